@@ -1,0 +1,1 @@
+"""Bolt listeners, and delivery from the outbox to Slack."""

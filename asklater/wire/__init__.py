@@ -1,0 +1,1 @@
+"""Redis keys, messages and streams."""
