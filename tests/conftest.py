@@ -1,0 +1,82 @@
+"""Fixtures for every test: real servers, a browser, and an environment with nothing of the developer's."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from playwright.sync_api import Browser, sync_playwright
+
+from tests.support.chromium import OFFLINE_FLAGS, system_chromium
+from tests.support.servers import PostgresServer, RedisServer
+
+pytest_plugins = ["tests.support.office"]
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch: pytest.MonkeyPatch, tmp_path: Path) -> None:
+    """Keeps tests away from a real workspace's tokens and a real service's data."""
+    for name in list(os.environ):
+        if name.startswith(("SLACK_", "ASKLATER_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("ASKLATER_DATA_DIR", str(tmp_path))
+
+
+@pytest.fixture(scope="session")
+def shared_redis() -> Iterator[RedisServer]:
+    with RedisServer() as server:
+        yield server
+
+
+@pytest.fixture
+def redis_url(shared_redis: RedisServer) -> str:
+    shared_redis.flush()
+    return shared_redis.url
+
+
+@pytest.fixture
+def redis_server() -> Iterator[RedisServer]:
+    """A durable server of the test's own, which it may kill."""
+    with RedisServer(durable=True) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def shared_postgres() -> Iterator[PostgresServer]:
+    with PostgresServer() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(shared_postgres: PostgresServer) -> Iterator[str]:
+    url = shared_postgres.create_database()
+    yield url
+    shared_postgres.drop_database(url)
+
+
+@pytest.fixture
+def sqlite_url(tmp_path: Path) -> str:
+    return f"sqlite:///{tmp_path / 'test.sqlite3'}"
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request: pytest.FixtureRequest) -> str:
+    return str(request.getfixturevalue(f"{request.param}_url"))
+
+
+@pytest.fixture(scope="session")
+def browser() -> Iterator[Browser]:
+    """The system's Chromium or Chrome, or else the one that Playwright downloaded."""
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=system_chromium(), args=OFFLINE_FLAGS)
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    # Playwright holds the thread's event loop until the run ends, which breaks any later asyncio.run.
+    items.sort(key=lambda item: "browser" in getattr(item, "fixturenames", ()))

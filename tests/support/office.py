@@ -1,0 +1,1 @@
+"""Fixtures that run the whole service against the local Slack."""
