@@ -1,0 +1,31 @@
+# The Slack app. At api.slack.com/apps, choose "Create New App", then "From a manifest", and paste this.
+# Socket Mode also needs an app-level token with connections:write, which a manifest can't create.
+_metadata:
+  major_version: 1
+display_information:
+  name: asklater
+  description: Your agents' questions in a scheduled digest, each decided with one click.
+  background_color: "#1f2a44"
+features:
+  bot_user:
+    display_name: asklater
+    always_online: false
+  slash_commands:
+    - command: /escalations
+      description: See and decide what the agents are waiting on
+      usage_hint: "[show ID | digest | help]"
+      should_escape: false
+oauth_config:
+  scopes:
+    bot:
+      - chat:write # Post digests, update decided cards, and explain a refused click privately.
+      - commands # Receive /escalations.
+      - channels:history # After a lost reply, check whether a digest was posted before posting it again.
+      - groups:history # The same check, in a private channel.
+      - usergroups:read # Tell whether someone who clicks is in a reviewer group.
+settings:
+  socket_mode_enabled: true
+  interactivity:
+    is_enabled: true
+  org_deploy_enabled: false
+  token_rotation_enabled: false
