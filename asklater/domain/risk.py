@@ -1,0 +1,72 @@
+"""How risky a packet is and who must see it. A packet can claim more risk than its tool has, never less."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from asklater.domain.config import IRREVERSIBLE, Config, RouteRule, Tool
+from asklater.domain.packet import Packet
+from asklater.domain.text import slug
+
+
+@dataclass(frozen=True, slots=True)
+class Risk:
+    categories: frozenset[str]
+    irreversible: bool
+    must_escalate: bool
+    route: str
+    approvals: int
+
+    def at_least(self, earlier: "Risk") -> "Risk":
+        """The stricter of two assessments, so that a loosened policy frees nothing that already waits."""
+        return replace(
+            self,
+            irreversible=self.irreversible or earlier.irreversible,
+            must_escalate=self.must_escalate or earlier.must_escalate,
+            approvals=max(self.approvals, earlier.approvals),
+        )
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name.casefold(), pattern.casefold()) for pattern in patterns)
+
+
+def tool_rules(config: Config, tool: str) -> list[Tool]:
+    return [rule for pattern, rule in config.tools.items() if matches(tool, [pattern])]
+
+
+def assess(packet: Packet, config: Config) -> Risk:
+    categories = {slug(packet.category)} if packet.category else set()
+    reversible = packet.reversible
+    if packet.action:
+        rules = tool_rules(config, packet.action.tool)
+        categories.update(rule.category for rule in rules if rule.category)
+        reversible = reversible and {rule.reversible for rule in rules} - {None} == {True}
+    if not reversible:
+        categories.add(IRREVERSIBLE)
+    route = next(r for r in config.all_routes.values() if r.rule is None or _fits(r.rule, packet, categories))
+    return Risk(
+        categories=frozenset(categories),
+        irreversible=IRREVERSIBLE in categories,
+        must_escalate=route.approvals > 1
+        or not categories.isdisjoint(config.escalation_policy.must_escalate),
+        route=route.name,
+        approvals=route.approvals,
+    )
+
+
+def _fits(rule: RouteRule, packet: Packet, categories: set[str]) -> bool:
+    return all(
+        not patterns or any(matches(name, patterns) for name in names)
+        for patterns, names in (
+            (rule.category, categories),
+            (rule.tool, [packet.action.tool] if packet.action else []),
+            (rule.agent, [packet.raised_by]),
+            (rule.task, [packet.task_id]),
+        )
+    )
+
+
+def rank(packet: Packet, risk: Risk) -> int:
+    """The place in a digest; the nearest deadline breaks ties."""
+    return 0 if packet.urgent else 1 if risk.irreversible else 2 if risk.must_escalate else 3

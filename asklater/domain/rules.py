@@ -1,0 +1,129 @@
+"""What happens to a packet that no person answers: at intake, and at its deadline."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from asklater.domain.config import Budget, Policy
+from asklater.domain.packet import Packet
+from asklater.domain.risk import Risk
+from asklater.domain.status import Outcome, Source
+from asklater.domain.text import canonical, fingerprint
+from asklater.domain.times import parse_duration
+
+LONGEST_WAIT_TO_BE_SHOWN = timedelta(days=7)
+
+_DEFAULTS = {
+    "proceed_with_recommendation": Outcome.OPTION,
+    "take_safe_option": Outcome.SAFE_OPTION,
+    "abort_branch": Outcome.ABORT_BRANCH,
+}
+_BOLDNESS = [Outcome.ABORT_BRANCH, Outcome.SAFE_OPTION, Outcome.OPTION]
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    outcome: Outcome
+    source: Source
+    rule: str
+    option_key: str | None = None
+    by: tuple[str, ...] = ()
+    # What only some decisions have: reason_class, note, params (as edited), invalidated_steps.
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    """The packet goes to a person."""
+
+    rule: str
+    spends_budget: bool
+
+
+def at_intake(
+    packet: Packet,
+    risk: Risk,
+    policy: Policy,
+    remaining: int | None,
+    precedent: Decision | None = None,
+    standing_answer: Decision | None = None,
+) -> Decision | Wait:
+    if precedent:
+        return precedent
+    if risk.must_escalate:
+        return Wait("must_escalate", spends_budget=False)
+    if not risk.irreversible:
+        if listed := risk.categories.intersection(policy.never_escalate):
+            return _default(packet, Outcome.OPTION, Source.NEVER_ESCALATE, f"never_escalate: {min(listed)}")
+        if standing_answer:
+            return standing_answer
+    if remaining is None or remaining > 0:
+        return Wait("within budget", spends_budget=True)
+    fallbacks = policy.over_budget_fallback
+    fallback = fallbacks.irreversible if risk.irreversible else fallbacks.reversible
+    own = at_deadline(packet, risk, missed_showing=False)
+    if _BOLDNESS.index(own.outcome) < _BOLDNESS.index(_DEFAULTS[fallback]):
+        return replace(own, source=Source.OVER_BUDGET, rule=f"over budget, and {own.rule}")
+    return _default(packet, _DEFAULTS[fallback], Source.OVER_BUDGET, f"over_budget_fallback: {fallback}")
+
+
+def at_deadline(packet: Packet, risk: Risk, missed_showing: bool) -> Decision:
+    """`missed_showing`: nobody saw it although its post was due. An outage isn't consent."""
+    outcome, rule = _DEFAULTS[packet.default_action], f"default_action: {packet.default_action}"
+    if risk.irreversible:
+        outcome, rule = Outcome.ABORT_BRANCH, "irreversible"
+    elif outcome is Outcome.OPTION:
+        if packet.recommendation.confidence == "low":
+            outcome, rule = Outcome.SAFE_OPTION, "low confidence"
+        elif risk.must_escalate:
+            outcome, rule = Outcome.SAFE_OPTION, "must_escalate"
+        elif missed_showing:
+            outcome, rule = Outcome.SAFE_OPTION, "never shown although its post was due"
+    return _default(packet, outcome, Source.TIMEOUT, rule)
+
+
+def _default(packet: Packet, outcome: Outcome, source: Source, rule: str) -> Decision:
+    keys = {Outcome.OPTION: packet.recommendation.option_key, Outcome.SAFE_OPTION: packet.safe_option_key}
+    return Decision(outcome, source, rule, keys.get(outcome))
+
+
+def approves(packet: Packet, risk: Risk, decision: Decision) -> bool:
+    """The one place that says whether an action may run."""
+    if packet.action is None or decision.outcome != Outcome.OPTION:
+        return False
+    needs_person = risk.irreversible or risk.must_escalate
+    return decision.option_key == packet.action.option_key and (
+        decision.source == Source.HUMAN or not needs_person
+    )
+
+
+def first_deadline(packet: Packet, raised_at: datetime, starts_when_shown: bool) -> datetime:
+    deadline = raised_at + parse_duration(packet.timeout)
+    return deadline + LONGEST_WAIT_TO_BE_SHOWN if starts_when_shown else deadline
+
+
+def remaining_budget(budget: Budget, task_spent: int, run_spent: int | None) -> int | None:
+    """`run_spent` is None for a packet outside any run. The result is None when nothing limits it."""
+    pairs = ((budget.per_task, task_spent), (budget.per_run, run_spent))
+    left = [limit - spent for limit, spent in pairs if limit != "unlimited" and spent is not None]
+    return max(min(left), 0) if left else None
+
+
+def action_key(packet: Packet) -> str | None:
+    """The same for two packets that propose the same call in the same task and plan."""
+    if packet.action is None:
+        return None
+    return fingerprint(
+        canonical([packet.task_id, packet.plan_version, packet.action.tool, packet.action.params])
+    )
+
+
+def question_key(packet: Packet) -> str:
+    """The same for two packets that ask the same thing, letter case, spacing and option order aside."""
+
+    def plain(text: str) -> str:
+        return " ".join(text.casefold().split()).rstrip("?.! ")
+
+    options = sorted([option.key, plain(option.description)] for option in packet.options)
+    action = packet.action and [packet.action.tool, packet.action.params, packet.action.option_key]
+    return fingerprint(canonical([plain(packet.question), options, action]))

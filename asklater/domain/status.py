@@ -1,0 +1,87 @@
+"""What the service tells agents."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+
+class State(StrEnum):
+    PENDING = "pending"
+    RESOLVED = "resolved"
+    INVALID = "invalid"
+    ACCEPTED = "accepted"  # the receipt of a message that isn't a packet
+    QUEUED = "queued"  # the client's own word: Redis has it, and no receipt has come yet
+
+
+class Outcome(StrEnum):
+    OPTION = "option"
+    SAFE_OPTION = "safe_option"
+    ABORT_BRANCH = "abort_branch"
+    REJECTED = "rejected"
+    WRITE_IN = "write_in"
+    WITHDRAWN = "withdrawn"
+
+
+class Source(StrEnum):
+    HUMAN = "human"
+    TIMEOUT = "timeout"
+    OVER_BUDGET = "over_budget"
+    NEVER_ESCALATE = "never_escalate"
+    PRECEDENT = "precedent"
+    STANDING_ANSWER = "standing_answer"
+    AGENT = "agent"
+
+
+class Problem(BaseModel):
+    """What is wrong with one field, and how to fix it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    field: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.message}"
+
+
+class Status(BaseModel):
+    """A packet's state, or the receipt of another message.
+
+    `status`, `outcome` and `source` are plain strings, because later releases may add values.
+    """
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    status: str
+    id: str | None = None
+    task_id: str | None = None
+    revision: int = 0
+    outcome: str | None = None
+    option_key: str | None = None
+    source: str | None = None
+    decided_by: list[str] = []
+    decided_at: datetime | None = None
+    expires_at: datetime | None = None
+    next_digest_at: datetime | None = None
+    budget_remaining: int | None = None
+    approved: bool = False
+    tool: str | None = None
+    params: dict[str, Any] | None = None
+    edited: bool = False
+    invalidated_steps: list[str] = []
+    reason_class: str | None = None
+    note: str | None = None
+    plan_version: str | int | float | None = None
+    resume: Any = None
+    pipeline: str | None = None
+    errors: list[Problem] = []
+    warnings: list[str] = []
+
+    @model_validator(mode="after")
+    def _unknown_is_not_approved(self) -> Self:
+        understood = self.status == State.RESOLVED and self.outcome == Outcome.OPTION
+        if self.approved and not (understood and self.source in list(Source)):
+            object.__setattr__(self, "approved", False)
+        return self

@@ -1,0 +1,50 @@
+"""Clocks and ISO 8601 durations."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+
+Clock = Callable[[], datetime]
+
+SHORTEST = timedelta(seconds=1)
+LONGEST = timedelta(days=90)
+
+_NUMBER = r"([0-9]{1,12}(?:[.,][0-9]{1,9})?)"
+_DURATION = re.compile(
+    rf"P(?:{_NUMBER}W)?(?:{_NUMBER}D)?(?:T(?=.)(?:{_NUMBER}H)?(?:{_NUMBER}M)?(?:{_NUMBER}S)?)?"
+)
+_SECONDS_IN = (604_800, 86_400, 3_600, 60, 1)
+_UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
+@lru_cache(maxsize=256)
+def parse_duration(text: str) -> timedelta:
+    """Read a duration. pydantic's reader takes P1M, a likely slip for PT1M, as thirty days."""
+    spelled = text.strip().upper()
+    match = _DURATION.fullmatch(spelled)
+    if match is None:
+        if re.match(r"P[0-9.,]+[YM]", spelled):
+            raise ValueError("can't use months or years; write PT1M for one minute, or P30D for thirty days")
+        raise ValueError("must be an ISO 8601 duration, such as PT30M, PT8H or P2D")
+    parts = zip(match.groups(), _SECONDS_IN, strict=True)
+    seconds = sum(float(number.replace(",", ".")) * unit for number, unit in parts if number)
+    if not SHORTEST.total_seconds() <= seconds <= LONGEST.total_seconds():
+        raise ValueError("must be from PT1S (one second) to P90D (ninety days)")
+    return timedelta(seconds=seconds)
+
+
+def in_words(span: timedelta) -> str:
+    """The span in its largest unit, such as "3 hours"."""
+    seconds = max(span.total_seconds(), 0)
+    name, size = next((unit for unit in _UNITS if seconds >= unit[1]), _UNITS[-1])
+    number = round(seconds / size)
+    return f"{number} {name}{'' if number == 1 else 's'}"
+
+
+def iso(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

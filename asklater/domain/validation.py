@@ -1,0 +1,247 @@
+"""From an agent's bytes to a message, or to errors from which a model can fix it."""
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from asklater.domain.packet import Action, Option, Packet, Recommendation
+from asklater.domain.status import Problem
+from asklater.domain.text import canonical, fingerprint, nearest, one_line
+
+MAX_BYTES = 65_536
+MAX_DEPTH = 64
+MAX_PROBLEMS = 100
+
+M = TypeVar("M", bound=BaseModel)
+Path = tuple[str | int, ...]
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_PARTS: dict[str, type[BaseModel]] = {"options": Option, "recommendation": Recommendation, "action": Action}
+_TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep; flatten it"
+_EXPECTED = {
+    "string_type": "a string",
+    "bool_type": "true or false, without quotes",
+    "int_type": "a whole number",
+    "list_type": "a list",
+    "dict_type": "an object",
+    "model_type": "an object",
+}
+
+
+@dataclass(slots=True)
+class Parsed(Generic[M]):
+    """`message` is set when there are no errors. `data` holds whatever could be read."""
+
+    message: M | None = None
+    text: str = ""
+    data: dict[str, Any] = field(default_factory=dict)
+    fingerprint: str = ""
+    errors: list[Problem] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def readable(self, name: str) -> str | None:
+        """An id from a message that may be invalid in other ways."""
+        value = self.data.get(name)
+        usable = isinstance(value, str) and 0 < len(value) <= 200 and not _UNSTORABLE.search(value)
+        return value if usable else None
+
+
+def parse(model: type[M], raw: bytes, name: str = "packet") -> Parsed[M]:
+    parsed: Parsed[M] = Parsed()
+    found = list(_check(parsed, model, raw))
+    if found:
+        parsed.message = None
+        parsed.fingerprint = parsed.fingerprint or fingerprint(raw)
+        parsed.errors = [
+            Problem(field=_printable(spell_path(path), 200) or name, message=_printable(text, 500))
+            for path, text in found[:MAX_PROBLEMS]
+        ]
+    return parsed
+
+
+def _check(parsed: Parsed[M], model: type[M], raw: bytes) -> Iterator[tuple[Path, str]]:
+    if len(raw) > MAX_BYTES:
+        yield (), f"is {len(raw):,} bytes; the limit is {MAX_BYTES:,}, so keep only what is needed to decide"
+        # Somewhat too large is still worth reading, so that the id's parked branch wakes.
+        if len(raw) > 16 * MAX_BYTES:
+            return
+    try:
+        parsed.text = raw.decode("utf-8-sig")
+        data = _DECODER.decode(parsed.text)
+    except RecursionError:
+        yield (), _TOO_DEEP
+        return
+    except ValueError as error:
+        yield (), f"is not valid UTF-8 JSON: {error}"
+        return
+    if not isinstance(data, dict):
+        yield (), f"must be one JSON object, not {_kind(data)}"
+        return
+    parsed.data = data
+    if len(raw) > MAX_BYTES:
+        return
+
+    try:
+        content = canonical(data)
+        parsed.fingerprint = fingerprint(content)
+        suspect = b"\\u0000" in content or content.count(b"{") + content.count(b"[") > MAX_DEPTH
+    except (ValueError, RecursionError):
+        suspect = True
+    unstorable = dict(_unstorable(data, ())) if suspect else {}
+    yield from unstorable.items()
+    if _TOO_DEEP in unstorable.values():
+        return
+
+    try:
+        parsed.message = model.model_validate(data)
+    except ValidationError as failure:
+        for detail in failure.errors(include_url=False):
+            if detail["loc"] not in unstorable:
+                yield detail["loc"], explain(detail, _purpose(model, detail["loc"]))
+    yield from _unknown_fields(model, data, (), parsed.warnings)
+    if model is Packet:
+        yield from _contradictions(data)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    # Readers disagree on which of two values counts, and one of them may be a safeguard.
+    result = dict(pairs)
+    if len(result) < len(pairs):
+        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise ValueError(f"the key {quote(key)} appears twice in one object; keep one")
+    return result
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
+
+
+def _unstorable(value: Any, path: Path) -> Iterator[tuple[Path, str]]:
+    if isinstance(value, dict | list):
+        if len(path) >= MAX_DEPTH:
+            yield path[:2], _TOO_DEEP
+            return
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _unstorable(key, (*path, key))
+            yield from _unstorable(item, (*path, key))
+    elif isinstance(value, str) and _UNSTORABLE.search(value):
+        yield path, "contains a NUL character or half of a surrogate pair; remove it"
+    elif isinstance(value, float) and not math.isfinite(value):
+        yield path, "must be a finite number; JSON has no NaN or Infinity"
+
+
+def _unknown_fields(
+    model: type[BaseModel], data: dict[str, Any], path: Path, warnings: list[str]
+) -> Iterator[tuple[Path, str]]:
+    for name in sorted(data.keys() - _field_names(model))[:MAX_PROBLEMS]:
+        if meant := _near_miss(model, name[:100]):
+            yield (*path, name), f'is not a known field; did you mean "{meant}"? Rename or remove it'
+        elif len(warnings) < MAX_PROBLEMS:
+            warnings.append(
+                f"{_printable(spell_path((*path, name)), 200)} is not a known field; it is kept but not used"
+            )
+    if model is Packet:
+        for name, part in _PARTS.items():
+            value = data.get(name)
+            if isinstance(value, dict):
+                yield from _unknown_fields(part, value, (name,), warnings)
+            elif isinstance(value, list):
+                for index, item in enumerate(value[:8]):
+                    if isinstance(item, dict):
+                        yield from _unknown_fields(part, item, (name, index), warnings)
+
+
+@lru_cache
+def _field_names(model: type[BaseModel]) -> frozenset[str]:
+    return frozenset(model.model_fields)
+
+
+@lru_cache(maxsize=1024)
+def _near_miss(model: type[BaseModel], name: str) -> str | None:
+    meant = nearest(name, _field_names(model), cutoff=0.8)
+    # Two letters are too few to judge by: "uid" is no misspelling of "id".
+    return None if meant == "id" and name.lower() != "id" else meant
+
+
+def _contradictions(data: dict[str, Any]) -> Iterator[tuple[Path, str]]:
+    """Rules across fields. They read the raw data, so that all errors are reported at once."""
+    options = data.get("options")
+    keys = [_member(option, "key") for option in options[:8]] if isinstance(options, list) else []
+    for index, key in enumerate(keys):
+        if key is not None and key in keys[:index]:
+            yield ("options", index, "key"), f"repeats {quote(key)}; give each option its own key"
+    safe, authorising = _member(data, "safe_option_key"), _member(data.get("action"), "option_key")
+    for path, key in (
+        (("recommendation", "option_key"), _member(data.get("recommendation"), "option_key")),
+        (("safe_option_key",), safe),
+        (("action", "option_key"), authorising),
+    ):
+        if key is not None and keys and key not in keys:
+            listed = ", ".join(quote(known) for known in keys if known is not None)
+            yield path, f"is {quote(key)}, which is no option's key; use one of {listed}"
+    if safe is not None and safe == authorising:
+        yield (
+            ("action", "option_key"),
+            "can't be the safe_option_key; the safe option must not run the action",
+        )
+    if data.get("urgent") is True and not (_member(data, "urgent_reason") or "").strip():
+        yield (
+            ("urgent_reason",),
+            "is required when urgent is true; say why this can't wait for the next digest",
+        )
+
+
+def _member(parent: Any, name: str) -> str | None:
+    value = parent.get(name) if isinstance(parent, dict) else None
+    return value if isinstance(value, str) else None
+
+
+def _purpose(model: type[BaseModel], path: Path) -> str | None:
+    owner = _PARTS.get(str(path[0]), model) if len(path) > 1 else model
+    known = owner.model_fields.get(str(path[-1])) if path else None
+    return known.description if known else None
+
+
+def explain(detail: ErrorDetails, purpose: str | None = None) -> str:
+    """One of pydantic's errors as what is wrong and what to do about it."""
+    kind, given, limits = detail["type"], detail["input"], detail.get("ctx", {})
+    if kind == "missing":
+        return f"is required. {purpose}" if purpose else "is required"
+    if kind in _EXPECTED:
+        return f"must be {_EXPECTED[kind]}, not {_kind(given)}"
+    if kind == "string_too_long":
+        return f"has {len(given):,} characters; shorten it to {limits['max_length']:,} or fewer"
+    if kind == "string_too_short":
+        return "must not be empty"
+    if kind == "too_long":
+        return f"has {len(given):,} items; give at most {limits['max_length']}"
+    if kind == "too_short":
+        return f"has {len(given)} of them; give at least {limits['min_length']}"
+    if kind == "literal_error":
+        return f"must be {limits['expected']}, not {_kind(given)}"
+    return detail["msg"].removeprefix("Value error, ").replace("Input should", "must")
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, dict | list):
+        return "an object" if isinstance(value, dict) else "a list"
+    return quote(value)
+
+
+def quote(value: Any) -> str:
+    return _printable(json.dumps(value, ensure_ascii=False, default=str), 60)
+
+
+def spell_path(path: Path) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).removeprefix(".")
+
+
+def _printable(text: str, limit: int) -> str:
+    return one_line(text[: 2 * limit].encode(errors="replace").decode(), limit)

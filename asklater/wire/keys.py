@@ -1,0 +1,41 @@
+"""Where things are in Redis, and how to connect to it."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+DEFAULT_URL = "redis://127.0.0.1:6479/0"
+DEFAULT_PREFIX = "asklater:"
+
+# Replies differ by protocol, and one entry that isn't UTF-8 would fail a decoded read.
+# Every blocking read must be shorter than the socket timeout.
+CONNECTION_OPTIONS: dict[str, Any] = {
+    "protocol": 2,
+    "decode_responses": False,
+    "socket_timeout": 10,
+    "socket_connect_timeout": 3,
+}
+
+
+@dataclass(frozen=True)
+class Keys:
+    prefix: str = DEFAULT_PREFIX
+
+    @classmethod
+    def from_environment(cls, prefix: str | None = None) -> "Keys":
+        return cls(prefix or os.environ.get("ASKLATER_REDIS_PREFIX") or DEFAULT_PREFIX)
+
+    @property
+    def inbox(self) -> str:
+        return f"{self.prefix}inbox"
+
+    @property
+    def decisions(self) -> str:
+        return f"{self.prefix}decisions"
+
+    def receipt(self, entry_id: str) -> str:
+        return f"{self.prefix}receipt:{entry_id}"
+
+    def status(self, packet_id: str) -> str:
+        """Both the key and the channel on which its changes are published."""
+        return f"{self.prefix}status:{packet_id}"
