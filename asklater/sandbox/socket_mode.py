@@ -1,0 +1,85 @@
+"""Socket Mode: deliver an envelope on one of the app's connections and wait for its acknowledgement."""
+
+import asyncio
+import time
+from collections import deque
+from contextlib import suppress
+
+from aiohttp import WSMsgType, web
+
+from asklater.sandbox.model import APP_ID, Ack, Json, NoAck
+from asklater.sandbox.workspace import Workspace
+
+MAX_CONNECTIONS = 10
+
+
+class SocketMode:
+    def __init__(self, space: Workspace) -> None:
+        self._space = space
+        self._sockets: deque[web.WebSocketResponse] = deque()
+        self._connected = asyncio.Event()
+        self._awaited: dict[str, asyncio.Future[Json]] = {}
+
+    async def connect(self, request: web.Request) -> web.WebSocketResponse:
+        if (ticket := request.query.get("ticket", "")) not in self._space.tickets:
+            raise web.HTTPUnauthorized(text="invalid_ticket")
+        self._space.tickets.remove(ticket)
+        if len(self._sockets) >= MAX_CONNECTIONS:
+            raise web.HTTPTooManyRequests(text="too_many_websockets")
+        socket = web.WebSocketResponse(timeout=0.1, compress=False)
+        await socket.prepare(request)
+        count = len(self._sockets) + 1
+        await socket.send_json(
+            {"type": "hello", "num_connections": count, "connection_info": {"app_id": APP_ID}}
+        )
+        self._sockets.append(socket)
+        self._recount()
+        try:
+            async for frame in socket:
+                if frame.type is WSMsgType.TEXT:
+                    ack = frame.json()
+                    if (future := self._awaited.get(ack.get("envelope_id"))) and not future.done():
+                        future.set_result(ack.get("payload") or {})
+        finally:
+            with suppress(ValueError):
+                self._sockets.remove(socket)
+            self._recount()
+        return socket
+
+    async def deliver(self, kind: str, payload: Json) -> Ack:
+        id, started = self._space.new_id("envelope"), time.monotonic()
+        envelope: Json = {"envelope_id": id, "type": kind, "payload": payload}
+        envelope["accepts_response_payload"] = (
+            kind == "slash_commands" or payload["type"] == "view_submission"
+        )
+        self._awaited[id] = asyncio.get_running_loop().create_future()
+        try:
+            async with asyncio.timeout(self._space.ack_timeout):
+                while not self._sockets:
+                    await self._connected.wait()
+                self._sockets.rotate()  # taking turns exposes an app that keeps state in one replica
+                await self._sockets[0].send_json(envelope)
+                return Ack(await self._awaited[id], time.monotonic() - started)
+        except (TimeoutError, ConnectionError):
+            why = "didn't acknowledge" if self._sockets else "didn't connect"
+            raise NoAck(f"The app {why} within {self._space.ack_timeout:g} s.") from None
+        finally:
+            del self._awaited[id]
+
+    async def drop(self, warn: bool) -> None:
+        dropped = list(self._sockets)
+        self._sockets.clear()
+        self._recount()
+        for socket in dropped:
+            if warn:
+                with suppress(ConnectionError):
+                    await socket.send_json({"type": "disconnect", "reason": "refresh_requested"})
+            await socket.close()
+
+    def _recount(self) -> None:
+        if self._sockets:
+            self._connected.set()
+        else:
+            self._connected.clear()
+        with self._space.changing():
+            self._space.connections = len(self._sockets)
