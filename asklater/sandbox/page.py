@@ -100,6 +100,7 @@ class Page:
             return {
                 "user": user,
                 "users": list((space.users | {user: space.user(user)}).values()),
+                "groups": dict(space.group_names),
                 "channels": list(channels.values()),
                 "messages": [
                     m for m in space.posts.values() if m.channel in channels and m.only_for in (None, user)

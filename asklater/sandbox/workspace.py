@@ -57,6 +57,7 @@ class Workspace:
         self.channels: dict[str, Channel] = {}
         self.users: dict[str, User] = {}
         self.groups: dict[str, list[str]] = {}
+        self.group_names: dict[str, str] = {}
         self.posts: dict[tuple[str, str], Message] = {}  # ephemeral ones too
         self.stacks: dict[str, list[View]] = {}
         self.homes: dict[str, View] = {}
@@ -80,9 +81,10 @@ class Workspace:
         with self.changing():
             self.users[id] = User(id, name, team_id or TEAM_ID)
 
-    def set_group(self, id: str, members: Iterable[str]) -> None:
+    def set_group(self, id: str, members: Iterable[str], name: str | None = None) -> None:
         with self.changing():
             self.groups[id] = list(members)
+            self.group_names[id] = name or self.group_names.get(id, id)
 
     def archive(self, channel: str) -> None:
         with self.changing():
