@@ -1,0 +1,47 @@
+"""What comes from the environment: secrets, and where things are."""
+
+import re
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from asklater.wire.keys import DEFAULT_PREFIX
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="ASKLATER_", env_ignore_empty=True, str_strip_whitespace=True, populate_by_name=True
+    )
+
+    # An alias takes no prefix, so these keep the names that Slack's own tools use.
+    slack_bot_token: SecretStr | None = Field(default=None, validation_alias="slack_bot_token")
+    slack_app_token: SecretStr | None = Field(default=None, validation_alias="slack_app_token")
+    slack_signing_secret: SecretStr | None = Field(default=None, validation_alias="slack_signing_secret")
+    slack_api_url: str = Field(default="https://slack.com/api/", validation_alias="slack_api_url")
+
+    config: Path = Path("asklater.yml")
+    # None means the embedded server. Both URLs can hold a password.
+    redis_url: str | None = Field(default=None, repr=False)
+    redis_prefix: str = DEFAULT_PREFIX
+    database_url: str | None = Field(default=None, repr=False)
+    data_dir: Path = Field(default_factory=lambda: user_data_path("asklater", appauthor=False))
+
+    @field_validator("slack_api_url")
+    @classmethod
+    def _ends_in_a_slash(cls, url: str) -> str:
+        return url.rstrip("/") + "/"
+
+    @field_validator("config", "data_dir")
+    @classmethod
+    def _from_home(cls, path: Path) -> Path:
+        # Service managers and env files pass "~" on as it is.
+        return path.expanduser()
+
+    @property
+    def database(self) -> str:
+        """The URL to hand to SQLAlchemy. Hosts give out postgres://, which names no driver that we install."""
+        if self.database_url:
+            return re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", self.database_url)
+        return f"sqlite:///{self.data_dir.absolute() / 'asklater.sqlite3'}"
