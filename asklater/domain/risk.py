@@ -1,10 +1,10 @@
 """How risky a packet is and who must see it. A packet can claim more risk than its tool has, never less."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from asklater.domain.config import IRREVERSIBLE, Config, RouteRule, Tool
+from asklater.domain.config import IRREVERSIBLE, Config, Route, RouteRule, Tool
 from asklater.domain.packet import Packet
 from asklater.domain.text import slug
 
@@ -44,7 +44,9 @@ def assess(packet: Packet, config: Config) -> Risk:
         reversible = reversible and {rule.reversible for rule in rules} - {None} == {True}
     if not reversible:
         categories.add(IRREVERSIBLE)
-    route = next(r for r in config.all_routes.values() if r.rule is None or _fits(r.rule, packet, categories))
+    route = route_for(
+        config, packet.raised_by, packet.task_id, categories, packet.action.tool if packet.action else None
+    )
     return Risk(
         categories=frozenset(categories),
         irreversible=IRREVERSIBLE in categories,
@@ -55,16 +57,21 @@ def assess(packet: Packet, config: Config) -> Risk:
     )
 
 
-def _fits(rule: RouteRule, packet: Packet, categories: set[str]) -> bool:
-    return all(
-        not patterns or any(matches(name, patterns) for name in names)
-        for patterns, names in (
+def route_for(
+    config: Config, agent: str, task_id: str, categories: Collection[str] = (), tool: str | None = None
+) -> Route:
+    def fits(rule: RouteRule) -> bool:
+        tests = (
             (rule.category, categories),
-            (rule.tool, [packet.action.tool] if packet.action else []),
-            (rule.agent, [packet.raised_by]),
-            (rule.task, [packet.task_id]),
+            (rule.tool, [tool] if tool else []),
+            (rule.agent, [agent]),
+            (rule.task, [task_id]),
         )
-    )
+        return all(
+            not patterns or any(matches(name, patterns) for name in names) for patterns, names in tests
+        )
+
+    return next(route for route in config.all_routes.values() if route.rule is None or fits(route.rule))
 
 
 def rank(packet: Packet, risk: Risk) -> int:

@@ -27,7 +27,7 @@ class Schedule:
 
 @lru_cache(maxsize=256)
 def _slots_around(schedule: Schedule, day: date) -> list[Slot]:
-    """A time that the clocks skip falls as much later as they jumped; one that repeats counts the first time."""
+    """A skipped time falls as much later as the clocks jumped; a repeated one counts the first time."""
     zone = ZoneInfo(schedule.zone)
     days = (day + timedelta(days=offset) for offset in range(-9, 10))
     local = (

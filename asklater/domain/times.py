@@ -47,4 +47,4 @@ def in_words(span: timedelta) -> str:
 
 
 def iso(moment: datetime) -> str:
-    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace(".000+", "+")[:-6] + "Z"

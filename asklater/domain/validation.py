@@ -44,6 +44,7 @@ class Parsed(Generic[M]):
     text: str = ""
     data: dict[str, Any] = field(default_factory=dict)
     fingerprint: str = ""
+    checked: bool = False  # every field was looked at
     errors: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -52,6 +53,14 @@ class Parsed(Generic[M]):
         value = self.data.get(name)
         usable = isinstance(value, str) and 0 < len(value) <= 200 and not _UNSTORABLE.search(value)
         return value if usable else None
+
+    def sound_fields(self, *names: str) -> dict[str, Any]:
+        """Those of these fields that were given, were checked, and had no error."""
+        faulty = {re.split(r"[.\[]", problem.field)[0] for problem in self.errors}
+        checked = self.checked and len(self.errors) < MAX_PROBLEMS
+        return {
+            name: self.data[name] for name in names if checked and name in self.data and name not in faulty
+        }
 
 
 def parse(model: type[M], raw: bytes, name: str = "packet") -> Parsed[M]:
@@ -100,6 +109,7 @@ def _check(parsed: Parsed[M], model: type[M], raw: bytes) -> Iterator[tuple[Path
     if _TOO_DEEP in unstorable.values():
         return
 
+    parsed.checked = True
     try:
         parsed.message = model.model_validate(data)
     except ValidationError as failure:

@@ -53,7 +53,8 @@ def parse_config(text: str, name: str) -> Config:
     if faults:
         raise SetupError(
             "\n".join(
-                f"{name}, line {line}: {one_line(spell_path(key), 200) or 'the config'} {one_line(advice, 500)}"
+                f"{name}, line {line}: {one_line(spell_path(key), 200) or 'the config'} "
+                f"{one_line(advice, 500)}"
                 for line, key, advice in sorted(faults, key=lambda fault: fault[0])
             )
         )
@@ -86,7 +87,7 @@ def _parse_yaml(text: str, name: str) -> tuple[Node | None, Any]:
         for seen, _ in enumerate(_walk(root)):
             if seen > MAX_VALUES:
                 raise SetupError(
-                    f"{name} holds more than {MAX_VALUES:,} values once its aliases are written out; use fewer."
+                    f"{name} holds more than {MAX_VALUES:,} values with its aliases written out; use fewer."
                 )
         return root, yaml.constructor.construct_document(root)
     except MarkedYAMLError as error:

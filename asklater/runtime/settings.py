@@ -41,7 +41,7 @@ class Settings(BaseSettings):
 
     @property
     def database(self) -> str:
-        """The URL to hand to SQLAlchemy. Hosts give out postgres://, which names no driver that we install."""
+        """The URL for SQLAlchemy. Hosts give out postgres://, which names no driver that we install."""
         if self.database_url:
             return re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", self.database_url)
         return f"sqlite:///{self.data_dir.absolute() / 'asklater.sqlite3'}"

@@ -1,0 +1,46 @@
+"""What asklater posts in Slack, as data."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from asklater.domain.record import Record
+
+
+class Kind(StrEnum):
+    DIGEST = "digest"
+    PAGE = "page"  # the cards that another message had no room for
+    URGENT = "urgent"
+    LAST_CALL = "last_call"
+
+
+class Topic(StrEnum):
+    """Why the next digest reports an event, most pressing first."""
+
+    NEVER_SHOWN = "never_shown"
+    TIMEOUT = "timeout"
+    OVER_BUDGET = "over_budget"
+    PRECEDENT = "precedent"
+    STANDING_ANSWER = "standing_answer"
+    NEVER_ESCALATE = "never_escalate"
+    NOTE = "note"
+
+
+@dataclass(frozen=True)
+class ReportLine:
+    topic: str
+    record: Record | None
+    detail: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Post:
+    """All that is needed to draw one message."""
+
+    kind: str
+    route: str
+    cards: list[Record]
+    content: dict[str, Any] = field(default_factory=dict)
+    report: list[ReportLine] = field(default_factory=list)
+    left: int = 0  # cards still pending here and in the thread
+    in_thread: int = 0  # cards in the thread

@@ -1,0 +1,128 @@
+"""A packet together with what has happened to it."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from asklater.domain.config import Config
+from asklater.domain.packet import Packet
+from asklater.domain.risk import Risk, assess, rank
+from asklater.domain.rules import Decision, approves
+from asklater.domain.status import State
+from asklater.domain.times import iso, parse_duration
+
+
+@dataclass
+class Record:
+    """One row of `packets`, where the columns are described."""
+
+    seq: int
+    id: str
+    fingerprint: str
+    body: str
+    task_id: str
+    run_id: str | None
+    raised_by: str
+    category: str | None
+    tool: str | None
+    sprint: str | None
+    urgent: bool
+    confidence: str
+    recommended_key: str
+    route: str
+    rank: int
+    irreversible: bool
+    must_escalate: bool
+    approvals: int
+    raised_at: datetime
+    expires_at: datetime
+    starts_when_shown: bool
+    revision: int
+    escalated: bool = False
+    charged: bool = False
+    budget_remaining: int | None = None
+    due_at: datetime | None = None
+    shown_at: datetime | None = None
+    votes: dict[str, str] | None = None
+    outcome: str | None = None
+    option_key: str | None = None
+    source: str | None = None
+    rule: str | None = None
+    decided_by: list[str] | None = None
+    decided_at: datetime | None = None
+    approved: bool = False
+    details: dict[str, Any] | None = None
+
+    @cached_property
+    def packet(self) -> Packet:
+        return Packet.model_validate(json.loads(self.body))
+
+    @property
+    def pending(self) -> bool:
+        return self.outcome is None
+
+    @property
+    def risk(self) -> Risk:
+        return Risk(frozenset(), self.irreversible, self.must_escalate, self.route, self.approvals)
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The action's parameters as they stand: a reviewer's edit, or else the agent's."""
+        proposed = self.packet.action.params if self.packet.action else {}
+        return dict(self.detail("params", proposed))
+
+    def detail(self, name: str, default: Any = None) -> Any:
+        return (self.details or {}).get(name, default)
+
+    def tighten(self, config: Config) -> None:
+        """Apply today's config where it is stricter than the one at intake."""
+        risk = assess(self.packet, config).at_least(self.risk)
+        self.irreversible, self.must_escalate = risk.irreversible, risk.must_escalate
+        self.route, self.approvals, self.rank = risk.route, risk.approvals, rank(self.packet, risk)
+
+    def deadline_if_shown(self, now: datetime) -> datetime:
+        if self.starts_when_shown and self.shown_at is None:
+            return min(self.expires_at, now + parse_duration(self.packet.timeout))
+        return self.expires_at
+
+    def settle(self, decision: Decision, now: datetime) -> None:
+        self.outcome, self.option_key = decision.outcome.value, decision.option_key
+        self.source, self.rule = decision.source.value, decision.rule
+        self.decided_by, self.decided_at = list(decision.by), now
+        self.approved = approves(self.packet, self.risk, decision)
+        self.details = decision.details or None
+
+    def status(self, config: Config, now: datetime) -> dict[str, Any]:
+        """As agents read it. `revision` leads, so that Redis can compare two without parsing them."""
+        packet = self.packet
+        status: dict[str, Any] = {
+            "revision": self.revision,
+            "id": self.id,
+            "task_id": self.task_id,
+            "status": State.PENDING if self.pending else State.RESOLVED,
+            "expires_at": iso(self.expires_at),
+            "budget_remaining": self.budget_remaining,
+        }
+        if self.decided_at is None:
+            status["next_digest_at"] = iso(config.route(self.route).digest.schedule.next_after(now))
+        else:
+            status |= {
+                "outcome": self.outcome,
+                "option_key": self.option_key,
+                "source": self.source,
+                "decided_by": self.decided_by,
+                "decided_at": iso(self.decided_at),
+            }
+            for name in ("reason_class", "note", "invalidated_steps"):
+                if self.detail(name) is not None:
+                    status[name] = self.detail(name)
+        if packet.action:
+            status |= {"approved": self.approved, "tool": self.tool}
+            if not self.pending:
+                status |= {"params": self.params, "edited": self.detail("params") is not None}
+        for name in ("plan_version", "resume", "pipeline"):
+            if getattr(packet, name) is not None:
+                status[name] = getattr(packet, name)
+        return status
