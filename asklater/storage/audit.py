@@ -1,0 +1,90 @@
+"""The append-only log, and the part of it that digests report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from asklater.domain.posts import ReportLine, Topic
+from asklater.domain.record import Record
+from asklater.domain.status import Outcome, Source
+from asklater.storage import records
+from asklater.storage.tables import audit
+
+SERVICE = "asklater"
+
+
+@dataclass
+class Event:
+    at: datetime
+    event: str
+    actor: str
+    packet_seq: int | None = None
+    task_id: str | None = None
+    rule: str | None = None
+    detail: dict[str, Any] | None = None
+    route: str | None = None
+    topic: str | None = None
+    follow_up: bool = False
+
+
+def about(record: Record, at: datetime, event: str, actor: str, **more: Any) -> Event:
+    return Event(at, event, actor, record.seq, record.task_id, route=record.route, **more)
+
+
+def resolution_of(record: Record, at: datetime) -> Event:
+    actor = ",".join(record.decided_by or []) or (
+        record.raised_by if record.source == Source.AGENT else SERVICE
+    )
+    topic = None if record.source in (Source.HUMAN, Source.AGENT) else record.source
+    if record.source == Source.TIMEOUT and record.shown_at is None:
+        topic = Topic.NEVER_SHOWN.value
+    detail = {name: getattr(record, name) for name in ("outcome", "option_key", "source", "approved")}
+    aborted = record.outcome == Outcome.ABORT_BRANCH
+    return about(
+        record, at, "resolved", actor, rule=record.rule, detail=detail, topic=topic, follow_up=aborted
+    )
+
+
+def append(db: sa.Connection, events: Sequence[Event]) -> None:
+    if events:
+        db.execute(audit.insert(), [vars(event) for event in events])
+
+
+def history(db: sa.Connection, packet_seq: int) -> list[Event]:
+    columns = [column for column in audit.c if column.name != "seq"]
+    rows = db.execute(sa.select(*columns).where(audit.c.packet_seq == packet_seq).order_by(audit.c.seq))
+    return [Event(**row) for row in rows.mappings()]
+
+
+def last_seq(db: sa.Connection) -> int:
+    return db.scalar(sa.select(sa.func.max(audit.c.seq))) or 0
+
+
+def report(db: sa.Connection, route: str, after: int, topics: Sequence[str], lines: int) -> dict[str, Any]:
+    """Counts by topic, and the most pressing events. What needs follow-up is never left out."""
+    wanted = sa.and_(
+        audit.c.topic.is_not(None),
+        audit.c.route == route,
+        audit.c.seq > after,
+        audit.c.topic.in_(topics) | audit.c.follow_up,
+    )
+    aborted = sa.func.count().filter(audit.c.follow_up, audit.c.event == "resolved")
+    groups = db.execute(
+        sa.select(audit.c.topic, sa.func.count(), aborted).where(wanted).group_by(audit.c.topic)
+    ).all()
+    pressing = sa.case({topic.value: place for place, topic in enumerate(Topic)}, value=audit.c.topic)
+    first = sa.select(audit.c.seq).where(wanted).order_by(audit.c.follow_up.desc(), pressing, audit.c.seq)
+    return {
+        "counts": {topic: number for topic, number, _ in groups},
+        "aborted": sum(number for _, _, number in groups),
+        "lines": list(db.scalars(first.limit(lines))),
+    }
+
+
+def report_lines(db: sa.Connection, seqs: Sequence[int]) -> list[ReportLine]:
+    rows = {row.seq: row for row in db.execute(audit.select().where(audit.c.seq.in_(seqs)))}
+    found = records.by_seq(db, [row.packet_seq for row in rows.values() if row.packet_seq])
+    return [ReportLine(rows[s].topic, found.get(rows[s].packet_seq), rows[s].detail or {}) for s in seqs]

@@ -1,0 +1,100 @@
+"""Connections and transactions, alike on SQLite and PostgreSQL."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from asklater.domain.errors import SetupError
+
+_WRITER_LOCK = int.from_bytes(b"asklater")
+
+
+class Database:
+    """Writers take turns, across threads and processes. Readers never wait.
+
+    One lock makes every use case serial, so budgets and duplicates need no reasoning about
+    interleaving and nothing can deadlock. Batching, not parallel writing, gives the speed.
+    """
+
+    def __init__(self, url: str) -> None:
+        self.engine = _engine(url)
+        self.is_sqlite = self.engine.dialect.name == "sqlite"
+        self.after_commit: list[Callable[[], None]] = []
+        # Threads queue here, since SQLite's own wait is a poll that a busy writer always wins.
+        self._turn = threading.Lock()
+
+    @property
+    def location(self) -> str:
+        return self.engine.url.set(query={}).render_as_string(hide_password=True)
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """A transaction that is rolled back unless its block ends normally."""
+        with self._turn, self.engine.begin() as db:
+            db.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _TAKE_TURN)
+            yield db
+        for callback in self.after_commit:
+            callback()
+
+    def read(self) -> AbstractContextManager[sa.Connection]:
+        return self.engine.connect()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+# The timeout frees the lock when its holder's machine vanishes without closing the connection.
+_TAKE_TURN = (
+    f"SELECT pg_advisory_xact_lock({_WRITER_LOCK}), "
+    "set_config('idle_in_transaction_session_timeout', '20s', true)"
+)
+
+
+def _engine(url: str) -> sa.Engine:
+    try:
+        parsed = sa.make_url(url)
+        # Parameters hold packet bodies, which must stay out of errors and logs.
+        options: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": 24}
+        if parsed.get_backend_name() == "postgresql":
+            return sa.create_engine(
+                parsed, pool_pre_ping=True, connect_args={"connect_timeout": 5}, **options
+            )
+        if parsed.get_backend_name() != "sqlite" or parsed.database in (None, "", ":memory:"):
+            raise ValueError(url)
+    except ImportError:
+        raise SetupError(
+            'PostgreSQL needs the postgres extra: pip install ".[server,postgres]" in a clone.'
+        ) from None
+    except (sa.exc.ArgumentError, ValueError):
+        raise SetupError(
+            "ASKLATER_DATABASE_URL must look like sqlite:///FILE or postgresql+psycopg://USER:PASSWORD@HOST/NAME."
+        ) from None
+    Path(str(parsed.database)).parent.mkdir(parents=True, exist_ok=True)
+    # With no isolation level the driver leaves BEGIN to us; its own would lose updates.
+    engine = sa.create_engine(parsed, connect_args={"isolation_level": None, "timeout": 20}, **options)
+
+    @sa.event.listens_for(engine, "connect")
+    def make_durable(connection: Any, _record: Any) -> None:
+        connection.execute("PRAGMA journal_mode=WAL")
+        connection.execute("PRAGMA synchronous=FULL")
+
+    return engine
+
+
+def upsert(db: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]]) -> None:
+    """Insert whole rows, replacing any that have the same primary key."""
+    if rows:
+        insert = (sqlite.insert if db.dialect.name == "sqlite" else postgresql.insert)(table)
+        others = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
+        db.execute(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=others), rows)
+
+
+def cause_of(error: BaseException) -> str:
+    """An error in one line, without the statement or the values that it carried."""
+    inner = getattr(error, "orig", None) or error
+    return f"{type(inner).__name__}: {(str(inner).strip().splitlines() or [''])[0][:300]}"

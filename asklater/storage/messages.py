@@ -1,0 +1,156 @@
+"""Slack messages and the cards on them."""
+
+import uuid
+from collections.abc import Collection, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from asklater.domain.config import Route
+from asklater.domain.posts import Kind, Post
+from asklater.storage import audit, records
+from asklater.storage.tables import cards, messages, packets
+
+Message = sa.Row[Any]
+
+# Lower goes first, so an urgent post passes the pages of a long digest.
+_PRIORITY = {Kind.URGENT: 0, Kind.DIGEST: 2, Kind.PAGE: 3}
+_OTHER_PRIORITY = 1
+# A digest's tally can lag, so that a run of clicks in its thread costs one update of it.
+_TALLY_DELAY = timedelta(seconds=4)
+
+_UNTRIED = messages.c.ts.is_(None) & messages.c.attempted_at.is_(None) & ~messages.c.gone
+_HOLDING = (
+    sa.select(messages.c.seq, messages.c.parent_seq, messages.c.kind)
+    .join(cards, cards.c.message_seq == messages.c.seq)
+    .where(cards.c.packet_seq.in_(sa.bindparam("seqs", expanding=True)))
+    .distinct()
+)
+_WHEN = sa.bindparam("when", type_=messages.c.due_at.type)
+_REFRESH = (
+    messages.update()
+    .where(messages.c.seq.in_(sa.bindparam("seqs", expanding=True)), ~messages.c.gone)
+    .values(
+        version=messages.c.version + 1,
+        due_at=sa.case((messages.c.due_at < _WHEN, messages.c.due_at), else_=_WHEN),
+    )
+)
+
+
+def create(
+    db: sa.Connection, kind: Kind, route: Route, now: datetime, packet_seqs: Sequence[int] = (), **more: Any
+) -> int:
+    row: dict[str, Any] = {
+        "token": uuid.uuid4().hex,
+        "kind": kind.value,
+        "route": route.name,
+        "channel": route.channel,
+        "content": {},
+        "priority": _PRIORITY.get(kind, _OTHER_PRIORITY),
+        "created_at": now,
+        "due_at": now,
+        "version": 1,
+        "failures": 0,
+        "gone": False,
+    }
+    seq: int = db.execute(messages.insert().returning(messages.c.seq), row | more).scalar_one()
+    add_cards(db, seq, packet_seqs)
+    return seq
+
+
+def add_cards(db: sa.Connection, seq: int, packet_seqs: Sequence[int], in_front: bool = False) -> None:
+    if packet_seqs:
+        start = 0
+        if in_front:
+            first = db.scalar(sa.select(sa.func.min(cards.c.position)).where(cards.c.message_seq == seq))
+            start = (first or 0) - len(packet_seqs)
+        rows = [
+            {"message_seq": seq, "packet_seq": p, "position": n} for n, p in enumerate(packet_seqs, start)
+        ]
+        db.execute(cards.insert(), rows)
+
+
+def remove_cards(db: sa.Connection, seq: int, packet_seqs: Collection[int]) -> None:
+    db.execute(cards.delete().where(cards.c.message_seq == seq, cards.c.packet_seq.in_(packet_seqs)))
+
+
+def get(db: sa.Connection, seq: int) -> Message:
+    return db.execute(messages.select().where(messages.c.seq == seq)).one()
+
+
+def change(db: sa.Connection, seq: int, **values: Any) -> None:
+    db.execute(messages.update().where(messages.c.seq == seq), values)
+
+
+def refresh(db: sa.Connection, seqs: Collection[int], when: datetime) -> None:
+    if seqs:
+        db.execute(_REFRESH, {"seqs": list(seqs), "when": when})
+
+
+def refresh_copies(db: sa.Connection, packet_seqs: Sequence[int], now: datetime) -> None:
+    """Every message that shows one of these packets must be drawn again."""
+    holding = db.execute(_HOLDING, {"seqs": list(packet_seqs)}).all()
+    refresh(db, [row.seq for row in holding], now)
+    refresh(
+        db,
+        {row.parent_seq for row in holding if row.kind == Kind.PAGE and row.parent_seq},
+        now + _TALLY_DELAY,
+    )
+
+
+def thread_root(db: sa.Connection, kind: Kind, digest_seq: int, channel: str) -> int | None:
+    alike = (
+        (messages.c.digest_seq == digest_seq) & (messages.c.kind == kind) & (messages.c.channel == channel)
+    )
+    return _first(db, alike & messages.c.parent_seq.is_(None) & ~messages.c.gone)
+
+
+def untried_page(db: sa.Connection, root: int, after: int) -> int | None:
+    return _first(
+        db,
+        _UNTRIED
+        & (messages.c.parent_seq == root)
+        & (messages.c.kind == Kind.PAGE)
+        & (messages.c.seq > after),
+    )
+
+
+def _first(db: sa.Connection, wanted: sa.ColumnElement[bool]) -> int | None:
+    seq: int | None = db.scalar(sa.select(sa.func.min(messages.c.seq)).where(wanted))
+    return seq
+
+
+def unposted_digest(db: sa.Connection, route: str) -> Message | None:
+    waiting = messages.select().where(messages.c.due_at.is_not(None), messages.c.ts.is_(None))
+    return db.execute(waiting.where(messages.c.kind == Kind.DIGEST, messages.c.route == route)).first()
+
+
+def empty_thread(db: sa.Connection, seq: int) -> None:
+    """Take back the cards and pages of a message that was never posted."""
+    thread = sa.select(messages.c.seq).where((messages.c.seq == seq) | (messages.c.parent_seq == seq))
+    db.execute(cards.delete().where(cards.c.message_seq.in_(thread)))
+    db.execute(messages.delete().where(messages.c.parent_seq == seq))
+
+
+def give_up(db: sa.Connection, seq: int, error: str | None = None) -> None:
+    """Stop sending a message. Replies that wait for it go on, under the first of them."""
+    change(db, seq, gone=True, due_at=None, holder=None, error=error)
+    waiting = _UNTRIED & (messages.c.parent_seq == seq)
+    if heir := _first(db, waiting):
+        change(db, heir, parent_seq=None)
+        db.execute(messages.update().where(waiting).values(parent_seq=heir))
+
+
+def post_of(db: sa.Connection, message: Message) -> Post:
+    with_packets = cards.join(packets, packets.c.seq == cards.c.packet_seq)
+    own = packets.select().select_from(with_packets).where(cards.c.message_seq == message.seq)
+    shown = records.load(db, own.order_by(cards.c.position))
+    if message.kind != Kind.DIGEST:
+        return Post(message.kind, message.route, shown, message.content)
+    pages = sa.select(messages.c.seq).where(messages.c.parent_seq == message.seq)
+    tally = sa.select(sa.func.count(), sa.func.count().filter(records.PENDING)).select_from(with_packets)
+    in_thread, left = db.execute(tally.where(cards.c.message_seq.in_(pages))).one()
+    lines = audit.report_lines(db, message.content["report"]["lines"])
+    left += sum(record.pending for record in shown)
+    return Post(message.kind, message.route, shown, message.content, lines, left, in_thread)

@@ -1,0 +1,245 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+MOMENT = sa.DateTime(timezone=True)
+SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def upgrade() -> None:
+    op.create_table(
+        "audit",
+        sa.Column("seq", SERIAL, nullable=False),
+        sa.Column("at", MOMENT, nullable=False),
+        sa.Column("event", sa.Text(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("packet_seq", SERIAL),
+        sa.Column("task_id", sa.Text()),
+        sa.Column("rule", sa.Text()),
+        sa.Column("detail", sa.JSON()),
+        sa.Column("route", sa.Text()),
+        sa.Column("topic", sa.Text()),
+        sa.Column("follow_up", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("seq"),
+    )
+    op.create_index(
+        "audit_to_report",
+        "audit",
+        ["route", "seq"],
+        sqlite_where=sa.text("topic IS NOT NULL"),
+        postgresql_where=sa.text("topic IS NOT NULL"),
+    )
+    op.create_index("ix_audit_packet_seq", "audit", ["packet_seq"])
+    op.create_table(
+        "budgets",
+        sa.Column("account", sa.Text(), nullable=False),
+        sa.Column("spent", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("account"),
+    )
+    op.create_table(
+        "cards",
+        sa.Column("message_seq", SERIAL, nullable=False),
+        sa.Column("packet_seq", SERIAL, nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("message_seq", "packet_seq"),
+    )
+    op.create_index("ix_cards_packet_seq", "cards", ["packet_seq"])
+    op.create_table(
+        "digests",
+        sa.Column("seq", SERIAL, nullable=False),
+        sa.Column("route", sa.Text(), nullable=False),
+        sa.Column("slot", sa.Text(), nullable=False),
+        sa.Column("opened_at", MOMENT, nullable=False),
+        sa.Column("reported_up_to", SERIAL, nullable=False),
+        sa.PrimaryKeyConstraint("seq"),
+    )
+    op.create_index("digests_by_route", "digests", ["route", "seq"])
+    op.create_index("one_digest_a_slot", "digests", ["route", "slot"], unique=True)
+    op.create_table(
+        "facts",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "gates",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("opens_at", MOMENT, nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "messages",
+        sa.Column("seq", SERIAL, nullable=False),
+        sa.Column("token", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("route", sa.Text(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("digest_seq", SERIAL),
+        sa.Column("parent_seq", SERIAL),
+        sa.Column("content", sa.JSON(), nullable=False),
+        sa.Column("priority", sa.Integer(), nullable=False),
+        sa.Column("room", sa.Integer()),
+        sa.Column("created_at", MOMENT, nullable=False),
+        sa.Column("due_at", MOMENT),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("holder", sa.Text()),
+        sa.Column("held_until", MOMENT),
+        sa.Column("attempted_at", MOMENT),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("error", sa.Text()),
+        sa.Column("channel_id", sa.Text()),
+        sa.Column("ts", sa.Text()),
+        sa.Column("gone", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("seq"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_messages_digest_seq", "messages", ["digest_seq"])
+    op.create_index("ix_messages_parent_seq", "messages", ["parent_seq"])
+    op.create_index(
+        "messages_to_send",
+        "messages",
+        ["priority", "seq"],
+        sqlite_where=sa.text("due_at IS NOT NULL"),
+        postgresql_where=sa.text("due_at IS NOT NULL"),
+    )
+    op.create_table(
+        "notes",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "notices",
+        sa.Column("seq", SERIAL, nullable=False),
+        sa.Column("packet_seq", SERIAL, nullable=False),
+        sa.PrimaryKeyConstraint("seq"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "packets",
+        sa.Column("seq", SERIAL, autoincrement=False, nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text()),
+        sa.Column("raised_by", sa.Text(), nullable=False),
+        sa.Column("category", sa.Text()),
+        sa.Column("tool", sa.Text()),
+        sa.Column("sprint", sa.Text()),
+        sa.Column("urgent", sa.Boolean(), nullable=False),
+        sa.Column("confidence", sa.Text(), nullable=False),
+        sa.Column("recommended_key", sa.Text(), nullable=False),
+        sa.Column("route", sa.Text(), nullable=False),
+        sa.Column("rank", sa.Integer(), nullable=False),
+        sa.Column("irreversible", sa.Boolean(), nullable=False),
+        sa.Column("must_escalate", sa.Boolean(), nullable=False),
+        sa.Column("approvals", sa.Integer(), nullable=False),
+        sa.Column("raised_at", MOMENT, nullable=False),
+        sa.Column("expires_at", MOMENT, nullable=False),
+        sa.Column("starts_when_shown", sa.Boolean(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("escalated", sa.Boolean(), nullable=False),
+        sa.Column("charged", sa.Boolean(), nullable=False),
+        sa.Column("budget_remaining", sa.Integer()),
+        sa.Column("due_at", MOMENT),
+        sa.Column("shown_at", MOMENT),
+        sa.Column("votes", sa.JSON()),
+        sa.Column("outcome", sa.Text()),
+        sa.Column("option_key", sa.Text()),
+        sa.Column("source", sa.Text()),
+        sa.Column("rule", sa.Text()),
+        sa.Column("decided_by", sa.JSON()),
+        sa.Column("decided_at", MOMENT),
+        sa.Column("approved", sa.Boolean(), nullable=False),
+        sa.Column("details", sa.JSON()),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("seq"),
+    )
+    op.create_index("packets_by_id", "packets", ["id"], unique=True)
+    op.create_index(
+        "pending_by_deadline",
+        "packets",
+        ["expires_at"],
+        sqlite_where=sa.text("outcome IS NULL"),
+        postgresql_where=sa.text("outcome IS NULL"),
+    )
+    op.create_index(
+        "pending_by_task",
+        "packets",
+        ["task_id"],
+        sqlite_where=sa.text("outcome IS NULL"),
+        postgresql_where=sa.text("outcome IS NULL"),
+    )
+    op.create_index(
+        "pending_in_order",
+        "packets",
+        ["route", "rank", "expires_at", "seq"],
+        sqlite_where=sa.text("outcome IS NULL"),
+        postgresql_where=sa.text("outcome IS NULL"),
+    )
+    op.create_index(
+        "resolved_by_time",
+        "packets",
+        ["decided_at"],
+        sqlite_where=sa.text("decided_at IS NOT NULL"),
+        postgresql_where=sa.text("decided_at IS NOT NULL"),
+    )
+    op.create_table(
+        "refusals",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("at", MOMENT, nullable=False),
+        sa.Column("status", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "rejections",
+        sa.Column("action_key", sa.Text(), nullable=False),
+        sa.Column("packet_seq", SERIAL, nullable=False),
+        sa.PrimaryKeyConstraint("action_key"),
+    )
+    op.create_table(
+        "standing_answers",
+        sa.Column("seq", SERIAL, nullable=False),
+        sa.Column("question_key", sa.Text(), nullable=False),
+        sa.Column("option_key", sa.Text(), nullable=False),
+        sa.Column("example_seq", SERIAL, nullable=False),
+        sa.Column("accepted_by", sa.Text(), nullable=False),
+        sa.Column("accepted_at", MOMENT, nullable=False),
+        sa.Column("expires_at", MOMENT, nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("seq"),
+    )
+    op.create_index("ix_standing_answers_question_key", "standing_answers", ["question_key"])
+    op.create_table(
+        "task_ends",
+        sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("sprint", sa.Text()),
+        sa.Column("completed_at", MOMENT),
+        sa.Column("cancelled_at", MOMENT),
+        sa.PrimaryKeyConstraint("task_id"),
+    )
+    _make_audit_append_only()
+
+
+def _make_audit_append_only() -> None:
+    if op.get_bind().dialect.name == "sqlite":
+        for change in ("update", "delete"):
+            op.execute(
+                f"CREATE TRIGGER audit_refuses_{change} BEFORE {change} ON audit "
+                "BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END"
+            )
+    else:
+        op.execute(
+            "CREATE FUNCTION audit_refuses_change() RETURNS trigger LANGUAGE plpgsql AS "
+            "$$ BEGIN RAISE EXCEPTION 'the audit log is append-only'; END $$"
+        )
+        op.execute(
+            "CREATE TRIGGER audit_refuses_change BEFORE UPDATE OR DELETE OR TRUNCATE ON audit "
+            "EXECUTE FUNCTION audit_refuses_change()"
+        )

@@ -1,0 +1,51 @@
+"""Earlier answers that settle a new packet: rejections and standing answers."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from asklater.domain.packet import Packet
+from asklater.domain.record import Record
+from asklater.domain.rules import Decision, action_key, question_key
+from asklater.domain.status import Outcome, Source
+from asklater.storage.database import upsert
+from asklater.storage.tables import packets, rejections, standing_answers
+
+
+def remember_rejection(db: sa.Connection, record: Record) -> None:
+    if key := action_key(record.packet):
+        upsert(db, rejections, [{"action_key": key, "packet_seq": record.seq}])
+
+
+class Precedents:
+    """Those that could apply to one batch."""
+
+    def __init__(self, db: sa.Connection, batch: Sequence[Packet], now: datetime) -> None:
+        self._rejections: dict[str | None, Decision] = {}
+        if keys := [key for packet in batch if (key := action_key(packet))]:
+            query = sa.select(rejections.c.action_key, packets.c.id, packets.c.details).join(
+                packets, packets.c.seq == rejections.c.packet_seq
+            )
+            for key, packet_id, details in db.execute(query.where(rejections.c.action_key.in_(keys))):
+                rule = f"rejected before, in {packet_id}"
+                self._rejections[key] = Decision(Outcome.REJECTED, Source.PRECEDENT, rule, details=details)
+        active = standing_answers.select().where(
+            standing_answers.c.state == "active", standing_answers.c.expires_at > now
+        )
+        self._standing = {
+            row.question_key: Decision(
+                Outcome.OPTION,
+                Source.STANDING_ANSWER,
+                f"standing answer {row.seq}, accepted by {row.accepted_by}",
+                row.option_key,
+                details={"standing_answer": row.seq},
+            )
+            for row in db.execute(active)
+        }
+
+    def rejection(self, packet: Packet) -> Decision | None:
+        return self._rejections.get(action_key(packet)) if self._rejections else None
+
+    def standing_answer(self, packet: Packet) -> Decision | None:
+        return self._standing.get(question_key(packet)) if self._standing else None

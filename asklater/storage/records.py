@@ -1,0 +1,92 @@
+"""Reading and writing packets."""
+
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from asklater.domain.record import Record
+from asklater.storage.tables import packets
+
+PENDING = packets.c.outcome.is_(None)
+DIGEST_ORDER = (packets.c.rank, packets.c.expires_at, packets.c.seq)
+
+_COLUMNS = [column.name for column in packets.c]
+_BY_SEQ = packets.select().where(packets.c.seq.in_(sa.bindparam("seqs", expanding=True)))
+_BY_ID = packets.select().where(packets.c.id.in_(sa.bindparam("ids", expanding=True)))
+_UPDATE = packets.update().where(packets.c.seq == sa.bindparam("this"))
+_UPDATE_PENDING = _UPDATE.where(PENDING)
+_ANY_OVERDUE = sa.select(packets.c.seq).where(PENDING, packets.c.expires_at <= sa.bindparam("now")).limit(1)
+
+
+def load(db: sa.Connection, query: sa.Executable, values: dict[str, Any] | None = None) -> list[Record]:
+    return [Record(**row) for row in db.execute(query, values).mappings()]
+
+
+def by_seq(db: sa.Connection, seqs: Iterable[int]) -> dict[int, Record]:
+    return {record.seq: record for record in load(db, _BY_SEQ, {"seqs": list(seqs)})}
+
+
+def by_id(db: sa.Connection, ids: Iterable[str]) -> dict[str, Record]:
+    return {record.id: record for record in load(db, _BY_ID, {"ids": list(ids)})}
+
+
+def last_seq(db: sa.Connection) -> int:
+    return db.scalar(sa.select(sa.func.max(packets.c.seq))) or 0
+
+
+def insert(db: sa.Connection, records: Sequence[Record]) -> None:
+    if records:
+        db.execute(
+            packets.insert(), [{name: getattr(record, name) for name in _COLUMNS} for record in records]
+        )
+
+
+def save_pending(db: sa.Connection, records: Sequence[Record], *columns: str) -> None:
+    """The conditional update in which a click, the deadline and a withdrawal race."""
+    if not records:
+        return
+    rows = [{"this": record.seq} | {name: getattr(record, name) for name in columns} for record in records]
+    if db.execute(_UPDATE_PENDING, rows).rowcount != len(rows):
+        raise RuntimeError("a resolved packet can't change")
+
+
+def any_overdue(db: sa.Connection, now: datetime) -> bool:
+    return db.scalar(_ANY_OVERDUE, {"now": now}) is not None
+
+
+def overdue(db: sa.Connection, now: datetime, limit: int) -> list[Record]:
+    query = packets.select().where(PENDING, packets.c.expires_at <= now)
+    return load(db, query.order_by(packets.c.expires_at).limit(limit))
+
+
+def pending_of_task(db: sa.Connection, task_id: str, limit: int) -> list[Record]:
+    return load(db, packets.select().where(PENDING, packets.c.task_id == task_id).limit(limit))
+
+
+def pending_after(db: sa.Connection, seq: int, limit: int) -> list[Record]:
+    return load(db, packets.select().where(PENDING, packets.c.seq > seq).order_by(packets.c.seq).limit(limit))
+
+
+def queue(db: sa.Connection, routes: Collection[str], limit: int, offset: int = 0) -> list[Record]:
+    """Pending packets in digest order. Each route is read from its index, and the heads are merged."""
+    heads: list[tuple[Any, ...]] = []
+    for route in routes:
+        query = sa.select(*DIGEST_ORDER).where(PENDING, packets.c.route == route).order_by(*DIGEST_ORDER)
+        heads += map(tuple, db.execute(query.limit(offset + limit)))
+    seqs = [seq for *_, seq in sorted(heads)[offset : offset + limit]]
+    found = by_seq(db, seqs)
+    return [found[seq] for seq in seqs]
+
+
+def count_pending(db: sa.Connection, routes: Collection[str]) -> int:
+    return db.scalar(sa.select(sa.func.count()).where(PENDING, packets.c.route.in_(routes))) or 0
+
+
+def search(db: sa.Connection, pending: bool | None, limit: int, **equal: str | None) -> list[Record]:
+    """For the command line: the queue in digest order, or history with the newest first."""
+    query = packets.select().where(*(packets.c[name] == value for name, value in equal.items() if value))
+    if pending is not None:
+        query = query.where(PENDING if pending else ~PENDING)
+    return load(db, query.order_by(*(DIGEST_ORDER if pending else [packets.c.seq.desc()])).limit(limit))

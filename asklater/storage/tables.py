@@ -1,0 +1,228 @@
+"""The schema. A change here needs a migration; a test compares the two."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+
+class Moment(sa.TypeDecorator[datetime]):
+    """Always UTC. SQLite would otherwise drop an offset without converting."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+# SQLite numbers rows by itself only in a column that is spelled INTEGER.
+Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+Json = sa.JSON(none_as_null=True)
+
+metadata = sa.MetaData()
+
+
+def _required(name: str, kind: Any, **options: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False, **options)
+
+
+def _partial_index(name: str, *columns: str, where: str) -> sa.Index:
+    return sa.Index(name, *columns, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
+
+
+packets = sa.Table(
+    "packets",
+    metadata,
+    sa.Column("seq", Serial, primary_key=True, autoincrement=False),
+    _required("id", sa.Text),
+    _required("fingerprint", sa.Text),  # of the content, key order and spacing aside
+    _required("task_id", sa.Text),
+    sa.Column("run_id", sa.Text),
+    _required("raised_by", sa.Text),
+    sa.Column("category", sa.Text),
+    sa.Column("tool", sa.Text),
+    sa.Column("sprint", sa.Text),  # only where the packet names one
+    _required("urgent", sa.Boolean),
+    _required("confidence", sa.Text),
+    _required("recommended_key", sa.Text),
+    _required("route", sa.Text),
+    _required("rank", sa.Integer),
+    _required("irreversible", sa.Boolean),
+    _required("must_escalate", sa.Boolean),
+    _required("approvals", sa.Integer),
+    _required("raised_at", Moment),
+    _required("expires_at", Moment),
+    _required("starts_when_shown", sa.Boolean),
+    _required("revision", sa.Integer),
+    _required("escalated", sa.Boolean),  # it waited for a person
+    _required("charged", sa.Boolean),  # it holds a unit of budget
+    sa.Column("budget_remaining", sa.Integer),
+    sa.Column("due_at", Moment),  # when a reviewer should first have seen it
+    sa.Column("shown_at", Moment),
+    sa.Column("votes", Json),  # reviewer -> option key, where several must agree
+    sa.Column("outcome", sa.Text),  # null while pending
+    sa.Column("option_key", sa.Text),
+    sa.Column("source", sa.Text),
+    sa.Column("rule", sa.Text),
+    sa.Column("decided_by", Json),
+    sa.Column("decided_at", Moment),
+    _required("approved", sa.Boolean),
+    sa.Column("details", Json),
+    _required("body", sa.Text),  # as the agent sent it; last, so that SQLite reads the rest without it
+    sa.Index("packets_by_id", "id", unique=True),
+    _partial_index("pending_in_order", "route", "rank", "expires_at", "seq", where="outcome IS NULL"),
+    _partial_index("pending_by_deadline", "expires_at", where="outcome IS NULL"),
+    _partial_index("pending_by_task", "task_id", where="outcome IS NULL"),
+    _partial_index("resolved_by_time", "decided_at", where="decided_at IS NOT NULL"),
+)
+
+# The newest invalid status of an id that no valid packet has used.
+refusals = sa.Table(
+    "refusals",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    _required("fingerprint", sa.Text),
+    _required("at", Moment),
+    _required("status", Json),
+)
+
+budgets = sa.Table(
+    "budgets",
+    metadata,
+    sa.Column("account", sa.Text, primary_key=True),  # "task:ID" or "run:ID"
+    _required("spent", sa.Integer),
+)
+
+task_ends = sa.Table(
+    "task_ends",
+    metadata,
+    sa.Column("task_id", sa.Text, primary_key=True),
+    _required("status", sa.Text),
+    sa.Column("sprint", sa.Text),
+    sa.Column("completed_at", Moment),  # the first time
+    sa.Column("cancelled_at", Moment),  # the last time
+)
+
+notes = sa.Table(
+    "notes",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    _required("fingerprint", sa.Text),
+)
+
+rejections = sa.Table(
+    "rejections",
+    metadata,
+    sa.Column("action_key", sa.Text, primary_key=True),
+    _required("packet_seq", Serial),
+)
+
+standing_answers = sa.Table(
+    "standing_answers",
+    metadata,
+    sa.Column("seq", Serial, primary_key=True),
+    _required("question_key", sa.Text, index=True),
+    _required("option_key", sa.Text),
+    _required("example_seq", Serial),  # a packet that asked it
+    _required("accepted_by", sa.Text),
+    _required("accepted_at", Moment),
+    _required("expires_at", Moment),
+    _required("state", sa.Text),  # active, suspended or revoked
+)
+
+# Append-only: triggers refuse an update or a delete.
+audit = sa.Table(
+    "audit",
+    metadata,
+    sa.Column("seq", Serial, primary_key=True),
+    _required("at", Moment),
+    _required("event", sa.Text),
+    _required("actor", sa.Text),
+    sa.Column("packet_seq", Serial, index=True),
+    sa.Column("task_id", sa.Text),
+    sa.Column("rule", sa.Text),
+    sa.Column("detail", Json),
+    sa.Column("route", sa.Text),
+    sa.Column("topic", sa.Text),  # set where the route's next digest reports the event
+    _required("follow_up", sa.Boolean),
+    _partial_index("audit_to_report", "route", "seq", where="topic IS NOT NULL"),
+)
+
+# The outbox for Redis: packets whose current status must be written there.
+notices = sa.Table(
+    "notices",
+    metadata,
+    sa.Column("seq", Serial, primary_key=True),
+    _required("packet_seq", Serial),
+    # Another process may still hold the number of a notice that was sent and deleted.
+    sqlite_autoincrement=True,
+)
+
+digests = sa.Table(
+    "digests",
+    metadata,
+    sa.Column("seq", Serial, primary_key=True),
+    _required("route", sa.Text),
+    _required("slot", sa.Text),  # a local date and time, "start", or the token of a request
+    _required("opened_at", Moment),
+    _required("reported_up_to", Serial),  # in `audit`
+    sa.Index("one_digest_a_slot", "route", "slot", unique=True),
+    sa.Index("digests_by_route", "route", "seq"),
+)
+
+# The outbox for Slack, and the memory of what was posted.
+messages = sa.Table(
+    "messages",
+    metadata,
+    sa.Column("seq", Serial, primary_key=True),
+    _required("token", sa.Text),  # sent as metadata, to find a post whose reply was lost
+    _required("kind", sa.Text),
+    _required("route", sa.Text),
+    _required("channel", sa.Text),  # as configured: an id or a #name
+    sa.Column("digest_seq", Serial, index=True),  # the digest that it belongs to, or follows
+    sa.Column("parent_seq", Serial, index=True),
+    _required("content", Json),
+    _required("priority", sa.Integer),
+    sa.Column("room", sa.Integer),  # characters, once Slack has refused the usual number
+    _required("created_at", Moment),
+    sa.Column("due_at", Moment),  # set while Slack's copy is missing or out of date
+    _required("version", sa.Integer),
+    sa.Column("holder", sa.Text),  # the process that is sending it
+    sa.Column("held_until", Moment),  # the end of that lease, or of the pause after a failure
+    sa.Column("attempted_at", Moment),  # set while a post may or may not have arrived
+    _required("failures", sa.Integer),
+    sa.Column("error", sa.Text),
+    sa.Column("channel_id", sa.Text),
+    sa.Column("ts", sa.Text),
+    _required("gone", sa.Boolean),  # dropped before posting, or no longer editable
+    _partial_index("messages_to_send", "priority", "seq", where="due_at IS NOT NULL"),
+    sqlite_autoincrement=True,
+)
+
+cards = sa.Table(
+    "cards",
+    metadata,
+    sa.Column("message_seq", Serial, primary_key=True),
+    sa.Column("packet_seq", Serial, primary_key=True, index=True),
+    _required("position", sa.Integer),
+)
+
+# Slack's rate limits, shared by all processes.
+gates = sa.Table(
+    "gates",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    _required("opens_at", Moment),
+)
+
+# Small facts by name: the running config, a request for a digest, a user group's members.
+facts = sa.Table(
+    "facts",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    _required("value", Json),
+)
