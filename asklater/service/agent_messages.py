@@ -1,0 +1,80 @@
+"""What agents send besides packets. Each may arrive twice, and returns its receipt."""
+
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from asklater.domain.config import Config
+from asklater.domain.packet import BudgetQuery, Note, TaskUpdate, Withdrawal
+from asklater.domain.posts import Topic
+from asklater.domain.risk import route_for
+from asklater.domain.rules import Decision
+from asklater.domain.status import Outcome, Problem, Source, State
+from asklater.domain.text import canonical, fingerprint
+from asklater.service.admission import TASK_CANCELLED, invalid
+from asklater.service.expiry import expire_overdue
+from asklater.service.resolving import resolve
+from asklater.storage import audit, records
+from asklater.storage.budgets import Ledger
+from asklater.storage.database import upsert
+from asklater.storage.tables import notes, task_ends
+
+Receipt = dict[str, Any]
+
+_WITHDRAWN = Decision(Outcome.WITHDRAWN, Source.AGENT, "withdrawn by the agent")
+
+
+def withdraw(db: sa.Connection, config: Config, message: Withdrawal, now: datetime) -> Receipt:
+    record = records.by_id(db, [message.id]).get(message.id)
+    if record is None:
+        return invalid([Problem(field="id", message="is no packet's id; check it, or send the packet first")])
+    if record.pending and not expire_overdue(db, config, [record], now):
+        resolve(db, config, [(record, _WITHDRAWN)], now)
+    return record.status(config, now)
+
+
+def end_task(db: sa.Connection, config: Config, message: TaskUpdate, now: datetime) -> Receipt:
+    found = db.execute(task_ends.select().where(task_ends.c.task_id == message.task_id)).mappings().first()
+    before: dict[str, Any] = dict(found) if found else dict.fromkeys(task_ends.c.keys())
+    row = before | {
+        "task_id": message.task_id,
+        "status": message.status,
+        "sprint": before["sprint"] or message.sprint,
+    }
+    if before["status"] != message.status:
+        row |= (
+            {"cancelled_at": now}
+            if message.status == "cancelled"
+            else {"completed_at": row["completed_at"] or now}
+        )
+        audit.append(db, [audit.Event(now, f"task_{message.status}", "agent", task_id=message.task_id)])
+    upsert(db, task_ends, [row])
+    while message.status == "cancelled" and (waiting := records.pending_of_task(db, message.task_id, 500)):
+        expire_overdue(db, config, waiting, now)
+        resolve(db, config, [(record, TASK_CANCELLED) for record in waiting if record.pending], now)
+    return {"status": State.ACCEPTED, "task_id": message.task_id}
+
+
+def take_note(db: sa.Connection, config: Config, note: Note, now: datetime) -> Receipt:
+    content = fingerprint(canonical(note.model_dump()))
+    earlier = db.scalar(sa.select(notes.c.fingerprint).where(notes.c.id == note.id))
+    if earlier is None:
+        db.execute(notes.insert(), {"id": note.id, "fingerprint": content})
+        event = audit.Event(
+            now, "note", note.raised_by, task_id=note.task_id, rule="the agent's own decision"
+        )
+        event.detail = note.model_dump(include={"id", "raised_by", "decision", "reason"})
+        event.route, event.topic = route_for(config, note.raised_by, note.task_id).name, Topic.NOTE.value
+        audit.append(db, [event])
+    elif earlier != content:
+        return invalid(
+            [Problem(field="id", message="already belongs to a note with other content; use a new id")]
+        )
+    return {"status": State.ACCEPTED, "id": note.id, "task_id": note.task_id}
+
+
+def tell_budget(db: sa.Connection, config: Config, query: BudgetQuery, now: datetime) -> Receipt:
+    owner = (query.task_id, query.run_id)
+    remaining = Ledger(db, config.escalation_policy.budget, [owner]).remaining(*owner)
+    return {"status": State.ACCEPTED, "task_id": query.task_id, "budget_remaining": remaining}

@@ -1,0 +1,151 @@
+"""The life of a Slack message in the database: claimed, split, then sent or failed."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+
+from asklater.domain.posts import Kind, Post
+from asklater.domain.record import Record
+from asklater.service.context import Context
+from asklater.service.resolving import mark_shown
+from asklater.storage import facts, messages, sending
+from asklater.storage.messages import Message
+
+
+@dataclass(frozen=True)
+class Claim:
+    """The right to send one message. `message` is its row from before the claim."""
+
+    message: Message
+    holder: str
+    at: datetime
+    thread_ts: str | None
+    channel_id: str | None
+
+
+def claim_next(context: Context) -> Claim | None:
+    with context.database.read() as db:
+        if sending.next_message(db, context.clock()) is None:
+            return None
+    with context.database.write() as db:
+        now = context.clock()
+        while message := sending.next_message(db, now):
+            if message.ts or message.attempted_at or _still_worth_posting(db, message, now):
+                break
+            messages.give_up(db, message.seq)
+        if message is None:
+            return None
+        holder = uuid.uuid4().hex
+        # Noted before the call, so that whoever comes after a crash looks for the post first.
+        attempted_at = None if message.ts else message.attempted_at or now
+        messages.change(
+            db, message.seq, holder=holder, held_until=now + sending.LEASE, attempted_at=attempted_at
+        )
+        sending.pass_gate(db, sending.gate_of(message), now)
+        parent = messages.get(db, message.parent_seq) if message.parent_seq else None
+        named = message.channel.startswith("#")
+        channel_id = facts.get(db, facts.id_of(message.channel)) if named else message.channel
+        return Claim(message, holder, now, parent.ts if parent else None, message.channel_id or channel_id)
+
+
+def _still_worth_posting(db: sa.Connection, message: Message, now: datetime) -> bool:
+    post = messages.post_of(db, message)
+    if message.kind == Kind.DIGEST:
+        return bool(post.left or post.report)
+    if post.cards and not message.content:
+        return any(record.pending and record.expires_at > now for record in post.cards)
+    return bool(message.content)
+
+
+def read_post(context: Context, claim: Claim) -> Post:
+    with context.database.read() as db:
+        return messages.post_of(db, claim.message)
+
+
+def move_to_thread(context: Context, claim: Claim, overflow: Sequence[Record]) -> None:
+    """Cards that don't fit become a further message, which is split in its turn."""
+    message, seqs = claim.message, [record.seq for record in overflow]
+    with context.database.write() as db:
+        current = messages.get(db, message.seq)
+        if current.holder != claim.holder:
+            return
+        messages.remove_cards(db, message.seq, seqs)
+        if following := messages.untried_page(db, current.parent_seq or message.seq, after=message.seq):
+            messages.add_cards(db, following, seqs, in_front=True)
+            return
+        messages.create(
+            db,
+            Kind.PAGE,
+            context.config.route(message.route),
+            claim.at,
+            seqs,
+            channel=message.channel,
+            digest_seq=message.digest_seq,
+            parent_seq=current.parent_seq or message.seq,
+            priority=message.priority + (message.kind == Kind.DIGEST),
+            room=message.room,
+        )
+
+
+def still_holds(context: Context, claim: Claim) -> bool:
+    with context.database.read() as db:
+        return bool(messages.get(db, claim.message.seq).holder == claim.holder)
+
+
+def record_sent(
+    context: Context, claim: Claim, channel_id: str, ts: str, drawn: Sequence[Record] | None
+) -> None:
+    """`drawn` is None for a post that was found afterwards: what it shows is unknown, so it is redrawn."""
+    message = claim.message
+    with context.database.write() as db:
+        current = messages.get(db, message.seq)
+        messages.change(db, message.seq, channel_id=channel_id, ts=current.ts or ts, attempted_at=None)
+        if current.holder == claim.holder:
+            up_to_date = drawn is not None and current.version == message.version
+            due_at = None if up_to_date else current.due_at
+            messages.change(
+                db, message.seq, due_at=due_at, holder=None, held_until=None, failures=0, error=None
+            )
+        else:
+            # The lease ran out, so this may have overwritten a newer drawing.
+            messages.refresh(db, [message.seq], claim.at)
+        if claim.channel_id != channel_id:
+            facts.put(db, facts.id_of(message.channel), channel_id)
+        mark_shown(db, drawn or [], claim.at)
+
+
+def record_failure(
+    context: Context,
+    claim: Claim,
+    error: str,
+    pause: timedelta,
+    *,
+    may_have_arrived: bool,
+    blocks_others: bool = False,
+    room: int | None = None,
+) -> None:
+    message, now = claim.message, context.clock()
+    with context.database.write() as db:
+        current = messages.get(db, message.seq)
+        if current.holder != claim.holder:
+            return
+        messages.change(
+            db,
+            message.seq,
+            holder=None,
+            held_until=now + pause,
+            failures=message.failures + 1,
+            error=error,
+            attempted_at=current.attempted_at if may_have_arrived else None,
+            room=room or message.room,
+        )
+        if blocks_others:
+            sending.close_gate(db, sending.gate_of(message), now + pause)
+
+
+def record_gone(context: Context, claim: Claim, error: str) -> None:
+    with context.database.write() as db:
+        messages.give_up(db, claim.message.seq, error)

@@ -1,0 +1,95 @@
+"""Between Redis and the database: entries in, receipts and statuses out."""
+
+import threading
+from datetime import datetime, timedelta
+
+import redis
+
+from asklater.service.context import Context
+from asklater.service.intake import take_in
+from asklater.storage import notices, records
+from asklater.wire.queue import BATCH, RETENTION, Entry, Queue, Reply
+
+_RECLAIM_EVERY = timedelta(seconds=2)
+_ABANDONED_AFTER_MS = 5000
+
+
+class Publisher:
+    """Writes changed statuses to Redis from the outbox."""
+
+    def __init__(self, context: Context, queue: Queue) -> None:
+        self._context, self._queue = context, queue
+        self._one_at_a_time = threading.Lock()
+
+    def step(self) -> bool:
+        """Whether there was anything to do."""
+        database, config = self._context.database, self._context.config
+        with self._one_at_a_time:
+            with database.read() as db:
+                due = notices.oldest(db)
+                if not due:
+                    return False
+                changed = records.by_seq(db, due.values())
+            now = self._context.clock()
+            in_order = (changed[seq] for seq in dict.fromkeys(due.values()))
+            self._queue.send([Reply(record.status(config, now), is_status=True) for record in in_order])
+            with database.write() as db:
+                notices.remove(db, list(due))
+            return True
+
+
+class Consumer:
+    """Answers the inbox. An entry stays there until its reply is written, so it is its own outbox."""
+
+    def __init__(self, context: Context, queue: Queue, publisher: Publisher) -> None:
+        self._context, self._queue, self._publisher = context, queue, publisher
+        self._unanswered: list[Entry] = []
+        self._connected = False
+        self._reclaimed_at: datetime | None = None
+        self.caught_up = threading.Event()
+
+    def step(self, wait_ms: int | None = None) -> bool:
+        """Whether there was work. After a failure the same entries come first, to keep their order."""
+        try:
+            if not self._connected:
+                self._connect()
+            self._unanswered = self._unanswered or self._abandoned() or self._fresh(wait_ms)
+            if not self._unanswered:
+                self.caught_up.set()
+                return False
+            replies = take_in(self._context, self._unanswered)
+            if not all(reply.is_status for reply in replies):
+                # By the time a cancellation has its receipt, its packets read as withdrawn.
+                self._publisher.step()
+            self._queue.send(replies)
+        except redis.RedisError as error:
+            self._connected = False
+            if isinstance(error, redis.ResponseError) and str(error).startswith(("NOGROUP", "UNBLOCKED")):
+                return True
+            raise
+        self._unanswered = []
+        return True
+
+    def _fresh(self, wait_ms: int | None) -> list[Entry]:
+        return self._queue.read(wait_ms if self.caught_up.is_set() else None)
+
+    def _abandoned(self) -> list[Entry]:
+        now = self._context.clock()
+        if self._reclaimed_at and abs(now - self._reclaimed_at) < _RECLAIM_EVERY:
+            return []
+        # After a start or an outage, take them at once: answering an entry twice is harmless.
+        entries = self._queue.reclaim(_ABANDONED_AFTER_MS if self._reclaimed_at else 0)
+        if len(entries) < BATCH:
+            self._reclaimed_at = now
+        return entries
+
+    def _connect(self) -> None:
+        if not self._queue.has_group():
+            # Redis is new or has lost its data. The group comes last: while it is missing, this is retried.
+            since = self._context.clock() - RETENTION
+            with self._context.database.write() as db:
+                notices.add_all_since(db, since)
+                refused = notices.refusals_since(db, since)
+            self._queue.send([Reply(status, is_status=True) for status in refused])
+            self._queue.create_group()
+        self._connected, self._reclaimed_at = True, None

@@ -1,0 +1,120 @@
+"""The service's side of Redis: read the inbox, and write receipts, statuses and decisions."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from asklater.wire.keys import CONNECTION_OPTIONS, Keys
+
+GROUP = "asklater"
+BATCH = 256
+RECEIPT_LIFETIME = timedelta(hours=1)
+# How long a final status is kept, and how far back Redis is rebuilt after losing its data.
+RETENTION = timedelta(days=7)
+
+# All processes read under one name, so none leaves a dead consumer behind.
+_CONSUMER = "service"
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+
+# One call a batch. A status never replaces a later one, whichever process is slower, and a key
+# of the wrong type under an agent's id fails nobody else.
+_WRITE = """
+local prefix, group, receipt_seconds, final_seconds = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+for i = 5, #ARGV, 3 do
+  local entry, id, body = ARGV[i], ARGV[i + 1], ARGV[i + 2]
+  if id ~= '' then
+    local key, final = prefix .. 'status:' .. string.sub(id, 2), string.sub(id, 1, 1) == 'F'
+    local head = redis.pcall('GETRANGE', key, 0, 24)
+    local stored = type(head) == 'string' and tonumber(string.match(head, '^{"revision":(%d+)')) or 0
+    if stored <= tonumber(string.match(body, '^{"revision":(%d+)')) then
+      if final then redis.call('SET', key, body, 'EX', final_seconds) else redis.call('SET', key, body) end
+      redis.call('PUBLISH', key, body)
+    end
+    if final then redis.call('XADD', prefix .. 'decisions', '*', 'decision', body) end
+  end
+  if entry ~= '' then
+    local key = prefix .. 'receipt:' .. entry
+    redis.pcall('RPUSH', key, body)
+    redis.call('EXPIRE', key, receipt_seconds)
+    redis.call('XACK', prefix .. 'inbox', group, entry)
+    redis.call('XDEL', prefix .. 'inbox', entry)
+  end
+end
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    id: str
+    fields: dict[bytes, bytes]
+
+    @property
+    def unix_time(self) -> float:
+        return int(self.id.partition("-")[0]) / 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """A receipt for an entry, the new status of a packet, or both."""
+
+    body: dict[str, Any]
+    entry_id: str = ""
+    is_status: bool = False
+
+
+class Queue:
+    def __init__(self, url: str, keys: Keys) -> None:
+        self.keys = keys
+        # The workers retry by themselves; the client's own retries would only hide an outage.
+        self.redis = redis.Redis.from_url(url, retry=Retry(NoBackoff(), 0), **CONNECTION_OPTIONS)
+        self._write = self.redis.register_script(_WRITE)
+
+    def has_group(self) -> bool:
+        if not self.redis.exists(self.keys.inbox):
+            return False
+        groups: Any = self.redis.xinfo_groups(self.keys.inbox)
+        return any(group["name"] == GROUP.encode() for group in groups)
+
+    def create_group(self) -> None:
+        try:
+            # From 0, so that what was pushed before the service ever ran is taken in.
+            self.redis.xgroup_create(self.keys.inbox, GROUP, id="0", mkstream=True)
+        except redis.ResponseError as error:
+            if "BUSYGROUP" not in str(error):
+                raise
+
+    def read(self, wait_ms: int | None) -> list[Entry]:
+        reply: Any = self.redis.xreadgroup(
+            GROUP, _CONSUMER, {self.keys.inbox: ">"}, count=BATCH, block=wait_ms
+        )
+        return _entries(reply[0][1]) if reply else []
+
+    def reclaim(self, idle_ms: int) -> list[Entry]:
+        """Entries that were read and never answered, because their process died."""
+        reply: Any = self.redis.xautoclaim(self.keys.inbox, GROUP, _CONSUMER, idle_ms, count=BATCH)
+        return _entries(reply[1])
+
+    def send(self, replies: Sequence[Reply]) -> None:
+        """Write the replies, and only with that acknowledge their entries."""
+        if not replies:
+            return
+        lifetimes = (int(RECEIPT_LIFETIME.total_seconds()), int(RETENTION.total_seconds()))
+        args: list[Any] = [self.keys.prefix, GROUP, *lifetimes]
+        for reply in replies:
+            body = reply.body
+            marked_id = ("P" if body["status"] == "pending" else "F") + body["id"] if reply.is_status else ""
+            args += (reply.entry_id, marked_id, _ENCODER.encode(body))
+        self._write(args=args)
+
+    def close(self) -> None:
+        self.redis.close()
+
+
+def _entries(raw: list[tuple[bytes, dict[bytes, bytes] | None]]) -> list[Entry]:
+    return [Entry(entry_id.decode(), fields or {}) for entry_id, fields in raw]
