@@ -1,0 +1,44 @@
+"""Every command, in the order of the help page.
+
+Commands import SQLAlchemy and Bolt inside their functions, so that the others start quickly.
+"""
+
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from asklater.cli.failures import ExplainingGroup
+from asklater.cli.schema import schema
+
+COMMANDS: list[Callable[..., None]] = [
+    schema,
+]
+
+app = typer.Typer(
+    cls=ExplainingGroup,
+    no_args_is_help=True,
+    add_completion=False,
+    # Typer's own tracebacks can show local variables, and those hold tokens.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in COMMANDS:
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"asklater {version('asklater')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Batched human review for agent pipelines, in Slack."""

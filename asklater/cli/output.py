@@ -1,0 +1,75 @@
+"""Tables for people and JSON for programs. Whatever an agent wrote stays text in both."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from asklater.domain.text import one_line, visible
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+
+# Wide enough that a script which reads a pipe finds each row on one line.
+_PIPE_WIDTH = 1000
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
+
+
+def console(stderr: bool = False) -> Console:
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else _PIPE_WIDTH
+    return _Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+
+
+def plain(text: str, style: str = "") -> Text:
+    # A file name or an argument can hold bytes that no encoding will print.
+    return Text(visible(text).encode(errors="backslashreplace").decode(), style)
+
+
+def say(text: str, style: str = "") -> None:
+    console().print(plain(text, style), soft_wrap=True)
+
+
+def warn(text: str) -> None:
+    console(stderr=True).print(plain(text), soft_wrap=True)
+
+
+def print_json(value: object) -> None:
+    # ASCII, so that no control code reaches a terminal.
+    print(json.dumps(value, indent=2).replace("\x7f", "\\u007f"))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=None, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*(plain(one_line(cell, 400)) for cell in row))
+    _print_trimmed(table)
+
+
+def print_fields(fields: Iterable[tuple[str, str | None]], stderr: bool = False) -> None:
+    """Labels in a column of their own, where no line of a value can pass for one. Nothing is cut."""
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="bold", no_wrap=True)
+    grid.add_column(overflow="fold")
+    for label, value in fields:
+        if value:
+            grid.add_row(plain(label), plain(value))
+    _print_trimmed(grid, stderr)
+
+
+def _print_trimmed(table: Table, stderr: bool = False) -> None:
+    """Rich pads each line to the table's width, which wraps badly once it is pasted or paged."""
+    target = console(stderr)
+    for segments in target.render_lines(table, pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        target.print(line, soft_wrap=True)
