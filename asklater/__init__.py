@@ -1,0 +1,23 @@
+"""Ask a person now and get the answer later. The names in `__all__` are public; the rest is internal."""
+
+from asklater.client.asynchronous import AsyncClient
+from asklater.client.blocking import Client
+from asklater.client.errors import Unreachable, WaitTimeout
+from asklater.domain.errors import AsklaterError, SetupError
+from asklater.domain.packet import Action, Option, Packet, Recommendation
+from asklater.domain.status import Problem, Status
+
+__all__ = [
+    "Action",
+    "AsklaterError",
+    "AsyncClient",
+    "Client",
+    "Option",
+    "Packet",
+    "Problem",
+    "Recommendation",
+    "SetupError",
+    "Status",
+    "Unreachable",
+    "WaitTimeout",
+]

@@ -17,6 +17,8 @@ from asklater.domain.status import Problem
 from asklater.domain.text import canonical, fingerprint, nearest, one_line
 
 MAX_BYTES = 65_536
+# Somewhat too large is still worth reading, so that the id's parked branch wakes.
+MAX_READ_BYTES = 16 * MAX_BYTES
 MAX_DEPTH = 64
 MAX_PROBLEMS = 100
 
@@ -69,18 +71,19 @@ def parse(model: type[M], raw: bytes, name: str = "packet") -> Parsed[M]:
     if found:
         parsed.message = None
         parsed.fingerprint = parsed.fingerprint or fingerprint(raw)
-        parsed.errors = [
-            Problem(field=_printable(spell_path(path), 200) or name, message=_printable(text, 500))
-            for path, text in found[:MAX_PROBLEMS]
-        ]
+        parsed.errors = [problem_at(path, text, name) for path, text in found[:MAX_PROBLEMS]]
     return parsed
+
+
+def problem_at(path: Path, text: str, name: str) -> Problem:
+    """`name` stands for the message as a whole."""
+    return Problem(field=_printable(spell_path(path), 200) or name, message=_printable(text, 500))
 
 
 def _check(parsed: Parsed[M], model: type[M], raw: bytes) -> Iterator[tuple[Path, str]]:
     if len(raw) > MAX_BYTES:
         yield (), f"is {len(raw):,} bytes; the limit is {MAX_BYTES:,}, so keep only what is needed to decide"
-        # Somewhat too large is still worth reading, so that the id's parked branch wakes.
-        if len(raw) > 16 * MAX_BYTES:
+        if len(raw) > MAX_READ_BYTES:
             return
     try:
         parsed.text = raw.decode("utf-8-sig")

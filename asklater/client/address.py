@@ -1,0 +1,49 @@
+"""Which Redis a client talks to, and how to speak of it without its password."""
+
+import os
+from typing import Any
+from urllib.parse import urlsplit
+
+import redis
+from redis.connection import parse_url
+
+from asklater.client.errors import Unreachable
+from asklater.domain.errors import AsklaterError, SetupError
+from asklater.wire.keys import CONNECTION_OPTIONS, DEFAULT_URL
+
+# Callers beyond this many take turns for a connection.
+POOL_OPTIONS: dict[str, Any] = CONNECTION_OPTIONS | {"max_connections": 32}
+
+
+class Address:
+    def __init__(self, url: str | None) -> None:
+        self.url = (url or os.environ.get("ASKLATER_REDIS_URL", "")).strip() or DEFAULT_URL
+        try:
+            parts = urlsplit(self.url)
+            parse_url(self.url)  # type: ignore[no-untyped-call]
+            # A bare / ? or # in a password ends the host early, and the password would be shown as one.
+            if parts.scheme != "unix" and "@" in parts.path + parts.query + parts.fragment:
+                raise ValueError
+        except ValueError:
+            raise SetupError(
+                "The Redis URL (ASKLATER_REDIS_URL) must look like redis://USER:PASSWORD@HOST:PORT/0, "
+                "with any special characters in the password percent-encoded."
+            ) from None
+        self._shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+    def pool_options(self, patience: float | None) -> dict[str, Any]:
+        """`patience` is how long a caller waits for its turn."""
+        over_tcp = not self.url.startswith("unix:")
+        return POOL_OPTIONS | {"timeout": patience} | ({"socket_keepalive": True} if over_tcp else {})
+
+    def explain(self, error: redis.RedisError) -> AsklaterError:
+        cause = str(error).rstrip(".")
+        if isinstance(error, redis.AuthenticationError | redis.exceptions.NoPermissionError):
+            return SetupError(
+                f"Redis at {self._shown} refused this client ({cause}). "
+                "Check the user and password in ASKLATER_REDIS_URL, and that user's ACL."
+            )
+        return Unreachable(
+            f"Redis at {self._shown} can't be used ({cause}). "
+            "Start `asklater serve`, or set ASKLATER_REDIS_URL to the Redis that it uses."
+        )

@@ -1,0 +1,71 @@
+"""The client for asyncio."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from asklater.client.address import Address
+from asklater.client.drivers import AsyncDriver
+from asklater.client.operations import Operations
+from asklater.domain.packet import Packet
+from asklater.domain.status import Status
+from asklater.wire.keys import Keys
+
+
+class AsyncClient:
+    """`Client` for asyncio. The tasks of one event loop can share it.
+
+    The arguments default to ASKLATER_REDIS_URL and ASKLATER_REDIS_PREFIX.
+    """
+
+    def __init__(self, redis_url: str | None = None, *, prefix: str | None = None) -> None:
+        address = Address(redis_url)
+        self._operations = Operations(address, Keys.from_environment(prefix))
+        self._driver = AsyncDriver(address)
+
+    async def ask(self, packet: Packet | Mapping[str, Any]) -> Status:
+        """Raise a question and return its receipt: pending, resolved, invalid or queued."""
+        return await self._driver.run(self._operations.ask(packet))
+
+    async def status(self, packet_id: str) -> Status | None:
+        """The packet's current status, or None if Redis has none."""
+        return await self._driver.run(self._operations.status(packet_id))
+
+    async def wait(self, packet_id: str, timeout: float | None = None) -> Status:
+        """The status once it is resolved or invalid. Raises WaitTimeout after `timeout` seconds."""
+        return await self._driver.run(self._operations.wait(packet_id, timeout))
+
+    async def withdraw(self, packet_id: str) -> Status:
+        """Take a question back. If it was already decided, that decision is returned."""
+        return await self._driver.run(self._operations.withdraw(packet_id))
+
+    async def complete_task(self, task_id: str, sprint: str | int | None = None) -> Status:
+        """Record that a task is finished."""
+        return await self._driver.run(self._operations.end_task(task_id, "completed", sprint))
+
+    async def cancel_task(self, task_id: str) -> Status:
+        """Record that a task is abandoned, which withdraws its pending packets."""
+        return await self._driver.run(self._operations.end_task(task_id, "cancelled"))
+
+    async def note(
+        self, task_id: str, decision: str, reason: str, *, raised_by: str, id: str | None = None
+    ) -> Status:
+        """Log a decision that the agent took itself. It spends no budget."""
+        return await self._driver.run(self._operations.note(task_id, decision, reason, raised_by, id))
+
+    async def budget(self, task_id: str, run_id: str | None = None) -> int | None:
+        """How many questions are left; None is unlimited. Raises Unreachable if there is no answer."""
+        return await self._driver.run(self._operations.budget(task_id, run_id))
+
+    async def prompt(self, task_id: str, run_id: str | None = None) -> str:
+        """Text for an agent's prompt: the remaining budget, and how to ask well."""
+        return await self._driver.run(self._operations.prompt(task_id, run_id))
+
+    async def close(self) -> None:
+        """Release the connections, and end any waits with an error."""
+        await self._driver.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()

@@ -1,0 +1,71 @@
+"""The client for ordinary, blocking code."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from asklater.client.address import Address
+from asklater.client.drivers import Driver
+from asklater.client.operations import Operations
+from asklater.domain.packet import Packet
+from asklater.domain.status import Status
+from asklater.wire.keys import Keys
+
+
+class Client:
+    """An agent's way to reviewers. It connects on first use, and threads can share it.
+
+    The arguments default to ASKLATER_REDIS_URL and ASKLATER_REDIS_PREFIX.
+    """
+
+    def __init__(self, redis_url: str | None = None, *, prefix: str | None = None) -> None:
+        address = Address(redis_url)
+        self._operations = Operations(address, Keys.from_environment(prefix))
+        self._driver = Driver(address)
+
+    def ask(self, packet: Packet | Mapping[str, Any]) -> Status:
+        """Raise a question and return its receipt: pending, resolved, invalid or queued."""
+        return self._driver.run(self._operations.ask(packet))
+
+    def status(self, packet_id: str) -> Status | None:
+        """The packet's current status, or None if Redis has none."""
+        return self._driver.run(self._operations.status(packet_id))
+
+    def wait(self, packet_id: str, timeout: float | None = None) -> Status:
+        """The status once it is resolved or invalid. Raises WaitTimeout after `timeout` seconds."""
+        return self._driver.run(self._operations.wait(packet_id, timeout))
+
+    def withdraw(self, packet_id: str) -> Status:
+        """Take a question back. If it was already decided, that decision is returned."""
+        return self._driver.run(self._operations.withdraw(packet_id))
+
+    def complete_task(self, task_id: str, sprint: str | int | None = None) -> Status:
+        """Record that a task is finished."""
+        return self._driver.run(self._operations.end_task(task_id, "completed", sprint))
+
+    def cancel_task(self, task_id: str) -> Status:
+        """Record that a task is abandoned, which withdraws its pending packets."""
+        return self._driver.run(self._operations.end_task(task_id, "cancelled"))
+
+    def note(
+        self, task_id: str, decision: str, reason: str, *, raised_by: str, id: str | None = None
+    ) -> Status:
+        """Log a decision that the agent took itself. It spends no budget."""
+        return self._driver.run(self._operations.note(task_id, decision, reason, raised_by, id))
+
+    def budget(self, task_id: str, run_id: str | None = None) -> int | None:
+        """How many questions are left; None is unlimited. Raises Unreachable if there is no answer."""
+        return self._driver.run(self._operations.budget(task_id, run_id))
+
+    def prompt(self, task_id: str, run_id: str | None = None) -> str:
+        """Text for an agent's prompt: the remaining budget, and how to ask well."""
+        return self._driver.run(self._operations.prompt(task_id, run_id))
+
+    def close(self) -> None:
+        """Release the connections, and end any waits with an error."""
+        self._driver.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,118 @@
+"""Running an operation's steps, on the caller's thread or on its event loop."""
+
+import asyncio
+import threading
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any
+
+import redis
+import redis.asyncio
+
+from asklater.client.address import Address
+from asklater.client.listener import Listener
+from asklater.client.operations import RECEIPT_SECONDS
+from asklater.client.steps import Command, Pause, Step, Steps, T, Watch
+from asklater.domain.errors import AsklaterError
+
+# How long a command waits for a connection, by whether it blocks.
+_PATIENCE = {False: 30.0, True: RECEIPT_SECONDS}
+
+
+class _Run(ExitStack):
+    """One operation in progress, with the watches that end when it does."""
+
+    def __init__(self, steps: Steps[Any], listener: Listener) -> None:
+        super().__init__()
+        self._steps, self._listener = steps, listener
+        self.callback(steps.close)
+        self.result: Any = None
+        self.error: Exception | None = None
+
+    def next(self) -> Step | None:
+        """Hand over the last step's result or error. At the end, `result` is the operation's own."""
+        result, error, self.result, self.error = self.result, self.error, None, None
+        try:
+            step = self._steps.throw(error) if error else self._steps.send(result)
+        except StopIteration as end:
+            self.result = end.value
+            return None
+        if self._listener.closed.is_set():
+            raise AsklaterError("This client is closed. Make a new one.")
+        return step
+
+
+class Driver:
+    def __init__(self, address: Address) -> None:
+        self._listener = Listener(address)
+        self._redis = {
+            blocks: redis.Redis.from_pool(
+                redis.BlockingConnectionPool.from_url(address.url, **address.pool_options(patience))
+            )
+            for blocks, patience in _PATIENCE.items()
+        }
+
+    def run(self, steps: Steps[T]) -> T:
+        news = threading.Event()
+        with _Run(steps, self._listener) as run:
+            while step := run.next():
+                try:
+                    match step:
+                        case Command(words, blocks):
+                            run.result = self._redis[blocks].execute_command(*words)  # type: ignore[no-untyped-call]
+                        case Watch(channel):
+                            run.enter_context(self._listener.watching(channel, news.set))
+                        case Pause(seconds):
+                            news.wait(seconds)
+                            news.clear()
+                except Exception as error:
+                    run.error = error
+        result: T = run.result
+        return result
+
+    def close(self) -> None:
+        self._listener.close()
+        for connections in self._redis.values():
+            connections.close()
+
+
+class AsyncDriver:
+    def __init__(self, address: Address) -> None:
+        self._listener = Listener(address)
+        self._redis = {
+            blocks: redis.asyncio.Redis.from_pool(
+                redis.asyncio.BlockingConnectionPool.from_url(address.url, **address.pool_options(patience))
+            )
+            for blocks, patience in _PATIENCE.items()
+        }
+
+    async def run(self, steps: Steps[T]) -> T:
+        news = asyncio.Event()
+        wake = partial(_set_from_thread, asyncio.get_running_loop(), news)
+        with _Run(steps, self._listener) as run:
+            while step := run.next():
+                try:
+                    match step:
+                        case Command(words, blocks):
+                            run.result = await self._redis[blocks].execute_command(*words)  # type: ignore[no-untyped-call]
+                        case Watch(channel):
+                            run.enter_context(self._listener.watching(channel, wake))
+                        case Pause(seconds):
+                            with suppress(TimeoutError):
+                                async with asyncio.timeout(seconds):
+                                    await news.wait()
+                            news.clear()
+                except Exception as error:
+                    run.error = error
+        result: T = run.result
+        return result
+
+    async def close(self) -> None:
+        self._listener.close()
+        for connections in self._redis.values():
+            await connections.aclose()
+
+
+def _set_from_thread(loop: asyncio.AbstractEventLoop, event: asyncio.Event) -> None:
+    with suppress(RuntimeError):  # the loop was closed under its waiter
+        loop.call_soon_threadsafe(event.set)

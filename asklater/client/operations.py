@@ -1,0 +1,143 @@
+"""What each of the clients' methods does, as steps for a driver to run."""
+
+import math
+import time
+from typing import Any
+
+import redis
+from pydantic import BaseModel, ValidationError
+
+from asklater.client import prompt
+from asklater.client.address import Address
+from asklater.client.encoding import encode
+from asklater.client.errors import Unreachable, WaitTimeout
+from asklater.client.steps import Command, Pause, Steps, Watch
+from asklater.domain.errors import AsklaterError
+from asklater.domain.packet import BudgetQuery, Note, Packet, TaskUpdate, Withdrawal
+from asklater.domain.status import State, Status
+from asklater.domain.text import fingerprint
+from asklater.domain.validation import MAX_READ_BYTES, Parsed, quote
+from asklater.wire.keys import Keys
+
+RECEIPT_SECONDS = 3.0
+# Only a safety net: a change is normally announced on the status channel.
+POLL_SECONDS = 2.0
+_RETRY_SECONDS = 0.1
+
+
+class Operations:
+    def __init__(self, address: Address, keys: Keys) -> None:
+        self._address, self._keys = address, keys
+
+    def ask(self, packet: object) -> Steps[Status]:
+        return self.send("packet", Packet, packet)
+
+    def status(self, packet_id: str) -> Steps[Status | None]:
+        raw = yield from self._command("GET", self._keys.status(packet_id))
+        return None if raw is None else _read(raw)
+
+    def wait(self, packet_id: str, timeout: float | None) -> Steps[Status]:
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        yield Watch(self._keys.status(packet_id))
+        while True:
+            try:
+                status = yield from self.status(packet_id)
+            except Unreachable as outage:
+                why = str(outage)
+            else:
+                if status and status.status in (State.RESOLVED, State.INVALID):
+                    return status
+                why = (
+                    "It is still pending." if status else "The service hasn't taken in a packet with that id."
+                )
+            if (left := deadline - time.monotonic()) <= 0:
+                raise WaitTimeout(f"No decision on {quote(packet_id)} within {timeout:g} s. {why}")
+            yield Pause(min(left, POLL_SECONDS))
+
+    def withdraw(self, packet_id: str) -> Steps[Status]:
+        return self.send("withdraw", Withdrawal, {"id": packet_id})
+
+    def end_task(self, task_id: str, status: str, sprint: str | int | None = None) -> Steps[Status]:
+        return self.send("task", TaskUpdate, {"task_id": task_id, "status": status, "sprint": sprint})
+
+    def note(self, task_id: str, decision: str, reason: str, raised_by: str, id: str | None) -> Steps[Status]:
+        note = {"task_id": task_id, "raised_by": raised_by, "decision": decision, "reason": reason}
+        # An id made from the content lets a replayed step send its note again harmlessly.
+        note["id"] = f"note-{fingerprint(ascii(note).encode())}" if id is None else id
+        return self.send("note", Note, note)
+
+    def budget(self, task_id: str, run_id: str | None) -> Steps[int | None]:
+        receipt = yield from self._ask_for_budget(task_id, run_id)
+        if receipt is None:
+            raise Unreachable(
+                f"The service didn't report the budget within {RECEIPT_SECONDS:g} s. "
+                "Check that `asklater serve` runs, with the same Redis and prefix."
+            )
+        return receipt.budget_remaining
+
+    def prompt(self, task_id: str, run_id: str | None) -> Steps[str]:
+        receipt = yield from self._ask_for_budget(task_id, run_id)
+        return prompt.advice(prompt.describe_budget(receipt.budget_remaining) if receipt else prompt.UNKNOWN)
+
+    def send(self, field: str, model: type[BaseModel], message: object) -> Steps[Status]:
+        """Add a message to the inbox and return its receipt, or the best that is known without one."""
+        raw, parsed = encode(model, message, field)
+        if raw is None or len(raw) > MAX_READ_BYTES:
+            return _own_receipt(parsed)
+        # An invalid packet is sent too, so that a branch parked on its id wakes.
+        try:
+            entry_id = yield from self._command("XADD", self._keys.inbox, "*", field, raw)
+        except Unreachable:
+            if not parsed.errors:
+                raise
+            return _own_receipt(parsed)
+        return (yield from self._receipt(entry_id.decode())) or _own_receipt(parsed)
+
+    def _ask_for_budget(self, task_id: str, run_id: str | None) -> Steps[Status | None]:
+        receipt = yield from self.send("budget", BudgetQuery, {"task_id": task_id, "run_id": run_id})
+        if receipt.errors:
+            raise ValueError("; ".join(map(str, receipt.errors)))
+        return receipt if receipt.status == State.ACCEPTED else None
+
+    def _receipt(self, entry_id: str) -> Steps[Status | None]:
+        deadline = time.monotonic() + RECEIPT_SECONDS
+        # Redis reads a timeout that rounds to 0 as "for ever".
+        while (left := deadline - time.monotonic()) > 0.01:
+            try:
+                popped = yield Command(("BLPOP", self._keys.receipt(entry_id), f"{left:.3f}"), blocks=True)
+            except (redis.ConnectionError, redis.TimeoutError):
+                yield Pause(_RETRY_SECONDS)
+            except redis.RedisError as error:
+                raise self._address.explain(error) from None
+            else:
+                return _read(popped[1]) if popped else None
+        return None
+
+    def _command(self, *words: str | bytes) -> Steps[Any]:
+        try:
+            try:
+                return (yield Command(words))
+            except redis.ConnectionError:
+                # A pooled connection may have died unnoticed. Every message is safe to send twice.
+                return (yield Command(words))
+        except redis.RedisError as error:
+            raise self._address.explain(error) from None
+
+
+def _own_receipt(parsed: Parsed[Any]) -> Status:
+    return Status(
+        status=(State.INVALID if parsed.errors else State.QUEUED).value,
+        id=parsed.readable("id"),
+        task_id=parsed.readable("task_id"),
+        errors=parsed.errors,
+        warnings=parsed.warnings,
+    )
+
+
+def _read(raw: bytes) -> Status:
+    try:
+        return Status.model_validate_json(raw)
+    except ValidationError:
+        raise AsklaterError(
+            "Redis holds something that isn't a status. Check that nothing else uses asklater's key prefix."
+        ) from None

@@ -1,0 +1,36 @@
+"""What a model is told about asking."""
+
+from asklater.domain.text import count
+
+UNLIMITED = "There is no limit on questions for this task, but each one costs a person's attention."
+UNKNOWN = "Your remaining budget of questions isn't known right now. Assume that it is nearly spent."
+
+_SPENT = (
+    "You have 0 questions left for this task. A further question is settled by the operator's fallback "
+    "and reaches no person, unless it is one that must always be asked."
+)
+_ADVICE = """\
+You can put a question to a human reviewer. Answers come in batches, often hours later, so carry on \
+with work that doesn't depend on the answer.
+{budget}
+Always ask before an action that can't be undone or that crosses a security boundary, whatever the budget.
+Settle naming, style and other small, reversible choices yourself.
+When you ask:
+- Put one decision in one sentence, with two to four options and the consequence of each.
+- Recommend one, with your confidence (low, medium or high) and your reason. Name the safest one too.
+- Include the few facts or lines of code needed to decide in a minute. The reviewer won't open links.
+- Say what you already tried, what breaks if the choice is wrong, and whether it can be undone.
+- Say how long you can wait, and what should happen if nobody answers.
+If a question comes back invalid, fix every field that its errors name and send it again."""
+
+
+def describe_budget(remaining: int | None) -> str:
+    if remaining is None:
+        return UNLIMITED
+    if remaining <= 0:
+        return _SPENT
+    return f"You have {count(remaining, 'question')} left for this task, shared with its other agents."
+
+
+def advice(budget: str) -> str:
+    return _ADVICE.format(budget=budget)

@@ -1,0 +1,35 @@
+"""The I/O that an operation can ask for.
+
+An operation is a generator. It yields a step, and a driver sends back the step's result or throws
+in its exception. So each operation is written once, for blocking code and for asyncio.
+"""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Command:
+    """Run a Redis command. Those that block have a pool of their own, so they can't starve the rest."""
+
+    words: tuple[str | bytes, ...]
+    blocks: bool = False
+
+
+@dataclass(frozen=True)
+class Watch:
+    """Until the operation ends, cut its pauses short when this channel may have news."""
+
+    channel: str
+
+
+@dataclass(frozen=True)
+class Pause:
+    seconds: float
+
+
+Step = Command | Watch | Pause
+Steps = Generator[Step, Any, T]
