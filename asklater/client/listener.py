@@ -65,7 +65,7 @@ class Listener:
     def _listen(self) -> None:
         """For the life of one connection. Ending it sheds old channels where an ACL forbids UNSUBSCRIBE."""
         subscribed: set[bytes] = set()
-        with self._redis.pubsub() as connection:  # type: ignore[no-untyped-call]
+        with self._redis.pubsub() as connection:
             while not self.closed.is_set():
                 with self._lock:
                     wanted = set(self._waiters)

@@ -1,0 +1,117 @@
+import asyncio
+import inspect
+import re
+import subprocess
+import sys
+import traceback
+from pathlib import Path
+
+import pytest
+
+import asklater
+from asklater import AsklaterError, AsyncClient, Client, SetupError, Unreachable
+from tests.support.backend import Backend
+from tests.support.packets import packet
+from tests.support.waiting import eventually
+
+DOCS = Path(__file__).parents[2] / "docs"
+PASSWORD = "s3cret"
+
+
+def as_agent(url):
+    return url.replace("//", f"//agent:{PASSWORD}@")
+
+
+def test_the_environment_gives_the_url_and_the_prefix(connect, redis_url, sqlite_url, raw, monkeypatch):
+    monkeypatch.setenv("ASKLATER_REDIS_URL", redis_url + "\r\n")
+    monkeypatch.setenv("ASKLATER_REDIS_PREFIX", "team:")
+    with Backend(redis_url, sqlite_url, prefix="team:"):
+        assert connect().ask(packet()).status == "pending"
+    assert connect(prefix="other:").status("p-1") is None
+    assert raw.keys("asklater:*") == []
+
+
+def test_an_unreachable_redis_is_named_without_its_password(connect, redis_server):
+    redis_server.kill()
+    with pytest.raises(Unreachable, match=f"127.0.0.1:{redis_server.port}") as raised:
+        connect(as_agent(redis_server.url)).ask(packet())
+    assert PASSWORD not in "".join(traceback.format_exception(raised.value))
+
+
+def test_a_wrong_password_ends_a_wait_at_once(connect, redis_url):
+    with pytest.raises(SetupError, match="refused") as raised:
+        connect(as_agent(redis_url)).wait("p-1", timeout=15)
+    assert PASSWORD not in "".join(traceback.format_exception(raised.value))
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["127.0.0.1:1", "http://127.0.0.1:1", "redis://:s3cret/x@127.0.0.1:1", "redis://:1/s3cret@127.0.0.1:1"],
+)
+def test_a_malformed_url_is_explained_and_not_repeated(url):
+    with pytest.raises(SetupError, match="must look like") as raised:
+        Client(url)
+    assert PASSWORD not in "".join(traceback.format_exception(raised.value))
+
+
+def test_foreign_data_under_a_status_key_is_one_clear_error(client, raw):
+    raw.set("asklater:status:p-1", "hello")
+    with pytest.raises(AsklaterError, match="isn't a status"):
+        client.status("p-1")
+
+
+def test_the_documented_acl_is_enough(connect, redis_server, sqlite_url, meanwhile, no_polling):
+    rule = re.search(r"ACL SETUSER.*?(?=```)", (DOCS / "protocol.md").read_text(), re.DOTALL)[0]
+    with redis_server.client() as raw, Backend(redis_server.url, sqlite_url) as backend:
+        raw.execute_command(
+            *(word.strip('"') for word in re.findall(r'"[^"]*"|\S+', rule.replace("PASSWORD", PASSWORD)))
+        )
+        client = connect(as_agent(redis_server.url))
+        assert client.ask(packet()).status == "pending"
+        waiting = meanwhile(client.wait, "p-1")
+        eventually(raw.pubsub_channels)
+        backend.choose("p-1", "a")
+        assert waiting.result(15).option_key == "a"
+        assert client.budget("T-1") == 1
+        # redis-py introduces itself with CLIENT, and ignores a refusal.
+        assert [entry for entry in raw.acl_log() if not entry["object"].startswith("client")] == []
+
+
+def test_a_cancelled_wait_leaves_nothing_behind(redis_url, raw, loop):
+    async def wait():
+        async with AsyncClient(redis_url) as client:
+            await client.wait("p-1")
+
+    waiting = asyncio.run_coroutine_threadsafe(wait(), loop)
+    eventually(raw.pubsub_channels)
+    waiting.cancel()
+    eventually(lambda: not raw.pubsub_channels() and not asyncio.all_tasks(loop))
+
+
+def test_both_clients_have_the_same_methods():
+    def methods(client):
+        return {name: inspect.signature(method) for name, method in vars(client).items() if name[0] != "_"}
+
+    assert methods(Client) == methods(AsyncClient)
+
+
+def test_every_public_name_is_documented():
+    guide = (DOCS / "agents.md").read_text()
+    names = [*asklater.__all__, *(name for name in vars(Client) if name[0] != "_")]
+    assert [name for name in names if f"`{name}" not in guide] == []
+
+
+def test_importing_asklater_loads_only_pydantic_and_redis():
+    script = (
+        "import sys, redis.asyncio; from pydantic import BaseModel, Field\n"
+        "class Warm(BaseModel): x: int = Field(1)\n"
+        "before = set(sys.modules); import asklater; print(*set(sys.modules) - before)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    packages = {name.split(".")[0] for name in loaded} - sys.stdlib_module_names
+    assert packages <= {"asklater", "pydantic", "redis"}
+    assert {name.split(".")[1] for name in loaded if name.startswith("asklater.")} == {
+        "client",
+        "domain",
+        "wire",
+    }
