@@ -9,10 +9,22 @@ from typing import Annotated
 
 import typer
 
+from asklater.cli.browse import list_packets, show
+from asklater.cli.decide import decide
+from asklater.cli.digest import digest
 from asklater.cli.failures import ExplainingGroup
+from asklater.cli.init import init
+from asklater.cli.push import push, validate
 from asklater.cli.schema import schema
 
 COMMANDS: list[Callable[..., None]] = [
+    init,
+    digest,
+    list_packets,
+    show,
+    decide,
+    push,
+    validate,
     schema,
 ]
 
@@ -26,7 +38,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in COMMANDS:
-    app.command()(command)
+    app.command(command.__name__.removesuffix("_packets"))(command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,0 +1,135 @@
+"""A packet as the terminal shows it. Parameters leave this module masked, or not at all."""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from asklater.domain.config import Config
+from asklater.domain.masking import masked
+from asklater.domain.packet import Packet
+from asklater.domain.record import Record
+from asklater.domain.rules import at_deadline
+from asklater.domain.status import Outcome
+from asklater.domain.times import in_words, iso
+
+Field = tuple[str, str | None]
+
+_WITHOUT_AN_OPTION: dict[str, str] = {
+    Outcome.SAFE_OPTION: "take no action",
+    Outcome.ABORT_BRANCH: "abort the branch",
+}
+
+
+def as_data(record: Record, config: Config, now: datetime) -> dict[str, Any]:
+    """The status that agents read, with the packet and how the service rates it."""
+    status, packet = record.status(config, now), json.loads(record.body)
+    for holder in (status, packet.get("action") or {}):
+        if "params" in holder:
+            holder["params"] = masked(holder["params"], record.tool, config)
+    # The agent's own state, which no reviewer sees.
+    status.pop("resume", None)
+    packet.pop("resume", None)
+    return status | {
+        "route": record.route,
+        "irreversible": record.irreversible,
+        "must_escalate": record.must_escalate,
+        "approvals": record.approvals,
+        "votes": record.votes or {},
+        "rule": record.rule,
+        "raised_at": iso(record.raised_at),
+        "shown_at": iso(record.shown_at) if record.shown_at else None,
+        "packet": packet,
+    }
+
+
+def fields(record: Record, config: Config, now: datetime) -> Iterator[Field]:
+    packet, recommendation = record.packet, record.packet.recommendation
+    yield "Packet", record.id
+    yield "Question", packet.question
+    yield "Raised", f"{local(record.raised_at)} by {record.raised_by}"
+    yield "Task", record.task_id
+    yield "Run", record.run_id
+    yield "Category", record.category
+    yield "Route", record.route
+    yield "Urgent", packet.urgent_reason if record.urgent else None
+    yield "Context", packet.context
+    for number, option in enumerate(packet.options, 1):
+        yield f"Option {number}", option_name(packet, option.key)
+        yield "  then", option.consequence
+    yield "Recommended", option_name(packet, recommendation.option_key)
+    yield "  confidence", recommendation.confidence
+    yield "  because", recommendation.reason
+    if packet.safe_option_key is not None:
+        yield "Safe option", option_name(packet, packet.safe_option_key)
+    yield "Already tried", "\n".join(f"- {attempt}" for attempt in packet.already_tried)
+    yield "Blast radius", packet.blast_radius
+    yield "Reversible", "No, this can't be undone" if record.irreversible else "Yes"
+    if packet.action:
+        params = masked(record.params, packet.action.tool, config)
+        yield "Action", packet.action.tool
+        yield "  runs on", option_name(packet, packet.action.option_key)
+        yield "  parameters", json.dumps(params, indent=2, ensure_ascii=False)
+        yield "  edited", "Yes, by a reviewer" if record.detail("params") is not None else None
+        yield "  needed by", ", ".join(packet.dependent_steps or [])
+    if record.approvals > 1:
+        votes = [f"{who} chose {option_name(packet, key)}" for who, key in (record.votes or {}).items()]
+        yield "Approvals", "\n".join([f"{record.approvals} reviewers must agree", *votes])
+    yield from _waiting(record, now) if record.pending else _settled(record)
+
+
+def _waiting(record: Record, now: datetime) -> Iterator[Field]:
+    seen, unseen = (at_deadline(record.packet, record.risk, missed) for missed in (False, True))
+    deadline = f"{local(record.expires_at)} ({time_left(record, now)})"
+    if record.starts_when_shown and record.shown_at is None:
+        deadline += f", or {record.packet.timeout} after it is first shown if that is sooner"
+    yield "Status", "pending"
+    yield "Deadline", deadline
+    yield "If nobody answers", _result(record.packet, seen.outcome, seen.option_key)
+    if record.shown_at is None and unseen.outcome != seen.outcome:
+        yield "  if its post fails", _result(record.packet, unseen.outcome, unseen.option_key)
+
+
+def _settled(record: Record) -> Iterator[Field]:
+    yield "Status", "resolved"
+    yield "Outcome", outcome(record)
+    yield "Decided", f"{local(record.decided_at or record.raised_at)} by {decider(record)}"
+    yield "Rule", record.rule
+    yield "Reason", record.detail("reason_class")
+    yield "Note", record.detail("note")
+    if record.packet.action:
+        yield "Action approved", "Yes" if record.approved else "No"
+
+
+def outcome(record: Record) -> str:
+    return _result(record.packet, record.outcome or "pending", record.option_key)
+
+
+def _result(packet: Packet, kind: str, key: str | None) -> str:
+    if key is None:
+        return _WITHOUT_AN_OPTION.get(kind, kind.replace("_", " "))
+    return option_name(packet, key) + (" (the safe option)" if kind == Outcome.SAFE_OPTION else "")
+
+
+def decider(record: Record) -> str:
+    return ", ".join(record.decided_by or []) or str(record.source)
+
+
+def option_name(packet: Packet, key: str) -> str:
+    description = next((option.description for option in packet.options if option.key == key), "")
+    return f"[{key}] {description}"
+
+
+def time_left(record: Record, now: datetime) -> str:
+    return f"in {in_words(record.expires_at - now)}" if record.expires_at > now else "overdue"
+
+
+def local(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S %Z}"
+
+
+def unknown(packet_id: str) -> str:
+    return (
+        f"No packet has the id {packet_id!r}. `asklater list --status all` shows the ids; "
+        "a packet that is invalid, or still queued in Redis, isn't among them."
+    )

@@ -1,0 +1,48 @@
+"""The service's database, for the commands that work on it."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from sqlalchemy.exc import DBAPIError
+
+from asklater.domain.errors import SetupError
+from asklater.runtime.settings import Settings
+from asklater.service.context import Context
+from asklater.service.startup import config_in_force
+from asklater.storage.database import Database, cause_of
+from asklater.storage.migrations import versions
+
+
+@contextmanager
+def service_context() -> Iterator[Context]:
+    """Never creates or migrates a database: an empty one at a mistyped path would pass for an empty queue."""
+    url = Settings().database
+    driver, _, file = url.partition("?")[0].partition(":///")
+    if driver.startswith("sqlite") and file and not Path(file).exists():
+        raise _unused(file)
+    with closing(Database(url)) as database:
+        try:
+            with database.read() as db:
+                current, newest = versions(db)
+        except DBAPIError as error:
+            raise SetupError(
+                f"Can't use the database at {database.location} ({cause_of(error)}). "
+                "Check ASKLATER_DATABASE_URL."
+            ) from None
+        if current and current != newest:
+            raise SetupError(
+                f"The database at {database.location} is from an earlier asklater. "
+                "Restart `asklater serve`, which upgrades it."
+            )
+        config = config_in_force(database) if current else None
+        if config is None:
+            raise _unused(database.location)
+        yield Context(database, config)
+
+
+def _unused(location: str) -> SetupError:
+    return SetupError(
+        f"No service has used the database at {location} yet. Start `asklater serve`, "
+        "or set ASKLATER_DATA_DIR or ASKLATER_DATABASE_URL as the service has them."
+    )

@@ -1,0 +1,115 @@
+"""`asklater decide`: a reviewer's answer without Slack."""
+
+from typing import Annotated
+
+import typer
+from pydantic import TypeAdapter, ValidationError
+
+from asklater.cli import card
+from asklater.cli.browse import PacketId
+from asklater.cli.failures import REFUSED, refuse
+from asklater.cli.output import AsJson, print_fields, print_json, say, warn
+from asklater.domain.answers import Choose, Person, Ref, Result, Verdict
+from asklater.domain.config import Reviewers
+from asklater.domain.packet import Packet
+from asklater.domain.text import count, one_line
+
+
+def _member_id(text: str) -> str:
+    """The audit log must name a person, so a group or `anyone` won't do."""
+    try:
+        name: str = TypeAdapter(Reviewers).validate_python(text.strip())[0]
+    except ValidationError:
+        name = ""
+    if not name.startswith(("U", "W")):
+        raise typer.BadParameter("give one person's Slack member id, such as U0123456789")
+    return name
+
+
+def decide(
+    packet_id: PacketId,
+    option: Annotated[str, typer.Argument(metavar="OPTION", help="The option's key, or its number.")],
+    reviewer: Annotated[
+        str, typer.Option("--as", metavar="REVIEWER", callback=_member_id, help="Your Slack member id.")
+    ],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Don't ask for confirmation.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Answer a packet as a reviewer, for when Slack is down."""
+    from asklater.cli.database import service_context
+    from asklater.service import deciding
+
+    person = Person(reviewer)
+    with service_context() as context:
+        result = deciding.look(context, packet_id, person)
+        if result.verdict is Verdict.ALLOWED and (record := result.record):
+            index = _index_of(record.packet, option)
+            key = record.packet.options[index].key
+            choice = ("Your choice", card.option_name(record.packet, key))
+            print_fields([*card.fields(record, context.config, context.clock()), choice], stderr=as_json)
+            if not yes and _is_another_number(record.packet, index):
+                _confirm(f"That is option {index + 1}, chosen by its key and not by number.")
+            if not yes and record.irreversible and key != record.packet.safe_option_key:
+                _confirm("This can't be undone.")
+            result = deciding.decide(context, Ref.of(record), person, Choose(index), via="the command line")
+    if as_json:
+        data = card.as_data(result.record, context.config, context.clock()) if result.record else {}
+        print_json({"verdict": result.verdict.name.lower(), "id": packet_id} | data)
+    message = _explain(result, packet_id, reviewer)
+    if not result.took_effect:
+        raise refuse(message)
+    if not as_json:
+        say(f"\n{message}", "bold")
+
+
+def _index_of(packet: Packet, given: str) -> int:
+    keys = [option.key for option in packet.options]
+    numbers = [] if any(key.strip().isdigit() for key in keys) else [str(n + 1) for n in range(len(keys))]
+    for names in (keys, numbers):
+        if given in names:
+            return names.index(given)
+    listed = "".join(f"\n  {one_line(card.option_name(packet, key), 400)}" for key in keys)
+    how = f"its key, or its number from 1 to {len(keys)}" if numbers else "its key"
+    raise refuse(f"There is no option {given!r}. Name one of these by {how}:{listed}")
+
+
+def _is_another_number(packet: Packet, index: int) -> bool:
+    """With the keys 0, 1 and 2, someone who types 1 may well mean the first."""
+    return packet.options[index].key in {str(n + 1) for n in range(len(packet.options)) if n != index}
+
+
+def _confirm(caution: str) -> None:
+    try:
+        if typer.confirm(f"\n{caution} Go ahead?", err=True):
+            return
+    except typer.Abort:
+        warn("")
+    warn("Nothing was decided. Answer y, or pass --yes, to confirm.")
+    raise typer.Exit(REFUSED)
+
+
+def _explain(result: Result, packet_id: str, reviewer: str) -> str:
+    record = result.record
+    if result.verdict is Verdict.NOT_A_REVIEWER:
+        return (
+            f"{reviewer} is not a reviewer of this packet's route, so nothing changed. "
+            "`asklater show` names the route, and the service's config lists its reviewers."
+        )
+    if record is None:
+        return card.unknown(packet_id)
+    outcome = one_line(card.outcome(record), 400)
+    match result.verdict:
+        case Verdict.DECIDED if record.packet.action:
+            return f"Decided: {outcome}. The action is {'approved' if record.approved else 'not approved'}."
+        case Verdict.DECIDED:
+            return f"Decided: {outcome}."
+        case Verdict.COUNTED | Verdict.ALREADY_COUNTED:
+            votes = record.votes or {}
+            missing = record.approvals - list(votes.values()).count(votes[reviewer])
+            counted = "is counted" if result.took_effect else "was already counted"
+            return f"The choice of {reviewer} {counted}. {count(missing, 'more reviewer')} must agree."
+        case Verdict.TOO_LATE:
+            applied = "Its default applies." if record.pending else f"The outcome: {outcome}."
+            return f"Too late: the deadline passed at {card.local(record.expires_at)}. {applied}"
+        case _:
+            return f"Already decided by {card.decider(record)}: {outcome}. A decision is final."

@@ -1,0 +1,48 @@
+# asklater's configuration. Apart from `slack`, a key that is left out takes the value shown here.
+# Restart `asklater serve` after a change. Tokens go in the environment, never in this file.
+
+slack:
+  # Where digests go: an id such as C0123456789, or a name in quotes. Invite the bot to it.
+  channel: $channel
+  # Who may decide: member ids and user group ids, as in [U0123456789, S0123456789], or `anyone`.
+  # To find a member id in Slack, open the profile's menu and choose "Copy member ID".
+  reviewers: $reviewers
+
+digest:
+  times: ["09:00", "16:00"]
+  timezone: $timezone  # an IANA name, such as Europe/Berlin; UTC when left out
+  days: [mon, tue, wed, thu, fri]
+  max_cards: 100  # any others are counted as waiting
+
+escalation_policy:
+  # How many questions may go to a person. A limit, or the whole budget, can be `unlimited`.
+  budget:
+    per_task: 2
+    per_run: 10
+    shared_by: task
+  # These categories always go to a person, and spend no budget.
+  must_escalate: [irreversible_action, security_boundary]
+  # Reversible questions in these categories get the agent's own recommendation at once.
+  never_escalate: [naming_and_style, test_structure, choice_between_equivalent_libraries_already_in_repo]
+  # What happens once the budget is spent.
+  over_budget_fallback:
+    reversible: proceed_with_recommendation  # or take_safe_option, or abort_branch
+    irreversible: take_safe_option  # or abort_branch
+  # Report automatic decisions in the digest. The audit log has them either way.
+  log_every_decision: true
+  # A timeout runs from when its packet was `raised`, or from when it was first `shown`.
+  timeout_starts: raised
+  # An approved action that hasn't run within this time is stale.
+  approval_lifetime: P1D
+
+# Your agents' tools, by name or glob. A tool that isn't listed counts as irreversible.
+tools:
+#  send_email: {reversible: false}
+#  "iam_*": {reversible: true, category: security_boundary, mask: [password, "*_token"]}
+
+# Other channels or reviewers for some packets, matched by category, tool, agent or task.
+routes:
+#  - category: security_boundary
+#    channel: C0987654321
+#    reviewers: [U0123456789, U0987654321]
+#    approvals: 2
