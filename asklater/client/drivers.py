@@ -32,14 +32,20 @@ class _Run(ExitStack):
     def next(self) -> Step | None:
         """Hand over the last step's result or error. At the end, `result` is the operation's own."""
         result, error, self.result, self.error = self.result, self.error, None, None
+        if error:
+            # Closing pulls connections from under commands, which then fail in arbitrary ways.
+            self._refuse_if_closed()
         try:
             step = self._steps.throw(error) if error else self._steps.send(result)
         except StopIteration as end:
             self.result = end.value
             return None
+        self._refuse_if_closed()
+        return step
+
+    def _refuse_if_closed(self) -> None:
         if self._listener.closed.is_set():
             raise AsklaterError("This client is closed. Make a new one.")
-        return step
 
 
 class Driver:
