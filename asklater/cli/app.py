@@ -16,9 +16,11 @@ from asklater.cli.failures import ExplainingGroup
 from asklater.cli.init import init
 from asklater.cli.push import push, validate
 from asklater.cli.schema import schema
+from asklater.cli.serve import serve
 
 COMMANDS: list[Callable[..., None]] = [
     init,
+    serve,
     digest,
     list_packets,
     show,

@@ -28,7 +28,7 @@ class Claim:
 
 def claim_next(context: Context) -> Claim | None:
     with context.database.read() as db:
-        if sending.next_message(db, context.clock()) is None:
+        if not sending.any_waiting(db) or sending.next_message(db, context.clock()) is None:
             return None
     with context.database.write() as db:
         now = context.clock()
@@ -96,7 +96,12 @@ def still_holds(context: Context, claim: Claim) -> bool:
 
 
 def record_sent(
-    context: Context, claim: Claim, channel_id: str, ts: str, drawn: Sequence[Record] | None
+    context: Context,
+    claim: Claim,
+    channel_id: str,
+    ts: str,
+    drawn: Sequence[Record] | None,
+    redraw: bool = False,
 ) -> None:
     """`drawn` is None for a post that was found afterwards: what it shows is unknown, so it is redrawn."""
     message = claim.message
@@ -104,7 +109,7 @@ def record_sent(
         current = messages.get(db, message.seq)
         messages.change(db, message.seq, channel_id=channel_id, ts=current.ts or ts, attempted_at=None)
         if current.holder == claim.holder:
-            up_to_date = drawn is not None and current.version == message.version
+            up_to_date = drawn is not None and not redraw and current.version == message.version
             due_at = None if up_to_date else current.due_at
             messages.change(
                 db, message.seq, due_at=due_at, holder=None, held_until=None, failures=0, error=None
@@ -120,7 +125,7 @@ def record_sent(
 def record_failure(
     context: Context,
     claim: Claim,
-    error: str,
+    error: str | None,
     pause: timedelta,
     *,
     may_have_arrived: bool,
@@ -149,3 +154,19 @@ def record_failure(
 def record_gone(context: Context, claim: Claim, error: str) -> None:
     with context.database.write() as db:
         messages.give_up(db, claim.message.seq, error)
+
+
+def leave_thread(context: Context, claim: Claim) -> None:
+    """The message that this one replies to is gone, so it starts a thread of its own."""
+    with context.database.write() as db:
+        if messages.get(db, claim.message.seq).holder == claim.holder:
+            messages.change(db, claim.message.seq, holder=None, held_until=None, attempted_at=None)
+            messages.give_up(db, claim.message.parent_seq)
+
+
+def renew(context: Context, claims: Sequence[Claim]) -> None:
+    """Keep hold of messages for which Slack is slow to answer."""
+    now = context.clock()
+    if slow := [claim.holder for claim in claims if now - claim.at > sending.LEASE / 6]:
+        with context.database.write() as db:
+            sending.renew(db, slow, now)

@@ -1,1 +1,172 @@
-"""Fixtures that run the whole service against the local Slack."""
+"""The whole product against the sandbox, with a clock that the test moves.
+
+The real Bolt app takes clicks over a real socket. The loops are stepped by hand, so a test reads as a timeline.
+"""
+
+import json
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import redis
+
+from asklater.bot.delivery import deliver
+from asklater.domain.config import Config
+from asklater.runtime.service import Service
+from asklater.runtime.settings import Settings
+from asklater.sandbox import Sandbox, controls, text_of
+from asklater.service import outbox
+from asklater.service.digesting import open_due_digests, request_digest
+from asklater.service.expiry import sweep
+from asklater.storage import records, sending
+from asklater.storage.tables import messages
+
+CHANNEL, SECURITY = "C0REVIEW01", "C0SECURITY"
+REVIEWER, SECOND, THIRD, STRANGER = "U0REVIEWER", "U0SECOND01", "U0THIRD001", "U0STRANGER"
+# In the past, so that a packet's time is this clock's and not its stream entry's.
+MONDAY = datetime(2026, 3, 2, 8, tzinfo=UTC)
+
+
+class Office:
+    def __init__(self, redis_url, database_url):
+        self.now = MONDAY
+        self.redis = redis.Redis.from_url(redis_url, protocol=2)
+        self.slack = Sandbox(lambda: self.now).start()
+        self.slack.add_channel(CHANNEL, "agent-review")
+        self.slack.add_channel(SECURITY, "security")
+        self.settings = Settings(
+            slack_bot_token=self.slack.bot_token,
+            slack_app_token=self.slack.app_token,
+            slack_api_url=self.slack.api_url,
+            redis_url=redis_url,
+            database_url=database_url,
+        )
+        self._running = ExitStack()
+
+    def open(self, config=None, **sections):
+        """Start the service, or restart it. Keywords are sections of the config."""
+        self.slack.stop()  # first, since Bolt is slow to close a live socket
+        self._running.close()
+        self.slack.start()
+        slack = {"channel": CHANNEL, "reviewers": [REVIEWER, SECOND]}
+        config = config or Config.model_validate({"slack": slack} | sections)
+        self.service = self._running.enter_context(Service(self.settings, config, lambda: self.now))
+        self.context = self.service.context
+        self.service.link.connect()
+        self.slack.wait_for(lambda: self.slack.connections)
+        return self
+
+    def restart(self):
+        self.open(self.context.config)
+
+    def close(self):
+        self.slack.stop()
+        self._running.close()
+        self.redis.close()
+
+    def send(self, field, *bodies):
+        """Add entries to the inbox, as an agent in any language would, and return their receipts."""
+        entries = [self.redis.xadd("asklater:inbox", {field: json.dumps(body)}).decode() for body in bodies]
+        while self.service.consumer.step():
+            pass
+        return [json.loads(self.redis.lpop(f"asklater:receipt:{entry}")) for entry in entries]
+
+    def push(self, *packets):
+        receipts = self.send("packet", *packets)
+        self.settle()
+        return receipts[0] if len(receipts) == 1 else receipts
+
+    def status(self, packet_id="p-1"):
+        while self.service.publisher.step():
+            pass
+        return json.loads(self.redis.get(f"asklater:status:{packet_id}"))
+
+    def step(self):
+        """Do all that is due at this instant."""
+        self.service.bot.errands.finish(10)
+        sweep(self.context)
+        open_due_digests(self.context)
+        while claim := outbox.claim_next(self.context):
+            deliver(self.context, self.service.bot.client, claim)
+
+    def settle(self):
+        """Step, letting seconds pass while Slack's rates hold messages back. Failed ones aren't waited for."""
+        for _ in range(300):
+            self.step()
+            with self.context.database.read() as db:
+                waiting = messages.select().where(messages.c.due_at.is_not(None))
+                if not sending.any_waiting(db) or any(row.error for row in db.execute(waiting)):
+                    return
+            self.now += timedelta(seconds=1.3)
+        raise AssertionError("The outbox never emptied")
+
+    def pass_time(self, **span):
+        self.now += timedelta(**span)
+        self.settle()
+
+    def digest(self):
+        """Post a digest now, and return its messages."""
+        before = len(self.slack.messages())
+        request_digest(self.context, self.context.config.all_routes)
+        self.settle()
+        return self.slack.messages()[before:]
+
+    def card(self, packet_id="p-1", surface=None):
+        """The newest copy of a pending card, or the one on `surface`: (surface, its controls)."""
+        surfaces = [surface] if surface else reversed(self.slack.messages())
+        with self.context.database.read() as db:
+            seq = records.by_id(db, [packet_id])[packet_id].seq
+        for each in surfaces:
+            own = [c for c in controls(each) if _ref(c).startswith(f"{seq}.")]
+            if own:
+                return each, own
+        return None, []
+
+    def click(self, label, packet_id="p-1", user=REVIEWER, surface=None):
+        """Press the button or menu item of a card whose label holds `label`."""
+        surface, own = self.card(packet_id, surface)
+        return self.press(label, surface, user, own)
+
+    def press(self, label, surface, user=REVIEWER, among=None):
+        among = controls(surface) if among is None else among
+        found = [(c, None) for c in among if c["type"] == "button" and label in c["text"]["text"]]
+        found += [(c, o) for c in among for o in c.get("options", []) if label in o["text"]["text"]]
+        assert found, f"No control says {label!r}"
+        ack = self.slack.click(user, surface, *found[0])
+        self.settle()
+        return ack
+
+    def submit(self, values=None, user=REVIEWER):
+        ack = self.slack.submit(user, values)
+        self.settle()
+        return ack
+
+    def command(self, text="", user=REVIEWER):
+        """Type /escalations TEXT and return the reply."""
+        self.slack.command(user, text)
+        self.settle()
+        return self.slack.ephemerals(user)[-1]
+
+    def told(self, user=REVIEWER):
+        """The last private message to someone, as text."""
+        return text_of(self.slack.ephemerals(user)[-1])
+
+    def posted(self, channel=None):
+        return "\n".join(text_of(message) for message in self.slack.messages(channel))
+
+
+def _ref(control):
+    return control.get("value") or (control.get("options") or [{}])[0].get("value", "")
+
+
+@pytest.fixture
+def closed_office(redis_url, sqlite_url):
+    """For a test that calls `open` with a config of its own."""
+    office = Office(redis_url, sqlite_url)
+    yield office
+    office.close()
+
+
+@pytest.fixture
+def office(closed_office):
+    return closed_office.open()

@@ -1,0 +1,63 @@
+"""One packet: a card while it waits, a line once it is decided."""
+
+from collections import defaultdict
+
+from asklater.blocks import outcomes
+from asklater.blocks.body import Body
+from asklater.blocks.controls import controls
+from asklater.blocks.frame import Frame
+from asklater.blocks.kit import DIVIDER, Json, markup, plain, rich_text, section, size, small_print
+from asklater.domain.packet import option_number
+from asklater.domain.record import Record
+from asklater.domain.text import one_line
+
+# A card is cut only when it is too long, and then its longest fields give way first.
+_CAPS = (None, 1200, 800, 500, 300, 150, 60)
+
+
+def card(record: Record, frame: Frame) -> list[Json]:
+    if not record.pending:
+        return decided_line(record, frame)
+    for cap in _CAPS:
+        blocks = _pending(record, frame, Body(record, frame.config, cap))
+        if size(blocks) <= frame.room // 2:
+            break
+    return blocks
+
+
+def _pending(record: Record, frame: Frame, body: Body) -> list[Json]:
+    notes = [markup("Some parameters don't fit here, so that option first opens all of them.")]
+    return [
+        DIVIDER,
+        *rich_text([body.question]),
+        tags(record),
+        *rich_text([*body.situation, *body.action, *body.choices]),
+        small_print(*standing(record, frame), *(notes if body.hides_params else [])),
+        controls(record, frame, was_cut=body.was_cut, hides_params=body.hides_params),
+    ]
+
+
+def tags(record: Record) -> Json:
+    flags = ["🚨 *Urgent*"] * record.urgent
+    flags.append("⚠️ *Can't be undone*" if record.irreversible else "Can be undone")
+    facts = [record.raised_by, record.task_id, (record.category or "").replace("_", " "), record.id]
+    known = " · ".join(one_line(fact, 60) for fact in facts if fact.strip())
+    return small_print(markup(" · ".join(flags)), plain(known))
+
+
+def standing(record: Record, frame: Frame) -> list[Json]:
+    """Where a pending packet stands: its approvals so far, and its deadline."""
+    lines = []
+    if record.approvals > 1:
+        camps = defaultdict(list)
+        for voter, key in list((record.votes or {}).items())[:30]:
+            camps[option_number(record.packet, key)].append(voter)
+        votes = "; ".join(f"{frame.names(voters)} chose {number}" for number, voters in camps.items())
+        state = f" *They disagree:* {votes}." if len(camps) > 1 else f" So far {votes}." if camps else ""
+        lines.append(f"👥 Needs {record.approvals} people to choose the same option.{state}")
+    return [markup(line) for line in [*lines, outcomes.on_silence(record, frame)]]
+
+
+def decided_line(record: Record, frame: Frame) -> list[Json]:
+    line = f"{outcomes.icon(record)} {outcomes.choice(record)} — {one_line(record.packet.question, 90)}"
+    return [section(plain(line)), small_print(markup(outcomes.byline(record, frame)))]

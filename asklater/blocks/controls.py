@@ -1,0 +1,49 @@
+"""A card's buttons."""
+
+from os.path import commonprefix
+
+from asklater.blocks.frame import Act, Frame
+from asklater.blocks.kit import Json, actions, button, confirm
+from asklater.domain.answers import Ref
+from asklater.domain.packet import Packet
+from asklater.domain.record import Record
+from asklater.domain.text import cut, one_line
+
+_LABEL = 24  # with its number, about what a phone shows of a button
+
+
+def labels(packet: Packet) -> list[str]:
+    """Numbered. Where the options begin alike, the part that differs is shown."""
+    texts = [one_line(option.description, 500) for option in packet.options]
+    if len({cut(text, _LABEL) for text in texts}) < len(texts):
+        shared = commonprefix(texts).rfind(" ") + 1
+        texts = [f"…{text[shared:]}" if shared else text for text in texts]
+    return [f"{n} · {cut(text, _LABEL)}" if text else f"Option {n}" for n, text in enumerate(texts, 1)]
+
+
+def option_buttons(record: Record, *, params_page: int | None = None) -> list[Json]:
+    """With `params_page`, the action's button opens that page instead: this view hides parameters."""
+    packet, ref = record.packet, str(Ref.of(record))
+    drawn = []
+    for index, (option, label) in enumerate(zip(packet.options, labels(packet), strict=True)):
+        style = "primary" if option.key == packet.recommendation.option_key else None
+        if params_page is not None and packet.action and option.key == packet.action.option_key:
+            drawn.append(button(label, f"{Act.READ}:{params_page}:action", ref, style=style))
+            continue
+        check = None
+        if record.irreversible and option.key != packet.safe_option_key:
+            summary = f"{one_line(option.description, 80)} — {one_line(option.consequence, 120)}"
+            check = confirm("This can't be undone", summary, f"Choose {index + 1}")
+        drawn.append(button(label, f"{Act.CHOOSE}:{index}", ref, style=style, confirm=check))
+    return drawn
+
+
+def read_button(record: Record, label: str = "Read all…", page: int = 0) -> Json:
+    return button(label, f"{Act.READ}:{page}", str(Ref.of(record)))
+
+
+def controls(record: Record, frame: Frame, *, was_cut: bool, hides_params: bool) -> Json:
+    elements = option_buttons(record, params_page=0 if hides_params else None)
+    if was_cut:
+        elements.append(read_button(record))
+    return actions(frame.origin.block_id(record.seq), elements)

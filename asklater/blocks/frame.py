@@ -1,0 +1,68 @@
+"""Where a card is drawn, and the identifiers that its controls carry.
+
+Posted buttons must keep working, so these spellings can be added to but never changed.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from asklater.domain.config import ANYONE, Config
+
+# Slack has refused messages from about 11,000 characters, and documents no limit.
+ROOM = 8000
+LEAST_ROOM = 2000
+
+
+class Act(StrEnum):
+    """An action id is one of these, a colon and an argument."""
+
+    CHOOSE = "choose"  # the option's index
+    READ = "read"  # the page of the whole packet
+    TURN = "turn"  # the direction; the value is the offset in the queue
+
+
+class Surface(StrEnum):
+    POST = "post"
+    QUEUE = "queue"
+    ONE = "one"
+    MODAL = "modal"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The view that holds a control. Only posts are in the outbox; the others are redrawn after a click."""
+
+    surface: str = Surface.POST
+    offset: int = 0
+
+    def block_id(self, name: object) -> str:
+        return f"{self.surface}.{self.offset}.{name}"
+
+    @classmethod
+    def read(cls, block_id: str) -> "Origin":
+        surface, offset, *_ = block_id.split(".")
+        return cls(surface, int(offset))
+
+
+@dataclass(frozen=True)
+class Frame:
+    config: Config
+    now: datetime
+    origin: Origin = Origin()
+    room: int = ROOM
+    # Naming someone in a new message would notify them. An edit of it doesn't.
+    quiet: bool = False
+
+    def names(self, people: Iterable[str]) -> str:
+        return " and ".join("a reviewer" if self.quiet else mention(person) for person in people)
+
+
+def mention(reviewer: str) -> str:
+    return f"<!subteam^{reviewer}>" if reviewer.startswith("S") else f"<@{reviewer}>"
+
+
+def mentions(reviewers: Iterable[str]) -> str:
+    # Beyond this many, a user group is the tool; the section must stay within its limit.
+    return " ".join([mention(reviewer) for reviewer in reviewers if reviewer != ANYONE][:50])

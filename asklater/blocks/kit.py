@@ -1,0 +1,91 @@
+"""Block Kit's pieces. Other people's text goes only where Slack reads no markup: plain or rich text."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import Any
+
+from asklater.domain.text import one_line, width
+
+Json = dict[str, Any]
+
+DIVIDER: Json = {"type": "divider"}
+_RICH_BLOCK_SIZE = 3000
+
+
+def plain(text: str, limit: int = 3000) -> Json:
+    # Slack refuses empty text anywhere.
+    return {"type": "plain_text", "text": one_line(text, limit) or "(blank)", "emoji": False}
+
+
+def markup(own_words: str) -> Json:
+    return {"type": "mrkdwn", "text": own_words, "verbatim": True}
+
+
+def section(text: Json, accessory: Json | None = None, **more: Any) -> Json:
+    return {"type": "section", "text": text} | ({"accessory": accessory} if accessory else {}) | more
+
+
+def small_print(*elements: Json) -> Json:
+    return {"type": "context", "elements": list(elements)}
+
+
+def button(label: str, action_id: str, value: str, **more: Any) -> Json:
+    given = {name: each for name, each in more.items() if each}
+    return {"type": "button", "text": plain(label, 75), "action_id": action_id, "value": value} | given
+
+
+def actions(block_id: str, elements: list[Json]) -> Json:
+    return {"type": "actions", "block_id": block_id, "elements": elements}
+
+
+def confirm(title: str, text: str, yes: str, style: str = "danger") -> Json:
+    texts = {"title": plain(title, 100), "text": plain(text, 300), "confirm": plain(yes, 30)}
+    return texts | {"deny": plain("Go back"), "style": style}
+
+
+def modal(title: str, blocks: list[Json], **more: Any) -> Json:
+    return {"type": "modal", "title": plain(title, 24), "close": plain("Close"), "blocks": blocks} | more
+
+
+def local_time(moment: datetime) -> str:
+    """Markup that each reader sees in their own time zone."""
+    return f"<!date^{int(moment.timestamp())}^{{date_short_pretty}} {{time}}|{moment:%Y-%m-%d %H:%M} UTC>"
+
+
+def span(text: str, *styles: str) -> Json:
+    return {"type": "text", "text": text} | ({"style": dict.fromkeys(styles, True)} if styles else {})
+
+
+def paragraph(*spans: Json, kind: str = "section") -> Json:
+    return {"type": f"rich_text_{kind}", "elements": [each for each in spans if each["text"]]}
+
+
+def rich_text(paragraphs: Iterable[Json]) -> list[Json]:
+    """As few blocks as hold the paragraphs, none longer than a section may be."""
+    groups: list[list[Json]] = []
+    used = _RICH_BLOCK_SIZE
+    for piece in (piece for each in paragraphs for piece in _pieces(each)):
+        if used + size(piece) > _RICH_BLOCK_SIZE:
+            groups.append([])
+            used = 0
+        groups[-1].append(piece)
+        used += size(piece)
+    return [{"type": "rich_text", "elements": group} for group in groups]
+
+
+def _pieces(whole: Json) -> Iterator[Json]:
+    if size(whole) <= _RICH_BLOCK_SIZE:
+        yield from [whole] if whole["elements"] else []
+        return
+    step = _RICH_BLOCK_SIZE // 2  # a character may count twice
+    for each in whole["elements"]:
+        for start in range(0, len(each["text"]), step):
+            yield whole | {"elements": [each | {"text": each["text"][start : start + step]}]}
+
+
+def size(value: Any) -> int:
+    """How much text there is in some blocks."""
+    if isinstance(value, dict):
+        text = value.get("text")
+        return width(text) if isinstance(text, str) else sum(map(size, value.values()))
+    return sum(map(size, value)) if isinstance(value, list) else 0

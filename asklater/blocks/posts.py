@@ -1,0 +1,89 @@
+"""Whole messages: a heading, then as many cards as fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from asklater.blocks.card import card
+from asklater.blocks.frame import Frame, mentions
+from asklater.blocks.kit import Json, markup, plain, section, size, small_print
+from asklater.blocks.report import report
+from asklater.domain.posts import Kind, Post
+from asklater.domain.record import Record
+from asklater.domain.text import count, one_line
+
+MAX_BLOCKS = 50
+
+
+@dataclass(frozen=True)
+class Drawing:
+    text: str  # markup, for notifications and screen readers
+    blocks: list[Json]
+    shown: Sequence[Record] = ()
+
+
+def fill(records: Sequence[Record], frame: Frame, room: int, slots: int, at_least: int = 1) -> Drawing:
+    """The first cards that fit in so many characters and blocks."""
+    blocks: list[Json] = []
+    for index, record in enumerate(records):
+        drawn = card(record, frame)
+        room -= size(drawn)
+        if index >= at_least and (room < 0 or len(blocks) + len(drawn) > slots):
+            return Drawing("", blocks, records[:index])
+        blocks += drawn
+    return Drawing("", blocks, records)
+
+
+def draw_post(post: Post, frame: Frame, *, first_time: bool) -> Drawing:
+    # A new message leaves room to spare, so that a later line on a card doesn't push another out.
+    room, slots = (frame.room, MAX_BLOCKS - 6) if first_time else (frame.room * 5 // 4, MAX_BLOCKS)
+    text, heading = _heading(post, frame)
+    is_digest = post.kind == Kind.DIGEST
+    cards = fill(post.cards, frame, room - size(heading), slots - len(heading) - 1, at_least=not is_digest)
+    blocks = [*heading, *cards.blocks]
+    if is_digest and (in_thread := post.in_thread + len(post.cards) - len(cards.shown)):
+        blocks.append(section(markup(f"🧵 *{count(in_thread, 'more card')} in the thread*")))
+    return Drawing(text, blocks or [small_print(markup(text))], cards.shown)
+
+
+def _heading(post: Post, frame: Frame) -> tuple[str, list[Json]]:
+    reviewers = mentions(frame.config.route(post.route).reviewers)
+    waiting = any(record.pending for record in post.cards)
+    match post.kind:
+        case Kind.DIGEST:
+            return _digest_heading(post, frame, reviewers)
+        case Kind.URGENT if waiting:
+            line = f"🚨 *This can't wait for the digest* {reviewers}".strip()
+            return f"{line}\n{_quoted(post.cards[0])}", [section(markup(line))]
+        case Kind.LAST_CALL if waiting:
+            line = "⏳ *Last call:* this expires before the next digest."
+            return line, [section(markup(line))]
+    return count(len(post.cards), "question") + (" to decide" if waiting else ", settled"), []
+
+
+def _digest_heading(post: Post, frame: Frame, reviewers: str) -> tuple[str, list[Json]]:
+    facts = post.content
+    cards, beyond = facts["cards"], facts["waiting"] - facts["cards"]
+    if not cards:
+        # Nothing is asked of anyone unless a branch needs follow-up, so nobody is disturbed.
+        title, notes = "Nothing is waiting for you", []
+        reviewers = reviewers if facts["report"]["aborted"] else ""
+    elif post.left:
+        title = f"{count(facts['waiting'], 'decision is', 'decisions are')} waiting"
+        flagged = ((facts["urgent"], "urgent"), (facts["irreversible"], "can't be undone"))
+        notes = [f"{number} {what}" for number, what in flagged if number]
+        notes += [f"*{post.left} of {cards} left*"] * (post.left < cards)
+    else:
+        title, notes = "All clear" if not beyond else "This digest is done", [f"{cards} of {cards} settled"]
+    if beyond:
+        notes.append(f"showing the first {cards}; {beyond:,} more wait in `/escalations`")
+    notes += ["catching up after an outage"] * facts["catch_up"]
+    blocks = [{"type": "header", "text": plain(title, 150)}]
+    if line := " · ".join(filter(None, [reviewers, *notes])):
+        blocks.append(section(markup(line)))
+    return f"{title} {reviewers}".strip(), [*blocks, *report(post, frame)]
+
+
+def _quoted(record: Record) -> str:
+    """The question for a notification. Slack reads that as markup, and has no `verbatim` for it."""
+    question = one_line(record.packet.question, 200)
+    return question.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("@", "＠")

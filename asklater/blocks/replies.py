@@ -1,0 +1,69 @@
+"""What only one person sees: the queue, one packet, help, and why a click changed nothing."""
+
+from collections.abc import Sequence
+
+from asklater.blocks import outcomes
+from asklater.blocks.card import card, decided_line
+from asklater.blocks.controls import read_button
+from asklater.blocks.frame import Act, Frame
+from asklater.blocks.kit import Json, actions, button, markup, section, size
+from asklater.blocks.posts import MAX_BLOCKS, Drawing, fill
+from asklater.domain.answers import Result, Verdict
+from asklater.domain.record import Record
+from asklater.domain.text import count
+
+CARDS_A_PAGE = 5
+
+HELP = """*/escalations* shows what is waiting for you, with buttons to decide.
+`/escalations show ID` shows one question, waiting or decided.
+`/escalations digest` posts a digest now, on the routes that you review.
+`/escalations help` shows this."""
+NOT_A_REVIEWER = "Only reviewers can see and decide these. Whoever runs asklater can add you to its config."
+FAILED = "asklater hit a fault, so that may not have been recorded. Please try again in a moment."
+
+_REFUSALS = {
+    Verdict.ALREADY_DECIDED: "This was already settled, so nothing changed.",
+    Verdict.TOO_LATE: "The deadline had passed, so nothing changed.",
+    Verdict.ALREADY_COUNTED: "Your choice is already counted. It now needs another reviewer.",
+    Verdict.NOT_A_REVIEWER: "You aren't a reviewer of this question, so nothing changed.",
+    Verdict.UNKNOWN: "asklater has no record of this question, so nothing changed.",
+}
+_SUCCESSES = {
+    Verdict.DECIDED: "Done. The agent has your answer.",
+    Verdict.COUNTED: "Your choice is counted. It now needs another reviewer.",
+}
+
+
+def say(own_words: str) -> Drawing:
+    return Drawing(own_words, [section(markup(own_words))])
+
+
+def explain(result: Result, frame: Frame) -> Drawing:
+    said, record = say((_REFUSALS | _SUCCESSES)[result.verdict]), result.record
+    if record is None or record.pending:
+        return said
+    text = f"{said.text} {outcomes.byline(record, frame)}"
+    return Drawing(text, [*said.blocks, *decided_line(record, frame)])
+
+
+def one_packet(record: Record, frame: Frame) -> Drawing:
+    blocks = card(record, frame)
+    if not record.pending:
+        blocks.append(actions(frame.origin.block_id("read"), [read_button(record)]))
+    return Drawing("One question", blocks, [record])
+
+
+def queue_page(records: Sequence[Record], total: int, frame: Frame, above: Sequence[Json] = ()) -> Drawing:
+    """`records` start at the frame's offset. `above` is what came of the reader's last click."""
+    if not records:
+        said = say("Nothing is waiting for you. 🎉")
+        return Drawing(said.text, [*above, *said.blocks])
+    offset = frame.origin.offset
+    cards = fill(records, frame, frame.room - size(list(above)), MAX_BLOCKS - len(above) - 2)
+    end = offset + len(cards.shown)
+    title = f"*{count(total, 'decision is', 'decisions are')} waiting*"
+    title += f" · showing {offset + 1}–{end}" if end - offset < total else ""
+    turns = [button("Previous", f"{Act.TURN}:back", str(max(offset - CARDS_A_PAGE, 0)))] * (offset > 0)
+    turns += [button("Next", f"{Act.TURN}:on", str(end))] * (end < total)
+    footer = [actions(frame.origin.block_id("pages"), turns)] if turns else []
+    return Drawing(title, [*above, section(markup(title)), *cards.blocks, *footer], cards.shown)

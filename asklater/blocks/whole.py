@@ -1,0 +1,56 @@
+"""The modal that shows a packet with nothing cut."""
+
+import json
+from dataclasses import replace
+
+from asklater.blocks.body import Body
+from asklater.blocks.card import decided_line, standing, tags
+from asklater.blocks.controls import option_buttons, read_button
+from asklater.blocks.frame import Frame, Origin, Surface
+from asklater.blocks.kit import Json, actions, markup, modal, rich_text, small_print
+from asklater.domain.record import Record
+
+# Slack allows a view 100 blocks and 250 kB. The rest is for the heading and the buttons.
+_PAGE_BLOCKS = 90
+_PAGE_BYTES = 230_000
+_TOO_LONG = (
+    "The parameters don't fit in one view, so this action can be approved only with `asklater decide`."
+)
+
+
+def whole_packet(record: Record, frame: Frame, page: int = 0) -> Json:
+    frame = replace(frame, origin=Origin(Surface.MODAL))
+    body = Body(record, frame.config)
+    pages, action_pages = _pages(rich_text([*body.situation, *body.action, *body.choices])), 1
+    if len(pages) > 1:
+        # The parameters go first and by themselves, so that one view holds them all if any can.
+        of_action = _pages(rich_text(body.action))
+        pages, action_pages = of_action + _pages(rich_text([*body.situation, *body.choices])), len(of_action)
+    page = min(page, len(pages) - 1)
+    blocks = [*rich_text([body.question]), tags(record), *pages[page]]
+    if record.pending:
+        shows_params = page == 0 and action_pages == 1
+        blocks.append(small_print(*standing(record, frame), *[markup(_TOO_LONG)] * (action_pages > 1)))
+        buttons = option_buttons(record, params_page=None if shows_params else 0)
+        blocks.append(actions(frame.origin.block_id("options"), buttons))
+    else:
+        blocks += decided_line(record, frame)
+    turns = [
+        (label, to) for label, to in (("Previous", page - 1), ("Next", page + 1)) if 0 <= to < len(pages)
+    ]
+    if turns:
+        blocks.append(actions(frame.origin.block_id("pages"), [read_button(record, *turn) for turn in turns]))
+    return modal(f"Page {page + 1} of {len(pages)}" if turns else "The whole question", blocks)
+
+
+def _pages(blocks: list[Json]) -> list[list[Json]]:
+    pages: list[list[Json]] = []
+    used = 0
+    for block in blocks:
+        weight = len(json.dumps(block))
+        if not pages or used + weight > _PAGE_BYTES or len(pages[-1]) == _PAGE_BLOCKS:
+            pages.append([])
+            used = 0
+        pages[-1].append(block)
+        used += weight
+    return pages

@@ -1,0 +1,74 @@
+"""The Bolt app, with every listener."""
+
+import logging
+import os
+import re
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from slack_bolt import Ack, App
+from slack_bolt.authorization import AuthorizeResult
+
+from asklater.blocks import replies
+from asklater.blocks.frame import Act
+from asklater.blocks.kit import Json
+from asklater.bot import clicks, command
+from asklater.bot.visit import Bot, Visit
+from asklater.storage.database import cause_of
+
+log = logging.getLogger(__name__)
+
+# Enough for a whole team clicking at once. Bolt's five would miss Slack's three seconds.
+LISTENER_THREADS = 64
+
+Listener = Callable[[Visit], Json | None]
+
+_ACTIONS: dict[Act, Listener] = {
+    Act.CHOOSE: clicks.choose,
+    Act.READ: clicks.read,
+    Act.TURN: clicks.turn_page,
+}
+
+
+def build_app(bot: Bot, signing_secret: str | None = None) -> App:
+    # With this set, even empty, Bolt turns OAuth on and discards the bot token.
+    os.environ.pop("SLACK_CLIENT_ID", None)
+    app = App(
+        name="asklater",
+        client=bot.client,
+        # Bolt's own would call Slack in the path of a click.
+        authorize=lambda: AuthorizeResult(
+            enterprise_id=None, team_id=bot.team_id, bot_token=bot.client.token
+        ),
+        signing_secret=signing_secret,
+        request_verification_enabled=signing_secret is not None,
+        listener_executor=ThreadPoolExecutor(LISTENER_THREADS, thread_name_prefix="listener"),
+        logger=_errors_only("slack_bolt"),
+    )
+    # Any name, since a workspace may have had to rename the command.
+    app.command(re.compile(".*"))(_acknowledging(bot, command.escalations))
+    for act, listener in _ACTIONS.items():
+        app.action(re.compile(f"^{act}:"))(_acknowledging(bot, listener))
+    return app
+
+
+def _acknowledging(bot: Bot, listener: Listener) -> Callable[..., None]:
+    """Acknowledge after the listener's commit, so that an acknowledged click is never lost."""
+
+    def handle(ack: Ack, body: Json) -> None:
+        visit, answer = Visit(bot, body), None
+        try:
+            answer = listener(visit)
+        except Exception as error:
+            log.error("%s failed: %s", listener.__name__, cause_of(error))
+            visit.tell(replies.say(replies.FAILED))
+        ack(answer or "")
+
+    return handle
+
+
+def _errors_only(name: str) -> logging.Logger:
+    """Below this level Bolt logs request bodies."""
+    logger = logging.getLogger(name)
+    logger.setLevel(logging.ERROR)
+    return logger

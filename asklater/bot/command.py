@@ -1,0 +1,62 @@
+"""/escalations"""
+
+import html
+from collections.abc import Callable
+
+from asklater.blocks import replies
+from asklater.blocks.kit import Json
+from asklater.blocks.posts import Drawing
+from asklater.bot import private_views
+from asklater.bot.visit import Visit, as_reply
+from asklater.service import browsing, deciding, digesting
+
+# Phones curl quotes, and an id copied from a message may come as code.
+_QUOTES = "\"'`“”‘’"
+
+
+def escalations(visit: Visit) -> Json:
+    word, rest = [*visit.body.get("text", "").split(maxsplit=1), "", ""][:2]
+    now = visit.context.clock()
+    drawing = _SUBCOMMANDS.get(word.casefold(), _unknown)(visit, rest.strip())
+    browsing.note_shown(visit.context, drawing.shown, now)
+    return as_reply(drawing)
+
+
+def _queue(visit: Visit, rest: str) -> Drawing:
+    return private_views.queue(visit, 0)
+
+
+def _show(visit: Visit, rest: str) -> Drawing:
+    if not browsing.reviewed_by(visit.context, visit.person):
+        return replies.say(replies.NOT_A_REVIEWER)
+    if not rest:
+        return replies.say("Which one? Type `/escalations show ID`. A card has its id under the question.")
+    for packet_id in dict.fromkeys([rest, html.unescape(rest).strip(_QUOTES)]):
+        if record := deciding.look(visit.context, packet_id, visit.person).record:
+            return replies.one_packet(record, visit.frame())
+    # The same answer whether or not another route has it.
+    return replies.say("None of the questions that you review has this id. `/escalations` lists them.")
+
+
+def _digest(visit: Visit, rest: str) -> Drawing:
+    if not (routes := browsing.reviewed_by(visit.context, visit.person)):
+        return replies.say(replies.NOT_A_REVIEWER)
+    digesting.request_digest(visit.context, routes)
+    return replies.say("A digest follows in each of your review channels that has something to show.")
+
+
+def _help(visit: Visit, rest: str) -> Drawing:
+    return replies.say(replies.HELP)
+
+
+def _unknown(visit: Visit, rest: str) -> Drawing:
+    return replies.say(f"That isn't a command.\n{replies.HELP}")
+
+
+_SUBCOMMANDS: dict[str, Callable[[Visit, str], Drawing]] = {
+    "": _queue,
+    "list": _queue,
+    "show": _show,
+    "digest": _digest,
+    "help": _help,
+}

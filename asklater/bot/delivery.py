@@ -1,0 +1,114 @@
+"""From the outbox to Slack: look for an earlier attempt, send, record."""
+
+import logging
+from datetime import timedelta
+from typing import Any
+
+from slack_sdk import WebClient
+from slack_sdk.errors import SlackApiError
+
+from asklater.blocks.frame import LEAST_ROOM, ROOM, Frame
+from asklater.blocks.posts import draw_post
+from asklater.bot.slack import ADVICE, FAULTS, Failure
+from asklater.service import outbox
+from asklater.service.context import Context
+from asklater.service.outbox import Claim
+
+log = logging.getLogger(__name__)
+
+_EVENT_TYPE = "asklater_message"
+_CLOCK_SKEW = timedelta(minutes=1)
+_TOO_BIG = ("msg_blocks_too_long", "msg_too_long", "invalid_blocks")
+_NOT_EDITABLE = ("message_not_found", "cant_update_message", "edit_window_closed", "is_inactive")
+_NO_THREAD = ("thread_not_found", "cannot_reply_to_message", "restricted_action_thread_locked")
+# With these the history can never be read, and a repeated page is better than none.
+_UNSEARCHABLE = ("missing_scope", "channel_not_found", "thread_not_found")
+
+
+def deliver(context: Context, client: WebClient, claim: Claim) -> None:
+    searching = claim.message.attempted_at is not None
+    try:
+        if searching and (ts := _find(client, claim)):
+            outbox.record_sent(context, claim, claim.channel_id or claim.message.channel, ts, drawn=None)
+            return
+        searching = False
+        _send(context, client, claim)
+    except FAULTS as error:
+        _record_failure(context, claim, Failure.of(error), searching)
+
+
+def _send(context: Context, client: WebClient, claim: Claim) -> None:
+    message, first_time = claim.message, claim.message.ts is None
+    post = outbox.read_post(context, claim)
+    frame = Frame(context.config, claim.at, room=message.room or ROOM, quiet=first_time)
+    drawing = draw_post(post, frame, first_time=first_time)
+    if overflow := post.cards[len(drawing.shown) :]:
+        outbox.move_to_thread(context, claim, overflow)
+    if not outbox.still_holds(context, claim):
+        return
+    content: dict[str, Any] = {"text": drawing.text, "blocks": drawing.blocks}
+    if first_time:
+        reply = client.chat_postMessage(
+            channel=claim.channel_id or message.channel,
+            thread_ts=claim.thread_ts,
+            metadata={"event_type": _EVENT_TYPE, "event_payload": {"token": message.token}},
+            unfurl_links=False,
+            unfurl_media=False,
+            **content,
+        )
+    else:
+        reply = client.chat_update(channel=message.channel_id, ts=message.ts, **content)
+    names_left_out = first_time and any(record.decided_by or record.votes for record in drawing.shown)
+    outbox.record_sent(context, claim, reply["channel"], reply["ts"], drawing.shown, redraw=names_left_out)
+
+
+def _find(client: WebClient, claim: Claim) -> str | None:
+    """Slack has no idempotency key, so a post whose reply was lost is known by its metadata."""
+    message = claim.message
+    query: dict[str, Any] = {
+        "channel": claim.channel_id or message.channel,
+        "oldest": f"{(message.attempted_at - _CLOCK_SKEW).timestamp():.6f}",
+        "include_all_metadata": True,
+        "limit": 200,
+    }
+    try:
+        if claim.thread_ts:
+            pages = client.conversations_replies(ts=claim.thread_ts, **query)
+        else:
+            pages = client.conversations_history(**query)
+        for page in pages:
+            for posted in page["messages"]:
+                if posted.get("metadata", {}).get("event_payload", {}).get("token") == message.token:
+                    return str(posted["ts"])
+    except SlackApiError as error:
+        if (failure := Failure.of(error)).code not in _UNSEARCHABLE:
+            raise
+        log.warning("Can't check %s for an earlier post, so one may repeat: %s", message.channel, failure)
+    return None
+
+
+def _record_failure(context: Context, claim: Claim, failure: Failure, searching: bool) -> None:
+    message, room = claim.message, claim.message.room or ROOM
+    if message.ts and failure.code in _NOT_EDITABLE:
+        log.info("A message in %s can no longer be updated: %s", message.channel, failure)
+        outbox.record_gone(context, claim, failure.code)
+    elif claim.thread_ts and not message.ts and failure.code in _NO_THREAD:
+        outbox.leave_thread(context, claim)
+    elif failure.code in _TOO_BIG and room > LEAST_ROOM:
+        outbox.record_failure(context, claim, None, timedelta(), may_have_arrived=False, room=room // 2)
+    else:
+        # The first pause also lets a post that Slack is still working on appear in the history.
+        longest = 60 if failure.code in ADVICE else 30
+        seconds = failure.retry_after or min(2 * 2 ** min(message.failures, 6), longest)
+        log.warning(
+            "Slack didn't take a message for %s: %s Retrying in %d s.", message.channel, failure, seconds
+        )
+        outbox.record_failure(
+            context,
+            claim,
+            None if failure.retry_after else str(failure),
+            timedelta(seconds=seconds),
+            may_have_arrived=searching or failure.may_have_worked,
+            # Later pages wait for this one, unless the fault is in its own content.
+            blocks_others=bool(failure.retry_after) or not (message.ts or failure.code in _TOO_BIG),
+        )

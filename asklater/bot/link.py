@@ -1,0 +1,52 @@
+"""Signing in to Slack and opening the socket."""
+
+import logging
+
+from slack_bolt.adapter.socket_mode import SocketModeHandler
+
+from asklater.bot.app import LISTENER_THREADS, build_app
+from asklater.bot.groups import refresh_groups
+from asklater.bot.slack import BAD_TOKEN, FAULTS, Failure
+from asklater.bot.visit import Bot
+from asklater.domain.errors import SetupError
+
+log = logging.getLogger(__name__)
+
+_APP_TOKEN_ADVICE = "Create an app-level token with connections:write on the app's Basic Information page."
+
+
+class Link:
+    """Once the socket has been open, the SDK keeps it so."""
+
+    def __init__(self, bot: Bot, app_token: str) -> None:
+        self._bot = bot
+        self._handler = SocketModeHandler(
+            build_app(bot), app_token, web_client=bot.client, concurrency=LISTENER_THREADS, ping_interval=5
+        )
+        self._handler.client.proxy = bot.client.proxy
+        self.is_up = False
+
+    def connect(self) -> None:
+        """A refused token is the operator's to fix. An outage is only logged: call this again later."""
+        if self.is_up:
+            return
+        variable, advice = "SLACK_BOT_TOKEN", ""
+        try:
+            self._bot.team_id = self._bot.client.auth_test()["team_id"]
+            refresh_groups(self._bot.context, self._bot.client)
+            variable, advice = "SLACK_APP_TOKEN", _APP_TOKEN_ADVICE
+            socket = self._handler.client
+            socket.wss_uri = self._bot.client.apps_connections_open(app_token=socket.app_token)["url"]
+            socket.connect()
+        except FAULTS as error:
+            failure = Failure.of(error)
+            if failure.code in (*BAD_TOKEN, "missing_scope"):
+                why = f"{failure.code}. {advice}" if advice else failure
+                raise SetupError(f"Slack refused {variable}: {why}") from None
+            log.warning("Can't reach Slack yet: %s. Agents are served meanwhile.", failure)
+            return
+        self.is_up = True
+        log.info("Connected to Slack.")
+
+    def close(self) -> None:
+        self._handler.close()  # type: ignore[no-untyped-call]

@@ -1,0 +1,69 @@
+"""The connection to Slack's Web API, and what its failures mean."""
+
+import ipaddress
+from dataclasses import dataclass
+from http.client import HTTPException
+from urllib.parse import urlsplit
+from urllib.request import proxy_bypass
+
+from slack_sdk import WebClient
+from slack_sdk.errors import SlackApiError, SlackClientError
+
+TIMEOUT_SECONDS = 10
+FAULTS = (SlackClientError, OSError, HTTPException)
+
+_REINSTALL = "Copy the Bot User OAuth Token from the app's OAuth & Permissions page into SLACK_BOT_TOKEN."
+ADVICE = {
+    "not_in_channel": "Invite the bot: type /invite @asklater in the channel.",
+    "channel_not_found": "Check the channel in the config. If it is private, type /invite @asklater there.",
+    "is_archived": "Unarchive the channel, or name another in the config.",
+    "restricted_action": "A workspace setting keeps the bot from posting there; ask an admin.",
+    "missing_scope": "Give the app the scopes in manifest.yml, and install it again.",
+    "no_such_subteam": "Check the user group's id in the config.",
+    "plan_upgrade_required": "User groups need a paid plan; list members' ids instead.",
+}
+BAD_TOKEN = ("invalid_auth", "not_authed", "token_revoked", "account_inactive", "not_allowed_token_type")
+ADVICE |= dict.fromkeys(BAD_TOKEN, _REINSTALL)
+_MAY_HAVE_WORKED = ("fatal_error", "internal_error", "request_timeout", "service_unavailable")
+
+
+def web_client(token: str, api_url: str) -> WebClient:
+    # The SDK's own retry would send a digest twice after a dropped connection.
+    client = WebClient(token, base_url=api_url, timeout=TIMEOUT_SECONDS, retry_handlers=[])
+    # The SDK takes HTTPS_PROXY and ignores NO_PROXY.
+    host = urlsplit(api_url).hostname or ""
+    if proxy_bypass(host) or _is_loopback(host):
+        client.proxy = None
+    return client
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+@dataclass(frozen=True)
+class Failure:
+    code: str
+    may_have_worked: bool = False
+    retry_after: int | None = None
+
+    @classmethod
+    def of(cls, error: Exception) -> "Failure":
+        if not isinstance(error, SlackApiError):
+            return cls(f"no answer ({type(getattr(error, 'reason', error)).__name__})", may_have_worked=True)
+        # A reply that isn't JSON comes as a plain dict.
+        status = getattr(error.response, "status_code", 500)
+        data = getattr(error.response, "data", None)
+        code = str(data.get("error", "")) if isinstance(data, dict) else ""
+        if status == 429 or code in ("ratelimited", "rate_limited"):
+            wait = {name.lower(): value for name, value in error.response.headers.items()}.get("retry-after")
+            return cls("ratelimited", retry_after=int(str(wait)) if str(wait).isdecimal() else 30)
+        if status >= 500 or not code.isidentifier():
+            return cls(f"HTTP {status}", may_have_worked=True)
+        return cls(code, may_have_worked=code in _MAY_HAVE_WORKED)
+
+    def __str__(self) -> str:
+        return f"{self.code}. {ADVICE[self.code]}" if self.code in ADVICE else self.code

@@ -1,0 +1,90 @@
+"""What must be in order before the service runs. Each fault is one message that says how to fix it."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import redis
+from filelock import FileLock, Timeout
+
+from asklater.domain.errors import SetupError
+from asklater.runtime.embedded import OLDEST_MAJOR_VERSION
+from asklater.runtime.settings import Settings
+from asklater.storage.database import Database, cause_of
+from asklater.storage.migrations import migrate
+from asklater.wire.keys import DEFAULT_URL, Keys
+from asklater.wire.queue import Queue
+
+log = logging.getLogger(__name__)
+
+_WHERE = {
+    "slack_bot_token": "the Bot User OAuth Token (xoxb-…) on the app's OAuth & Permissions page",
+    "slack_app_token": "an app-level token (xapp-…) with connections:write, from its Basic Information page",
+}
+
+
+def required(settings: Settings, *names: str) -> list[str]:
+    if missing := [name for name in names if getattr(settings, name) is None]:
+        lines = [f"{name.upper()} isn't set. It is {_WHERE[name]}." for name in missing]
+        raise SetupError("\n".join([*lines, "To try asklater without Slack, run `asklater demo`."]))
+    values = [getattr(settings, name).get_secret_value().strip() for name in names]
+    for name, value in zip(names, values, strict=True):
+        if not (value.isascii() and value.isprintable()):
+            raise SetupError(f"{name.upper()} has characters that no token has. It is {_WHERE[name]}.")
+    return values
+
+
+@contextmanager
+def open_database(settings: Settings) -> Iterator[Database]:
+    with ExitStack() as stack:
+        try:
+            database = Database(settings.database)
+            stack.callback(database.close)
+            if database.is_sqlite:
+                lock = FileLock(f"{database.engine.url.database}.lock", blocking=False, thread_local=False)
+                stack.enter_context(lock)
+        except Timeout:
+            raise SetupError(
+                f"Another asklater is already serving {database.location}. Stop it, or set "
+                "ASKLATER_DATABASE_URL to a PostgreSQL database, which several can share."
+            ) from None
+        except OSError as error:
+            raise SetupError(f"Can't keep the database there: {error}. Check ASKLATER_DATA_DIR.") from None
+        migrate(database)
+        yield database
+
+
+def open_queue(settings: Settings) -> Queue:
+    try:
+        return Queue(settings.redis_url or DEFAULT_URL, Keys(settings.redis_prefix))
+    except ValueError:
+        raise SetupError(
+            "ASKLATER_REDIS_URL must look like redis://HOST:PORT/0, or rediss:// for TLS."
+        ) from None
+
+
+def check_redis(queue: Queue) -> None:
+    try:
+        for risk in redis_risks(queue):
+            log.warning(risk)
+    except redis.AuthenticationError:
+        raise SetupError("Redis refused the user or the password in ASKLATER_REDIS_URL.") from None
+    except redis.RedisError as error:
+        # Clicks and deadlines need only the database, so they shouldn't wait.
+        log.warning("Can't check Redis (%s). If this lasts, check ASKLATER_REDIS_URL.", cause_of(error))
+
+
+def redis_risks(queue: Queue) -> list[str]:
+    """Settings under which Redis could lose what it accepted. INFO works where hosts turn CONFIG off."""
+    info: Any = queue.redis.info()
+    if int(str(info.get("redis_version", OLDEST_MAJOR_VERSION)).split(".")[0]) < OLDEST_MAJOR_VERSION:
+        raise SetupError(f"Redis is version {info['redis_version']}. asklater needs Redis 7+ or Valkey.")
+    risks = []
+    if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
+        risks.append(
+            f"Redis evicts keys ({policy}), which can lose packets. Set maxmemory-policy noeviction."
+        )
+    if not info.get("aof_enabled", True):
+        risks.append("Redis loses waiting packets if it crashes. Set appendonly yes and appendfsync always.")
+    return risks
