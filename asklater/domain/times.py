@@ -1,9 +1,12 @@
 """Clocks and ISO 8601 durations."""
 
+import math
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+
+from asklater.domain.text import count
 
 Clock = Callable[[], datetime]
 
@@ -15,7 +18,7 @@ _DURATION = re.compile(
     rf"P(?:{_NUMBER}W)?(?:{_NUMBER}D)?(?:T(?=.)(?:{_NUMBER}H)?(?:{_NUMBER}M)?(?:{_NUMBER}S)?)?"
 )
 _SECONDS_IN = (604_800, 86_400, 3_600, 60, 1)
-_UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
+_UNITS = (("second", 60), ("minute", 60), ("hour", 24), ("day", math.inf))  # and how many make the next
 
 
 def utc_now() -> datetime:
@@ -40,10 +43,13 @@ def parse_duration(text: str) -> timedelta:
 
 def in_words(span: timedelta) -> str:
     """The span in its largest unit, such as "3 hours"."""
-    seconds = max(span.total_seconds(), 0)
-    name, size = next((unit for unit in _UNITS if seconds >= unit[1]), _UNITS[-1])
-    number = round(seconds / size)
-    return f"{number} {name}{'' if number == 1 else 's'}"
+    amount = max(span.total_seconds(), 0)
+    units = iter(_UNITS)
+    name, limit = next(units)
+    while round(amount) >= limit:
+        amount /= limit
+        name, limit = next(units)
+    return count(round(amount), name)
 
 
 def iso(moment: datetime) -> str:

@@ -11,7 +11,7 @@ from asklater.domain.rules import Decision
 from asklater.domain.status import Outcome, Source
 from asklater.service.context import Context
 from asklater.service.expiry import expire_overdue
-from asklater.service.resolving import resolve
+from asklater.service.resolving import mark_shown, resolve
 from asklater.service.reviewers import is_listed
 from asklater.storage import audit, messages, precedents, records
 
@@ -78,10 +78,17 @@ def _choose(
         if votes.get(person.id) == key:
             return Result(Verdict.ALREADY_COUNTED, record)
         record.votes = votes | {person.id: key}
-        agreeing = tuple(voter for voter, chosen in record.votes.items() if chosen == key)
+        # An earlier vote counts only while its voter is still a reviewer of the route.
+        reviewers = config.route(record.route).reviewers
+        agreeing = tuple(
+            voter
+            for voter, chosen in record.votes.items()
+            if chosen == key and is_listed(db, Person(voter), reviewers)
+        )
         audit.append(db, [audit.about(record, now, "voted", person.id, detail={"option_key": key})])
         if len(agreeing) < record.approvals:
             records.save_pending(db, [record], "votes")
+            mark_shown(db, [record], now)
             messages.refresh_copies(db, [record.seq], now)
             return Result(Verdict.COUNTED, record)
     resolve(

@@ -67,10 +67,12 @@ def _open(
     after = stuck.content["after"] if stuck else last.reported_up_to if last else 0
     topics = list(Topic) if config.escalation_policy.log_every_decision else _ALWAYS_REPORTED
     cards = records.queue(db, [route.name], route.digest.max_cards)
+    if stuck:
+        catch_up = catch_up or stuck.content["catch_up"] or now - stuck.created_at > _COUNTS_AS_LATE
     content: dict[str, Any] = {
         "after": after,
         "opened_at": int(now.timestamp()),
-        "catch_up": catch_up or stuck is not None,
+        "catch_up": catch_up,
         "waiting": records.count_pending(db, [route.name]),
         "cards": len(cards),
         "urgent": sum(record.urgent for record in cards),

@@ -1,6 +1,7 @@
 """Putting a config into force."""
 
 from asklater.domain.config import Config
+from asklater.service import lanes
 from asklater.service.context import Context
 from asklater.service.resolving import RISK_COLUMNS
 from asklater.storage import digests, facts, messages, records, sending
@@ -17,7 +18,8 @@ def adopt_config(context: Context) -> None:
                 digests.add(db, route.name, digests.START, now, reported_up_to=0)
             sending.move_unposted(db, route.name, route.channel)
         sending.retry_now(db)
-        if facts.get(db, facts.CONFIG) == document:
+        # A process that still ran an earlier config may have filed packets where no digest looks.
+        if facts.get(db, facts.CONFIG) == document and not records.any_outside(db, config.all_routes):
             return
     seq = 0
     while True:
@@ -27,10 +29,13 @@ def adopt_config(context: Context) -> None:
                 # Last, so that a crash part-way is finished by the next start.
                 facts.put(db, facts.CONFIG, document)
                 return
+            unseen = [r for r in batch if not (r.must_escalate or r.urgent or r.shown_at)]
             for record in batch:
                 record.tighten(config)
             records.save_pending(db, batch, *RISK_COLUMNS)
             messages.refresh_copies(db, [record.seq for record in batch], now)
+            # Those that have just become must-escalate may now be owed a last call.
+            lanes.post_early(db, config, unseen, now)
             seq = batch[-1].seq
 
 

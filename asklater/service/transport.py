@@ -60,7 +60,8 @@ class Consumer:
             replies = take_in(self._context, self._unanswered)
             if not all(reply.is_status for reply in replies):
                 # By the time a cancellation has its receipt, its packets read as withdrawn.
-                self._publisher.step()
+                while self._publisher.step():
+                    pass
             self._queue.send(replies)
         except redis.RedisError as error:
             self._connected = False

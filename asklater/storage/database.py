@@ -61,9 +61,9 @@ def _engine(url: str) -> sa.Engine:
         # Parameters hold packet bodies, which must stay out of errors and logs.
         options: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": 24}
         if parsed.get_backend_name() == "postgresql":
-            return sa.create_engine(
-                parsed, pool_pre_ping=True, connect_args={"connect_timeout": 5}, **options
-            )
+            # At a stricter level, which a server can default to, a writer would read from before its turn.
+            options |= {"isolation_level": "READ COMMITTED", "pool_pre_ping": True}
+            return sa.create_engine(parsed, connect_args={"connect_timeout": 5}, **options)
         if parsed.get_backend_name() != "sqlite" or parsed.database in (None, "", ":memory:"):
             raise ValueError(url)
     except ImportError:
@@ -74,7 +74,14 @@ def _engine(url: str) -> sa.Engine:
         raise SetupError(
             "ASKLATER_DATABASE_URL must look like sqlite:///FILE or postgresql+psycopg://USER:PASSWORD@HOST/NAME."
         ) from None
-    Path(str(parsed.database)).parent.mkdir(parents=True, exist_ok=True)
+    folder = Path(str(parsed.database)).parent
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise SetupError(
+            f"Can't create the database's folder {folder} ({error.strerror}). "
+            "Check ASKLATER_DATA_DIR and ASKLATER_DATABASE_URL."
+        ) from None
     # With no isolation level the driver leaves BEGIN to us; its own would lose updates.
     engine = sa.create_engine(parsed, connect_args={"isolation_level": None, "timeout": 20}, **options)
 

@@ -84,6 +84,12 @@ def count_pending(db: sa.Connection, routes: Collection[str]) -> int:
     return db.scalar(sa.select(sa.func.count()).where(PENDING, packets.c.route.in_(routes))) or 0
 
 
+def any_outside(db: sa.Connection, routes: Collection[str]) -> bool:
+    """Whether a packet waits on some other route."""
+    query = sa.select(packets.c.seq).where(PENDING, packets.c.route.not_in(list(routes)))
+    return db.scalar(query.limit(1)) is not None
+
+
 def search(db: sa.Connection, pending: bool | None, limit: int, **equal: str | None) -> list[Record]:
     """For the command line: the queue in digest order, or history with the newest first."""
     query = packets.select().where(*(packets.c[name] == value for name, value in equal.items() if value))

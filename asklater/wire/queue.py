@@ -109,7 +109,8 @@ class Queue:
         for reply in replies:
             body = reply.body
             marked_id = ("P" if body["status"] == "pending" else "F") + body["id"] if reply.is_status else ""
-            args += (reply.entry_id, marked_id, _ENCODER.encode(body))
+            # Half a surrogate pair in a reviewer's note must not hold up every later status.
+            args += (reply.entry_id, marked_id, _ENCODER.encode(body).encode(errors="replace"))
         self._write(args=args)
 
     def close(self) -> None:

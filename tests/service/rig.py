@@ -1,0 +1,133 @@
+"""The service on a real database and Redis, with a clock that moves only when a test moves it."""
+
+import json
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from asklater.domain.answers import Choose, Person
+from asklater.domain.config import Config
+from asklater.domain.times import parse_duration
+from asklater.service.context import Context
+from asklater.service.deciding import decide
+from asklater.service.digesting import open_due_digests
+from asklater.service.expiry import sweep
+from asklater.service.resolving import mark_shown
+from asklater.service.startup import adopt_config
+from asklater.service.transport import Consumer, Publisher
+from asklater.storage import audit, messages, records, tables
+from asklater.storage.database import Database
+from asklater.storage.migrations import migrate
+from asklater.wire.keys import Keys
+from asklater.wire.queue import Queue
+
+# An hour before the first digest of the week.
+MONDAY = datetime(2027, 1, 4, 8, tzinfo=UTC)
+SLACK = {"channel": "C1", "reviewers": ["U1", "U2"]}
+TOOLS = {"edit_file": {"reversible": True}, "send_email": {"reversible": False}}
+
+
+def action(tool, **params):
+    return {"tool": tool, "params": params, "option_key": "a"}
+
+
+def pick(status, *names):
+    return tuple(status.get(name) for name in names)
+
+
+class Rig:
+    def __init__(self, database_url, redis_url, now=MONDAY, **config):
+        self.now = now
+        self.keys = Keys()
+        self.database = Database(database_url)
+        self.queue = Queue(redis_url, self.keys)
+        self.redis = self.queue.redis
+        migrate(self.database)
+        self.restart(**config)
+
+    def restart(self, **config):
+        """Forget what a process holds in memory, and start with this config."""
+        sections = {"slack": SLACK, "tools": TOOLS} | config
+        self.context = Context(self.database, Config.model_validate(sections), lambda: self.now)
+        self.publisher = Publisher(self.context, self.queue)
+        self.consumer = Consumer(self.context, self.queue, self.publisher)
+        adopt_config(self.context)
+
+    def close(self):
+        self.queue.close()
+        self.database.close()
+
+    def push(self, message, field="packet"):
+        raw = message if isinstance(message, bytes) else json.dumps(message)
+        entry_id = f"{int(self.now.timestamp() * 1000)}-*"
+        return self.redis.xadd(self.keys.inbox, {field: raw}, id=entry_id).decode()
+
+    def drain(self):
+        while self.consumer.step() or self.publisher.step():
+            pass
+
+    def receipt(self, entry_id):
+        return json.loads(self.redis.lpop(self.keys.receipt(entry_id)))
+
+    def send(self, message, field="packet"):
+        return self.send_all([message], field)[0]
+
+    def send_all(self, batch, field="packet"):
+        entry_ids = [self.push(message, field) for message in batch]
+        self.drain()
+        return [self.receipt(entry_id) for entry_id in entry_ids]
+
+    def budget(self, task_id="T-1", **more):
+        return self.send({"task_id": task_id, **more}, "budget")["budget_remaining"]
+
+    def status(self, packet_id="p-1"):
+        self.drain()
+        return json.loads(self.redis.get(self.keys.status(packet_id)) or "null")
+
+    def decisions(self):
+        self.drain()
+        return [json.loads(fields[b"decision"]) for _, fields in self.redis.xrange(self.keys.decisions)]
+
+    def jump(self, duration):
+        """Let time pass while the service does nothing."""
+        self.now += parse_duration(duration)
+
+    def tick(self, duration):
+        self.jump(duration)
+        sweep(self.context)
+        open_due_digests(self.context)
+
+    def click(self, packet_id="p-1", option=0, by="U1", outsider=False):
+        return decide(self.context, packet_id, Person(by, outsider), Choose(option)).verdict
+
+    def record(self, packet_id="p-1"):
+        with self.database.read() as db:
+            return records.by_id(db, [packet_id]).get(packet_id)
+
+    def history(self, packet_id="p-1"):
+        seq = self.record(packet_id).seq
+        with self.database.read() as db:
+            return audit.history(db, seq)
+
+    def rows(self, table):
+        with self.database.read() as db:
+            return db.execute(sa.select(table).order_by(*table.primary_key)).all()
+
+    def show(self, packet_id="p-1"):
+        drawn = [self.record(packet_id)]
+        with self.database.write() as db:
+            mark_shown(db, drawn, self.now)
+
+    def posts(self, kind="digest"):
+        rows = self.rows(tables.messages)
+        with self.database.read() as db:
+            return [messages.post_of(db, row) for row in rows if row.kind == kind]
+
+    def deliver(self):
+        """Record every waiting message as posted."""
+        rows = self.rows(tables.messages)
+        with self.database.write() as db:
+            for row in rows:
+                if row.ts is None:
+                    messages.change(db, row.seq, ts=f"{row.seq}.0", due_at=None)
+                    mark_shown(db, messages.post_of(db, row).cards, self.now)
