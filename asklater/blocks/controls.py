@@ -16,7 +16,7 @@ def labels(packet: Packet) -> list[str]:
     """Numbered. Where the options begin alike, the part that differs is shown."""
     texts = [one_line(option.description, 500) for option in packet.options]
     if len({cut(text, _LABEL) for text in texts}) < len(texts):
-        shared = commonprefix(texts).rfind(" ") + 1
+        shared = commonprefix(texts).rfind(" ") + 1  # noqa: RUF071 (these are not paths)
         texts = [f"…{text[shared:]}" if shared else text for text in texts]
     return [f"{n} · {cut(text, _LABEL)}" if text else f"Option {n}" for n, text in enumerate(texts, 1)]
 

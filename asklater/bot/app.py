@@ -34,7 +34,8 @@ def build_app(bot: Bot, signing_secret: str | None = None) -> App:
     # With this set, even empty, Bolt turns OAuth on and discards the bot token.
     os.environ.pop("SLACK_CLIENT_ID", None)
     app = App(
-        name="asklater",
+        # Bolt sets the level of the logger that has this name, so it mustn't be the package's.
+        name="slack_bolt.asklater",
         client=bot.client,
         # Bolt's own would call Slack in the path of a click.
         authorize=lambda: AuthorizeResult(

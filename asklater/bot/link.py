@@ -49,4 +49,7 @@ class Link:
         log.info("Connected to Slack.")
 
     def close(self) -> None:
+        # The SDK's reader would otherwise finish a one-second wait for a message.
+        self._handler.client.closed = True
+        self._handler.client.message_queue.put(None)
         self._handler.close()  # type: ignore[no-untyped-call]

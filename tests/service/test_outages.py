@@ -105,6 +105,6 @@ def test_a_change_is_published_and_only_waiting_statuses_stay_for_good(rig):
         listener.get_message(timeout=10)
         rig.click()
         assert rig.status() == json.loads(listener.get_message(timeout=10)["data"])
-    lasting = {key.decode() for key in rig.redis.keys() if rig.redis.ttl(key) == -1}
+    lasting = {key.decode() for key in rig.redis.scan_iter() if rig.redis.ttl(key) == -1}
     assert lasting == {rig.keys.inbox, rig.keys.decisions, rig.keys.status("waiting")}
     assert rig.redis.exists(rig.keys.receipt(entry_id))

@@ -1,6 +1,6 @@
 """The whole product against the sandbox, with a clock that the test moves.
 
-The real Bolt app takes clicks over a real socket. The loops are stepped by hand, so a test reads as a timeline.
+The real Bolt app takes clicks over a real socket. The loops are stepped, so a test reads as a timeline.
 """
 
 import json
@@ -90,7 +90,7 @@ class Office:
             deliver(self.context, self.service.bot.client, claim)
 
     def settle(self):
-        """Step, letting seconds pass while Slack's rates hold messages back. Failed ones aren't waited for."""
+        """Step, letting seconds pass while Slack's rates hold messages back. Failures aren't waited out."""
         for _ in range(300):
             self.step()
             with self.context.database.read() as db:
