@@ -11,6 +11,7 @@ import typer
 
 from asklater.cli.browse import list_packets, show
 from asklater.cli.decide import decide
+from asklater.cli.demo.command import demo
 from asklater.cli.digest import digest
 from asklater.cli.failures import ExplainingGroup
 from asklater.cli.init import init
@@ -21,6 +22,7 @@ from asklater.cli.serve import serve
 COMMANDS: list[Callable[..., None]] = [
     init,
     serve,
+    demo,
     digest,
     list_packets,
     show,

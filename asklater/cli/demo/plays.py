@@ -1,0 +1,72 @@
+"""The two ways to play the Monday: a person clicks, or the script does."""
+
+import os
+import shlex
+import shutil
+import sys
+import threading
+import webbrowser
+from typing import NoReturn
+
+from asklater.cli.demo.agents import Agents
+from asklater.cli.demo.narration import print_outcomes
+from asklater.cli.demo.script import SCRIPT
+from asklater.cli.demo.stage import DATA, Stage
+from asklater.cli.failures import refuse
+from asklater.cli.output import say, warn
+from asklater.domain.text import count
+
+
+def play_script(stage: Stage) -> None:
+    agents = _play_until_digest(stage)
+    say("Scripted reviewers decide them:\n")
+    try:
+        for step in SCRIPT:
+            step.play(stage)
+            agents.listen(wait_ms=None)
+    except TimeoutError as error:
+        warn(f"The script stopped at {step}: {error}")
+    else:
+        agents.await_decisions(set(agents.packets))
+    if left := print_outcomes(agents.statuses()):
+        raise refuse(f"Unresolved: {', '.join(left)}.")
+
+
+def play_with_person(stage: Stage, open_browser: bool) -> NoReturn:
+    agents = _play_until_digest(stage)
+    say(f"Decide them here, in a local stand-in for Slack:\n\n    {stage.page_url}\n", "bold")
+    _explain_own_packets(stage)
+    say("Ctrl-C stops the demo and deletes its data. Branches resume here as you click:\n")
+    if open_browser and _has_screen():
+        # Some browsers hold their caller until they close.
+        threading.Thread(target=webbrowser.open, args=[stage.page_url], daemon=True).start()
+    while agents.parked:
+        agents.listen()
+    print_outcomes(agents.statuses())
+    say("\nThe Monday is done. The demo stays up for packets of your own.\n")
+    while True:
+        agents.listen()
+
+
+def _play_until_digest(stage: Stage) -> Agents:
+    agents = Agents(stage)
+    say("It is Monday at an online shop, where a planner, two coders and a reviewer have questions.", "bold")
+    say("These are settled without a person:\n")
+    agents.work()
+    stage.post_digest()
+    say(f"\nThe digest is posted, with {count(len(agents.parked), 'decision')} waiting.", "bold")
+    return agents
+
+
+def _explain_own_packets(stage: Stage) -> None:
+    packet = shutil.copyfile(DATA / "own-packet.json", stage.settings.data_dir / "packet.json")
+    program = "asklater" if shutil.which("asklater") else shlex.join([sys.executable, "-m", "asklater"])
+    say("To send a packet of your own (edit this one, if you like), paste into another terminal:\n")
+    for name, value in stage.environment.items():
+        say(f"    export {name}={shlex.quote(value)}")
+    say(f"    {program} push {shlex.quote(str(packet))}\n    {program} digest\n")
+
+
+def _has_screen() -> bool:
+    """Without one, `webbrowser` would start a text browser in this terminal."""
+    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))

@@ -1,0 +1,112 @@
+"""Everything that the demo runs on: a local Slack, a queue, the service and an agents' client."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pydantic import SecretStr
+
+from asklater import Client
+from asklater.cli.output import warn
+from asklater.domain.errors import SetupError
+from asklater.domain.record import Record
+from asklater.runtime.config_file import load_config
+from asklater.runtime.embedded import EmbeddedQueue, free_port
+from asklater.runtime.service import Service
+from asklater.runtime.settings import Settings
+from asklater.sandbox import Sandbox
+from asklater.service.digesting import request_digest
+from asklater.storage import digests, records
+from asklater.wire.keys import DEFAULT_PREFIX
+
+DATA = Path(__file__).parent
+# As in demo.yml.
+REVIEW, SECURITY = "C0REVIEW01", "C0SECURITY"
+REVIEWER, SECOND, VISITOR = "U0REVIEWER", "U0SECOND01", "U0VISITOR1"
+PATIENCE = 30  # seconds, for what takes one or two on an idle machine
+
+
+@dataclass(frozen=True)
+class Stage:
+    settings: Settings
+    slack: Sandbox
+    service: Service
+    client: Client
+
+    @property
+    def page_url(self) -> str:
+        return f"{self.slack.url}?user={REVIEWER}#{REVIEW}"
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """What points another process's client and commands at this demo."""
+        return {
+            "ASKLATER_REDIS_URL": str(self.settings.redis_url),
+            "ASKLATER_REDIS_PREFIX": self.settings.redis_prefix,
+            "ASKLATER_DATABASE_URL": self.settings.database,
+        }
+
+    def record(self, packet_id: str) -> Record | None:
+        with self.service.context.database.read() as db:
+            return records.by_id(db, [packet_id]).get(packet_id)
+
+    def post_digest(self) -> None:
+        """Returns once its first message is in every channel."""
+        context = self.service.context
+        slot = request_digest(context, context.config.all_routes)
+
+        def posted() -> bool:
+            with context.database.read() as db:
+                rows = digests.progress(db, slot)
+            return bool(rows) and all(row.ts or row.channel is None for row in rows)
+
+        self.slack.wait_for(posted, PATIENCE)
+
+
+@contextmanager
+def set_stage(port: int) -> Iterator[Stage]:
+    config = load_config(DATA / "demo.yml")
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="asklater-demo-")))
+        slack = stack.enter_context(_open_slack(port))
+        queue = stack.enter_context(EmbeddedQueue(folder / "queue", free_port(), warn))
+        # Every place and secret is given, so that none comes from a real deployment's environment.
+        settings = Settings(
+            slack_bot_token=SecretStr(slack.bot_token),
+            slack_app_token=SecretStr(slack.app_token),
+            slack_signing_secret=None,
+            slack_api_url=slack.api_url,
+            config=DATA / "demo.yml",
+            redis_url=queue.url,
+            redis_prefix=DEFAULT_PREFIX,
+            database_url=None,
+            data_dir=folder,
+        )
+        service = stack.enter_context(Service(settings, config))
+        stack.callback(_hang_up, slack)
+        service.start()
+        client = stack.enter_context(Client(queue.url, prefix=DEFAULT_PREFIX))
+        yield Stage(settings, slack, service, client)
+
+
+def _open_slack(port: int) -> Sandbox:
+    slack = Sandbox(port=port)
+    slack.add_channel(REVIEW, "agent-review")
+    slack.add_channel(SECURITY, "security-review")
+    for user, name in ((REVIEWER, "Reviewer"), (SECOND, "Second reviewer"), (VISITOR, "Visitor")):
+        slack.add_user(user, name)
+    try:
+        return slack.start()
+    except OSError as error:
+        raise SetupError(
+            f"The page can't use port {port} ({error.strerror}). Give another --port, or leave it out."
+        ) from None
+
+
+def _hang_up(slack: Sandbox) -> None:
+    """Bolt takes seconds to close a live socket. What it says about losing one is no news here."""
+    logging.disable()
+    slack.stop()
