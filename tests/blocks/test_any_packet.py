@@ -1,0 +1,157 @@
+"""Whatever a valid packet holds, every view of it is one that Slack takes and a reviewer can trust."""
+
+import json
+import re
+from dataclasses import replace
+from itertools import count, product
+
+from hypothesis import HealthCheck, example, given, settings
+
+from asklater.blocks import replies
+from asklater.blocks.card import card, decided_line
+from asklater.blocks.frame import LEAST_ROOM, ROOM, Frame, Origin, Surface
+from asklater.blocks.posts import draw_post
+from asklater.blocks.whole import whole_packet
+from asklater.domain.answers import Result, Verdict
+from asklater.domain.posts import Kind, Post, ReportLine, Topic
+from asklater.domain.rules import Decision, at_deadline
+from asklater.domain.status import Outcome, Source
+from asklater.domain.text import visible
+from asklater.sandbox import controls, problems, text_of, view_problems
+from asklater.sandbox.reading import nodes
+from asklater.service.digesting import REPORT_LINES
+from tests.blocks.hostile import CONFIG, NOW, REVIEWERS, TAINT, packets, record_of
+from tests.support.packets import packet
+
+FRAME = Frame(CONFIG, NOW)
+UPDATE_TEXT_BYTES = 4000
+OWN_MARKUP = re.compile(rf"<@({'|'.join(REVIEWERS)})>|<!date\^[^<>]*>|&(amp|lt|gt);")
+
+
+def calling(params, **changes):
+    return packet(action={"tool": "edit_file", "params": params, "option_key": "a"}, **changes)
+
+
+# Each DEL is spelled out in six characters, so these fill more than one modal.
+LONG_PARAMS = calling({"body": "\x7f" * 64_000})
+LONG_GROUNDS = calling({"path": "a.py"}, blast_radius="\x7f" * 64_000)
+
+
+def any_packet(test):
+    test = example(LONG_PARAMS)(example(LONG_GROUNDS)(given(packets())(test)))
+    return settings(max_examples=30, suppress_health_check=list(HealthCheck))(test)
+
+
+def settled(record):
+    """A copy that a person decided, and one that timed out."""
+    chosen, expired = replace(record, seq=101), replace(record, seq=102)
+    chosen.settle(Decision(Outcome.OPTION, Source.HUMAN, "chosen", "a", tuple(REVIEWERS)), NOW)
+    expired.settle(at_deadline(record.packet, record.risk, missed_showing=False), NOW)
+    return [chosen, expired]
+
+
+def post_of(kind, cards, lines=()):
+    report = {"counts": dict.fromkeys(Topic, 10_000) if lines else {}, "aborted": len(lines)}
+    facts = {"cards": len(cards), "waiting": 10_000, "urgent": 1, "irreversible": 1, "catch_up": True}
+    return Post(kind, "default", cards, facts | {"report": report}, list(lines), left=1, in_thread=90)
+
+
+def check_text_stays_text(blocks):
+    for node in nodes(blocks):
+        assert node.get("type") not in ("link", "user", "usergroup", "broadcast")
+        if node.get("type") == "mrkdwn":
+            assert node["verbatim"] and TAINT not in node["text"]
+            assert not re.search("[<>&@]", OWN_MARKUP.sub("", node["text"]))
+
+
+def check_buttons(record, blocks):
+    """Returns whether the view can approve the action."""
+    options, action = record.packet.options, record.packet.action
+    buttons = [each for each in controls(blocks) if each["value"].startswith(f"{record.seq}.")]
+    if not buttons or not record.pending:
+        assert not any(each["action_id"].startswith("choose:") for each in buttons)
+        return False
+    assert len({each["text"]["text"][:24] for each in buttons[: len(options)]}) == len(options)
+    assert [each["action_id"] for each in buttons[1 : len(options)]] == [
+        f"choose:{index}" for index in range(1, len(options))
+    ]
+    approves = any(each["action_id"] == "choose:0" for each in buttons)
+    if action and approves:
+        shown = "".join(node["text"] for node in nodes(blocks) if node.get("type") == "text")
+        for value in (*action.params, *action.params.values()):
+            forms = [json.dumps(value, ensure_ascii=False), *([value] if isinstance(value, str) else [])]
+            assert any(visible(form) in shown for form in forms)
+    assert approves or action
+    return approves
+
+
+def check_message(record, drawing):
+    assert problems(drawing.blocks) == []
+    assert 0 < len(drawing.text.encode()) <= UPDATE_TEXT_BYTES
+    assert not re.search("[<>&@]", OWN_MARKUP.sub("", drawing.text))
+    check_text_stays_text(drawing.blocks)
+    check_buttons(record, drawing.blocks)
+
+
+def modal_pages(record):
+    for page in count():
+        yield (view := whole_packet(record, FRAME, page))
+        if not any(each["text"]["text"] == "Next" for each in controls(view["blocks"])):
+            return
+
+
+@any_packet
+def test_a_card_fits_every_kind_of_post(data):
+    record = record_of(data)
+    voted = replace(record, seq=2, votes=dict(zip(REVIEWERS, "ab", strict=True)))
+    cards = [record, *settled(record), voted]
+    for kind, room, first_time in product(Kind, (ROOM, LEAST_ROOM), (True, False)):
+        frame = replace(FRAME, room=room, quiet=first_time)
+        drawing = draw_post(post_of(kind, cards), frame, first_time=first_time)
+        check_message(record, drawing)
+        # Otherwise the card would move from one page to the next for ever.
+        assert drawing.shown or kind == Kind.DIGEST
+
+
+@any_packet
+def test_a_settled_packet_fits_its_line_and_the_report(data):
+    record = record_of(data)
+    chosen, expired = settled(record)
+    note = {"raised_by": data["raised_by"], "decision": data["question"], "reason": data["blast_radius"]}
+    for line in (ReportLine(Topic.NEVER_SHOWN, expired, {}), ReportLine(Topic.NOTE, None, note)):
+        post = post_of(Kind.DIGEST, [record], [line] * REPORT_LINES)
+        for room in (ROOM, LEAST_ROOM):
+            check_message(record, draw_post(post, replace(FRAME, room=room), first_time=False))
+    check_message(chosen, draw_post(post_of(Kind.PAGE, [chosen] * 30), FRAME, first_time=False))
+    for each in (chosen, expired):
+        check_message(each, replies.explain(Result(Verdict.ALREADY_DECIDED, each), FRAME))
+
+
+@any_packet
+def test_a_packet_fits_the_private_replies_and_every_page_of_its_modal(data):
+    record = record_of(data)
+    chosen, _ = settled(record)
+    frame = replace(FRAME, origin=Origin(Surface.QUEUE, 5))
+    waiting = [replace(record, seq=seq) for seq in range(1, replies.CARDS_A_PAGE + 1)]
+    check_message(record, replies.queue_page(waiting, 10_000, frame, decided_line(chosen, frame)))
+    for each in (record, chosen):
+        check_message(each, replies.one_packet(each, frame))
+        views = list(modal_pages(each))
+        for view in views:
+            assert view_problems(view | {"private_metadata": "x" * 3000}) == []
+            check_text_stays_text(view["blocks"])
+        approves = [check_buttons(each, view["blocks"]) for view in views]
+        # No dead end: some page can approve, or the modal says what can.
+        assert any(approves) or not each.pending or "asklater decide" in text_of(views[0])
+
+
+def test_only_the_view_with_all_the_parameters_approves():
+    def approving(data):
+        record = record_of(data)
+        views = [card(record, FRAME), *(view["blocks"] for view in modal_pages(record))]
+        return [check_buttons(record, blocks) for blocks in views]
+
+    assert approving(calling({"path": "a.py"})) == [True, True]
+    assert approving(calling({"body": f"{TAINT} word" * 2000})) == [False, True]
+    assert approving(LONG_GROUNDS) == [True, True, False, False, False]
+    assert approving(LONG_PARAMS) == [False] * 5
