@@ -19,6 +19,12 @@ _SCANNER = json.JSONDecoder(parse_int=str)
 _NEXT_VALUE = re.compile(r"[^\s\ufeff]")
 _NEXT_ITEM = re.compile(r"[^\s,]")
 _ARRAY_OF_OBJECTS = re.compile(r"\[\s*\{")
+# Slips that the decoder's own messages don't name, by what stands at the error.
+_SLIPS = {
+    re.compile(r"```"): "remove the ``` lines around it",
+    re.compile(r"//|/\*|#"): "JSON has no comments",
+    re.compile(r",\s*[]}]"): "remove the comma before the closing bracket",
+}
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,7 @@ def read_packets(path: Path) -> list[Item]:
         raise SetupError("Give a file of packets, or pipe them in.")
     content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     try:
-        text = content.decode("utf-8-sig")
+        text = re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         return [Item(line, None, _faulty("file", "is not UTF-8 text; save it as UTF-8"))]
@@ -87,7 +93,11 @@ def _diagnose(text: str, start: int, end: int) -> tuple[int, Parsed[Packet]]:
     except json.JSONDecodeError as error:
         at = start + error.pos
         column = at - text.rfind("\n", 0, at)
-        return at, _faulty("packet", f"is not valid JSON: {error.msg.removesuffix(' at')} at column {column}")
+        message = f"is not valid JSON: {error.msg.removesuffix(' at')} at column {column}"
+        # Before Python 3.13, a stray comma is reported at the bracket that follows it.
+        places = (error.pos, len(broken[: error.pos].rstrip()) - 1)
+        hints = [hint for slip, hint in _SLIPS.items() if any(slip.match(broken, each) for each in places)]
+        return at, _faulty("packet", "; ".join([message, *hints]))
     except RecursionError:
         pass
     return start, parse(Packet, broken.encode())

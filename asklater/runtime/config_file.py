@@ -25,8 +25,12 @@ MAX_VALUES = 50_000
 
 _Fault = tuple[int, KeyPath, str]  # line, key, what to do
 
+# Text copied from a web page can hold these. YAML takes one for a letter, and then fails somewhere else.
+_ODD_SPACE = re.compile(r"^[ -]*(?:[\w-]+:)?[\xa0\u2007\u202f]")
+
 _SYNTAX_HINTS = {
     "'\\t'": "indent with spaces, not tabs",
+    "'`'": "remove the ``` lines around the config, or put the value in quotes",
     "duplicate key": "keep one of the two",
     "alias": 'put a pattern that starts with * in quotes, as in "*_prod"',
     "cannot start any token": "put the value in quotes",
@@ -40,8 +44,11 @@ def load_config(path: Path) -> Config:
 
 def parse_config(text: str, name: str) -> Config:
     """`name` is what the messages call the file."""
+    lines = text.split("\n")
+    if odd := next((number for number, line in enumerate(lines, 1) if _ODD_SPACE.match(line)), None):
+        raise SetupError(f"{name}, line {odd}: this has a no-break space; type a plain space in its place.")
     root, data = _parse_yaml(text, name)
-    faults = list(_channels_lost_to_comments(root, text.split("\n")))
+    faults = list(_channels_lost_to_comments(root, lines))
     try:
         config = Config.model_validate(data)
     except ValidationError as failure:
@@ -169,7 +176,13 @@ def _advice(detail: ErrorDetails) -> str:
         return f"is empty. {purpose}"
     if detail["type"] in ("model_type", "dict_type"):
         return explain(detail).replace("an object", "`key: value` lines", 1)
-    return explain(detail, purpose)
+    if (
+        "whole number" in (advice := explain(detail, purpose))
+        and isinstance(given, str)
+        and given.isdecimal()
+    ):
+        return f"{advice}; write {given} without quotes"
+    return advice
 
 
 def _unknown_key(key: str, known: dict[str, FieldInfo]) -> str:

@@ -60,6 +60,26 @@ def test_a_syntax_error_in_an_array_is_placed_in_the_file():
     assert "Expecting ',' delimiter at column 1" in run("validate", input=text).stderr
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (f"```json\n{json.dumps([ONE])}\n```", "remove the ``` lines"),
+        (f"// for Monday\n{lines(ONE)}", "no comments"),
+        (f"[{lines(ONE)},\n]", "remove the comma"),
+        ('{"id": "p-1", }', "remove the comma"),
+    ],
+    ids=["fence", "comment", "comma in an array", "comma in an object"],
+)
+def test_a_common_slip_is_named(text, cause):
+    assert cause in run("validate", input=text).stderr
+
+
+@pytest.mark.parametrize("ending", ["\r", "\r\n"])
+def test_every_line_ending_counts_lines_alike(ending):
+    text = f"{lines(ONE)}{{\n{lines(TWO)}".replace("\n", ending)
+    assert verdicts(text.encode()) == [(1, "valid"), (2, "invalid"), (3, "valid")]
+
+
 def test_one_id_can_be_repeated_but_not_reused():
     text = lines(ONE, ONE, ONE | {"question": "Another?"})
     assert verdicts(text) == [(1, "valid"), (2, "valid"), (3, "invalid")]
