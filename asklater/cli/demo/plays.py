@@ -6,6 +6,7 @@ import shutil
 import sys
 import threading
 import webbrowser
+from collections import Counter
 from typing import NoReturn
 
 from asklater.cli.demo.agents import Agents
@@ -35,6 +36,7 @@ def play_script(stage: Stage) -> None:
 def play_with_person(stage: Stage, open_browser: bool) -> NoReturn:
     agents = _play_until_digest(stage)
     say(f"Decide them here, in a local stand-in for Slack:\n\n    {stage.page_url}\n", "bold")
+    say("Security questions need two people: the page's top right corner changes who you are.\n")
     _explain_own_packets(stage)
     say("Ctrl-C stops the demo and deletes its data. Branches resume here as you click:\n")
     if open_browser and _has_screen():
@@ -54,7 +56,12 @@ def _play_until_digest(stage: Stage) -> Agents:
     say("These are settled without a person:\n")
     agents.work()
     stage.post_digest()
-    say(f"\nThe digest is posted, with {count(len(agents.parked), 'decision')} waiting.", "bold")
+    routes = Counter(record.route for record in map(stage.record, agents.parked) if record)
+    places = " and ".join(
+        f"{number} in #{stage.slack.channels[stage.service.context.config.route(route).channel].name}"
+        for route, number in routes.most_common()
+    )
+    say(f"\nThe digest is posted, with {count(routes.total(), 'decision')} waiting: {places}.", "bold")
     return agents
 
 

@@ -85,6 +85,7 @@ def set_stage(port: int) -> Iterator[Stage]:
             database_url=None,
             data_dir=folder,
         )
+        stack.callback(logging.disable, logging.NOTSET)
         service = stack.enter_context(Service(settings, config))
         stack.callback(_hang_up, slack)
         service.start()

@@ -1,0 +1,121 @@
+import json
+import re
+import signal
+import socket
+import subprocess
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+import typer
+from playwright.sync_api import expect
+
+from asklater.cli.demo import plays
+from asklater.cli.demo.agents import Agents
+from asklater.cli.demo.stage import set_stage
+from asklater.runtime.embedded import free_port, is_listening
+
+from .running import COMMAND, running_demo
+
+
+def test_headless_plays_every_route_and_touches_nothing_of_a_real_deployment(tmp_path, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as deployment:
+        address = f"127.0.0.1:{deployment.getsockname()[1]}"
+        theirs = {
+            "SLACK_BOT_TOKEN": "xoxb-theirs",
+            "SLACK_APP_TOKEN": "xapp-theirs",
+            "SLACK_API_URL": f"http://{address}/api/",
+            "ASKLATER_REDIS_URL": f"redis://{address}/0",
+            "ASKLATER_REDIS_PREFIX": "theirs:",
+            "ASKLATER_DATABASE_URL": f"sqlite:///{tmp_path}/theirs.sqlite3",
+            "ASKLATER_CONFIG": str(tmp_path / "missing.yml"),
+        }
+        for name, value in theirs.items():
+            monkeypatch.setenv(name, value)
+        with running_demo(tmp_path, "--headless") as demo:
+            assert demo.process.wait(90) == 0, demo.output
+        deployment.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            deployment.accept()
+
+    assert "14 decisions waiting: 12 in #agent-review and 2 in #security-review" in demo.output
+    assert "37 packets: 37 resolved, 0 unresolved." in demo.output
+    assert {(a, b): int(n) for a, b, n in re.findall(r"^(\w+) +(\w+) +(\d+)$", demo.output, re.M)} == {
+        ("agent", "withdrawn"): 1,
+        ("human", "option"): 13,
+        ("human", "rejected"): 1,
+        ("never_escalate", "option"): 10,
+        ("over_budget", "abort_branch"): 2,
+        ("over_budget", "option"): 3,
+        ("over_budget", "safe_option"): 2,
+        ("precedent", "rejected"): 1,
+        ("timeout", "abort_branch"): 1,
+        ("timeout", "option"): 1,
+        ("timeout", "safe_option"): 2,
+    }
+    assert len(re.findall(r"^(?:planner|coder-[ab]|reviewer) ", demo.output, re.M)) == 37
+    assert "may run iam_attach_policy (Reviewer and Second reviewer)" in demo.output
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["terminal.txt", "tmp"]
+
+
+def test_headless_fails_and_names_the_packets_that_the_script_leaves(monkeypatch, capsys):
+    monkeypatch.setattr(plays, "SCRIPT", plays.SCRIPT[:1])
+    monkeypatch.setattr(Agents, "await_decisions", lambda *_: None)
+    with set_stage(0) as stage, pytest.raises(typer.Exit) as stop:
+        plays.play_script(stage)
+    assert stop.value.exit_code == 1
+    left = capsys.readouterr().err
+    assert "bottle-recall-email" in left and "dormant-accounts-again" in left
+    assert "name-discount-class" not in left
+
+
+def test_a_taken_port_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        port = str(other.getsockname()[1])
+        result = subprocess.run([*COMMAND, "--port", port], capture_output=True, text=True, timeout=60)
+    assert result.returncode == 2
+    assert result.stderr.startswith(f"The page can't use port {port}")
+
+
+def press(within, name):
+    within.get_by_role("button", name=name).click()
+
+
+def test_a_person_clicks_branches_resume_and_ctrl_c_leaves_nothing(browser, tmp_path):
+    port = free_port()
+    with running_demo(tmp_path, "--no-browser", "--port", str(port)) as demo, browser.new_page() as page:
+        page.goto(demo.url)
+        expect(page.get_by_role("heading", name="12 decisions are waiting")).to_be_in_viewport()
+
+        press(page, "Send the email")
+        press(page.get_by_role("alertdialog"), "Go back")
+        press(page, "Don't send it")
+        demo.says(r"planner +bottle-recall-email +resumes: Don't send it \(Reviewer\)")
+        press(page, "Delete them")
+        press(page.get_by_role("alertdialog"), "Choose 1")
+        demo.says(r"delete-old-photos +resumes: Delete them; may run delete_objects")
+        expect(page.get_by_role("button", name="Delete them")).to_have_count(0, timeout=15_000)
+
+        press(page, re.compile(r"\d repl"))
+        assert "dormant-accounts-again" not in demo.output
+        press(page, "Delete nothing yet")
+        demo.says(r"dormant-accounts-again +asks")
+
+        # The printed lines, pasted as they are, with a packet whose text tries to clear the screen.
+        pasted = demo.says(r"(?s)    export .*? digest\n")
+        file = Path(re.search(r" push (\S+)", pasted)[1])
+        packet = json.loads(file.read_text())
+        packet["options"][0]["description"] = "Replica\x1b[2J\n[red]"
+        file.write_text(json.dumps(packet))
+        subprocess.run(["sh", "-ec", pasted], check=True, timeout=60)
+        page.get_by_label("Command").fill("/escalations show my-packet-1")
+        page.get_by_label("Command").press("Enter")
+        press(page.get_by_role("article").filter(has_text="Only visible to you"), "Replica")
+        demo.says(re.escape(r"resumes: Replica\u001b[2J [red] (Reviewer)"))
+
+        demo.process.send_signal(signal.SIGINT)
+        assert demo.process.wait(30) == 0
+    assert "Traceback" not in demo.output and "\x1b" not in demo.output
+    assert not is_listening(port)
+    assert not is_listening(urlsplit(demo.says(r"redis://\S+")).port)
+    assert list((tmp_path / "tmp").iterdir()) == []
