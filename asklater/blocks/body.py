@@ -11,11 +11,15 @@ from asklater.domain.packet import option_number
 from asklater.domain.record import Record
 from asklater.domain.text import cut, visible
 
-# A name after the opening fence is the language.
-_FENCED = re.compile(r"```(?:[\w+#-]*\n)?(.*?)(?:```|\Z)", re.DOTALL)
+# Only a known language is dropped from after the opening fence. Any other word may be the content.
+_LANGUAGES = (
+    "bash|console|css|diff|go|html|http|ini|java|js|json|py|python|rust|sh|sql|text|toml|ts|xml|ya?ml"
+)
+_FENCED = re.compile(rf"```(?:(?:{_LANGUAGES}|(?:java|type)script)\n)?(.*?)(?:```|\Z)", re.DOTALL)
 _INLINE_CODE = re.compile(r"`([^`\n]+)`")
 _OWN_BLOCKS_FOR_TEXTS = 6
 _LONGEST_QUESTION = 300
+_SHORT_VALUE = 60
 
 
 class Body:
@@ -28,7 +32,7 @@ class Body:
         self.hides_params = self.was_cut
         self.question = paragraph(span(self._line(self._packet.question, _LONGEST_QUESTION), "bold"))
         self.situation = [*self._urgency(), *self._context()]
-        self.choices = [*self._options(), *self._grounds()]
+        self.options, self.grounds = self._options(), self._grounds()
 
     def _fit(self, text: str, at_least: int = 0) -> str:
         whole = visible(text)
@@ -88,7 +92,7 @@ class Body:
         # A draft is easier to read in a box of its own, where its lines can't pose as parameters.
         texts = [name for name, value in params.items() if isinstance(value, str) and "\n" in value.strip()]
         texts = texts[:_OWN_BLOCKS_FOR_TEXTS]
-        lines = "\n".join(f"{_name(name)}: {as_json(params[name])}" for name in params if name not in texts)
+        lines = "\n".join(f"{_name(name)}: {_value(params[name])}" for name in params if name not in texts)
         drawn = [
             paragraph(
                 span(f"Option {option_number(self._packet, action.option_key)} runs ", "bold"),
@@ -105,6 +109,15 @@ class Body:
 
 def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
+
+
+def _value(value: Any) -> str:
+    """A long list or object gets a line for each item."""
+    if len(text := as_json(value)) <= _SHORT_VALUE or not isinstance(value, list | dict):
+        return text
+    if isinstance(value, list):
+        return "[\n  " + ",\n  ".join(map(as_json, value)) + "\n]"
+    return "{\n  " + ",\n  ".join(f"{as_json(key)}: {as_json(item)}" for key, item in value.items()) + "\n}"
 
 
 def _name(name: str) -> str:

@@ -31,7 +31,8 @@ def _pending(record: Record, frame: Frame, body: Body) -> list[Json]:
         DIVIDER,
         *rich_text([body.question]),
         tags(record),
-        *rich_text([*body.situation, *body.action, *body.choices]),
+        *rich_text([*body.situation, *body.options, *body.action]),
+        *rich_text(body.grounds),
         small_print(*standing(record, frame), *(notes if body.hides_params else [])),
         controls(record, frame, was_cut=body.was_cut, hides_params=body.hides_params),
     ]
@@ -40,8 +41,8 @@ def _pending(record: Record, frame: Frame, body: Body) -> list[Json]:
 def tags(record: Record) -> Json:
     flags = ["🚨 *Urgent*"] * record.urgent
     flags.append("⚠️ *Can't be undone*" if record.irreversible else "Can be undone")
-    facts = [record.raised_by, record.task_id, (record.category or "").replace("_", " "), record.id]
-    known = " · ".join(one_line(fact, 60) for fact in facts if fact.strip())
+    facts = [record.raised_by, record.task_id, (record.category or "").replace("_", " ")]
+    known = " · ".join([*(one_line(fact, 60) for fact in facts if fact.strip()), one_line(record.id, 200)])
     return small_print(markup(" · ".join(flags)), plain(known))
 
 

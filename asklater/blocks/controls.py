@@ -15,10 +15,15 @@ _LABEL = 24  # with its number, about what a phone shows of a button
 def labels(packet: Packet) -> list[str]:
     """Numbered. Where the options begin alike, the part that differs is shown."""
     texts = [one_line(option.description, 500) for option in packet.options]
-    if len({cut(text, _LABEL) for text in texts}) < len(texts):
-        shared = commonprefix(texts).rfind(" ") + 1  # noqa: RUF071 (these are not paths)
-        texts = [f"…{text[shared:]}" if shared else text for text in texts]
+    texts = [_distinctive(text, texts) for text in texts]
     return [f"{n} · {cut(text, _LABEL)}" if text else f"Option {n}" for n, text in enumerate(texts, 1)]
+
+
+def _distinctive(text: str, texts: list[str]) -> str:
+    alike = [other for other in texts if other != text and cut(other, _LABEL) == cut(text, _LABEL)]
+    # To the last word that it shares with its nearest twin.
+    shared = max((commonprefix([text, other]).rfind(" ") + 1 for other in alike), default=0)  # noqa: RUF071
+    return f"…{text[shared:]}" if shared else text
 
 
 def option_buttons(record: Record, *, params_page: int | None = None) -> list[Json]:
@@ -32,7 +37,9 @@ def option_buttons(record: Record, *, params_page: int | None = None) -> list[Js
             continue
         check = None
         if record.irreversible and option.key != packet.safe_option_key:
-            summary = f"{one_line(option.description, 80)} — {one_line(option.consequence, 120)}"
+            summary = (
+                f"{index + 1} · {one_line(option.description, 80)} — {one_line(option.consequence, 120)}"
+            )
             check = confirm("This can't be undone", summary, f"Choose {index + 1}")
         drawn.append(button(label, f"{Act.CHOOSE}:{index}", ref, style=style, confirm=check))
     return drawn

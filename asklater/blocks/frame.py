@@ -20,7 +20,7 @@ class Act(StrEnum):
 
     CHOOSE = "choose"  # the option's index
     READ = "read"  # the page of the whole packet
-    TURN = "turn"  # the direction; the value is the offset in the queue
+    TURN = "turn"  # the direction; the value is where that page starts or, going back, ends
 
 
 class Surface(StrEnum):

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from asklater.blocks import report
 from asklater.blocks.card import card
 from asklater.blocks.frame import Frame, mentions
 from asklater.blocks.kit import Json, markup, plain, section, size, small_print
-from asklater.blocks.report import report
 from asklater.domain.posts import Kind, Post
 from asklater.domain.record import Record
 from asklater.domain.text import count, one_line
@@ -38,8 +38,10 @@ def draw_post(post: Post, frame: Frame, *, first_time: bool) -> Drawing:
     room, slots = (frame.room, MAX_BLOCKS - 6) if first_time else (frame.room * 5 // 4, MAX_BLOCKS)
     text, heading = _heading(post, frame)
     is_digest = post.kind == Kind.DIGEST
-    cards = fill(post.cards, frame, room - size(heading), slots - len(heading) - 1, at_least=not is_digest)
-    blocks = [*heading, *cards.blocks]
+    footing = report.details(post, frame) if is_digest else []
+    around = heading + footing
+    cards = fill(post.cards, frame, room - size(around), slots - len(around) - 1, at_least=not is_digest)
+    blocks = [*heading, *cards.blocks, *footing]
     if is_digest and (in_thread := post.in_thread + len(post.cards) - len(cards.shown)):
         blocks.append(section(markup(f"🧵 *{count(in_thread, 'more card')} in the thread*")))
     return Drawing(text, blocks or [small_print(markup(text))], cards.shown)
@@ -80,7 +82,7 @@ def _digest_heading(post: Post, frame: Frame, reviewers: str) -> tuple[str, list
     blocks = [{"type": "header", "text": plain(title, 150)}]
     if line := " · ".join(filter(None, [reviewers, *notes])):
         blocks.append(section(markup(line)))
-    return f"{title} {reviewers}".strip(), [*blocks, *report(post, frame)]
+    return f"{title} {reviewers}".strip(), [*blocks, *report.summary(post, frame)]
 
 
 def _quoted(record: Record) -> str:

@@ -29,7 +29,7 @@ _REFUSALS = {
     Verdict.UNKNOWN: "asklater has no record of this question, so nothing changed.",
 }
 _SUCCESSES = {
-    Verdict.DECIDED: "Done. The agent has your answer.",
+    Verdict.DECIDED: "Your answer is on its way to the agent.",
     Verdict.COUNTED: "Your choice is counted. It now needs another reviewer.",
 }
 
@@ -53,17 +53,21 @@ def one_packet(record: Record, frame: Frame) -> Drawing:
     return Drawing("One question", blocks, [record])
 
 
+def fitting(records: Sequence[Record], frame: Frame, above: Sequence[Json] = ()) -> Drawing:
+    return fill(records, frame, frame.room - size(list(above)), MAX_BLOCKS - len(above) - 2)
+
+
 def queue_page(records: Sequence[Record], total: int, frame: Frame, above: Sequence[Json] = ()) -> Drawing:
     """`records` start at the frame's offset. `above` is what came of the reader's last click."""
     if not records:
         said = say("Nothing is waiting for you. 🎉")
         return Drawing(said.text, [*above, *said.blocks])
     offset = frame.origin.offset
-    cards = fill(records, frame, frame.room - size(list(above)), MAX_BLOCKS - len(above) - 2)
+    cards = fitting(records, frame, above)
     end = offset + len(cards.shown)
     title = f"*{count(total, 'decision is', 'decisions are')} waiting*"
     title += f" · showing {offset + 1}–{end}" if end - offset < total else ""
-    turns = [button("Previous", f"{Act.TURN}:back", str(max(offset - CARDS_A_PAGE, 0)))] * (offset > 0)
+    turns = [button("Previous", f"{Act.TURN}:back", str(offset))] * (offset > 0)
     turns += [button("Next", f"{Act.TURN}:on", str(end))] * (end < total)
     footer = [actions(frame.origin.block_id("pages"), turns)] if turns else []
     return Drawing(title, [*above, section(markup(title)), *cards.blocks, *footer], cards.shown)

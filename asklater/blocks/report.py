@@ -2,11 +2,12 @@
 
 from asklater.blocks import outcomes
 from asklater.blocks.frame import ROOM, Frame
-from asklater.blocks.kit import Json, markup, plain, section, small_print
+from asklater.blocks.kit import DIVIDER, Json, markup, plain, section, small_print
 from asklater.domain.posts import Post, ReportLine, Topic
 from asklater.domain.status import Outcome
 from asklater.domain.text import count, one_line
 
+_LINES_A_BLOCK = 6
 _TOPICS: dict[str, str] = {
     Topic.NEVER_SHOWN: "timed out, never shown",
     Topic.TIMEOUT: "timed out",
@@ -18,20 +19,35 @@ _TOPICS: dict[str, str] = {
 }
 
 
-def report(post: Post, frame: Frame) -> list[Json]:
+def summary(post: Post, frame: Frame) -> list[Json]:
+    """Above the cards: the counts, and only the lines that need follow-up."""
     counts, aborted = post.content["report"]["counts"], post.content["report"]["aborted"]
     if not counts:
         return []
-    total = sum(counts.values())
-    summary = f"*Settled without you since the last digest: {total:,}*\n"
-    summary += " · ".join(f"{counts[topic]:,} {words}" for topic, words in _TOPICS.items() if topic in counts)
+    text = f"*Settled without you since the last digest: {sum(counts.values()):,}*\n"
+    text += " · ".join(f"{counts[topic]:,} {words}" for topic, words in _TOPICS.items() if topic in counts)
     if aborted:
-        summary += f"\n🛑 *{count(aborted, 'aborted branch needs', 'aborted branches need')} follow-up*"
-    lines = [_line(line) for line in post.report[: len(post.report) * frame.room // ROOM]]
-    if total > len(lines):
-        lines.append(f"…and {total - len(lines):,} more, in asklater list --all")
+        text += f"\n🛑 *{count(aborted, 'aborted branch needs', 'aborted branches need')} follow-up*"
+    return [section(markup(text)), *_print([_line(line) for line in _fitting(post, frame) if line.follow_up])]
+
+
+def details(post: Post, frame: Frame) -> list[Json]:
+    """Below the cards, so that they don't push the first one off a phone's screen."""
+    fitting = _fitting(post, frame)
+    lines = [_line(line) for line in fitting if not line.follow_up]
+    if more := sum(post.content["report"]["counts"].values()) - len(fitting):
+        lines.append(f"…and {more:,} more in the audit log")
+    return [DIVIDER, *_print(["Settled without you:", *lines])] if lines else []
+
+
+def _fitting(post: Post, frame: Frame) -> list[ReportLine]:
+    return post.report[: len(post.report) * frame.room // ROOM]
+
+
+def _print(lines: list[str]) -> list[Json]:
+    texts = ("\n".join(lines[n : n + _LINES_A_BLOCK]) for n in range(0, len(lines), _LINES_A_BLOCK))
     # Each line is already on one line and within bounds; `plain` would join them.
-    return [section(markup(summary)), small_print(plain("-") | {"text": "\n".join(lines)})]
+    return [small_print(plain("-") | {"text": text}) for text in texts]
 
 
 def _line(line: ReportLine) -> str:
@@ -40,6 +56,6 @@ def _line(line: ReportLine) -> str:
         said = {name: one_line(line.detail.get(name, ""), 80) for name in ("raised_by", "decision", "reason")}
         return f"📝 {said['decision']} — {said['reason']} ({one_line(said['raised_by'], 30)})"
     if record.outcome == Outcome.ABORT_BRANCH:
-        why += f"; follow up on {one_line(record.task_id, 30)}, {one_line(record.id, 40)}"
+        why += f"; follow up on {one_line(record.task_id, 60)}, {one_line(record.id, 200)}"
     question = one_line(record.packet.question, 70)
     return f"{outcomes.icon(record)} {one_line(outcomes.choice(record), 40)} — {question} ({why})"

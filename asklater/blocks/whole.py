@@ -21,11 +21,13 @@ _TOO_LONG = (
 def whole_packet(record: Record, frame: Frame, page: int = 0) -> Json:
     frame = replace(frame, origin=Origin(Surface.MODAL))
     body = Body(record, frame.config)
-    pages, action_pages = _pages(rich_text([*body.situation, *body.action, *body.choices])), 1
+    grounds = rich_text(body.grounds)
+    pages, action_pages = _pages(rich_text([*body.situation, *body.options, *body.action]) + grounds), 1
     if len(pages) > 1:
         # The parameters go first and by themselves, so that one view holds them all if any can.
         of_action = _pages(rich_text(body.action))
-        pages, action_pages = of_action + _pages(rich_text([*body.situation, *body.choices])), len(of_action)
+        the_rest = _pages(rich_text([*body.situation, *body.options]) + grounds)
+        pages, action_pages = of_action + the_rest, len(of_action)
     page = min(page, len(pages) - 1)
     blocks = [*rich_text([body.question]), tags(record), *pages[page]]
     if record.pending:

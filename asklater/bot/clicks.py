@@ -33,5 +33,10 @@ def read(visit: Visit) -> None:
 
 
 def turn_page(visit: Visit) -> None:
-    offset = int(visit.action["value"])
-    visit.bot.errands.run(lambda: private_views.replace_with(visit, private_views.queue(visit, offset)))
+    def turn() -> None:
+        offset = int(visit.action["value"])
+        if visit.action["action_id"].endswith("back"):
+            offset = private_views.start_of_page_before(visit, offset)
+        private_views.replace_with(visit, private_views.queue(visit, offset))
+
+    visit.bot.errands.run(turn)

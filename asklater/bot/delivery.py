@@ -22,7 +22,7 @@ _TOO_BIG = ("msg_blocks_too_long", "msg_too_long", "invalid_blocks")
 _NOT_EDITABLE = ("message_not_found", "cant_update_message", "edit_window_closed", "is_inactive")
 _NO_THREAD = ("thread_not_found", "cannot_reply_to_message", "restricted_action_thread_locked")
 # With these the history can never be read, and a repeated page is better than none.
-_UNSEARCHABLE = ("missing_scope", "channel_not_found", "thread_not_found")
+_UNSEARCHABLE = ("missing_scope", "channel_not_found", "not_in_channel", "thread_not_found")
 
 
 def deliver(context: Context, client: WebClient, claim: Claim) -> None:
@@ -30,6 +30,8 @@ def deliver(context: Context, client: WebClient, claim: Claim) -> None:
     try:
         if searching and (ts := _find(client, claim)):
             outbox.record_sent(context, claim, claim.channel_id or claim.message.channel, ts, drawn=None)
+            return
+        if searching and outbox.start_over(context, claim):
             return
         searching = False
         _send(context, client, claim)

@@ -24,11 +24,29 @@ class Link:
             build_app(bot), app_token, web_client=bot.client, concurrency=LISTENER_THREADS, ping_interval=5
         )
         self._handler.client.proxy = bot.client.proxy
-        self.is_up = False
+        self.has_signed_in = self._was_up = False
+
+    @property
+    def is_up(self) -> bool:
+        """Whether clicks can arrive. A firewall can refuse the socket while the Web API works."""
+        return self.has_signed_in and self._handler.client.is_connected()
+
+    def report_changes(self) -> None:
+        if self.has_signed_in and self.is_up != self._was_up:
+            self._report()
+
+    def _report(self) -> None:
+        self._was_up = self.is_up
+        if self._was_up:
+            log.info("Connected to Slack.")
+        else:
+            log.warning(
+                "The socket to Slack is closed, so posts wait. If this lasts, allow outgoing WebSockets."
+            )
 
     def connect(self) -> None:
         """A refused token is the operator's to fix. An outage is only logged: call this again later."""
-        if self.is_up:
+        if self.has_signed_in:
             return
         variable, advice = "SLACK_BOT_TOKEN", ""
         try:
@@ -45,8 +63,8 @@ class Link:
                 raise SetupError(f"Slack refused {variable}: {why}") from None
             log.warning("Can't reach Slack yet: %s. Agents are served meanwhile.", failure)
             return
-        self.is_up = True
-        log.info("Connected to Slack.")
+        self.has_signed_in = True
+        self._report()
 
     def close(self) -> None:
         # The SDK's reader would otherwise finish a one-second wait for a message.

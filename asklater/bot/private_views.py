@@ -20,6 +20,13 @@ def queue(visit: Visit, offset: int, above: Sequence[Json] = ()) -> Drawing:
     return replies.queue_page(page.records, page.total, frame, above)
 
 
+def start_of_page_before(visit: Visit, end: int) -> int:
+    """Long cards make short pages, so a fixed step back would skip some."""
+    size = min(replies.CARDS_A_PAGE, end)
+    page = browsing.queue_of(visit.context, visit.person, end - size, size)
+    return end - len(replies.fitting(page.records[::-1], visit.frame()).shown) if page else 0
+
+
 def replace_with(visit: Visit, drawing: Drawing) -> None:
     at = visit.context.clock()
     if visit.respond(drawing, replace=True):

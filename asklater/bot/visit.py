@@ -9,6 +9,7 @@ from slack_sdk import WebClient, WebhookClient
 from asklater.blocks.frame import Frame, Origin, Surface
 from asklater.blocks.kit import Json
 from asklater.blocks.posts import Drawing
+from asklater.blocks.replies import say
 from asklater.bot.errands import Errands
 from asklater.bot.slack import FAULTS, TIMEOUT_SECONDS
 from asklater.domain.answers import Person
@@ -99,11 +100,17 @@ class Visit:
 
     def show_modal(self, view: Json, **carried: Any) -> None:
         """Open it, or put it in place of the one that the person is in."""
-        client, view, current = self.bot.client, self.with_memory(view, **carried), self.modal
-        if current:
-            self.bot.errands.run(lambda: client.views_update(view_id=current["id"], view=view))
-        else:
-            self.bot.errands.run(lambda: client.views_open(trigger_id=self.body["trigger_id"], view=view))
+        self.bot.errands.run(lambda: self._show_modal(self.with_memory(view, **carried)))
+
+    def _show_modal(self, view: Json) -> None:
+        if self.modal:
+            self.bot.client.views_update(view_id=self.modal["id"], view=view)
+            return
+        try:
+            self.bot.client.views_open(trigger_id=self.body["trigger_id"], view=view)
+        except FAULTS:
+            self._tell(say("Slack didn't open that window. Please try again."))
+            raise
 
 
 def as_reply(drawing: Drawing) -> Json:

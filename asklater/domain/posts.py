@@ -31,6 +31,7 @@ class ReportLine:
     topic: str
     record: Record | None
     detail: dict[str, Any]
+    follow_up: bool = False
 
 
 @dataclass(frozen=True)

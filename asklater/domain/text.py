@@ -10,7 +10,8 @@ from functools import lru_cache
 # Control codes, direction overrides and blanks of no width could hide or reorder what is read.
 # The two joiners stay, since emoji and several scripts need them.
 _INVISIBLE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]"
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff"
+    "\xad\u034f\u115f\u1160\u180e\u3164\uffa0\ufe00-\ufe0d\U000e0000-\U000e01ef]"
 )
 _CANONICAL = json.JSONEncoder(sort_keys=True, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 

@@ -92,7 +92,7 @@ class Service:
             worker.start()
         self._scheduler.start()
         self.link.connect()
-        if not self.link.is_up:
+        if not self.link.has_signed_in:
             self._scheduler.add_job(Guarded("Connecting to Slack", self._connect), "interval", seconds=3)
 
     def _send(self) -> bool:
@@ -104,6 +104,7 @@ class Service:
             open_due_digests(self.context)
 
     def _keep_up(self) -> None:
+        self.link.report_changes()
         self.courier.renew_leases()
         if self._embedded:
             self._embedded.ensure_running()

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from asklater.domain.answers import OPEN_ENDED_REASONS, Answer, Choose, Person, Ref, Reject, Result, Verdict
 from asklater.domain.config import Config
 from asklater.domain.record import Record
+from asklater.domain.risk import assess
 from asklater.domain.rules import Decision
 from asklater.domain.status import Outcome, Source
 from asklater.service.context import Context
@@ -33,6 +34,9 @@ def check(db: sa.Connection, config: Config, target: Ref | str, person: Person, 
         return Result(Verdict.UNKNOWN)
     if record.pending:
         record.tighten(config)
+    elif record.route not in config.all_routes:
+        # A route that was renamed keeps its history from other routes' reviewers.
+        record.route = assess(record.packet, config).route
     if not is_listed(db, person, config.route(record.route).reviewers):
         return Result(Verdict.NOT_A_REVIEWER)
     if not record.pending:

@@ -29,13 +29,13 @@ def request_digest(context: Context, routes: Collection[str]) -> str:
 
 def open_due_digests(context: Context) -> None:
     with context.database.read() as db:
-        if not facts.get(db, facts.DIGEST_REQUEST) and not _owed(db, context.config, context.clock()):
+        if not facts.get(db, facts.DIGEST_REQUEST) and not owed(db, context.config, context.clock()):
             return
     # First, so that the digest reports what has expired instead of offering it.
     sweep(context)
     with context.database.write() as db:
         now, config = context.clock(), context.config
-        for route in _owed(db, config, now):
+        for route in owed(db, config, now):
             slot = route.digest.schedule.latest(now)
             _open(db, config, route, slot.name, now, catch_up=now - slot.at > _COUNTS_AS_LATE)
         if request := facts.get(db, facts.DIGEST_REQUEST):
@@ -44,29 +44,36 @@ def open_due_digests(context: Context) -> None:
                 facts.forget(db, facts.DIGEST_REQUEST)
 
 
-def _owed(db: sa.Connection, config: Config, now: datetime) -> list[Route]:
+def owed(db: sa.Connection, config: Config, now: datetime) -> list[Route]:
     """Only the latest slot counts, so any downtime costs one catch-up digest."""
-    owed = []
+    routes = []
     for route in config.all_routes.values():
         last, slot = digests.latest(db, route.name), route.digest.schedule.latest(now)
         if last and last.opened_at < slot.at and not digests.exists(db, route.name, slot.name):
-            owed.append(route)
-    return owed
+            routes.append(route)
+    return routes
 
 
 def _open(
     db: sa.Connection, config: Config, route: Route, slot: str, now: datetime, catch_up: bool = False
 ) -> bool:
-    """False when it must be tried again, because the previous digest is being posted this instant."""
+    """False when it must be tried again, because the previous digest may be reaching Slack."""
     if digests.exists(db, route.name, slot):
         return True
     stuck = messages.unposted_digest(db, route.name)
     if stuck and stuck.holder and stuck.held_until > now:
         return False
+    if stuck and stuck.attempted_at and now - stuck.attempted_at > _COUNTS_AS_LATE:
+        # If it did arrive, new cards in that old message would reach nobody.
+        return False
     last = digests.latest(db, route.name)
     after = stuck.content["after"] if stuck else last.reported_up_to if last else 0
     topics = list(Topic) if config.escalation_policy.log_every_decision else _ALWAYS_REPORTED
     cards = records.queue(db, [route.name], route.digest.max_cards)
+    cards.sort(key=lambda record: (record.rank, record.deadline_if_shown(now)))
+    # The default route also reports for those that have left the config.
+    others = set(config.all_routes) - {route.name}
+    whose = audit.outside(others) if route.rule is None else audit.on(route.name)
     if stuck:
         catch_up = catch_up or stuck.content["catch_up"] or now - stuck.created_at > _COUNTS_AS_LATE
     content: dict[str, Any] = {
@@ -77,7 +84,7 @@ def _open(
         "cards": len(cards),
         "urgent": sum(record.urgent for record in cards),
         "irreversible": sum(record.irreversible for record in cards),
-        "report": audit.report(db, route.name, after, topics, REPORT_LINES),
+        "report": audit.report(db, whose, after, topics, REPORT_LINES),
     }
     digest_seq = digests.add(db, route.name, slot, now, audit.last_seq(db))
     seqs = [record.seq for record in cards]

@@ -21,12 +21,14 @@ def post_early(db: sa.Connection, config: Config, waiting: Sequence[Record], now
         elif record.must_escalate and record.expires_at <= route.digest.schedule.next_after(now):
             last_calls[route.name].append(record.seq)
     for name, seqs in last_calls.items():
-        _join_thread(db, Kind.LAST_CALL, config.route(name), seqs, now)
+        _join_thread(db, config, Kind.LAST_CALL, config.route(name), seqs, now)
 
 
-def _join_thread(db: sa.Connection, kind: Kind, route: Route, packet_seqs: list[int], now: datetime) -> None:
+def _join_thread(
+    db: sa.Connection, config: Config, kind: Kind, route: Route, packet_seqs: list[int], now: datetime
+) -> None:
     """One channel message of this kind between two digests; later ones reply to it."""
-    period = digests.latest(db, route.name)
-    digest_seq = period.seq if period else 0
+    neighbours = [name for name, other in config.all_routes.items() if other.channel == route.channel]
+    digest_seq = max((period.seq for name in neighbours if (period := digests.latest(db, name))), default=0)
     root = messages.thread_root(db, kind, digest_seq, route.channel)
     messages.create(db, kind, route, now, packet_seqs, digest_seq=digest_seq, parent_seq=root)

@@ -9,10 +9,14 @@ import sqlalchemy as sa
 
 from asklater.domain.posts import Kind, Post
 from asklater.domain.record import Record
+from asklater.service import digesting
 from asklater.service.context import Context
 from asklater.service.resolving import mark_shown
 from asklater.storage import facts, messages, sending
 from asklater.storage.messages import Message
+
+# Digests are opened once a second.
+_TIME_TO_MERGE = timedelta(seconds=2)
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ def claim_next(context: Context) -> Claim | None:
             if message.ts or message.attempted_at or _still_worth_posting(db, message, now):
                 break
             messages.give_up(db, message.seq)
+            if message.kind == Kind.PAGE and message.parent_seq:
+                messages.refresh(db, [message.parent_seq], now)
         if message is None:
             return None
         holder = uuid.uuid4().hex
@@ -58,6 +64,25 @@ def _still_worth_posting(db: sa.Connection, message: Message, now: datetime) -> 
     if post.cards and not message.content:
         return any(record.pending and record.expires_at > now for record in post.cards)
     return bool(message.content)
+
+
+def start_over(context: Context, claim: Claim) -> bool:
+    """An earlier attempt never arrived. Let go if the channel has changed, or a newer digest is owed."""
+    message, config = claim.message, context.config
+    route = config.route(message.route)
+    if message.parent_seq:
+        return False
+    with context.database.write() as db:
+        now = context.clock()
+        outdated = message.kind == Kind.DIGEST and (
+            route in digesting.owed(db, config, now) or facts.get(db, facts.DIGEST_REQUEST)
+        )
+        if not (outdated or route.channel != message.channel):
+            return False
+        if messages.get(db, message.seq).holder == claim.holder:
+            messages.change(db, message.seq, holder=None, attempted_at=None, held_until=now + _TIME_TO_MERGE)
+            sending.move_unposted(db, message.route, route.channel)
+        return True
 
 
 def read_post(context: Context, claim: Claim) -> Post:

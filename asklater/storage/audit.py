@@ -1,6 +1,6 @@
 """The append-only log, and the part of it that digests report."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -63,11 +63,21 @@ def last_seq(db: sa.Connection) -> int:
     return db.scalar(sa.select(sa.func.max(audit.c.seq))) or 0
 
 
-def report(db: sa.Connection, route: str, after: int, topics: Sequence[str], lines: int) -> dict[str, Any]:
+def on(route: str) -> sa.ColumnElement[bool]:
+    return audit.c.route == route
+
+
+def outside(routes: Collection[str]) -> sa.ColumnElement[bool]:
+    return audit.c.route.not_in(routes)
+
+
+def report(
+    db: sa.Connection, whose: sa.ColumnElement[bool], after: int, topics: Sequence[str], lines: int
+) -> dict[str, Any]:
     """Counts by topic, and the most pressing events. What needs follow-up is never left out."""
     wanted = sa.and_(
         audit.c.topic.is_not(None),
-        audit.c.route == route,
+        whose,
         audit.c.seq > after,
         audit.c.topic.in_(topics) | audit.c.follow_up,
     )
@@ -87,4 +97,5 @@ def report(db: sa.Connection, route: str, after: int, topics: Sequence[str], lin
 def report_lines(db: sa.Connection, seqs: Sequence[int]) -> list[ReportLine]:
     rows = {row.seq: row for row in db.execute(audit.select().where(audit.c.seq.in_(seqs)))}
     found = records.by_seq(db, [row.packet_seq for row in rows.values() if row.packet_seq])
-    return [ReportLine(rows[s].topic, found.get(rows[s].packet_seq), rows[s].detail or {}) for s in seqs]
+    in_order = (rows[seq] for seq in seqs)
+    return [ReportLine(r.topic, found.get(r.packet_seq), r.detail or {}, r.follow_up) for r in in_order]

@@ -148,7 +148,7 @@ def post_of(db: sa.Connection, message: Message) -> Post:
     shown = records.load(db, own.order_by(cards.c.position))
     if message.kind != Kind.DIGEST:
         return Post(message.kind, message.route, shown, message.content)
-    pages = sa.select(messages.c.seq).where(messages.c.parent_seq == message.seq)
+    pages = sa.select(messages.c.seq).where(messages.c.parent_seq == message.seq, ~messages.c.gone)
     tally = sa.select(sa.func.count(), sa.func.count().filter(records.PENDING)).select_from(with_packets)
     in_thread, left = db.execute(tally.where(cards.c.message_seq.in_(pages))).one()
     lines = audit.report_lines(db, message.content["report"]["lines"])

@@ -71,3 +71,14 @@ def test_digest_posts_one_now(office):
 )
 def test_other_replies(office, typed, expected):
     assert expected in office.command(typed).text
+
+
+def test_going_back_skips_no_card_when_pages_are_short(closed_office):
+    office = closed_office.open(escalation_policy={"budget": "unlimited"})
+    office.push(*(packet(f"p-{n}", question=f"Question {n}", blast_radius="x" * 2000) for n in range(9)))
+    pages = [questions(office.command())]
+    for label in ("Next", "Next", "Previous"):
+        office.press(label, office.slack.ephemerals(REVIEWER)[0])
+        pages.append(questions(office.slack.ephemerals(REVIEWER)[0]))
+    assert len(pages[1]) < 5
+    assert pages[3] == pages[1]

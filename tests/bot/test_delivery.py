@@ -10,6 +10,7 @@ from asklater.service import outbox
 from asklater.service.digesting import open_due_digests
 from tests.support.office import CHANNEL, REVIEWER, SECURITY
 from tests.support.packets import packet
+from tests.support.waiting import eventually
 
 CARDS = 20
 SECURITY_ROUTE = {"category": "security_boundary", "channel": SECURITY}
@@ -136,3 +137,36 @@ def test_a_new_page_never_notifies_whoever_decided_one_of_its_cards(office):
     posts = [call.params for call in office.slack.calls if call.method == "chat.postMessage"]
     assert not any(REVIEWER in str(params["blocks"]) for params in posts[1:])
     assert f"Decided by <@{REVIEWER}>" in office.posted()
+
+
+def test_a_digest_found_after_downtime_does_not_swallow_the_catch_up(office):
+    office.slack.fail("chat.postMessage", "lose_reply")
+    send_one(office)
+    office.pass_time(days=1)
+    office.pass_time(minutes=1)
+    _, new = (message for message in office.slack.messages(CHANNEL) if message.thread_ts is None)
+    assert f"<@{REVIEWER}>" in new.text
+
+
+def test_an_outage_over_two_slots_costs_one_digest(office):
+    office.slack.fail("chat.postMessage", "500")
+    send_one(office)
+    office.now += timedelta(days=1)
+    assert_posted_once_in_order(office)
+
+
+def test_a_post_in_doubt_follows_its_route_to_a_new_channel(office):
+    office.slack.fail("chat.postMessage", "500")
+    send_one(office)
+    office.slack.fail("conversations.history", "not_in_channel", times=None)
+    office.open(slack={"channel": SECURITY, "reviewers": REVIEWER})
+    office.pass_time(minutes=1)
+    office.pass_time(minutes=1)
+    assert {message.channel for message in office.slack.messages()} == {SECURITY}
+
+
+def test_nothing_is_posted_while_clicks_cannot_arrive(office):
+    assert office.service.link.is_up
+    office.slack.drop_sockets(warn=False)
+    eventually(lambda: not office.service.link.is_up)
+    assert not office.service._send()

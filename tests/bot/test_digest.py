@@ -152,3 +152,37 @@ def test_secrets_and_resume_state_never_reach_slack(closed_office):
     assert office.status()["params"] == action["params"]
     assert "API_TOKEN" in str(office.slack.calls)
     assert "hunter2" not in str(office.slack.calls) and "opaque-state" not in str(office.slack.calls)
+
+
+def test_a_word_after_a_fence_is_kept_and_twins_get_different_buttons(office):
+    texts = ["Migrate the orders table tonight", "Migrate the orders table on Sunday", "Do nothing"]
+    options = [{"key": k, "description": d, "consequence": "-"} for k, d in zip("abc", texts, strict=True)]
+    office.push(packet(context="```users\norders\n```", options=options))
+    [digest] = office.digest()
+    assert "users\norders" in text_of(digest)
+    labels = [button["text"]["text"] for button in office.card()[1][:3]]
+    assert labels == ["1 · …tonight", "2 · …on Sunday", "3 · Do nothing"]
+
+
+def test_a_timeout_that_starts_when_shown_is_ordered_by_its_real_deadline(office):
+    office.push(
+        packet(question="Later"), packet("p-2", question="Soon", timeout="PT9M", timeout_starts="shown")
+    )
+    office.digest()
+    assert office.posted().index("Soon") < office.posted().index("Later")
+
+
+def test_routes_that_share_a_channel_share_its_last_call(closed_office):
+    office = closed_office.open(routes=[{"category": "security_boundary", "approvals": 2}])
+    office.push(packet(reversible=False, timeout="PT9M"))
+    office.push(packet("p-2", category="security_boundary", timeout="PT9M"))
+    first, second = office.slack.messages()
+    assert second.thread_ts == first.ts
+
+
+def test_an_abort_on_a_removed_route_is_still_reported(closed_office):
+    office = closed_office.open(routes=[{"agent": "coder", "channel": "C0SECURITY"}])
+    office.push(packet(default_action="abort_branch", timeout="PT1M"))
+    office.pass_time(minutes=2)
+    office.open().digest()
+    assert "1 aborted branch needs follow-up" in office.posted()
