@@ -80,7 +80,8 @@ def check_buttons(record, blocks):
         shown = "".join(node["text"] for node in nodes(blocks) if node.get("type") == "text")
         for value in (*action.params, *action.params.values()):
             forms = [json.dumps(value, ensure_ascii=False), *([value] if isinstance(value, str) else [])]
-            assert any(visible(form) in shown for form in forms)
+            # Spacing aside, since a long list gets a line for each item.
+            assert any("".join(visible(form).split()) in "".join(shown.split()) for form in forms)
     assert approves or action
     return approves
 
