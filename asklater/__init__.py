@@ -2,16 +2,19 @@
 
 from asklater.client.asynchronous import AsyncClient
 from asklater.client.blocking import Client
-from asklater.client.errors import Unreachable, WaitTimeout
+from asklater.client.errors import ActionFailed, Unreachable, WaitTimeout
+from asklater.domain.effects import Effect
 from asklater.domain.errors import AsklaterError, SetupError
 from asklater.domain.packet import Action, Option, Packet, Recommendation
 from asklater.domain.status import Problem, Status
 
 __all__ = [
     "Action",
+    "ActionFailed",
     "AsklaterError",
     "AsyncClient",
     "Client",
+    "Effect",
     "Option",
     "Packet",
     "Problem",

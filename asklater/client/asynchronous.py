@@ -6,6 +6,8 @@ from typing import Any, Self
 from asklater.client.address import Address
 from asklater.client.drivers import AsyncDriver
 from asklater.client.operations import Operations
+from asklater.client.performing import Performance, Reconcile, Run, StillValid
+from asklater.domain.effects import Effect
 from asklater.domain.packet import Packet
 from asklater.domain.status import Status
 from asklater.wire.keys import Keys
@@ -37,6 +39,26 @@ class AsyncClient:
     async def withdraw(self, packet_id: str) -> Status:
         """Take a question back. If it was already decided, that decision is returned."""
         return await self._driver.run(self._operations.withdraw(packet_id))
+
+    async def perform(
+        self,
+        packet_id: str,
+        run: Run,
+        *,
+        reconcile: Reconcile | None = None,
+        lease: float = 60,
+        tool: str | None = None,
+        params: Mapping[str, Any] | None = None,
+        plan_version: str | int | float | None = None,
+        still_valid: StillValid | None = None,
+    ) -> Effect:
+        """Call `run(params, idempotency_key)` if the action is approved and hasn't run. Never retries blind.
+
+        After an unclear outcome, `reconcile(idempotency_key)` says True, False, or None for "can't tell".
+        `tool`, `params` and `plan_version` are what you mean to run; a mismatch makes the effect stale.
+        """
+        performance = Performance(self._operations, packet_id, lease, tool, params, plan_version)
+        return await self._driver.run(performance.steps(run, reconcile, still_valid))
 
     async def complete_task(self, task_id: str, sprint: str | int | None = None) -> Status:
         """Record that a task is finished."""

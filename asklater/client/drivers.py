@@ -1,6 +1,7 @@
 """Running an operation's steps, on the caller's thread or on its event loop."""
 
 import asyncio
+import inspect
 import threading
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -12,7 +13,8 @@ import redis.asyncio
 from asklater.client.address import Address
 from asklater.client.listener import Listener
 from asklater.client.operations import RECEIPT_SECONDS
-from asklater.client.steps import Command, Pause, Step, Steps, T, Watch
+from asklater.client.pulse import pulsing
+from asklater.client.steps import Call, Command, Pause, Step, Steps, T, Watch
 from asklater.domain.errors import AsklaterError
 
 # How long a command waits for a connection, by whether it blocks.
@@ -50,7 +52,7 @@ class _Run(ExitStack):
 
 class Driver:
     def __init__(self, address: Address) -> None:
-        self._listener = Listener(address)
+        self._address, self._listener = address, Listener(address)
         self._redis = {
             blocks: redis.Redis.from_pool(
                 redis.BlockingConnectionPool.from_url(address.url, **address.pool_options(patience))
@@ -71,6 +73,9 @@ class Driver:
                         case Pause(seconds):
                             news.wait(seconds)
                             news.clear()
+                        case Call():
+                            with pulsing(self._address, step):
+                                run.result = _call(step)
                 except Exception as error:
                     run.error = error
         result: T = run.result
@@ -84,7 +89,7 @@ class Driver:
 
 class AsyncDriver:
     def __init__(self, address: Address) -> None:
-        self._listener = Listener(address)
+        self._address, self._listener = address, Listener(address)
         self._redis = {
             blocks: redis.asyncio.Redis.from_pool(
                 redis.asyncio.BlockingConnectionPool.from_url(address.url, **address.pool_options(patience))
@@ -108,6 +113,9 @@ class AsyncDriver:
                                 async with asyncio.timeout(seconds):
                                     await news.wait()
                             news.clear()
+                        case Call():
+                            with pulsing(self._address, step):
+                                run.result = await _call_async(step)
                 except Exception as error:
                     run.error = error
         result: T = run.result
@@ -117,6 +125,22 @@ class AsyncDriver:
         self._listener.close()
         for connections in self._redis.values():
             await connections.aclose()
+
+
+def _call(call: Call) -> Any:
+    result = call.function(*call.arguments)
+    if inspect.isawaitable(result):
+        # Nothing has awaited it, so it mustn't count as done.
+        raise TypeError("The function returned an awaitable; use AsyncClient for it.")
+    return result
+
+
+async def _call_async(call: Call) -> Any:
+    if inspect.iscoroutinefunction(call.function):
+        return await call.function(*call.arguments)
+    result = await asyncio.to_thread(call.function, *call.arguments)
+    # As from a lambda around a coroutine function.
+    return await result if inspect.isawaitable(result) else result
 
 
 def _set_from_thread(loop: asyncio.AbstractEventLoop, event: asyncio.Event) -> None:

@@ -9,3 +9,7 @@ class Unreachable(AsklaterError):
 
 class WaitTimeout(AsklaterError, TimeoutError):
     """`wait` ran out of time. The packet itself is unaffected."""
+
+
+class ActionFailed(AsklaterError):
+    """Raise this from `run` when you know that the action had no effect. Any other exception is unclear."""

@@ -33,7 +33,7 @@ class Operations:
         return self.send("packet", Packet, packet)
 
     def status(self, packet_id: str) -> Steps[Status | None]:
-        raw = yield from self._command("GET", self._keys.status(packet_id))
+        raw = yield from self.command("GET", self._keys.status(packet_id))
         return None if raw is None else _read(raw)
 
     def wait(self, packet_id: str, timeout: float | None) -> Steps[Status]:
@@ -86,12 +86,15 @@ class Operations:
             return _own_receipt(parsed)
         # An invalid packet is sent too, so that a branch parked on its id wakes.
         try:
-            entry_id = yield from self._command("XADD", self._keys.inbox, "*", field, raw)
+            entry_id = yield from self.command(*self.entry(field, raw).words)
         except Unreachable:
             if not parsed.errors:
                 raise
             return _own_receipt(parsed)
         return (yield from self._receipt(entry_id.decode())) or _own_receipt(parsed)
+
+    def entry(self, field: str, raw: bytes) -> Command:
+        return Command(("XADD", self._keys.inbox, "*", field, raw))
 
     def _ask_for_budget(self, task_id: str, run_id: str | None) -> Steps[Status | None]:
         receipt = yield from self.send("budget", BudgetQuery, {"task_id": task_id, "run_id": run_id})
@@ -113,7 +116,7 @@ class Operations:
                 return _read(popped[1]) if popped else None
         return None
 
-    def _command(self, *words: str | bytes) -> Steps[Any]:
+    def command(self, *words: str | bytes) -> Steps[Any]:
         try:
             try:
                 return (yield Command(words))

@@ -4,7 +4,7 @@ An operation is a generator. It yields a step, and a driver sends back the step'
 in its exception. So each operation is written once, for blocking code and for asyncio.
 """
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -31,5 +31,15 @@ class Pause:
     seconds: float
 
 
-Step = Command | Watch | Pause
+@dataclass(frozen=True)
+class Call:
+    """Run the agent's own function. Until it returns, a thread sends `pulse` every so many seconds."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    pulse: Command
+    every: float
+
+
+Step = Command | Watch | Pause | Call
 Steps = Generator[Step, Any, T]

@@ -17,6 +17,8 @@ class Kind(StrEnum):
 class Topic(StrEnum):
     """Why the next digest reports an event, most pressing first."""
 
+    DEAD_LETTER = "dead_letter"
+    INTERRUPTED = "interrupted"
     NEVER_SHOWN = "never_shown"
     TIMEOUT = "timeout"
     OVER_BUDGET = "over_budget"

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from asklater.domain.config import Config
+from asklater.domain.effects import EffectState, Ledger
 from asklater.domain.packet import Packet
 from asklater.domain.risk import Risk, assess, rank
 from asklater.domain.rules import Decision, approves
@@ -54,6 +55,11 @@ class Record:
     decided_at: datetime | None = None
     approved: bool = False
     details: dict[str, Any] | None = None
+    about_seq: int | None = None
+    effect_state: str | None = None
+    lease_until: datetime | None = None
+    effect: dict[str, Any] | None = None
+    resumed: str | None = None
 
     @cached_property
     def packet(self) -> Packet:
@@ -73,6 +79,21 @@ class Record:
         proposed = self.packet.action.params if self.packet.action else {}
         return dict(self.detail("params", proposed))
 
+    @property
+    def idempotency_key(self) -> str:
+        given = self.packet.action.idempotency_key if self.packet.action else None
+        return given or f"asklater-{self.fingerprint}"
+
+    @property
+    def ledger(self) -> Ledger:
+        """A copy: assign it back to keep a change."""
+        return Ledger(self.effect_state or EffectState.APPROVED, self.lease_until, **(self.effect or {}))
+
+    @ledger.setter
+    def ledger(self, ledger: Ledger) -> None:
+        self.effect = dict(vars(ledger))
+        self.effect_state, self.lease_until = str(self.effect.pop("state")), self.effect.pop("lease_until")
+
     def detail(self, name: str, default: Any = None) -> Any:
         return (self.details or {}).get(name, default)
 
@@ -91,7 +112,8 @@ class Record:
         self.outcome, self.option_key = decision.outcome.value, decision.option_key
         self.source, self.rule = decision.source.value, decision.rule
         self.decided_by, self.decided_at = list(decision.by), now
-        self.approved = approves(self.packet, self.risk, decision)
+        # An inquiry's answer goes to the ledger of the packet that it is about, and approves nothing itself.
+        self.approved = self.about_seq is None and approves(self.packet, self.risk, decision)
         self.details = decision.details or None
 
     def status(self, config: Config, now: datetime) -> dict[str, Any]:
@@ -118,6 +140,8 @@ class Record:
             for name in ("reason_class", "note", "invalidated_steps"):
                 if self.detail(name) is not None:
                     status[name] = self.detail(name)
+        if self.about_seq is not None:
+            status["inquiry"] = True
         if packet.action:
             status |= {"approved": self.approved, "tool": self.tool}
             if not self.pending:

@@ -127,3 +127,7 @@ def question_key(packet: Packet) -> str:
     options = sorted([option.key, plain(option.description)] for option in packet.options)
     action = packet.action and [packet.action.tool, packet.action.params, packet.action.option_key]
     return fingerprint(canonical([plain(packet.question), options, action]))
+
+
+def params_fingerprint(params: dict[str, Any]) -> str:
+    return fingerprint(canonical(params))

@@ -76,6 +76,7 @@ class Status(BaseModel):
     plan_version: str | int | float | None = None
     resume: Any = None
     pipeline: str | None = None
+    inquiry: bool = False
     errors: list[Problem] = []
     warnings: list[str] = []
 

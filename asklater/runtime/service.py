@@ -22,6 +22,7 @@ from asklater.scheduler.jobs import Job, schedule
 from asklater.service.context import Context
 from asklater.service.digesting import open_due_digests
 from asklater.service.expiry import sweep
+from asklater.service.performing import sweep_leases
 from asklater.service.startup import adopt_config
 from asklater.service.transport import Consumer, Publisher
 from asklater.wire.keys import DEFAULT_URL
@@ -82,6 +83,7 @@ class Service:
         ]
         jobs = [
             Job(1, Guarded("Expiry", lambda: sweep(context))),
+            Job(1, Guarded("Watching leases", lambda: sweep_leases(context))),
             Job(1, Guarded("Opening digests", self._open_digests)),
             Job(2, Guarded("Upkeep", self._keep_up)),
             Job(60, Guarded("Reading user groups", lambda: refresh_groups(context, self.bot.client))),

@@ -1,6 +1,7 @@
 """Taking in a run of packets with a fixed number of queries."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -81,6 +82,15 @@ class Admission:
             status["warnings"] = warnings
         return Reply(status, entry_id, is_status=True)
 
+    def take_inquiry(self, parsed: Parsed[Packet], about: Record) -> None:
+        """The service's own question, which no budget, precedent or policy keeps from a person."""
+        assert parsed.message
+        risk = replace(assess(parsed.message, self._config).at_least(about.risk), must_escalate=True)
+        record = self._record(parsed.message, parsed, risk, self._now)
+        record.about_seq = about.seq
+        self._escalate(record, rules.Wait("an action ended unclearly", spends_budget=False))
+        self._new.append(record)
+
     def save(self) -> None:
         records.insert(self._db, self._new)
         audit.append(self._db, self._events)
@@ -125,18 +135,21 @@ class Admission:
             )
         )
         if isinstance(fate, rules.Wait):
-            record.escalated, record.charged = True, fate.spends_budget
-            schedule = self._config.route(risk.route).digest.schedule
-            record.due_at = raised_at if record.urgent else schedule.next_after(raised_at)
-            if fate.spends_budget:
-                self._ledger.spend(packet.task_id, packet.run_id)
-            self._events.append(audit.about(record, self._now, "escalated", packet.raised_by, rule=fate.rule))
+            self._escalate(record, fate)
         else:
             record.settle(fate, self._now)
             self._events.append(audit.resolution_of(record, self._now))
         record.budget_remaining = self._ledger.remaining(packet.task_id, packet.run_id)
         self._new.append(record)
         return record
+
+    def _escalate(self, record: Record, wait: rules.Wait) -> None:
+        record.escalated, record.charged = True, wait.spends_budget
+        schedule = self._config.route(record.route).digest.schedule
+        record.due_at = record.raised_at if record.urgent else schedule.next_after(record.raised_at)
+        if wait.spends_budget:
+            self._ledger.spend(record.task_id, record.run_id)
+        self._events.append(audit.about(record, self._now, "escalated", record.raised_by, rule=wait.rule))
 
     def _record(self, packet: Packet, parsed: Parsed[Packet], risk: Risk, raised_at: datetime) -> Record:
         self._seq += 1

@@ -15,7 +15,7 @@ from asklater.storage import audit, digests, facts, messages, records
 
 REPORT_LINES = 10
 _COUNTS_AS_LATE = timedelta(minutes=10)
-_ALWAYS_REPORTED = [Topic.NEVER_SHOWN, Topic.TIMEOUT]
+_ALWAYS_REPORTED = [Topic.NEVER_SHOWN, Topic.TIMEOUT]  # and whatever needs follow-up
 
 
 def request_digest(context: Context, routes: Collection[str]) -> str:

@@ -11,10 +11,11 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from asklater.domain.config import Config
+from asklater.domain.effects import EffectStep
 from asklater.domain.packet import BudgetQuery, Note, Packet, TaskUpdate, Withdrawal
 from asklater.domain.status import Problem
 from asklater.domain.validation import Parsed, parse
-from asklater.service import agent_messages
+from asklater.service import agent_messages, performing
 from asklater.service.admission import Admission, invalid
 from asklater.service.context import Context
 from asklater.storage.database import cause_of
@@ -29,6 +30,7 @@ _HANDLERS: dict[str, tuple[type[BaseModel], Handler]] = {
     "withdraw": (Withdrawal, agent_messages.withdraw),
     "note": (Note, agent_messages.take_note),
     "budget": (BudgetQuery, agent_messages.tell_budget),
+    "effect": (EffectStep, performing.take_step),
 }
 _MODELS = {"packet": Packet} | {name: model for name, (model, _) in _HANDLERS.items()}
 _WRONG_FIELDS = Problem(

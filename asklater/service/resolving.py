@@ -9,6 +9,7 @@ from asklater.domain.config import Config
 from asklater.domain.record import Record
 from asklater.domain.rules import Decision
 from asklater.domain.status import Outcome, Source
+from asklater.service import ledgers
 from asklater.storage import audit, messages, notices, records
 from asklater.storage.budgets import Ledger
 
@@ -43,6 +44,9 @@ def resolve(
     audit.append(db, [audit.resolution_of(record, now) for record in changed])
     notices.add(db, changed)
     messages.refresh_copies(db, [record.seq for record in changed], now)
+    for record in changed:
+        if record.about_seq is not None:
+            ledgers.apply_answer(db, record, now)
 
 
 def mark_shown(db: sa.Connection, drawn: Sequence[Record], at: datetime) -> None:

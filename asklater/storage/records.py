@@ -17,6 +17,7 @@ _BY_SEQ = packets.select().where(packets.c.seq.in_(sa.bindparam("seqs", expandin
 _BY_ID = packets.select().where(packets.c.id.in_(sa.bindparam("ids", expanding=True)))
 _UPDATE = packets.update().where(packets.c.seq == sa.bindparam("this"))
 _UPDATE_PENDING = _UPDATE.where(PENDING)
+_LAPSED = packets.select().where(packets.c.lease_until <= sa.bindparam("now")).limit(256)
 _ANY_OVERDUE = sa.select(packets.c.seq).where(PENDING, packets.c.expires_at <= sa.bindparam("now")).limit(1)
 
 
@@ -52,6 +53,15 @@ def save_pending(db: sa.Connection, records: Sequence[Record], *columns: str) ->
         raise RuntimeError("a resolved packet can't change")
 
 
+def save(db: sa.Connection, record: Record, *columns: str) -> None:
+    """What is learned after the decision, which itself never changes."""
+    db.execute(_UPDATE, {"this": record.seq} | {name: getattr(record, name) for name in columns})
+
+
+def with_lapsed_lease(db: sa.Connection, now: datetime) -> list[Record]:
+    return load(db, _LAPSED, {"now": now})
+
+
 def any_overdue(db: sa.Connection, now: datetime) -> bool:
     return db.scalar(_ANY_OVERDUE, {"now": now}) is not None
 
@@ -62,7 +72,9 @@ def overdue(db: sa.Connection, now: datetime, limit: int) -> list[Record]:
 
 
 def pending_of_task(db: sa.Connection, task_id: str, limit: int) -> list[Record]:
-    return load(db, packets.select().where(PENDING, packets.c.task_id == task_id).limit(limit))
+    """Not its inquiries: whether a payment went out matters even after the task is cancelled."""
+    own = packets.select().where(PENDING, packets.c.task_id == task_id, packets.c.about_seq.is_(None))
+    return load(db, own.limit(limit))
 
 
 def pending_after(db: sa.Connection, seq: int, limit: int) -> list[Record]:

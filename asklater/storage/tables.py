@@ -72,11 +72,17 @@ packets = sa.Table(
     sa.Column("decided_at", Moment),
     _required("approved", sa.Boolean),
     sa.Column("details", Json),
+    sa.Column("about_seq", Serial),  # in an inquiry: the packet whose action ended unclearly
+    sa.Column("effect_state", sa.Text),  # null until someone tries to perform the action
+    sa.Column("lease_until", Moment),
+    sa.Column("effect", Json),  # the rest of the action's ledger
+    sa.Column("resumed", sa.Text),  # ok, after_errors, dead_letter, or retrying after that
     _required("body", sa.Text),  # as the agent sent it; last, so that SQLite reads the rest without it
     sa.Index("packets_by_id", "id", unique=True),
     _partial_index("pending_in_order", "route", "rank", "expires_at", "seq", where="outcome IS NULL"),
     _partial_index("pending_by_deadline", "expires_at", where="outcome IS NULL"),
     _partial_index("pending_by_task", "task_id", where="outcome IS NULL"),
+    _partial_index("leases_by_end", "lease_until", where="lease_until IS NOT NULL"),
     _partial_index("resolved_by_time", "decided_at", where="decided_at IS NOT NULL"),
 )
 

@@ -11,6 +11,7 @@ from asklater.domain.times import utc_now
 from asklater.service import deciding
 from asklater.service.context import Context
 from asklater.service.expiry import sweep
+from asklater.service.performing import sweep_leases
 from asklater.service.startup import adopt_config
 from asklater.service.transport import Consumer, Publisher
 from asklater.storage.database import Database
@@ -48,7 +49,7 @@ class Backend:
         adopt_config(self.context)
         publisher = Publisher(self.context, self._queue)
         consumer = Consumer(self.context, self._queue, publisher)
-        jobs = (lambda: consumer.step(wait_ms=20), publisher.step, lambda: sweep(self.context))
+        jobs = (lambda: consumer.step(wait_ms=20), publisher.step, self._sweep)
         self._stopping.clear()
         self._threads = [threading.Thread(target=self._repeat, args=[job], daemon=True) for job in jobs]
         for thread in self._threads:
@@ -71,6 +72,10 @@ class Backend:
 
     def reject(self, packet_id, reason_class="other", note="", reviewer=REVIEWER):
         return deciding.decide(self.context, packet_id, Person(reviewer), Reject(reason_class, note))
+
+    def _sweep(self):
+        sweep(self.context)
+        sweep_leases(self.context)
 
     def _repeat(self, job):
         while not self._stopping.is_set():

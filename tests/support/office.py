@@ -18,6 +18,7 @@ from asklater.sandbox import Sandbox, controls, text_of
 from asklater.service import outbox
 from asklater.service.digesting import open_due_digests, request_digest
 from asklater.service.expiry import sweep
+from asklater.service.performing import sweep_leases
 from asklater.storage import records, sending
 from asklater.storage.tables import messages
 
@@ -85,6 +86,7 @@ class Office:
         """Do all that is due at this instant."""
         self.service.bot.errands.finish(10)
         sweep(self.context)
+        sweep_leases(self.context)
         open_due_digests(self.context)
         while claim := outbox.claim_next(self.context):
             deliver(self.context, self.service.bot.client, claim)

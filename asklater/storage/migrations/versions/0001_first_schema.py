@@ -156,8 +156,20 @@ def upgrade() -> None:
         sa.Column("decided_at", MOMENT),
         sa.Column("approved", sa.Boolean(), nullable=False),
         sa.Column("details", sa.JSON()),
+        sa.Column("about_seq", SERIAL),
+        sa.Column("effect_state", sa.Text()),
+        sa.Column("lease_until", MOMENT),
+        sa.Column("effect", sa.JSON()),
+        sa.Column("resumed", sa.Text()),
         sa.Column("body", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("seq"),
+    )
+    op.create_index(
+        "leases_by_end",
+        "packets",
+        ["lease_until"],
+        sqlite_where=sa.text("lease_until IS NOT NULL"),
+        postgresql_where=sa.text("lease_until IS NOT NULL"),
     )
     op.create_index("packets_by_id", "packets", ["id"], unique=True)
     op.create_index(

@@ -1,0 +1,191 @@
+"""The agent's half of `perform`. The service grants each run; this only reports what it saw."""
+
+import inspect
+import json
+import time
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from asklater.client.encoding import encode
+from asklater.client.errors import ActionFailed, Unreachable
+from asklater.client.operations import Operations
+from asklater.client.steps import Call, Command, Pause, Steps
+from asklater.domain.effects import LONGEST_LEASE, MAX_RESULT_BYTES, Effect, EffectState, EffectStep, StepName
+from asklater.domain.errors import AsklaterError
+from asklater.domain.rules import params_fingerprint
+from asklater.domain.status import State
+from asklater.domain.text import one_line
+from asklater.domain.validation import quote
+
+Run = Callable[[dict[str, Any], str], Any]
+Reconcile = Callable[[str], Any]
+StillValid = Callable[[], Any] | Callable[[dict[str, Any]], Any]
+
+_LONGEST_WAIT_TO_RECORD = 30
+_RETRY_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class _Answer:
+    effect: Effect
+    turn: str | None = None
+    run: int = 0
+
+
+class Performance:
+    """One call of `perform`."""
+
+    def __init__(
+        self,
+        operations: Operations,
+        packet_id: str,
+        lease: float,
+        tool: str | None,
+        params: Mapping[str, Any] | None,
+        plan_version: str | int | float | None,
+    ) -> None:
+        if not 0 < lease <= LONGEST_LEASE:
+            raise ValueError(f"lease must be above 0 and at most {LONGEST_LEASE} seconds")
+        self._operations, self._id, self._lease = operations, packet_id, lease
+        self._last_run = 0
+        self._message = {"id": packet_id, "holder": uuid.uuid4().hex, "lease": lease}
+        self._meant = {
+            "tool": tool,
+            "params_fingerprint": None if params is None else params_fingerprint(dict(params)),
+            "plan_version": plan_version,
+        }
+
+    def steps(self, run: Run, reconcile: Reconcile | None, still_valid: StillValid | None) -> Steps[Effect]:
+        answer = yield from self._ask_for_turn("claim")
+        while True:
+            if answer.turn == "reconcile":
+                self._last_run = answer.run
+                answer = yield from self._reconcile(answer.effect, reconcile)
+            elif answer.turn == "run" and answer.run > self._last_run:
+                if still_valid and not (yield from self._is_still_valid(answer.effect, still_valid)):
+                    why = "The agent found that things had changed."
+                    return (yield from self._record(answer.effect, "stale", EffectState.STALE, why)).effect
+                self._last_run = answer.run
+                answer = yield from self._run(answer.effect, run)
+            else:
+                return answer.effect
+
+    def _run(self, effect: Effect, run: Run) -> Steps[_Answer]:
+        try:
+            result = yield self._call(run, deepcopy(effect.params), effect.idempotency_key)
+        except ActionFailed as error:
+            return (yield from self._record(effect, "fail", EffectState.FAILED, _told("run", error)))
+        except Exception as error:
+            return (yield from self._record(effect, "unclear", EffectState.RECONCILING, _told("run", error)))
+        answer = yield from self._record(effect, "commit", EffectState.COMMITTED, result=_storable(result))
+        return _Answer(answer.effect.model_copy(update={"result": result}))
+
+    def _reconcile(self, effect: Effect, reconcile: Reconcile | None) -> Steps[_Answer]:
+        found, why = None, "The agent has no way to check."
+        if reconcile:
+            try:
+                found = yield self._call(reconcile, effect.idempotency_key)
+                why = "The agent's check couldn't tell."
+            except Exception as error:
+                why = _told("reconcile", error)
+        # Nothing but False may lead to a second run.
+        if found is False:
+            return (yield from self._ask_for_turn("absent"))
+        if found is True:
+            return (yield from self._record(effect, "commit", EffectState.COMMITTED))
+        return (yield from self._record(effect, "unknown", EffectState.RECONCILING, why))
+
+    def _is_still_valid(self, effect: Effect, still_valid: StillValid) -> Steps[bool]:
+        arguments = [deepcopy(effect.params)] if _takes_an_argument(still_valid) else []
+        try:
+            return bool((yield self._call(still_valid, *arguments)))
+        except Exception:
+            yield from self._release()
+            raise
+
+    def _ask_for_turn(self, step: StepName) -> Steps[_Answer]:
+        """A grant that was slow to arrive may have lapsed, so it is asked for again."""
+        try:
+            for _ in range(3):
+                asked_at = time.monotonic()
+                if (answer := (yield from self._send(step, **self._meant))) is None:
+                    break
+                if answer.turn is None or time.monotonic() - asked_at < self._lease / 2:
+                    return answer
+                step = "claim"
+        except Unreachable:
+            yield from self._release()
+            raise
+        yield from self._release()
+        raise Unreachable(
+            f"The service didn't answer in time, so this call starts nothing for {quote(self._id)}. "
+            "Check that `asklater serve` runs, then call perform again."
+        )
+
+    def _release(self) -> Steps[None]:
+        """Should the service grant the run later, it learns that nobody began it."""
+        with suppress(Unreachable):
+            yield from self._operations.command(*self._entry("release").words)
+
+    def _record(
+        self,
+        effect: Effect,
+        step: StepName,
+        state: EffectState,
+        reason: str | None = None,
+        result: Any = None,
+    ) -> Steps[_Answer]:
+        """`state` is what the step leads to, for when Redis has it and the service hasn't answered."""
+        give_up_at = time.monotonic() + min(self._lease, _LONGEST_WAIT_TO_RECORD)
+        while True:
+            try:
+                answer = yield from self._send(step, reason=reason, result=result)
+                return answer or _Answer(effect.model_copy(update={"state": state.value, "reason": reason}))
+            except Unreachable as outage:
+                if time.monotonic() >= give_up_at:
+                    why = f"The outcome ({step}) couldn't be recorded, so call perform again. {outage}"
+                    state = EffectState.RECONCILING
+                    return _Answer(effect.model_copy(update={"state": state.value, "reason": why}))
+            yield Pause(_RETRY_SECONDS)
+
+    def _send(self, step: StepName, **more: Any) -> Steps[_Answer | None]:
+        message = self._message | {"step": step, "run": self._last_run} | more
+        receipt = yield from self._operations.send("effect", EffectStep, message)
+        if receipt.errors:
+            raise AsklaterError(f"Can't perform {quote(self._id)}. {'; '.join(map(str, receipt.errors))}")
+        if receipt.status != State.ACCEPTED:
+            return None
+        extra = receipt.model_extra or {}
+        return _Answer(Effect(id=self._id, **extra["effect"]), extra.get("turn"), extra.get("run", 0))
+
+    def _entry(self, step: StepName) -> Command:
+        message = self._message | {"step": step, "run": self._last_run}
+        return self._operations.entry("effect", json.dumps(message).encode())
+
+    def _call(self, function: Callable[..., Any], *arguments: Any) -> Call:
+        return Call(function, arguments, self._entry("renew"), self._lease / 4)
+
+
+def _told(name: str, error: Exception) -> str:
+    text = f"{name} raised {type(error).__name__}: {error}".encode(errors="replace").decode()
+    return one_line(text, 300).rstrip(".: ") + "."
+
+
+def _storable(result: Any) -> Any:
+    """A result that can't be kept is dropped, since the commit matters more."""
+    raw, parsed = encode(EffectStep, {"id": "-", "step": "commit", "holder": "-", "result": result}, "effect")
+    return result if raw and len(raw) <= MAX_RESULT_BYTES and not parsed.errors else None
+
+
+def _takes_an_argument(function: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(function).bind()
+    except TypeError:
+        return True
+    except ValueError:  # a builtin with no signature
+        pass
+    return False

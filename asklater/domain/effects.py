@@ -1,0 +1,155 @@
+"""What becomes of an approved action: the states of its ledger, and the steps between them."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from asklater.domain.packet import Id, Message, PlanVersion
+
+# After this many runs that left no trace, or this many lost leases, trying again is no use.
+MOST_SETBACKS = 5
+LONGEST_LEASE = 86_400
+MAX_RESULT_BYTES = 16_384
+
+
+class EffectState(StrEnum):
+    PENDING = "pending"
+    NOT_APPROVED = "not_approved"
+    APPROVED = "approved"  # in the ledger only: a claim turns it into one of the next two
+    STALE = "stale"
+    EXECUTING = "executing"
+    COMMITTED = "committed"
+    FAILED = "failed"
+    RECONCILING = "reconciling"
+    ESCALATED = "escalated"
+
+
+UNDER_WAY = (EffectState.EXECUTING, EffectState.RECONCILING)
+UNRESOLVED = (EffectState.RECONCILING, EffectState.ESCALATED)
+
+
+class Effect(BaseModel):
+    """What `perform` returns. `state` is a plain string, because later releases may add values."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    id: str
+    state: str
+    params: dict[str, Any] | None = None
+    edited: bool = False
+    idempotency_key: str | None = None
+    result: Any = None
+    reason: str | None = None
+    question_id: str | None = None
+
+
+StepName = Literal[
+    "claim",
+    "renew",
+    "release",
+    "stale",
+    "commit",
+    "fail",
+    "unclear",
+    "absent",
+    "unknown",
+    "resumed",
+    "gave_up",
+]
+
+
+class EffectStep(Message):
+    """The `effect` message. Any of them may arrive twice, or late."""
+
+    id: Id = Field(description="The id of the packet")
+    step: StepName = Field(description="What happened; the Python client sends these")
+    holder: Id = Field(description="Names one call of perform, or a worker's group")
+    run: Annotated[int, Field(ge=0, le=1_000_000)] = 0  # the last one that the holder began or looked into
+    lease: Annotated[float, Field(gt=0, le=LONGEST_LEASE)] = 60
+    tool: str | None = None
+    params_fingerprint: str | None = None
+    plan_version: PlanVersion | None = None
+    result: Any = None
+    reason: str | None = None
+
+
+@dataclass
+class Ledger:
+    state: str = EffectState.APPROVED
+    lease_until: datetime | None = None
+    runs: int = 0  # granted so far; the number fences off messages about earlier ones
+    runner: str | None = None  # who was granted the latest run, and may still be in it
+    holder: str | None = None  # who has the lease
+    absences: int = 0
+    lapses: int = 0
+    reason: str | None = None
+    result: Any = None
+    question_id: str | None = None
+
+    def turn_of(self, holder: str) -> str | None:
+        if self.holder != holder:
+            return None
+        return "run" if self.state == EffectState.EXECUTING else "reconcile"
+
+    def advance(self, step: EffectStep, now: datetime, obstacle: str | None) -> None:
+        """`obstacle` says why the approval no longer covers a run, if it doesn't."""
+        is_runner = step.holder == self.runner
+        is_reconciler = (self.turn_of(step.holder), self.runs) == ("reconcile", step.run)
+        has_begun = step.run == self.runs
+        is_free = self.lease_until is None or self.lease_until <= now or self.holder == step.holder
+        match step.step:
+            case "claim" if self.state == EffectState.APPROVED:
+                self._grant_run(step, now, obstacle)
+            case "claim" | "renew" if is_runner and self.state in UNDER_WAY:
+                # It is alive after all, so nobody may conclude that its call never happened.
+                self._hold(EffectState.EXECUTING, step, now)
+            case "claim" | "renew" if self.state in UNDER_WAY and is_free:
+                if step.step == "claim" or self.holder == step.holder:
+                    self._hold(EffectState.RECONCILING, step, now)
+            case "release" | "stale" if is_runner and not has_begun:
+                self.rest(EffectState.APPROVED if step.step == "release" else EffectState.STALE, step.reason)
+            case "commit" if 0 < step.run <= self.runs and self.state != EffectState.COMMITTED:
+                # However late it comes, this is the truth.
+                self.rest(EffectState.COMMITTED)
+                self.result = step.result
+            case "fail" if is_runner and has_begun:
+                self.rest(EffectState.FAILED, step.reason)
+            case "unclear" if is_runner and has_begun and self.state in UNDER_WAY:
+                # Whatever another has seen so far, it saw before this call was over.
+                self._hold(EffectState.RECONCILING, step, now)
+                self.runner, self.reason = None, step.reason
+            case "absent" if is_reconciler:
+                self.absences += 1
+                if self.absences < MOST_SETBACKS:
+                    self._grant_run(step, now, obstacle)
+                else:
+                    self.rest(EffectState.FAILED, f"{self.absences} runs had no effect. {self.reason or ''}")
+            case "unknown" if is_reconciler:
+                self._let_go(EffectState.ESCALATED)
+                self.reason = " ".join(filter(None, [self.reason, step.reason]))
+
+    def lapse(self) -> None:
+        """The lease ran out."""
+        self.lapses += 1
+        self._let_go(EffectState.RECONCILING if self.lapses < MOST_SETBACKS else EffectState.ESCALATED)
+        self.reason = self.reason or "The worker stopped before it reported an outcome."
+
+    def rest(self, state: EffectState, reason: str | None = None) -> None:
+        self._let_go(state)
+        self.runner, self.reason = None, reason
+
+    def _grant_run(self, step: EffectStep, now: datetime, obstacle: str | None) -> None:
+        if obstacle:
+            self.rest(EffectState.STALE, obstacle)
+        else:
+            self._hold(EffectState.EXECUTING, step, now)
+            self.runs, self.runner, self.reason = self.runs + 1, step.holder, None
+
+    def _hold(self, state: EffectState, step: EffectStep, now: datetime) -> None:
+        self.state, self.holder, self.lease_until = state, step.holder, now + timedelta(seconds=step.lease)
+
+    def _let_go(self, state: EffectState) -> None:
+        self.state, self.holder, self.lease_until = state, None, None
