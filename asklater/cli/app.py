@@ -16,6 +16,7 @@ from asklater.cli.digest import digest
 from asklater.cli.failures import ExplainingGroup
 from asklater.cli.init import init
 from asklater.cli.push import push, validate
+from asklater.cli.redeliver import redeliver
 from asklater.cli.schema import schema
 from asklater.cli.serve import serve
 
@@ -27,6 +28,7 @@ COMMANDS: list[Callable[..., None]] = [
     list_packets,
     show,
     decide,
+    redeliver,
     push,
     validate,
     schema,

@@ -1,0 +1,1 @@
+"""One module and one install extra for each framework."""
