@@ -61,4 +61,5 @@ def standing(record: Record, frame: Frame) -> list[Json]:
 
 def decided_line(record: Record, frame: Frame) -> list[Json]:
     line = f"{outcomes.icon(record)} {outcomes.choice(record)} — {one_line(record.packet.question, 90)}"
-    return [section(plain(line)), small_print(markup(outcomes.byline(record, frame)))]
+    notes = [plain(note) for note in [outcomes.effect(record)] if note]
+    return [section(plain(line)), small_print(markup(outcomes.byline(record, frame)), *notes)]

@@ -2,6 +2,7 @@
 
 from asklater.blocks.frame import Frame
 from asklater.blocks.kit import local_time
+from asklater.domain.effects import EffectState
 from asklater.domain.packet import Packet, option_number
 from asklater.domain.record import Record
 from asklater.domain.rules import at_deadline
@@ -31,6 +32,22 @@ _WITHOUT_A_PERSON: dict[str | None, str] = {
     Source.STANDING_ANSWER: "Settled by a standing answer",
     Source.AGENT: "Withdrawn by the agent",
 }
+_EFFECTS: dict[str | None, str] = {
+    EffectState.EXECUTING: "⏳ Running",
+    EffectState.COMMITTED: "✔️ Done",
+    EffectState.FAILED: "❌ Failed",
+    EffectState.STALE: "🕸️ Stale, so it didn't run",
+    EffectState.RECONCILING: "❓ Unresolved: the agent has yet to check whether it ran",
+    EffectState.ESCALATED: "❓ Unresolved: nobody can tell whether it ran",
+}
+
+
+def effect(record: Record) -> str | None:
+    """What became of the action. It can hold an agent's text, so it is never markup."""
+    if (words := _EFFECTS.get(record.effect_state)) is None:
+        return None
+    reason = record.ledger.reason if record.effect_state in (EffectState.FAILED, EffectState.STALE) else None
+    return f"{words}. {one_line(reason, 120)}" if reason else words
 
 
 def icon(record: Record) -> str:

@@ -9,6 +9,8 @@ from asklater.domain.text import count, one_line
 
 _LINES_A_BLOCK = 6
 _TOPICS: dict[str, str] = {
+    Topic.DEAD_LETTER: "couldn't be resumed",
+    Topic.INTERRUPTED: "interrupted while running",
     Topic.NEVER_SHOWN: "timed out, never shown",
     Topic.TIMEOUT: "timed out",
     Topic.OVER_BUDGET: "over budget",
@@ -52,7 +54,14 @@ def _print(lines: list[str]) -> list[Json]:
 
 def _line(line: ReportLine) -> str:
     why = _TOPICS.get(line.topic, line.topic)
-    if (record := line.record) is None:
+    record = line.record
+    if line.topic == Topic.DEAD_LETTER:
+        packet_id, error = one_line(line.detail["id"], 200), one_line(line.detail["reason"], 150)
+        return f"📭 The agent couldn't resume after {packet_id}: {error} (retry with asklater redeliver)"
+    if record and line.topic == Topic.INTERRUPTED:
+        state = outcomes.effect(record) or "Waiting to run again"
+        return f"⚡ {one_line(record.tool or '', 40)} was interrupted ({one_line(record.id, 200)}). {state}"
+    if record is None:
         said = {name: one_line(line.detail.get(name, ""), 80) for name in ("raised_by", "decision", "reason")}
         return f"📝 {said['decision']} — {said['reason']} ({one_line(said['raised_by'], 30)})"
     if record.outcome == Outcome.ABORT_BRANCH:

@@ -37,6 +37,8 @@ def as_data(record: Record, config: Config, now: datetime) -> dict[str, Any]:
         "approvals": record.approvals,
         "votes": record.votes or {},
         "rule": record.rule,
+        "effect": record.effect_state,
+        "resumed": record.resumed,
         "raised_at": iso(record.raised_at),
         "shown_at": iso(record.shown_at) if record.shown_at else None,
         "packet": packet,
@@ -99,6 +101,9 @@ def _settled(record: Record) -> Iterator[Field]:
     yield "Note", record.detail("note")
     if record.packet.action:
         yield "Action approved", "Yes" if record.approved else "No"
+        yield "  effect", record.effect_state
+        yield "  because", record.ledger.reason
+    yield "Resumed", record.resumed
 
 
 def outcome(record: Record) -> str:
