@@ -2,7 +2,9 @@
 
 from asklater.client.asynchronous import AsyncClient
 from asklater.client.blocking import Client
-from asklater.client.errors import ActionFailed, Unreachable, WaitTimeout
+from asklater.client.branches import branch
+from asklater.client.errors import ActionFailed, NotPerformed, Parked, Unreachable, WaitTimeout
+from asklater.client.guard import guard
 from asklater.domain.effects import Effect
 from asklater.domain.errors import AsklaterError, SetupError
 from asklater.domain.packet import Action, Option, Packet, Recommendation
@@ -15,12 +17,16 @@ __all__ = [
     "AsyncClient",
     "Client",
     "Effect",
+    "NotPerformed",
     "Option",
     "Packet",
+    "Parked",
     "Problem",
     "Recommendation",
     "SetupError",
     "Status",
     "Unreachable",
     "WaitTimeout",
+    "branch",
+    "guard",
 ]

@@ -1,6 +1,8 @@
 """Faults that an agent may want to catch."""
 
+from asklater.domain.effects import Effect
 from asklater.domain.errors import AsklaterError
+from asklater.domain.status import Status
 
 
 class Unreachable(AsklaterError):
@@ -13,3 +15,29 @@ class WaitTimeout(AsklaterError, TimeoutError):
 
 class ActionFailed(AsklaterError):
     """Raise this from `run` when you know that the action had no effect. Any other exception is unclear."""
+
+
+class Parked(AsklaterError):
+    """A guarded call must wait. End this run of the branch, and run it again when the decision comes.
+
+    `id` is the packet's. `state` is `pending`, or the state of an effect whose outcome is still open.
+    """
+
+    def __init__(self, id: str, state: str = "pending") -> None:
+        super().__init__(id, state)
+        self.id, self.state = id, state
+
+    def __str__(self) -> str:
+        why = "waits for a decision" if self.state == "pending" else f"may have run already ({self.state})"
+        return f"The call {self.id} {why}. Don't repeat it or work around it; go on with other work, or stop."
+
+
+class NotPerformed(AsklaterError):
+    """A guarded call is over and had no effect: `effect.state` is `not_approved`, `stale` or `failed`."""
+
+    def __init__(self, text: str, status: Status, effect: Effect, can_ask_again: bool) -> None:
+        super().__init__(text, status, effect, can_ask_again)
+        self.id, self.status, self.effect, self.can_ask_again = effect.id, status, effect, can_ask_again
+
+    def __str__(self) -> str:
+        return str(self.args[0])
