@@ -5,6 +5,7 @@ from asklater.client.blocking import Client
 from asklater.client.branches import branch
 from asklater.client.errors import ActionFailed, NotPerformed, Parked, Unreachable, WaitTimeout
 from asklater.client.guard import guard
+from asklater.client.worker import Worker
 from asklater.domain.effects import Effect
 from asklater.domain.errors import AsklaterError, SetupError
 from asklater.domain.packet import Action, Option, Packet, Recommendation
@@ -27,6 +28,7 @@ __all__ = [
     "Status",
     "Unreachable",
     "WaitTimeout",
+    "Worker",
     "branch",
     "guard",
 ]

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import quote
 
 DEFAULT_URL = "redis://127.0.0.1:6479/0"
 DEFAULT_PREFIX = "asklater:"
@@ -39,3 +40,7 @@ class Keys:
     def status(self, packet_id: str) -> str:
         """Both the key and the channel on which its changes are published."""
         return f"{self.prefix}status:{packet_id}"
+
+    def worker(self, pipeline: str | None) -> str:
+        """The start of every key that one pipeline's resume workers keep."""
+        return f"{self.prefix}worker:{quote(pipeline or '', safe='')}:"

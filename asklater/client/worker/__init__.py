@@ -1,0 +1,5 @@
+"""The resume worker."""
+
+from asklater.client.worker.loop import Worker
+
+__all__ = ["Worker"]

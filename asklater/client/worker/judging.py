@@ -1,0 +1,125 @@
+"""One turn: whether the handler is called, and what follows from how it ends."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+import redis
+from pydantic import ValidationError
+
+from asklater.client.errors import Parked, Unreachable
+from asklater.client.worker.board import Board, Turn, Verdict
+from asklater.client.worker.calling import Handler
+from asklater.domain.status import State, Status
+from asklater.domain.text import one_line
+from asklater.domain.validation import quote
+
+log = logging.getLogger("asklater.worker")
+
+_LONGEST_BACKOFF = 300
+
+
+@dataclass(frozen=True)
+class Judge:
+    board: Board
+    handler: Handler
+    retries: int
+    backoff: float
+
+    def take(self, turn: Turn) -> Verdict:
+        decision = _final(turn.body)
+        if decision is None:
+            log.warning("Skipped an entry that was trimmed or isn't a final status: %r", turn.body[:200])
+            return Verdict()
+        try:
+            return self._resume(decision, turn.failures)
+        except redis.RedisError as error:
+            return self._postpone(decision, turn.failures, self.board.explain(error))
+
+    def _resume(self, decision: Status, failures: int) -> Verdict:
+        if self.board.is_done(decision):
+            return Verdict()
+        if failures > self.retries:
+            return _give_up(decision, failures, "The worker died or lost its lease while handling it.")
+        awaited = _resume_field(decision, "wait_for") or []
+        if not (isinstance(awaited, list) and all(isinstance(id, str) for id in awaited)):
+            return _give_up(decision, failures, 'resume["wait_for"] must be a list of packet ids.')
+        if (siblings := self._gather(decision, awaited)) is None:
+            # It leaves its branch's queue and stays pending, so each review looks at it again.
+            return Verdict(acknowledge=False)
+
+        error = self.handler.call(decision, dict(siblings))
+        faults = [leaf for leaf in _leaves(error) if not isinstance(leaf, Parked)]
+        covered = [*(other for other in siblings.values() if _waits_alike(decision, other)), decision]
+        done = _revisions(covered)
+        if not faults:
+            reports = [{"id": id, "step": "resumed", "run": failures} for id in done]
+            return Verdict(handled=True, done=done, reports=reports)
+        fault = next((fault for fault in faults if not isinstance(fault, Unreachable)), None)
+        if fault is None:
+            return self._postpone(decision, failures, faults[0])
+        log.error("The handler failed on %s (try %d).", quote(decision.id), failures + 1, exc_info=error)
+        if failures >= self.retries:
+            return _give_up(decision, failures + 1, f"{type(fault).__name__}: {fault}", done)
+        pause = min(self.backoff * 2 ** min(failures, 30), _LONGEST_BACKOFF)
+        return Verdict(retry_in=pause, failures=failures + 1)
+
+    def _gather(self, decision: Status, awaited: list[str]) -> dict[str, Status] | None:
+        """The awaited statuses, or None while any is open."""
+        if not awaited:
+            return {}
+        self.board.remember(decision)
+        found = {id: status for id in awaited if (status := _final(self.board.status(id)))}
+        for status in found.values():
+            self.board.remember(status)
+        return found if len(found) == len(set(awaited)) else None
+
+    def _postpone(self, decision: Status, failures: int, outage: BaseException) -> Verdict:
+        """An outage is no fault of the branch's, so it costs no retry."""
+        log.warning("%s waits for an outage to end. %s", quote(decision.id), outage)
+        return Verdict(retry_in=self.backoff, failures=failures)
+
+
+def _give_up(decision: Status, failures: int, why: str, done: dict[str, int] | None = None) -> Verdict:
+    reason = one_line(why.encode(errors="replace").decode().replace("\0", " "), 300)
+    log.error("Gave up on %s, which is now a dead letter. %s", quote(decision.id), reason)
+    report = {"id": decision.id, "step": "gave_up", "run": failures, "reason": reason}
+    return Verdict(done=done or _revisions([decision]), reports=[report])
+
+
+def _final(raw: bytes | None) -> Status | None:
+    try:
+        status = Status.model_validate_json(raw or b"")
+    except ValidationError:
+        return None
+    return status if status.id and status.status in (State.RESOLVED, State.INVALID) else None
+
+
+def _revisions(statuses: list[Status]) -> dict[str, int]:
+    return {str(status.id): status.revision for status in statuses}
+
+
+def _resume_field(status: Status, name: str) -> Any:
+    return status.resume.get(name) if isinstance(status.resume, dict) else None
+
+
+def _waits_alike(decision: Status, other: Status) -> bool:
+    """Whether the other's own entry would lead to the same call."""
+
+    def place(status: Status) -> Any:
+        branch = _resume_field(status, "branch")
+        return status.pipeline, status.task_id if branch is None else branch
+
+    theirs = _resume_field(other, "wait_for")
+    return (
+        place(other) == place(decision)
+        and isinstance(theirs, list)
+        and {*map(str, theirs), other.id} == {*decision.resume["wait_for"], decision.id}
+    )
+
+
+def _leaves(error: BaseException | None) -> list[BaseException]:
+    """A task group wraps what its tasks raise."""
+    if isinstance(error, BaseExceptionGroup):
+        return [leaf for inner in error.exceptions for leaf in _leaves(inner)]
+    return [] if error is None else [error]
