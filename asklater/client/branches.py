@@ -13,7 +13,7 @@ from asklater.client.asynchronous import AsyncClient
 from asklater.client.blocking import Client
 from asklater.client.errors import NotPerformed
 from asklater.domain.errors import AsklaterError
-from asklater.domain.status import Status
+from asklater.domain.status import State, Status
 from asklater.domain.text import canonical, fingerprint
 
 
@@ -95,13 +95,13 @@ def place(tool: str, arguments: dict[str, Any]) -> Iterator[tuple[Branch, str]]:
             taken.add(number)
     try:
         yield run, f"{stem}-{number}"
-    except NotPerformed as outcome:
-        if outcome.can_ask_again:
-            taken.add(number)
-        raise
-    except BaseException:
-        if key is None:
-            taken.discard(number)
+    except BaseException as error:
+        is_final = isinstance(error, NotPerformed) and error.status.status == State.RESOLVED
+        with run._lock:
+            if isinstance(error, NotPerformed) and error.can_ask_again:
+                taken.add(number)
+            elif key is None and not is_final:
+                taken.discard(number)
         raise
 
 

@@ -7,7 +7,15 @@ from functools import cached_property
 from types import SimpleNamespace
 from typing import Any, get_type_hints
 
-from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PydanticUserError,
+    TypeAdapter,
+    ValidationError,
+    create_model,
+)
 from pydantic_core import to_jsonable_python
 
 from asklater.client.errors import ActionFailed
@@ -55,7 +63,8 @@ class Signature:
             f"field_{index}": (kind, Field(alias=name))
             for index, (name, kind) in enumerate(self._types.items())
         }
-        return create_model(self._tool, __config__=ConfigDict(extra="forbid"), **fields).model_json_schema()
+        model: type[BaseModel] = create_model(self._tool, __config__=ConfigDict(extra="forbid"), **fields)
+        return model.model_json_schema()
 
     def approved(
         self, arguments: dict[str, Any], proposed: dict[str, Any], params: dict[str, Any]

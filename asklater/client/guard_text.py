@@ -37,7 +37,7 @@ _AUTOMATIC: dict[str | None, str] = {
 
 def packet(tool: str, doc: str, given: Mapping[str, Any], action: Mapping[str, Any]) -> dict[str, Any]:
     """The defaults quote no argument, since the service masks secrets only in `params`."""
-    said = {
+    said: dict[str, Any] = {
         "question": f"Run {tool}?",
         "context": " ".join(doc.split("\n\n")[0].split()) or None,
         "blast_radius": f"The agent didn't say. Whatever {tool} does with these parameters takes effect.",
