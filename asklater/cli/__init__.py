@@ -4,6 +4,11 @@ import sys
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["mcp"]:
+        from asklater.cli.mcp import mcp
+
+        mcp()
+        return
     # The base install has this script too, but none of the libraries that it needs.
     try:
         from asklater.cli.app import app

@@ -15,6 +15,7 @@ from asklater.cli.demo.command import demo
 from asklater.cli.digest import digest
 from asklater.cli.failures import ExplainingGroup
 from asklater.cli.init import init
+from asklater.cli.mcp import mcp
 from asklater.cli.push import push, validate
 from asklater.cli.redeliver import redeliver
 from asklater.cli.schema import schema
@@ -32,6 +33,7 @@ COMMANDS: list[Callable[..., None]] = [
     push,
     validate,
     schema,
+    mcp,  # for the help page: `main` runs it without Typer
 ]
 
 app = typer.Typer(

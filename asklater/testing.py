@@ -1,0 +1,181 @@
+"""Lets a test play the reviewer. Enable it with `pytest_plugins = ["asklater.testing"]`."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from asklater import AsklaterError, Client, Packet, Status
+from asklater.domain.answers import REASON_CLASSES, Answer, Choose, Person, Reject
+from asklater.domain.config import ANYONE, Config
+from asklater.domain.packet import option_number
+from asklater.domain.record import Record
+from asklater.wire.keys import Keys
+from asklater.wire.queue import Queue
+
+try:
+    from asklater.runtime.config_file import load_config
+    from asklater.runtime.embedded import EmbeddedQueue, free_port
+    from asklater.runtime.workers import Guarded, Worker
+    from asklater.service import deciding
+    from asklater.service.context import Context
+    from asklater.service.expiry import expire_overdue, sweep
+    from asklater.service.performing import sweep_leases
+    from asklater.service.resolving import mark_shown
+    from asklater.service.startup import adopt_config
+    from asklater.service.transport import Consumer, Publisher
+    from asklater.storage import records
+    from asklater.storage.database import Database
+    from asklater.storage.migrations import migrate
+except ModuleNotFoundError as error:
+    raise ImportError(
+        f"asklater.testing needs the server extra ({error.name} is missing): "
+        'run pip install ".[server]" in a clone.'
+    ) from None
+
+__all__ = ["Reviewer", "asklater_config", "asklater_reviewer"]
+
+
+class Reviewer:
+    """What `asklater_reviewer` gives. When a method returns, Redis already has the new status."""
+
+    def __init__(self, context: Context, publisher: Publisher, client: Client) -> None:
+        self._context, self._publisher, self._client = context, publisher, client
+
+    def pending(self) -> list[Packet]:
+        """The packets that wait for a person, oldest first."""
+        self._catch_up()
+        with self._context.database.read() as db:
+            return [record.packet for record in records.pending_after(db, 0, sys.maxsize)]
+
+    def answer(self, packet: Packet | str, option_key: str) -> Status:
+        """Pick an option, as enough reviewers to settle it."""
+        __tracebackhide__ = True
+        record = self._waiting(packet)
+        number = option_number(record.packet, option_key)
+        if number is None:
+            keys = [option.key for option in record.packet.options]
+            raise AsklaterError(f"{record.id!r} has no option {option_key!r}. Its keys are {keys}.")
+        return self._decide(record, Choose(number - 1))
+
+    def reject(self, packet: Packet | str, reason_class: str = "other", note: str = "") -> Status:
+        """Turn down every option."""
+        __tracebackhide__ = True
+        if reason_class not in REASON_CLASSES:
+            raise AsklaterError(f"{reason_class!r} is no reason class. Use one of {list(REASON_CLASSES)}.")
+        return self._decide(self._waiting(packet), Reject(reason_class, note))
+
+    def expire(self, packet: Packet | str) -> Status:
+        """Bring this packet's deadline forward to now, as if it was shown and nobody answered."""
+        __tracebackhide__ = True
+        waiting, now = self._waiting(packet), self._context.clock()
+        with self._context.database.write() as db:
+            mark_shown(db, [waiting], now)
+            record = records.by_id(db, [waiting.id])[waiting.id]
+            if record.pending:
+                record.expires_at = min(record.expires_at, now)
+                records.save_pending(db, [record], "expires_at")
+                expire_overdue(db, self._context.config, [record], now)
+        return self._published(record)
+
+    def _decide(self, record: Record, answer: Answer) -> Status:
+        for number in range(1, record.approvals + 1):
+            result = deciding.decide(
+                self._context, record.id, Person(f"U0REVIEWER{number}"), answer, "a test"
+            )
+            if not result.took_effect:
+                raise AsklaterError(f"The answer to {record.id!r} didn't count: {result.verdict.name}.")
+            if result.record and not result.record.pending:
+                break
+        return self._published(record)
+
+    def _waiting(self, packet: Packet | str) -> Record:
+        __tracebackhide__ = True
+        packet_id = packet.id if isinstance(packet, Packet) else packet
+        self._catch_up()
+        with self._context.database.read() as db:
+            record = records.by_id(db, [packet_id]).get(packet_id)
+        if record and record.pending:
+            return record
+        if record:
+            why = f"It is resolved as {record.outcome}, from {record.source}."
+        elif status := self._client.status(packet_id):
+            why = f"It is invalid: {'; '.join(map(str, status.errors))}."
+        else:
+            why = f"No packet has that id. Pending: {[each.id for each in self.pending()]}."
+        raise AsklaterError(f"{packet_id!r} isn't pending. {why}")
+
+    def _catch_up(self) -> None:
+        # The inbox is answered in order, so this receipt means that everything before it is in.
+        self._client.budget("-")
+
+    def _published(self, record: Record) -> Status:
+        while self._publisher.step():
+            pass
+        return self._client.wait(record.id, timeout=0)
+
+
+@pytest.fixture
+def asklater_config() -> Mapping[str, Any] | str | os.PathLike[str]:
+    """Override or parametrize this with the path of an asklater.yml, or its sections as a dict."""
+    return {}
+
+
+@pytest.fixture(scope="session")
+def _asklater_queue(tmp_path_factory: pytest.TempPathFactory) -> Iterator[EmbeddedQueue]:
+    with EmbeddedQueue(tmp_path_factory.mktemp("asklater-queue"), free_port(), print) as queue:
+        yield queue
+
+
+@pytest.fixture
+def asklater_reviewer(
+    asklater_config: Mapping[str, Any] | str | os.PathLike[str],
+    _asklater_queue: EmbeddedQueue,
+    tmp_path_factory: pytest.TempPathFactory,
+) -> Iterator[Reviewer]:
+    """An empty service without Slack, which `Client()` finds, and the means to answer its packets."""
+    config, url, keys = _open_to_anyone(asklater_config), _asklater_queue.url, Keys()
+    database_url = f"sqlite:///{tmp_path_factory.mktemp('asklater') / 'asklater.sqlite3'}"
+    with ExitStack() as stack:
+        # Not the test's own `monkeypatch`, whose `undo` would point agents at the real service again.
+        environment = stack.enter_context(pytest.MonkeyPatch.context())
+        environment.setenv("ASKLATER_REDIS_URL", url)
+        environment.setenv("ASKLATER_REDIS_PREFIX", keys.prefix)
+        environment.setenv("ASKLATER_DATABASE_URL", database_url)
+        queue = stack.enter_context(closing(Queue(url, keys)))
+        queue.redis.flushall()
+        context = Context(stack.enter_context(closing(Database(database_url))), config)
+        migrate(context.database)
+        adopt_config(context)
+        publisher = Publisher(context, queue)
+        consumer = Consumer(context, queue, publisher)
+
+        def serve() -> None:
+            consumer.step(wait_ms=20)
+            sweep(context)
+            sweep_leases(context)
+            publisher.step()
+
+        service = Worker(Guarded("The test's asklater service", serve), rest=0)
+        service.start()
+        stack.callback(service.join)
+        stack.callback(service.stop)
+        yield Reviewer(context, publisher, stack.enter_context(Client()))
+
+
+def _open_to_anyone(given: Mapping[str, Any] | str | os.PathLike[str]) -> Config:
+    """Without Slack, the members of a user group aren't known."""
+    slack = {"channel": "#review", "reviewers": [ANYONE]}
+    config = (
+        Config.model_validate({"slack": slack, **given})
+        if isinstance(given, Mapping)
+        else load_config(Path(given))
+    )
+    sections = config.model_dump(mode="json", exclude_unset=True)
+    for section in (sections["slack"], *sections.get("routes", [])):
+        section["reviewers"] = [ANYONE]
+    return Config.model_validate(sections)
