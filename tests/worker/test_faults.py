@@ -130,7 +130,7 @@ def test_the_documented_acl_runs_a_worker_and_forges_nothing(redis_server):
         ):
             with pytest.raises(redis.exceptions.NoPermissionError):
                 agent.execute_command(*command.split())
-            with pytest.raises(redis.ResponseError, match="ACL failure|NOPERM|user executing"):
+            with pytest.raises(redis.ResponseError, match=r"ACL failure|NOPERM|user executing"):
                 agent.eval("return redis.call(unpack(ARGV))", 0, *command.split())
 
     stream.raw.execute_command(*words[:3], "reset", *(word for word in words[3:] if "worker:" not in word))
