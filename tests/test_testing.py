@@ -16,7 +16,7 @@ routes:
 SUITE = """
 import json, os
 import pytest, redis
-from asklater import AsklaterError, Client
+from asklater import AsklaterError, Client, Worker
 
 pytest_plugins = ["asklater.testing"]
 PAYMENT = {"reversible": False, "action": {"tool": "pay", "params": {"cents": 5}, "option_key": "a"}}
@@ -47,7 +47,7 @@ def test_each_way_to_settle_is_in_redis_on_return(asklater_reviewer, client):
         status = settle()
         assert (status.outcome, status.option_key, status.source, status.note) == expected
         assert client.status(status.id) == status
-    assert raw.xlen("asklater:decisions") == 4
+    assert Worker(lambda decision: None).drain() == 4
     assert [each.id for each in asklater_reviewer.pending()] == ["left"]
 
 def test_a_test_starts_empty_and_slips_are_named(asklater_reviewer, client):

@@ -7,11 +7,13 @@ import uuid
 from contextlib import asynccontextmanager
 from datetime import timedelta
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from temporalio import activity
 from temporalio.client import Client, WorkflowFailureError
 from temporalio.exceptions import CancelledError
+from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker import ActivityInboundInterceptor, Interceptor, Replayer, Worker
 
 import asklater
@@ -211,3 +213,13 @@ def test_an_unclear_action_waits_for_a_person(shop):
         assert sorted(calls) == [1, 2]
 
     shop.play(story)
+
+
+@pytest.mark.parametrize(
+    ("code", "raised"), [("UNAVAILABLE", asklater.Unreachable), ("PERMISSION_DENIED", RPCError)]
+)
+def test_only_an_outage_is_waited_out(code, raised):
+    temporal = Mock()
+    temporal.get_workflow_handle().signal.side_effect = RPCError("no", RPCStatusCode[code], b"")
+    with pytest.raises(raised):
+        asyncio.run(_signal(temporal, asklater.Status(status="resolved", resume={"branch": "order"})))
