@@ -7,6 +7,9 @@ display_information:
   description: Your agents' questions in a scheduled digest, each decided with one click.
   background_color: "#1f2a44"
 features:
+  app_home:
+    home_tab_enabled: true
+    messages_tab_enabled: false
   bot_user:
     display_name: asklater
     always_online: false
@@ -25,6 +28,9 @@ oauth_config:
       - usergroups:read # Tell whether someone who clicks is in a reviewer group.
 settings:
   socket_mode_enabled: true
+  event_subscriptions:
+    bot_events:
+      - app_home_opened # Needs no scope.
   interactivity:
     is_enabled: true
   org_deploy_enabled: false

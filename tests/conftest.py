@@ -23,7 +23,7 @@ settings.load_profile("seeded")
 def clean_environment(monkeypatch: pytest.MonkeyPatch, tmp_path: Path) -> None:
     """Keeps tests away from a real workspace's tokens and a real service's data."""
     for name in list(os.environ):
-        if name.startswith(("SLACK_", "ASKLATER_")):
+        if name.startswith(("SLACK_", "ASKLATER_", "PAGERDUTY_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("ASKLATER_DATA_DIR", str(tmp_path))
 

@@ -4,15 +4,18 @@ from collections import defaultdict
 
 from asklater.blocks import outcomes
 from asklater.blocks.body import Body
-from asklater.blocks.controls import controls
+from asklater.blocks.controls import controls, menu
+from asklater.blocks.diff import diff
 from asklater.blocks.frame import Frame
 from asklater.blocks.kit import DIVIDER, Json, markup, plain, rich_text, section, size, small_print
+from asklater.domain.answers import is_routine
 from asklater.domain.packet import option_number
 from asklater.domain.record import Record
 from asklater.domain.text import one_line
 
 # A card is cut only when it is too long, and then its longest fields give way first.
 _CAPS = (None, 1200, 800, 500, 300, 150, 60)
+_DIFF_ROOM = 300
 
 
 def card(record: Record, frame: Frame) -> list[Json]:
@@ -31,7 +34,7 @@ def _pending(record: Record, frame: Frame, body: Body) -> list[Json]:
         DIVIDER,
         *rich_text([body.question]),
         tags(record),
-        *rich_text([*body.situation, *body.options, *body.action]),
+        *rich_text([*body.situation, *body.options, *body.action, *diff(record, frame.config, _DIFF_ROOM)]),
         *rich_text(body.grounds),
         small_print(*standing(record, frame), *(notes if body.hides_params else [])),
         controls(record, frame, was_cut=body.was_cut, hides_params=body.hides_params),
@@ -41,6 +44,7 @@ def _pending(record: Record, frame: Frame, body: Body) -> list[Json]:
 def tags(record: Record) -> Json:
     flags = ["🚨 *Urgent*"] * record.urgent
     flags.append("⚠️ *Can't be undone*" if record.irreversible else "Can be undone")
+    flags += ["Routine"] * is_routine(record)
     facts = [record.raised_by, record.task_id, (record.category or "").replace("_", " ")]
     known = " · ".join([*(one_line(fact, 60) for fact in facts if fact.strip()), one_line(record.id, 200)])
     return small_print(markup(" · ".join(flags)), plain(known))
@@ -49,6 +53,10 @@ def tags(record: Record) -> Json:
 def standing(record: Record, frame: Frame) -> list[Json]:
     """Where a pending packet stands: its approvals so far, and its deadline."""
     lines = []
+    if record.assignee:
+        lines.append(f"👉 Handed to {frame.names([record.assignee])}.")
+    if editor := record.detail("edited_by"):
+        lines.append(f"✏️ Edited by {frame.names([editor])}, which reset earlier approvals.")
     if record.approvals > 1:
         camps = defaultdict(list)
         for voter, key in list((record.votes or {}).items())[:30]:
@@ -61,5 +69,9 @@ def standing(record: Record, frame: Frame) -> list[Json]:
 
 def decided_line(record: Record, frame: Frame) -> list[Json]:
     line = f"{outcomes.icon(record)} {outcomes.choice(record)} — {one_line(record.packet.question, 90)}"
-    notes = [plain(note) for note in [outcomes.effect(record)] if note]
-    return [section(plain(line)), small_print(markup(outcomes.byline(record, frame)), *notes)]
+    notes = [plain(note) for note in (outcomes.remark(record), outcomes.effect(record)) if note]
+    return [
+        section(plain(line), menu(record), block_id=frame.origin.block_id(f"line-{record.seq}")),
+        *rich_text(diff(record, frame.config, _DIFF_ROOM)),
+        small_print(markup(outcomes.byline(record, frame)), *notes),
+    ]

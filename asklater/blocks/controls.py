@@ -2,19 +2,27 @@
 
 from os.path import commonprefix
 
-from asklater.blocks.frame import Act, Frame
-from asklater.blocks.kit import Json, actions, button, confirm
-from asklater.domain.answers import Ref
+from asklater.blocks.frame import Act, Frame, Item
+from asklater.blocks.kit import Json, actions, button, confirm, option
+from asklater.domain.answers import Ref, takes_edit, takes_write_in
 from asklater.domain.packet import Packet
 from asklater.domain.record import Record
 from asklater.domain.text import cut, one_line
 
 _LABEL = 24  # with its number, about what a phone shows of a button
+_ITEMS = {
+    Item.READ: "Read all…",
+    Item.EDIT: "Edit…",
+    Item.REJECT: "Reject…",
+    Item.WRITE_IN: "Other…",
+    Item.HAND_OVER: "Hand over…",
+    Item.OTHER_TAB: "Needed another tab",
+}
 
 
 def labels(packet: Packet) -> list[str]:
     """Numbered. Where the options begin alike, the part that differs is shown."""
-    texts = [one_line(option.description, 500) for option in packet.options]
+    texts = [one_line(choice.description, 500) for choice in packet.options]
     texts = [_distinctive(text, texts) for text in texts]
     return [f"{n} · {cut(text, _LABEL)}" if text else f"Option {n}" for n, text in enumerate(texts, 1)]
 
@@ -30,15 +38,15 @@ def option_buttons(record: Record, *, params_page: int | None = None) -> list[Js
     """With `params_page`, the action's button opens that page instead: this view hides parameters."""
     packet, ref = record.packet, str(Ref.of(record))
     drawn = []
-    for index, (option, label) in enumerate(zip(packet.options, labels(packet), strict=True)):
-        style = "primary" if option.key == packet.recommendation.option_key else None
-        if params_page is not None and packet.action and option.key == packet.action.option_key:
+    for index, (choice, label) in enumerate(zip(packet.options, labels(packet), strict=True)):
+        style = "primary" if choice.key == packet.recommendation.option_key else None
+        if params_page is not None and packet.action and choice.key == packet.action.option_key:
             drawn.append(button(label, f"{Act.READ}:{params_page}:action", ref, style=style))
             continue
         check = None
-        if record.irreversible and option.key != packet.safe_option_key:
+        if record.irreversible and choice.key != packet.safe_option_key:
             summary = (
-                f"{index + 1} · {one_line(option.description, 80)} — {one_line(option.consequence, 120)}"
+                f"{index + 1} · {one_line(choice.description, 80)} — {one_line(choice.consequence, 120)}"
             )
             check = confirm("This can't be undone", summary, f"Choose {index + 1}")
         drawn.append(button(label, f"{Act.CHOOSE}:{index}", ref, style=style, confirm=check))
@@ -53,4 +61,18 @@ def controls(record: Record, frame: Frame, *, was_cut: bool, hides_params: bool)
     elements = option_buttons(record, params_page=0 if hides_params else None)
     if was_cut:
         elements.append(read_button(record))
-    return actions(frame.origin.block_id(record.seq), elements)
+    return actions(frame.origin.block_id(record.seq), [*elements, menu(record)])
+
+
+def menu(record: Record) -> Json:
+    """Slack allows it five items."""
+    offered = {
+        Item.READ: not record.pending,
+        Item.EDIT: record.pending and takes_edit(record),
+        Item.REJECT: record.pending,
+        Item.WRITE_IN: record.pending and takes_write_in(record),
+        Item.HAND_OVER: record.pending,
+        Item.OTHER_TAB: True,
+    }
+    items = [option(_ITEMS[item], f"{Ref.of(record)}.{item}") for item, applies in offered.items() if applies]
+    return {"type": "overflow", "action_id": f"{Act.MENU}:0", "options": items}

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from asklater.domain.config import ANYONE, Config
+from asklater.domain.config import Config
+from asklater.domain.config_values import ANYONE
 
 # Slack has refused messages from about 11,000 characters, and documents no limit.
 ROOM = 8000
@@ -21,6 +22,19 @@ class Act(StrEnum):
     CHOOSE = "choose"  # the option's index
     READ = "read"  # the page of the whole packet
     TURN = "turn"  # the direction; the value is where that page starts or, going back, ends
+    MENU = "menu"  # nothing; the chosen item's value is a packet's reference, a dot and an Item
+    BULK = "bulk"  # nothing; the value is the references of the routine cards that were shown
+
+
+class Item(StrEnum):
+    """In a card's menu. Those that open a form are also that form's callback id."""
+
+    EDIT = "edit"
+    REJECT = "reject"
+    WRITE_IN = "write_in"
+    HAND_OVER = "hand_over"
+    OTHER_TAB = "other_tab"
+    READ = "read"
 
 
 class Surface(StrEnum):
@@ -28,6 +42,7 @@ class Surface(StrEnum):
     QUEUE = "queue"
     ONE = "one"
     MODAL = "modal"
+    HOME = "home"
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,17 @@ def actions(block_id: str, elements: list[Json]) -> Json:
     return {"type": "actions", "block_id": block_id, "elements": elements}
 
 
+def option(label: str, value: str) -> Json:
+    return {"text": plain(label, 75), "value": value}
+
+
+def labelled(block_id: str, label: str, element: Json, *, hint: str = "", optional: bool = False) -> Json:
+    block = {"type": "input", "block_id": block_id, "label": plain(label, 200), "optional": optional}
+    return (
+        block | {"element": element | {"action_id": "value"}} | ({"hint": plain(hint, 500)} if hint else {})
+    )
+
+
 def confirm(title: str, text: str, yes: str, style: str = "danger") -> Json:
     texts = {"title": plain(title, 100), "text": plain(text, 300), "confirm": plain(yes, 30)}
     return texts | {"deny": plain("Go back"), "style": style}

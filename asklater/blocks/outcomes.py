@@ -32,6 +32,14 @@ _WITHOUT_A_PERSON: dict[str | None, str] = {
     Source.STANDING_ANSWER: "Settled by a standing answer",
     Source.AGENT: "Withdrawn by the agent",
 }
+REASONS = {
+    "wrong_target": "Wrong target",
+    "wrong_parameters": "Wrong parameters",
+    "not_now": "Not now",
+    "against_policy": "Against policy",
+    "needs_information": "Needs information",
+    "other": "Other",
+}
 _EFFECTS: dict[str | None, str] = {
     EffectState.EXECUTING: "⏳ Running",
     EffectState.COMMITTED: "✔️ Done",
@@ -48,6 +56,12 @@ def effect(record: Record) -> str | None:
         return None
     reason = record.ledger.reason if record.effect_state in (EffectState.FAILED, EffectState.STALE) else None
     return f"{words}. {one_line(reason, 120)}" if reason else words
+
+
+def remark(record: Record) -> str:
+    """A rejection's reason and note, or a written answer. A reviewer typed it, so it is never markup."""
+    said = [REASONS.get(record.detail("reason_class")), one_line(record.detail("note", ""), 200)]
+    return ": ".join(filter(None, said))
 
 
 def icon(record: Record) -> str:
@@ -68,7 +82,8 @@ def option_label(packet: Packet, key: str, limit: int) -> str:
 
 def byline(record: Record, frame: Frame) -> str:
     """Who decided and when, as markup."""
-    who = _WITHOUT_A_PERSON.get(record.source) or f"Decided by {frame.names(record.decided_by or [])}"
+    how = "Accepted in bulk" if record.bulk else "Edited and approved" if record.changes else "Decided"
+    who = _WITHOUT_A_PERSON.get(record.source) or f"{how} by {frame.names(record.decided_by or [])}"
     return f"{who} · {local_time(record.decided_at or frame.now)}"
 
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from asklater.blocks import report
+from asklater.blocks.bulk import bulk_button
 from asklater.blocks.card import card
-from asklater.blocks.frame import Frame, mentions
+from asklater.blocks.frame import Frame, mention, mentions
 from asklater.blocks.kit import Json, markup, plain, section, size, small_print
 from asklater.domain.posts import Kind, Post
 from asklater.domain.record import Record
@@ -40,11 +41,12 @@ def draw_post(post: Post, frame: Frame, *, first_time: bool) -> Drawing:
     is_digest = post.kind == Kind.DIGEST
     footing = report.details(post, frame) if is_digest else []
     around = heading + footing
-    cards = fill(post.cards, frame, room - size(around), slots - len(around) - 1, at_least=not is_digest)
+    cards = fill(post.cards, frame, room - size(around), slots - len(around) - 2, at_least=not is_digest)
+    bulk = bulk_button([*cards.shown, *post.routine_in_thread], frame) if is_digest else []
     blocks = [*heading, *cards.blocks, *footing]
     if is_digest and (in_thread := post.in_thread + len(post.cards) - len(cards.shown)):
         blocks.append(section(markup(f"🧵 *{count(in_thread, 'more card')} in the thread*")))
-    return Drawing(text, blocks or [small_print(markup(text))], cards.shown)
+    return Drawing(text, blocks + bulk or [small_print(markup(text))], cards.shown)
 
 
 def _heading(post: Post, frame: Frame) -> tuple[str, list[Json]]:
@@ -58,6 +60,17 @@ def _heading(post: Post, frame: Frame) -> tuple[str, list[Json]]:
             return f"{line}\n{_quoted(post.cards[0])}", [section(markup(line))]
         case Kind.LAST_CALL if waiting:
             line = "⏳ *Last call:* this expires before the next digest."
+            return line, [section(markup(line))]
+        case Kind.HANDOVER if waiting:
+            line = (
+                f"👉 {mention(post.content['to'])}, {frame.names([post.content['by']])} handed this to you."
+            )
+            note = [small_print(plain(post.content["note"], 600))] if post.content["note"].strip() else []
+            return line, [section(markup(line)), *note]
+        case Kind.BACKUP if waiting:
+            backup = frame.config.route(post.route).backup
+            backups = mentions((backup.reviewers if backup else None) or [])
+            line = f"⏰ *This has waited too long, so the backup may decide* {backups}".strip()
             return line, [section(markup(line))]
     return count(len(post.cards), "question") + (" to decide" if waiting else ", settled"), []
 

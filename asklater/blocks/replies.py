@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from asklater.blocks import outcomes
 from asklater.blocks.card import card, decided_line
-from asklater.blocks.controls import read_button
 from asklater.blocks.frame import Act, Frame
-from asklater.blocks.kit import Json, actions, button, markup, section, size
+from asklater.blocks.kit import Json, actions, button, markup, plain, section, size, small_print
 from asklater.blocks.posts import MAX_BLOCKS, Drawing, fill
 from asklater.domain.answers import Result, Verdict
 from asklater.domain.record import Record
@@ -25,12 +24,16 @@ _REFUSALS = {
     Verdict.ALREADY_DECIDED: "This was already settled, so nothing changed.",
     Verdict.TOO_LATE: "The deadline had passed, so nothing changed.",
     Verdict.ALREADY_COUNTED: "Your choice is already counted. It now needs another reviewer.",
+    Verdict.EDITED_SINCE: "Someone has edited this since you saw it, so nothing changed. Look at it again.",
+    Verdict.CONFLICT: "That isn't allowed, so nothing changed.",
     Verdict.NOT_A_REVIEWER: "You aren't a reviewer of this question, so nothing changed.",
     Verdict.UNKNOWN: "asklater has no record of this question, so nothing changed.",
 }
 _SUCCESSES = {
     Verdict.DECIDED: "Your answer is on its way to the agent.",
     Verdict.COUNTED: "Your choice is counted. It now needs another reviewer.",
+    Verdict.HANDED_OVER: "It is handed over.",
+    Verdict.FLAGGED: "Noted: this card wasn't enough by itself. That counts against the agent, not you.",
 }
 
 
@@ -40,17 +43,28 @@ def say(own_words: str) -> Drawing:
 
 def explain(result: Result, frame: Frame) -> Drawing:
     said, record = say((_REFUSALS | _SUCCESSES)[result.verdict]), result.record
-    if record is None or record.pending:
+    if result.conflicts:
+        return Drawing(
+            said.text, [*said.blocks, small_print(*(plain(str(c)) for c in result.conflicts[:10]))]
+        )
+    if record is None or record.pending or result.verdict is Verdict.FLAGGED:
         return said
     text = f"{said.text} {outcomes.byline(record, frame)}"
     return Drawing(text, [*said.blocks, *decided_line(record, frame)])
 
 
+def explain_bulk(results: Sequence[Result]) -> Drawing:
+    taken = sum(result.took_effect for result in results)
+    if all(result.verdict is Verdict.NOT_A_REVIEWER for result in results):
+        return say(_REFUSALS[Verdict.NOT_A_REVIEWER])
+    text = f"Accepted the recommendation on {count(taken, 'question')}."
+    if left := len(results) - taken:
+        text += f" {left} stayed as they were: already settled, or no longer routine."
+    return say(text)
+
+
 def one_packet(record: Record, frame: Frame) -> Drawing:
-    blocks = card(record, frame)
-    if not record.pending:
-        blocks.append(actions(frame.origin.block_id("read"), [read_button(record)]))
-    return Drawing("One question", blocks, [record])
+    return Drawing("One question", card(record, frame), [record])
 
 
 def fitting(records: Sequence[Record], frame: Frame, above: Sequence[Json] = ()) -> Drawing:

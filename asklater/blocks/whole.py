@@ -5,13 +5,15 @@ from dataclasses import replace
 
 from asklater.blocks.body import Body
 from asklater.blocks.card import decided_line, standing, tags
-from asklater.blocks.controls import option_buttons, read_button
+from asklater.blocks.controls import menu, option_buttons, read_button
+from asklater.blocks.diff import diff
 from asklater.blocks.frame import Frame, Origin, Surface
-from asklater.blocks.kit import Json, actions, markup, modal, rich_text, small_print
+from asklater.blocks.kit import Json, actions, markup, modal, paragraph, rich_text, small_print, span
 from asklater.domain.record import Record
+from asklater.domain.text import visible
 
 # Slack allows a view 100 blocks and 250 kB. The rest is for the heading and the buttons.
-_PAGE_BLOCKS = 90
+_PAGE_BLOCKS = 88
 _PAGE_BYTES = 230_000
 _TOO_LONG = (
     "The parameters don't fit in one view, so this action can be approved only with `asklater decide`."
@@ -21,7 +23,8 @@ _TOO_LONG = (
 def whole_packet(record: Record, frame: Frame, page: int = 0) -> Json:
     frame = replace(frame, origin=Origin(Surface.MODAL))
     body = Body(record, frame.config)
-    grounds = rich_text(body.grounds)
+    answer = [paragraph(span(visible(record.detail("note", ""))), kind="quote")]
+    grounds = rich_text(body.grounds) + rich_text([*diff(record, frame.config), *answer])
     pages, action_pages = _pages(rich_text([*body.situation, *body.options, *body.action]) + grounds), 1
     if len(pages) > 1:
         # The parameters go first and by themselves, so that one view holds them all if any can.
@@ -34,7 +37,7 @@ def whole_packet(record: Record, frame: Frame, page: int = 0) -> Json:
         shows_params = page == 0 and action_pages == 1
         blocks.append(small_print(*standing(record, frame), *[markup(_TOO_LONG)] * (action_pages > 1)))
         buttons = option_buttons(record, params_page=None if shows_params else 0)
-        blocks.append(actions(frame.origin.block_id("options"), buttons))
+        blocks.append(actions(frame.origin.block_id("options"), [*buttons, menu(record)]))
     else:
         blocks += decided_line(record, frame)
     turns = [

@@ -10,9 +10,9 @@ from slack_bolt import Ack, App
 from slack_bolt.authorization import AuthorizeResult
 
 from asklater.blocks import replies
-from asklater.blocks.frame import Act
+from asklater.blocks.frame import Act, Item
 from asklater.blocks.kit import Json
-from asklater.bot import clicks, command
+from asklater.bot import clicks, command, submissions
 from asklater.bot.visit import Bot, Visit
 from asklater.storage.database import cause_of
 
@@ -27,6 +27,14 @@ _ACTIONS: dict[Act, Listener] = {
     Act.CHOOSE: clicks.choose,
     Act.READ: clicks.read,
     Act.TURN: clicks.turn_page,
+    Act.MENU: clicks.pick_from_menu,
+    Act.BULK: clicks.accept_routine,
+}
+_FORMS: dict[Item, Listener] = {
+    Item.EDIT: submissions.edit,
+    Item.REJECT: submissions.reject,
+    Item.WRITE_IN: submissions.write_in,
+    Item.HAND_OVER: submissions.hand_over,
 }
 
 
@@ -50,6 +58,9 @@ def build_app(bot: Bot, signing_secret: str | None = None) -> App:
     app.command(re.compile(".*"))(_acknowledging(bot, command.escalations))
     for act, listener in _ACTIONS.items():
         app.action(re.compile(f"^{act}:"))(_acknowledging(bot, listener))
+    for item, listener in _FORMS.items():
+        app.view(item.value)(_acknowledging(bot, listener))
+    app.event("app_home_opened")(_acknowledging(bot, clicks.open_home))
     return app
 
 
@@ -62,7 +73,11 @@ def _acknowledging(bot: Bot, listener: Listener) -> Callable[..., None]:
             answer = listener(visit)
         except Exception as error:
             log.error("%s failed: %s", listener.__name__, cause_of(error))
-            visit.tell(replies.say(replies.FAILED))
+            if body.get("type") == "view_submission":
+                # The form stays open, with what was typed.
+                answer = submissions.beside_first_input(visit, replies.FAILED)
+            else:
+                visit.tell(replies.say(replies.FAILED))
         ack(answer or "")
 
     return handle

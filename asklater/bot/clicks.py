@@ -1,31 +1,45 @@
-"""Listeners for buttons."""
+"""Listeners for buttons and menus."""
 
-from asklater.blocks import replies
-from asklater.blocks.kit import modal
+from collections.abc import Callable
+
+from asklater.blocks import forms, replies
+from asklater.blocks.edit_form import edit_form
+from asklater.blocks.frame import Item
+from asklater.blocks.kit import Json, modal
 from asklater.blocks.whole import whole_packet
 from asklater.bot import private_views
+from asklater.bot.home import publish_home
 from asklater.bot.visit import Visit
-from asklater.domain.answers import Choose, Ref, Result
-from asklater.service import deciding
+from asklater.domain.answers import Choose, Ref, Result, Verdict
+from asklater.domain.config import Config
+from asklater.domain.record import Record
+from asklater.service import deciding, desk
+
+_TITLES = {Verdict.DECIDED: "Done", Verdict.COUNTED: "Counted", Verdict.FLAGGED: "Noted"}
+_FORMS: dict[str, Callable[[Record, Config], Json]] = {
+    Item.EDIT: edit_form,
+    Item.REJECT: lambda record, _: forms.reject_form(record),
+    Item.WRITE_IN: lambda record, _: forms.write_in_form(record),
+    Item.HAND_OVER: lambda record, _: forms.hand_over_form(record),
+}
 
 
 def choose(visit: Visit) -> None:
-    ref = Ref.read(visit.action["value"])
-    conclude(visit, deciding.decide(visit.context, ref, visit.person, Choose(visit.argument)))
+    conclude(visit, deciding.decide(visit.context, visit.ref, visit.person, Choose(visit.argument)))
 
 
 def conclude(visit: Visit, result: Result) -> None:
     """Show what came of a click. A posted card that changed says so itself."""
     explanation = replies.explain(result, visit.frame())
     if visit.modal:
-        visit.show_modal(modal("Done" if result.took_effect else "Nothing changed", explanation.blocks))
+        visit.show_modal(modal(_TITLES.get(result.verdict, "Nothing changed"), explanation.blocks))
     elif not result.took_effect:
         visit.tell(explanation)
     visit.bot.errands.run(lambda: private_views.redraw(visit, result))
 
 
 def read(visit: Visit) -> None:
-    result = deciding.look(visit.context, Ref.read(visit.action["value"]), visit.person)
+    result = deciding.look(visit.context, visit.ref, visit.person)
     if result.record:
         visit.show_modal(whole_packet(result.record, visit.frame(), visit.argument))
     else:
@@ -37,6 +51,30 @@ def turn_page(visit: Visit) -> None:
         offset = int(visit.action["value"])
         if visit.action["action_id"].endswith("back"):
             offset = private_views.start_of_page_before(visit, offset)
-        private_views.replace_with(visit, private_views.queue(visit, offset))
+        private_views.turn_to(visit, offset)
 
     visit.bot.errands.run(turn)
+
+
+def pick_from_menu(visit: Visit) -> None:
+    item = visit.action["selected_option"]["value"].rpartition(".")[2]
+    if item == Item.READ:
+        read(visit)
+    elif item == Item.OTHER_TAB:
+        conclude(visit, desk.flag_other_tab(visit.context, visit.ref, visit.person))
+    else:
+        result = deciding.look(visit.context, visit.ref, visit.person)
+        if result.verdict is Verdict.ALLOWED and (record := result.record):
+            visit.show_modal(_FORMS[item](record, visit.context.config), ref=str(Ref.of(record)))
+        else:
+            conclude(visit, result)
+
+
+def accept_routine(visit: Visit) -> None:
+    shown = [Ref.read(text) for text in visit.action["value"].split()]
+    visit.tell(replies.explain_bulk(deciding.accept_routine(visit.context, shown, visit.person)))
+
+
+def open_home(visit: Visit) -> None:
+    if visit.body["event"].get("tab") == "home":
+        visit.bot.errands.run(lambda: publish_home(visit.context, visit.bot.client, visit.person, 0))

@@ -39,7 +39,7 @@ def _show(visit: Visit, rest: str) -> Drawing:
 
 
 def _digest(visit: Visit, rest: str) -> Drawing:
-    if not (routes := browsing.reviewed_by(visit.context, visit.person)):
+    if not (routes := browsing.reviewed_by(visit.context, visit.person).routes):
         return replies.say(replies.NOT_A_REVIEWER)
     digesting.request_digest(visit.context, routes)
     return replies.say("A digest follows in each of your review channels that has something to show.")

@@ -60,7 +60,8 @@ def _send(context: Context, client: WebClient, claim: Claim) -> None:
         )
     else:
         reply = client.chat_update(channel=message.channel_id, ts=message.ts, **content)
-    names_left_out = first_time and any(record.decided_by or record.votes for record in drawing.shown)
+    named = (record.decided_by or record.votes or record.assignee for record in drawing.shown)
+    names_left_out = first_time and any(named)
     outbox.record_sent(context, claim, reply["channel"], reply["ts"], drawing.shown, redraw=names_left_out)
 
 

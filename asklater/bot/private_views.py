@@ -7,6 +7,7 @@ from asklater.blocks.card import decided_line
 from asklater.blocks.frame import Origin, Surface
 from asklater.blocks.kit import Json
 from asklater.blocks.posts import Drawing
+from asklater.bot.home import publish_home
 from asklater.bot.visit import Visit
 from asklater.domain.answers import Result
 from asklater.service import browsing
@@ -27,6 +28,13 @@ def start_of_page_before(visit: Visit, end: int) -> int:
     return end - len(replies.fitting(page.records[::-1], visit.frame()).shown) if page else 0
 
 
+def turn_to(visit: Visit, offset: int) -> None:
+    if visit.place.surface == Surface.HOME:
+        publish_home(visit.context, visit.bot.client, visit.person, offset)
+    else:
+        replace_with(visit, queue(visit, offset))
+
+
 def replace_with(visit: Visit, drawing: Drawing) -> None:
     at = visit.context.clock()
     if visit.respond(drawing, replace=True):
@@ -44,3 +52,5 @@ def redraw(visit: Visit, result: Result) -> None:
         # The decided card leaves the queue, so its line stays on top as a receipt.
         receipt = [] if record.pending else decided_line(record, visit.frame())
         replace_with(visit, queue(visit, place.offset, receipt))
+    elif place.surface == Surface.HOME and (result.took_effect or visit.modal):
+        turn_to(visit, place.offset)

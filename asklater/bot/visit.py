@@ -11,8 +11,9 @@ from asklater.blocks.kit import Json
 from asklater.blocks.posts import Drawing
 from asklater.blocks.replies import say
 from asklater.bot.errands import Errands
+from asklater.bot.home import publish_home
 from asklater.bot.slack import FAULTS, TIMEOUT_SECONDS
-from asklater.domain.answers import Person
+from asklater.domain.answers import Person, Ref
 from asklater.service.context import Context
 
 
@@ -42,7 +43,11 @@ class Place:
 class Visit:
     def __init__(self, bot: Bot, body: Json) -> None:
         self.bot, self.context, self.body = bot, bot.context, body
-        user = body.get("user") or {"id": body["user_id"], "team_id": body.get("team_id")}
+        # A click names its user in full. A command or an event gives only the id.
+        user = body.get("user") or {
+            "id": body.get("user_id") or body["event"]["user"],
+            "team_id": body["team_id"],
+        }
         team = user.get("team_id") or (body.get("team") or {}).get("id")
         self.person = Person(user["id"], outsider=bot.team_id is None or team != bot.team_id)
         self.action: Json = (body.get("actions") or [{}])[0]
@@ -62,6 +67,18 @@ class Visit:
         return Place(origin.surface, origin.offset, channel, thread_ts if in_thread else None, url)
 
     @property
+    def ref(self) -> Ref:
+        """The packet that a button, a menu item or a form is about."""
+        chosen = self.action.get("selected_option") or self.action
+        return Ref.read(chosen.get("value") or self.carried.get("ref", ""))
+
+    @property
+    def inputs(self) -> dict[str, Json]:
+        """What a form holds, by block id."""
+        values = self.modal["state"]["values"] if self.modal else {}
+        return {block_id: held["value"] for block_id, held in values.items() if "value" in held}
+
+    @property
     def argument(self) -> int:
         return int(self.action["action_id"].split(":")[1])
 
@@ -74,6 +91,10 @@ class Visit:
 
     def _tell(self, drawing: Drawing) -> None:
         place = self.place
+        if place.surface == Surface.HOME:
+            # Home has no channel to say it in.
+            publish_home(self.bot.context, self.bot.client, self.person, place.offset, above=drawing.blocks)
+            return
         try:
             self.bot.client.chat_postEphemeral(
                 channel=place.channel or self.person.id,

@@ -54,6 +54,7 @@ def fields(record: Record, config: Config, now: datetime) -> Iterator[Field]:
     yield "Run", record.run_id
     yield "Category", record.category
     yield "Route", record.route
+    yield "Handed to", record.assignee
     yield "Urgent", packet.urgent_reason if record.urgent else None
     yield "Context", packet.context
     for number, option in enumerate(packet.options, 1):
@@ -72,7 +73,12 @@ def fields(record: Record, config: Config, now: datetime) -> Iterator[Field]:
         yield "Action", packet.action.tool
         yield "  runs on", option_name(packet, packet.action.option_key)
         yield "  parameters", json.dumps(params, indent=2, ensure_ascii=False)
-        yield "  edited", "Yes, by a reviewer" if record.detail("params") is not None else None
+        for name, values in record.changes.items():
+            old, new = (
+                json.dumps(masked({name: v}, record.tool, config)[name], ensure_ascii=False) for v in values
+            )
+            yield "  edited", f"{name}: {old} → {new}"
+        yield "  to redo", ", ".join(record.detail("invalidated_steps", []))
         yield "  needed by", ", ".join(packet.dependent_steps or [])
     if record.approvals > 1:
         votes = [f"{who} chose {option_name(packet, key)}" for who, key in (record.votes or {}).items()]

@@ -10,7 +10,7 @@ from asklater.cli.browse import PacketId
 from asklater.cli.failures import REFUSED, refuse
 from asklater.cli.output import AsJson, print_fields, print_json, say, warn
 from asklater.domain.answers import Choose, Person, Ref, Result, Verdict
-from asklater.domain.config import Reviewers
+from asklater.domain.config_values import Reviewers
 from asklater.domain.packet import Packet
 from asklater.domain.text import count, one_line
 
@@ -108,6 +108,10 @@ def _explain(result: Result, packet_id: str, reviewer: str) -> str:
             missing = record.approvals - list(votes.values()).count(votes[reviewer])
             counted = "is counted" if result.took_effect else "was already counted"
             return f"The choice of {reviewer} {counted}. {count(missing, 'more reviewer')} must agree."
+        case Verdict.CONFLICT:
+            return f"Nothing changed. {'; '.join(map(str, result.conflicts))}"
+        case Verdict.EDITED_SINCE:
+            return "Someone has just edited the parameters, so nothing changed. Run this again to see them."
         case Verdict.TOO_LATE:
             applied = "Its default applies." if record.pending else f"The outcome: {outcome}."
             return f"Too late: the deadline passed at {card.local(record.expires_at)}. {applied}"

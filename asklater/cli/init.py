@@ -10,7 +10,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from asklater.cli.failures import refuse
 from asklater.cli.output import say
-from asklater.domain.config import Channel, Digest, Reviewers
+from asklater.domain.config import Digest
+from asklater.domain.config_values import Channel, Reviewers
 from asklater.domain.validation import explain
 
 

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import Any
 
+from asklater.domain.limits import Conflict
 from asklater.domain.record import Record
 
 # After these the agent may propose the same action again.
@@ -61,7 +63,35 @@ class Reject:
     note: str = ""
 
 
-Answer = Choose | Reject
+@dataclass(frozen=True)
+class WriteIn:
+    text: str
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Approve the action with these parameters, which have been checked against the agent's schema."""
+
+    params: dict[str, Any]
+    invalidated_steps: tuple[str, ...] = ()
+
+
+Answer = Choose | Reject | WriteIn | Edit
+
+
+def takes_write_in(record: Record) -> bool:
+    """One person's words mustn't stand in for a choice that needs several. An action is safe from them."""
+    return record.approvals == 1 or record.packet.action is not None
+
+
+def takes_edit(record: Record) -> bool:
+    return record.packet.action is not None and record.about_seq is None
+
+
+def is_routine(record: Record) -> bool:
+    return (
+        record.pending and record.confidence == "high" and not (record.irreversible or record.must_escalate)
+    )
 
 
 class Verdict(Enum):
@@ -71,6 +101,10 @@ class Verdict(Enum):
     ALREADY_COUNTED = auto()
     ALREADY_DECIDED = auto()
     TOO_LATE = auto()
+    EDITED_SINCE = auto()  # the view that was answered showed earlier parameters
+    CONFLICT = auto()
+    HANDED_OVER = auto()
+    FLAGGED = auto()
     NOT_A_REVIEWER = auto()
     UNKNOWN = auto()
 
@@ -81,7 +115,8 @@ class Result:
 
     verdict: Verdict
     record: Record | None = None
+    conflicts: tuple[Conflict, ...] = ()
 
     @property
     def took_effect(self) -> bool:
-        return self.verdict in (Verdict.DECIDED, Verdict.COUNTED)
+        return self.verdict in (Verdict.DECIDED, Verdict.COUNTED, Verdict.HANDED_OVER)

@@ -1,97 +1,32 @@
 """The operator's configuration, as checked values."""
 
-import re
-from collections.abc import Callable
 from datetime import time
-from functools import cached_property, lru_cache
-from typing import Annotated, Any, Literal, Self, get_args
-from zoneinfo import available_timezones
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from asklater.domain.config_values import (
+    DAYS,
+    AnyDay,
+    Categories,
+    Category,
+    Channel,
+    Limit,
+    Listed,
+    Patterns,
+    Reviewers,
+    Schema,
+    TimeOfDay,
+    Zone,
+    shorthand,
+)
 from asklater.domain.packet import AnyCase, DefaultAction, Duration, TimeoutStart
 from asklater.domain.slots import Schedule
-from asklater.domain.text import nearest, slug
+from asklater.domain.text import slug
 
 IRREVERSIBLE = "irreversible_action"
-ANYONE = "anyone"
 DEFAULT_ROUTE = "default"
-
-Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
-DAYS: tuple[Day, ...] = get_args(Day)
-_DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-def _day(value: Any) -> Any:
-    name = str(value).strip().lower()
-    return name[:3] if len(name) >= 3 and any(day.startswith(name) for day in _DAY_NAMES) else value
-
-
-def _time_of_day(value: Any) -> str:
-    match = re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(:00)?", str(value).strip())
-    if not match:
-        raise ValueError(f'must be a 24-hour time such as "09:00" or "16:30", not {value!r}')
-    return f"{int(match[1]):02}:{match[2]}"
-
-
-@lru_cache
-def _zone(name: str) -> str:
-    zones = {zone.lower(): zone for zone in available_timezones()}
-    if name.lower() in zones:
-        return zones[name.lower()]
-    guess = nearest(name, zones.values(), cutoff=0.6) or "Europe/Berlin"
-    raise ValueError(f"{name!r} is not an IANA time zone; write one such as {guess}")
-
-
-def _channel(value: Any) -> str:
-    text = str(value or "").strip()
-    if re.fullmatch(r"[CG](?=.*[0-9])[A-Z0-9]{2,}", text.upper()) and (text.isupper() or len(text) > 8):
-        return text.upper()
-    if re.fullmatch(r"[CG][A-Z0-9_]+", text):
-        return text
-    if re.fullmatch(r"#?[\w.-]+", text):
-        return "#" + text.removeprefix("#").lower()
-    raise ValueError(
-        'must be a channel id such as C0123456789, or a name in quotes such as "#agent-review" '
-        "(without quotes, YAML takes # as the start of a comment)"
-    )
-
-
-def _reviewer(text: str) -> str:
-    if text.lower() == ANYONE:
-        return ANYONE
-    # In lower case only a digit tells an id from a name such as "sam".
-    if re.fullmatch(r"[UWS][A-Z0-9_]+", text) or re.fullmatch(r"[uws][0-9][a-z0-9]+", text.lower()):
-        return text.upper()
-    raise ValueError(
-        f"{text!r} is not a Slack id; give a member id such as U0123456789 (profile > ⋮ > Copy member ID), "
-        "a user group id such as S0123456789, or `anyone`"
-    )
-
-
-def _limit(value: Any) -> Any:
-    if value is None or str(value).lower() != "unlimited":
-        if type(value) is not int or not 0 <= value <= 1_000_000_000:
-            raise ValueError("must be a whole number from 0 up, or `unlimited`")
-        return value
-    return "unlimited"
-
-
-def _shorthand(expand: Callable[[Any], Any]) -> BeforeValidator:
-    return BeforeValidator(lambda value: expand(value) if isinstance(value, str) else value)
-
-
-Listed = BeforeValidator(_as_list)
-Category = Annotated[str, Field(min_length=1), AfterValidator(slug)]
-Categories = Annotated[list[Category], Listed]
-Patterns = Annotated[list[Annotated[str, Field(min_length=1)]], Listed]
-Channel = Annotated[str, BeforeValidator(_channel)]
-Reviewers = Annotated[list[Annotated[str, AfterValidator(_reviewer)]], Listed, Field(min_length=1)]
-Limit = Annotated[int | Literal["unlimited"], BeforeValidator(_limit)]
 
 
 class Section(BaseModel):
@@ -124,7 +59,7 @@ class Fallback(Section):
 
 
 class Policy(Section):
-    budget: Annotated[Budget, _shorthand(lambda word: {"per_task": word, "per_run": word})] = Budget()
+    budget: Annotated[Budget, shorthand(lambda word: {"per_task": word, "per_run": word})] = Budget()
     must_escalate: Categories = [IRREVERSIBLE, "security_boundary"]
     never_escalate: Categories = [
         "naming_and_style",
@@ -137,20 +72,43 @@ class Policy(Section):
     approval_lifetime: Duration = "P1D"
 
 
+class PagerDuty(Section):
+    after: Duration | None = None
+    # The name of a variable, since the config is stored and the key is a secret.
+    routing_key_env: str = Field("PAGERDUTY_ROUTING_KEY", pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    severity: Annotated[Literal["critical", "error", "warning", "info"], AnyCase] = "error"
+
+
+class Backup(Section):
+    after: Duration = Field(description="Say how long a packet may wait, as in `after: PT30M`")
+    reviewers: Reviewers | None = None
+    channel: Channel | None = None
+    pagerduty: Annotated[
+        PagerDuty | None, BeforeValidator(lambda v: {True: {}, False: None}[v] if isinstance(v, bool) else v)
+    ] = None
+
+    @model_validator(mode="after")
+    def _tells_someone(self) -> Self:
+        if not (self.reviewers or self.pagerduty):
+            raise ValueError("needs `reviewers`, `pagerduty: true` or both")
+        return self
+
+
 class Slack(Section):
     channel: Channel
     reviewers: Reviewers = Field(
         description="List who may decide, as in `reviewers: [U0123456789]`, or write `reviewers: anyone`"
     )
+    backup: Backup | None = None
 
 
 class Digest(Section):
-    times: Annotated[list[Annotated[str, BeforeValidator(_time_of_day)]], Listed, Field(min_length=1)] = [
+    times: Annotated[list[TimeOfDay], Listed, Field(min_length=1)] = [
         "09:00",
         "16:00",
     ]
-    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
-    days: Annotated[list[Annotated[Day, BeforeValidator(_day)]], Listed, Field(min_length=1)] = list(DAYS[:5])
+    timezone: Zone = "UTC"
+    days: Annotated[list[AnyDay], Listed, Field(min_length=1)] = list(DAYS[:5])
     max_cards: int = Field(100, ge=1, le=1000)
 
     @cached_property
@@ -163,6 +121,7 @@ class Tool(Section):
     reversible: bool | None = None
     category: Category | None = None
     mask: Patterns = []
+    limits: dict[str, Schema] = {}
 
 
 class RouteRule(Section):
@@ -177,6 +136,7 @@ class RouteRule(Section):
     reviewers: Reviewers | None = None
     approvals: int = Field(1, ge=1, le=10)
     digest: Digest | None = None
+    backup: Backup | None = None
 
     @model_validator(mode="after")
     def _matches_something(self) -> Self:
@@ -200,7 +160,12 @@ class Route(BaseModel):
     reviewers: list[str]
     digest: Digest
     approvals: int = 1
+    backup: Backup | None = None
     rule: RouteRule | None = None
+
+    def channel_for(self, kind: str) -> str:
+        """Where a message of this kind goes."""
+        return (self.backup.channel if self.backup and kind == "backup" else None) or self.channel
 
 
 class Config(Section):
@@ -216,7 +181,11 @@ class Config(Section):
     def all_routes(self) -> dict[str, Route]:
         """By name, in the order of precedence: most approvals, then as listed, then the default."""
         default = Route(
-            name=DEFAULT_ROUTE, channel=self.slack.channel, reviewers=self.slack.reviewers, digest=self.digest
+            name=DEFAULT_ROUTE,
+            channel=self.slack.channel,
+            reviewers=self.slack.reviewers,
+            digest=self.digest,
+            backup=self.slack.backup,
         )
         routes: dict[str, Route] = {}
         for rule in sorted(self.routes, key=lambda rule: -rule.approvals):
@@ -230,6 +199,8 @@ class Config(Section):
                 reviewers=rule.reviewers or default.reviewers,
                 digest=Digest.model_validate(self.digest.model_dump() | own_times),
                 approvals=rule.approvals,
+                # Never inherited: that would let the default's backup decide on a restricted route.
+                backup=rule.backup,
                 rule=rule,
             )
         return routes | {DEFAULT_ROUTE: default}

@@ -12,6 +12,8 @@ class Kind(StrEnum):
     PAGE = "page"  # the cards that another message had no room for
     URGENT = "urgent"
     LAST_CALL = "last_call"
+    HANDOVER = "handover"
+    BACKUP = "backup"
 
 
 class Topic(StrEnum):
@@ -47,3 +49,4 @@ class Post:
     report: list[ReportLine] = field(default_factory=list)
     left: int = 0  # cards still pending here and in the thread
     in_thread: int = 0  # cards in the thread
+    routine_in_thread: list[Record] = field(default_factory=list)  # on pages that have been posted

@@ -1,17 +1,19 @@
 """A packet together with what has happened to it."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 from asklater.domain.config import Config
 from asklater.domain.effects import EffectState, Ledger
+from asklater.domain.limits import beyond_limits
 from asklater.domain.packet import Packet
 from asklater.domain.risk import Risk, assess, rank
 from asklater.domain.rules import Decision, approves
 from asklater.domain.status import State
+from asklater.domain.text import canonical
 from asklater.domain.times import iso, parse_duration
 
 
@@ -60,6 +62,10 @@ class Record:
     lease_until: datetime | None = None
     effect: dict[str, Any] | None = None
     resumed: str | None = None
+    assignee: str | None = None
+    backup_at: datetime | None = None
+    bulk: bool | None = None
+    other_tab: bool | None = None
 
     @cached_property
     def packet(self) -> Packet:
@@ -78,6 +84,13 @@ class Record:
         """The action's parameters as they stand: a reviewer's edit, or else the agent's."""
         proposed = self.packet.action.params if self.packet.action else {}
         return dict(self.detail("params", proposed))
+
+    @property
+    def changes(self) -> dict[str, tuple[Any, Any]]:
+        """Each parameter that a reviewer edited, before and after."""
+        proposed = self.packet.action.params if self.packet.action else {}
+        pairs = ((name, proposed[name], value) for name, value in self.detail("params", {}).items())
+        return {name: (old, new) for name, old, new in pairs if canonical(old) != canonical(new)}
 
     @property
     def idempotency_key(self) -> str:
@@ -100,6 +113,8 @@ class Record:
     def tighten(self, config: Config) -> None:
         """Apply today's config where it is stricter than the one at intake."""
         risk = assess(self.packet, config).at_least(self.risk)
+        if self.tool and beyond_limits(config, self.tool, self.params):
+            risk = replace(risk, must_escalate=True)
         self.irreversible, self.must_escalate = risk.irreversible, risk.must_escalate
         self.route, self.approvals, self.rank = risk.route, risk.approvals, rank(self.packet, risk)
 

@@ -1,6 +1,7 @@
 """What must be in order before the service runs. Each fault is one message that says how to fix it."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -8,9 +9,11 @@ from typing import Any
 import redis
 from filelock import FileLock, Timeout
 
+from asklater.domain.config import Config
 from asklater.domain.errors import SetupError
 from asklater.runtime.embedded import OLDEST_MAJOR_VERSION
 from asklater.runtime.settings import Settings
+from asklater.service.backup import routing_key_variables
 from asklater.storage.database import Database, cause_of
 from asklater.storage.migrations import migrate
 from asklater.wire.keys import DEFAULT_URL, Keys
@@ -33,6 +36,15 @@ def required(settings: Settings, *names: str) -> list[str]:
         if not (value.isascii() and value.isprintable()):
             raise SetupError(f"{name.upper()} has characters that no token has. It is {_WHERE[name]}.")
     return values
+
+
+def check_routing_keys(config: Config) -> None:
+    for name in sorted(routing_key_variables(config)):
+        if not os.environ.get(name, "").strip():
+            raise SetupError(
+                f"{name} isn't set, and a backup in the config pages with it. "
+                "It is the integration key of an Events API v2 integration in PagerDuty."
+            )
 
 
 @contextmanager

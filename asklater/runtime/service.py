@@ -8,17 +8,20 @@ from urllib.parse import urlsplit
 
 from asklater.bot.courier import Courier
 from asklater.bot.groups import refresh_groups
+from asklater.bot.home import refresh_homes
 from asklater.bot.link import Link
+from asklater.bot.pagerduty import send_alerts
 from asklater.bot.slack import web_client
 from asklater.bot.visit import Bot
 from asklater.domain.config import Config
 from asklater.domain.errors import SetupError
 from asklater.domain.times import Clock, utc_now
 from asklater.runtime.embedded import EmbeddedQueue
-from asklater.runtime.preflight import check_redis, open_database, open_queue, required
+from asklater.runtime.preflight import check_redis, check_routing_keys, open_database, open_queue, required
 from asklater.runtime.settings import Settings
 from asklater.runtime.workers import Guarded, Worker
 from asklater.scheduler.jobs import Job, schedule
+from asklater.service.backup import call_backups
 from asklater.service.context import Context
 from asklater.service.digesting import open_due_digests
 from asklater.service.expiry import sweep
@@ -45,6 +48,7 @@ class Service:
     def __enter__(self) -> Self:
         settings = self._settings
         bot_token, app_token = required(settings, "slack_bot_token", "slack_app_token")
+        check_routing_keys(self._config)
         with ExitStack() as stack:
             self.context = Context(stack.enter_context(open_database(settings)), self._config, self._clock)
             self.bot = Bot(self.context, web_client(bot_token, settings.slack_api_url))
@@ -86,6 +90,9 @@ class Service:
             Job(1, Guarded("Watching leases", lambda: sweep_leases(context))),
             Job(1, Guarded("Opening digests", self._open_digests)),
             Job(2, Guarded("Upkeep", self._keep_up)),
+            Job(2, Guarded("Refreshing App Home", lambda: refresh_homes(context, self.bot.client))),
+            Job(2, Guarded("Calling backups", lambda: call_backups(context))),
+            Job(2, Guarded("PagerDuty", lambda: send_alerts(context, self._settings.pagerduty_url))),
             Job(60, Guarded("Reading user groups", lambda: refresh_groups(context, self.bot.client))),
         ]
         self._scheduler = schedule(jobs)

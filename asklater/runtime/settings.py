@@ -20,6 +20,9 @@ class Settings(BaseSettings):
     slack_app_token: SecretStr | None = Field(default=None, validation_alias="slack_app_token")
     slack_signing_secret: SecretStr | None = Field(default=None, validation_alias="slack_signing_secret")
     slack_api_url: str = Field(default="https://slack.com/api/", validation_alias="slack_api_url")
+    pagerduty_url: str = Field(
+        default="https://events.pagerduty.com/v2/enqueue", validation_alias="pagerduty_events_url"
+    )
 
     config: Path = Path("asklater.yml")
     # None means the embedded server. Both URLs can hold a password.

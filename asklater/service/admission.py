@@ -9,13 +9,14 @@ import sqlalchemy as sa
 
 from asklater.domain import rules
 from asklater.domain.config import IRREVERSIBLE, Config
+from asklater.domain.limits import beyond_limits
 from asklater.domain.packet import Packet
 from asklater.domain.record import Record
 from asklater.domain.risk import Risk, assess, rank
 from asklater.domain.status import Outcome, Problem, Source, State
 from asklater.domain.text import slug
 from asklater.domain.times import iso
-from asklater.domain.validation import Parsed
+from asklater.domain.validation import Parsed, problem_at
 from asklater.service import lanes
 from asklater.storage import audit, records
 from asklater.storage.budgets import Ledger
@@ -74,6 +75,7 @@ class Admission:
         if record and record.fingerprint != parsed.fingerprint:
             return Reply(invalid([_ID_TAKEN, *parsed.errors], parsed), entry_id)
         if record is None:
+            self._apply_limits(parsed)
             if parsed.message is None:
                 return Reply(self._refuse(packet_id, parsed), entry_id, is_status=True)
             record = self._known[packet_id] = self._admit(parsed.message, parsed, raised_at)
@@ -105,6 +107,14 @@ class Admission:
         lanes.post_early(
             self._db, self._config, [record for record in self._new if record.pending], self._now
         )
+
+    def _apply_limits(self, parsed: Parsed[Packet]) -> None:
+        action = parsed.message.action if parsed.message else None
+        if action and (conflicts := beyond_limits(self._config, action.tool, action.params)):
+            parsed.message = None
+            parsed.errors = [
+                problem_at(("action", "params", c.param or ""), c.message, "") for c in conflicts
+            ]
 
     def _next_revision(self, packet_id: str) -> int:
         earlier = self._refused.get(packet_id)

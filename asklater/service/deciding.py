@@ -1,20 +1,28 @@
 """A reviewer's answer. Who may give it, and whether it still counts, is decided here alone."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
-from asklater.domain.answers import OPEN_ENDED_REASONS, Answer, Choose, Person, Ref, Reject, Result, Verdict
+from asklater.domain import answers
+from asklater.domain.answers import Answer, Choose, Edit, Person, Ref, Reject, Result, Verdict, WriteIn
 from asklater.domain.config import Config
+from asklater.domain.limits import Conflict, beyond_limits
 from asklater.domain.record import Record
 from asklater.domain.risk import assess
 from asklater.domain.rules import Decision
 from asklater.domain.status import Outcome, Source
+from asklater.domain.text import canonical
 from asklater.service.context import Context
 from asklater.service.expiry import expire_overdue
 from asklater.service.resolving import mark_shown, resolve
-from asklater.service.reviewers import is_listed
+from asklater.service.reviewers import may_decide
 from asklater.storage import audit, messages, precedents, records
+
+_NEEDS_OPTIONS = Conflict(None, "Several people must agree on this, so choose an option or reject it.")
 
 
 def look(context: Context, target: Ref | str, person: Person) -> Result:
@@ -37,7 +45,7 @@ def check(db: sa.Connection, config: Config, target: Ref | str, person: Person, 
     elif record.route not in config.all_routes:
         # A route that was renamed keeps its history from other routes' reviewers.
         record.route = assess(record.packet, config).route
-    if not is_listed(db, person, config.route(record.route).reviewers):
+    if not may_decide(db, config, record, person):
         return Result(Verdict.NOT_A_REVIEWER)
     if not record.pending:
         return Result(
@@ -54,48 +62,114 @@ def decide(context: Context, target: Ref | str, person: Person, answer: Answer, 
         record = result.record
         if record is None or not record.pending or expire_overdue(db, config, [record], now):
             return result
-        match answer:
-            case Choose(index):
-                return _choose(db, config, record, person, index, via, now)
-            case Reject(reason_class, note):
-                details = {"reason_class": reason_class, "note": note}
-                decision = Decision(
-                    Outcome.REJECTED, Source.HUMAN, f"rejected in {via}", None, (person.id,), details
-                )
+        is_current = not isinstance(target, Ref) or target == Ref.of(record)
+        return _Answering(db, config, record, person, via, now, is_current).take(answer)
+
+
+def accept_routine(context: Context, shown: Sequence[Ref], person: Person) -> list[Result]:
+    """Take the recommendation on each of these that is still routine and still this person's to decide."""
+    now, config, results = context.clock(), context.config, []
+    with context.database.write() as db:
+        for ref in shown:
+            result = check(db, config, ref, person, now)
+            if result.verdict is Verdict.ALLOWED and (record := result.record) and answers.is_routine(record):
+                record.bulk = True
+                rule = "accepted in bulk"
+                decision = Decision(Outcome.OPTION, Source.HUMAN, rule, record.recommended_key, (person.id,))
                 resolve(db, config, [(record, decision)], now)
-                if reason_class not in OPEN_ENDED_REASONS:
-                    precedents.remember_rejection(db, record)
-                return Result(Verdict.DECIDED, record)
+                result = Result(Verdict.DECIDED, record)
+            results.append(result)
+    return results
 
 
-def _choose(
-    db: sa.Connection, config: Config, record: Record, person: Person, index: int, via: str, now: datetime
-) -> Result:
-    packet = record.packet
-    if not 0 <= index < len(packet.options):
+@dataclass(frozen=True)
+class _Answering:
+    db: sa.Connection
+    config: Config
+    record: Record
+    person: Person
+    via: str
+    now: datetime
+    saw_current_params: bool
+
+    def take(self, answer: Answer) -> Result:
+        record, by = self.record, (self.person.id,)
+        options = record.packet.options
+        match answer:
+            case Choose(index) if 0 <= index < len(options):
+                return self._choose(options[index].key)
+            case Edit() if answers.takes_edit(record):
+                return self._edit(answer)
+            case Reject(reason_class, note) if reason_class in answers.REASON_CLASSES:
+                if reason_class not in answers.OPEN_ENDED_REASONS:
+                    precedents.remember_rejection(self.db, record)
+                details = {"reason_class": reason_class, "note": note}
+                return self._settle(Outcome.REJECTED, "rejected", None, by, details)
+            case WriteIn(text) if answers.takes_write_in(record):
+                return self._settle(Outcome.WRITE_IN, "written", None, by, {"note": text})
+            case WriteIn():
+                return Result(Verdict.CONFLICT, record, (_NEEDS_OPTIONS,))
         return Result(Verdict.UNKNOWN)
-    key = packet.options[index].key
-    agreeing: tuple[str, ...] = (person.id,)
-    # One person is enough to stop something.
-    if record.approvals > 1 and key != packet.safe_option_key:
-        votes = record.votes or {}
-        if votes.get(person.id) == key:
-            return Result(Verdict.ALREADY_COUNTED, record)
-        record.votes = votes | {person.id: key}
-        # An earlier vote counts only while its voter is still a reviewer of the route.
-        reviewers = config.route(record.route).reviewers
-        agreeing = tuple(
-            voter
-            for voter, chosen in record.votes.items()
-            if chosen == key and is_listed(db, Person(voter), reviewers)
-        )
-        audit.append(db, [audit.about(record, now, "voted", person.id, detail={"option_key": key})])
-        if len(agreeing) < record.approvals:
-            records.save_pending(db, [record], "votes")
-            mark_shown(db, [record], now)
-            messages.refresh_copies(db, [record.seq], now)
-            return Result(Verdict.COUNTED, record)
-    resolve(
-        db, config, [(record, Decision(Outcome.OPTION, Source.HUMAN, f"chosen in {via}", key, agreeing))], now
-    )
-    return Result(Verdict.DECIDED, record)
+
+    def _edit(self, edit: Edit) -> Result:
+        record, action = self.record, self.record.packet.action
+        assert action
+        if refusal := self._refusal(edit.params):
+            return refusal
+        steps = list(edit.invalidated_steps)
+        if (canonical(edit.params), steps) != (
+            canonical(record.params),
+            record.detail("invalidated_steps", []),
+        ):
+            record.details = {"edits": record.detail("edits", 0) + 1, "edited_by": self.person.id}
+            if canonical(edit.params) != canonical(action.params):
+                record.details["params"] = edit.params
+            if steps:
+                record.details["invalidated_steps"] = steps
+            # Whoever approved before approved something else.
+            record.votes = None
+            diff = {name: {"from": old, "to": new} for name, (old, new) in record.changes.items()}
+            self._log("edited", {"diff": diff, "invalidated_steps": steps})
+        return self._choose(action.option_key)
+
+    def _choose(self, key: str) -> Result:
+        record, person, action = self.record, self.person, self.record.packet.action
+        approves = action is not None and key == action.option_key
+        if approves and (refusal := self._refusal(record.params)):
+            return refusal
+        agreeing: tuple[str, ...] = (person.id,)
+        # One person is enough to stop something.
+        if record.approvals > 1 and key != record.packet.safe_option_key:
+            votes = record.votes or {}
+            if votes.get(person.id) == key:
+                return Result(Verdict.ALREADY_COUNTED, record)
+            record.votes = votes | {person.id: key}
+            # An earlier vote counts only while its voter may still decide.
+            agreeing = tuple(
+                voter
+                for voter, chosen in record.votes.items()
+                if chosen == key and may_decide(self.db, self.config, record, Person(voter))
+            )
+            self._log("voted", {"option_key": key})
+            if len(agreeing) < record.approvals:
+                records.save_pending(self.db, [record], "votes", "details")
+                mark_shown(self.db, [record], self.now)
+                messages.refresh_copies(self.db, [record.seq], self.now)
+                return Result(Verdict.COUNTED, record)
+        return self._settle(Outcome.OPTION, "chosen", key, agreeing, record.details if approves else None)
+
+    def _refusal(self, params: dict[str, Any]) -> Result | None:
+        if not self.saw_current_params:
+            return Result(Verdict.EDITED_SINCE, self.record)
+        conflicts = beyond_limits(self.config, self.record.tool, params)
+        return Result(Verdict.CONFLICT, self.record, tuple(conflicts)) if conflicts else None
+
+    def _settle(
+        self, outcome: Outcome, how: str, key: str | None, by: tuple[str, ...], details: dict[str, Any] | None
+    ) -> Result:
+        decision = Decision(outcome, Source.HUMAN, f"{how} in {self.via}", key, by, details or {})
+        resolve(self.db, self.config, [(self.record, decision)], self.now)
+        return Result(Verdict.DECIDED, self.record)
+
+    def _log(self, event: str, detail: dict[str, Any]) -> None:
+        audit.append(self.db, [audit.about(self.record, self.now, event, self.person.id, detail=detail)])

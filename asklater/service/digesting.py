@@ -69,7 +69,7 @@ def _open(
     last = digests.latest(db, route.name)
     after = stuck.content["after"] if stuck else last.reported_up_to if last else 0
     topics = list(Topic) if config.escalation_policy.log_every_decision else _ALWAYS_REPORTED
-    cards = records.queue(db, [route.name], route.digest.max_cards)
+    cards = records.queue(db, records.Scope([route.name]), route.digest.max_cards)
     cards.sort(key=lambda record: (record.rank, record.deadline_if_shown(now)))
     # The default route also reports for those that have left the config.
     others = set(config.all_routes) - {route.name}
@@ -80,7 +80,7 @@ def _open(
         "after": after,
         "opened_at": int(now.timestamp()),
         "catch_up": catch_up,
-        "waiting": records.count_pending(db, [route.name]),
+        "waiting": records.count_pending(db, records.Scope([route.name])),
         "cards": len(cards),
         "urgent": sum(record.urgent for record in cards),
         "irreversible": sum(record.irreversible for record in cards),

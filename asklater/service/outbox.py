@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
+from asklater.domain.answers import is_routine
 from asklater.domain.posts import Kind, Post
 from asklater.domain.record import Record
 from asklater.service import digesting
@@ -40,8 +41,7 @@ def claim_next(context: Context) -> Claim | None:
             if message.ts or message.attempted_at or _still_worth_posting(db, message, now):
                 break
             messages.give_up(db, message.seq)
-            if message.kind == Kind.PAGE and message.parent_seq:
-                messages.refresh(db, [message.parent_seq], now)
+            messages.refresh_digests_of(db, [message], now)
         if message is None:
             return None
         holder = uuid.uuid4().hex
@@ -61,9 +61,7 @@ def _still_worth_posting(db: sa.Connection, message: Message, now: datetime) -> 
     post = messages.post_of(db, message)
     if message.kind == Kind.DIGEST:
         return bool(post.left or post.report)
-    if post.cards and not message.content:
-        return any(record.pending and record.expires_at > now for record in post.cards)
-    return bool(message.content)
+    return any(record.pending and record.expires_at > now for record in post.cards)
 
 
 def start_over(context: Context, claim: Claim) -> bool:
@@ -77,11 +75,11 @@ def start_over(context: Context, claim: Claim) -> bool:
         outdated = message.kind == Kind.DIGEST and (
             route in digesting.owed(db, config, now) or facts.get(db, facts.DIGEST_REQUEST)
         )
-        if not (outdated or route.channel != message.channel):
+        if not (outdated or route.channel_for(message.kind) != message.channel):
             return False
         if messages.get(db, message.seq).holder == claim.holder:
             messages.change(db, message.seq, holder=None, attempted_at=None, held_until=now + _TIME_TO_MERGE)
-            sending.move_unposted(db, message.route, route.channel)
+            sending.move_unposted(db, message.route, route)
         return True
 
 
@@ -144,6 +142,8 @@ def record_sent(
             messages.refresh(db, [message.seq], claim.at)
         if claim.channel_id != channel_id:
             facts.put(db, facts.id_of(message.channel), channel_id)
+        if current.ts is None and (drawn is None or any(map(is_routine, drawn))):
+            messages.refresh_digests_of(db, [message], claim.at)
         mark_shown(db, drawn or [], claim.at)
 
 

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from asklater.domain.config import Config
 from asklater.domain.effects import EffectState, EffectStep, Ledger
 from asklater.domain.inquiry import inquiry_about
+from asklater.domain.limits import beyond_limits
 from asklater.domain.packet import Packet
 from asklater.domain.posts import Topic
 from asklater.domain.record import Record
@@ -109,6 +110,8 @@ def _obstacle(
     cancelled_at = db.scalar(sa.select(task_ends.c.cancelled_at).where(task_ends.c.task_id == record.task_id))
     if cancelled_at and cancelled_at >= record.raised_at:
         return "The task was cancelled."
+    if conflicts := beyond_limits(config, record.tool, record.params):
+        return f"The config has changed. {conflicts[0]}"
     risk = assess(record.packet, config)
     if approval.source != Source.HUMAN and (risk.irreversible or risk.must_escalate):
         return "No person approved it, and the policy now requires that."

@@ -6,8 +6,11 @@ Members of user groups are read from a copy in the database, so a click never wa
 import sqlalchemy as sa
 
 from asklater.domain.answers import Person
-from asklater.domain.config import ANYONE, Config
+from asklater.domain.config import Config, Route
+from asklater.domain.config_values import ANYONE
+from asklater.domain.record import Record
 from asklater.storage import facts
+from asklater.storage.records import Scope
 
 
 def is_group(reviewer: str) -> bool:
@@ -15,7 +18,17 @@ def is_group(reviewer: str) -> bool:
 
 
 def groups_in(config: Config) -> set[str]:
-    return {name for route in config.all_routes.values() for name in route.reviewers if is_group(name)}
+    listed = (name for route in config.all_routes.values() for name in route.reviewers + backups_of(route))
+    return set(filter(is_group, listed))
+
+
+def backups_of(route: Route) -> list[str]:
+    return (route.backup.reviewers if route.backup else None) or []
+
+
+def may_decide(db: sa.Connection, config: Config, record: Record, person: Person) -> bool:
+    route = config.route(record.route)
+    return is_listed(db, person, route.reviewers + (backups_of(route) if record.backup_at else []))
 
 
 def is_listed(db: sa.Connection, person: Person, reviewers: list[str]) -> bool:
@@ -27,5 +40,8 @@ def is_listed(db: sa.Connection, person: Person, reviewers: list[str]) -> bool:
     return ANYONE in reviewers or any(person.id in (facts.get(db, facts.members_of(g)) or []) for g in groups)
 
 
-def routes_of(db: sa.Connection, config: Config, person: Person) -> list[str]:
-    return [name for name, route in config.all_routes.items() if is_listed(db, person, route.reviewers)]
+def scope_of(db: sa.Connection, config: Config, person: Person) -> Scope:
+    routes = config.all_routes.items()
+    own = [name for name, route in routes if is_listed(db, person, route.reviewers)]
+    backed = [name for name, route in routes if name not in own and is_listed(db, person, backups_of(route))]
+    return Scope(own, backed, person.id)

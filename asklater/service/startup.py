@@ -16,7 +16,7 @@ def adopt_config(context: Context) -> None:
         for route in config.all_routes.values():
             if digests.latest(db, route.name) is None:
                 digests.add(db, route.name, digests.START, now, reported_up_to=0)
-            sending.move_unposted(db, route.name, route.channel)
+            sending.move_unposted(db, route.name, route)
         sending.retry_now(db)
         # A process that still ran an earlier config may have filed packets where no digest looks.
         if facts.get(db, facts.CONFIG) == document and not records.any_outside(db, config.all_routes):

@@ -42,6 +42,10 @@ def resolution_of(record: Record, at: datetime) -> Event:
     if record.source == Source.TIMEOUT and record.shown_at is None:
         topic = Topic.NEVER_SHOWN.value
     detail = {name: getattr(record, name) for name in ("outcome", "option_key", "source", "approved")}
+    if record.bulk:
+        detail["bulk"] = True
+    if reason_class := record.detail("reason_class"):
+        detail["reason_class"] = reason_class
     aborted = record.outcome == Outcome.ABORT_BRANCH
     return about(
         record, at, "resolved", actor, rule=record.rule, detail=detail, topic=topic, follow_up=aborted

@@ -45,7 +45,7 @@ def create(
         "token": uuid.uuid4().hex,
         "kind": kind.value,
         "route": route.name,
-        "channel": route.channel,
+        "channel": route.channel_for(kind),
         "content": {},
         "priority": _PRIORITY.get(kind, _OTHER_PRIORITY),
         "created_at": now,
@@ -92,11 +92,12 @@ def refresh_copies(db: sa.Connection, packet_seqs: Sequence[int], now: datetime)
     """Every message that shows one of these packets must be drawn again."""
     holding = db.execute(_HOLDING, {"seqs": list(packet_seqs)}).all()
     refresh(db, [row.seq for row in holding], now)
-    refresh(
-        db,
-        {row.parent_seq for row in holding if row.kind == Kind.PAGE and row.parent_seq},
-        now + _TALLY_DELAY,
-    )
+    refresh_digests_of(db, holding, now)
+
+
+def refresh_digests_of(db: sa.Connection, changed: Sequence[Any], now: datetime) -> None:
+    """A digest's first message counts what is left on its pages, and offers to accept the routine ones."""
+    refresh(db, {m.parent_seq for m in changed if m.kind == Kind.PAGE and m.parent_seq}, now + _TALLY_DELAY)
 
 
 def thread_root(db: sa.Connection, kind: Kind, digest_seq: int, channel: str) -> int | None:
@@ -104,6 +105,17 @@ def thread_root(db: sa.Connection, kind: Kind, digest_seq: int, channel: str) ->
         (messages.c.digest_seq == digest_seq) & (messages.c.kind == kind) & (messages.c.channel == channel)
     )
     return _first(db, alike & messages.c.parent_seq.is_(None) & ~messages.c.gone)
+
+
+def thread_of_newest_copy(db: sa.Connection, packet_seq: int, channel: str) -> int | None:
+    copies = sa.select(sa.func.coalesce(messages.c.parent_seq, messages.c.seq)).where(
+        messages.c.seq.in_(sa.select(cards.c.message_seq).where(cards.c.packet_seq == packet_seq)),
+        messages.c.channel == channel,
+        messages.c.ts.is_not(None),
+        ~messages.c.gone,
+    )
+    root: int | None = db.scalar(copies.order_by(messages.c.seq.desc()).limit(1))
+    return root
 
 
 def untried_page(db: sa.Connection, root: int, after: int) -> int | None:
@@ -153,4 +165,8 @@ def post_of(db: sa.Connection, message: Message) -> Post:
     in_thread, left = db.execute(tally.where(cards.c.message_seq.in_(pages))).one()
     lines = audit.report_lines(db, message.content["report"]["lines"])
     left += sum(record.pending for record in shown)
-    return Post(message.kind, message.route, shown, message.content, lines, left, in_thread)
+    # A page that Slack found too long was drawn more tightly, and may hide what this message wouldn't.
+    posted = pages.where(messages.c.ts.is_not(None), messages.c.room.is_(None))
+    sure = packets.select().select_from(with_packets).where(records.PENDING, packets.c.confidence == "high")
+    routine = records.load(db, sure.where(cards.c.message_seq.in_(posted)).order_by(packets.c.seq))
+    return Post(message.kind, message.route, shown, message.content, lines, left, in_thread, routine)

@@ -1,6 +1,7 @@
 """Reading and writing packets."""
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -81,19 +82,60 @@ def pending_after(db: sa.Connection, seq: int, limit: int) -> list[Record]:
     return load(db, packets.select().where(PENDING, packets.c.seq > seq).order_by(packets.c.seq).limit(limit))
 
 
-def queue(db: sa.Connection, routes: Collection[str], limit: int, offset: int = 0) -> list[Record]:
+@dataclass(frozen=True)
+class Scope:
+    """Which packets someone may see."""
+
+    routes: Collection[str]
+    backed_routes: Collection[str] = ()  # here, only those that the backup was told of
+    first_for: str | None = None  # what was handed to this reviewer leads the queue
+
+    def __bool__(self) -> bool:
+        return bool(self.routes or self.backed_routes)
+
+    def holds(self, record: Record) -> bool:
+        return record.route in self.routes or (record.route in self.backed_routes and bool(record.backup_at))
+
+    @property
+    def parts(self) -> list[sa.ColumnElement[bool]]:
+        told = packets.c.backup_at.is_not(None)
+        whole = [packets.c.route == route for route in self.routes]
+        return whole + [(packets.c.route == route) & told for route in self.backed_routes]
+
+
+def queue(db: sa.Connection, scope: Scope, limit: int, offset: int = 0) -> list[Record]:
     """Pending packets in digest order. Each route is read from its index, and the heads are merged."""
-    heads: list[tuple[Any, ...]] = []
-    for route in routes:
-        query = sa.select(*DIGEST_ORDER).where(PENDING, packets.c.route == route).order_by(*DIGEST_ORDER)
-        heads += map(tuple, db.execute(query.limit(offset + limit)))
-    seqs = [seq for *_, seq in sorted(heads)[offset : offset + limit]]
+    heads = sa.select(*DIGEST_ORDER).where(PENDING).order_by(*DIGEST_ORDER).limit(offset + limit)
+    in_order = sorted(tuple(row) for part in scope.parts for row in db.execute(heads.where(part)))
+    if scope.first_for:
+        # Filtered here, so that the database reads the short index of assignees.
+        handed = packets.select().where(PENDING, packets.c.assignee == scope.first_for)
+        in_order[:0] = sorted((r.rank, r.expires_at, r.seq) for r in load(db, handed) if scope.holds(r))
+    seqs = list(dict.fromkeys(seq for *_, seq in in_order))[offset : offset + limit]
     found = by_seq(db, seqs)
     return [found[seq] for seq in seqs]
 
 
-def count_pending(db: sa.Connection, routes: Collection[str]) -> int:
-    return db.scalar(sa.select(sa.func.count()).where(PENDING, packets.c.route.in_(routes))) or 0
+def count_pending(db: sa.Connection, scope: Scope) -> int:
+    return sum(db.scalar(sa.select(sa.func.count()).where(PENDING, part)) or 0 for part in scope.parts)
+
+
+def recently_decided(db: sa.Connection, scope: Scope, limit: int) -> list[Record]:
+    """Those that waited for a person, among the last thousand decisions."""
+    decided = sa.select(packets.c.seq).where(packets.c.decided_at.is_not(None))
+    latest = decided.order_by(packets.c.decided_at.desc()).limit(1000)
+    query = packets.select().where(packets.c.seq.in_(latest), packets.c.escalated, sa.or_(*scope.parts))
+    return load(db, query.order_by(packets.c.decided_at.desc(), packets.c.seq.desc()).limit(limit))
+
+
+def waited_since(
+    db: sa.Connection, route: str, since: datetime, *wanted: sa.ColumnElement[bool]
+) -> list[Record]:
+    """Urgent and must-escalate packets that reviewers saw, or should have seen, by then."""
+    pressing = (packets.c.rank < 3) & (packets.c.urgent | packets.c.must_escalate)
+    waited = (packets.c.shown_at <= since) | (packets.c.due_at <= since)
+    query = packets.select().where(PENDING, packets.c.route == route, pressing, waited, *wanted)
+    return load(db, query.order_by(*DIGEST_ORDER).limit(100))
 
 
 def any_outside(db: sa.Connection, routes: Collection[str]) -> bool:

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
+from asklater.domain.config import Route
 from asklater.storage.database import upsert
 from asklater.storage.messages import Message
 from asklater.storage.tables import gates, messages
@@ -92,11 +93,10 @@ def retry_now(db: sa.Connection) -> None:
     db.execute(messages.update().where(_WAITING, messages.c.holder.is_(None)).values(held_until=None))
 
 
-def move_unposted(db: sa.Connection, route: str, channel: str) -> None:
+def move_unposted(db: sa.Connection, name: str, route: Route) -> None:
     """Follow a route to its new channel, unless a post may already be in the old one."""
-    unposted = (
-        (messages.c.route == route) & _WAITING & messages.c.ts.is_(None) & messages.c.attempted_at.is_(None)
-    )
-    roots = list(db.scalars(sa.select(messages.c.seq).where(unposted, messages.c.parent_seq.is_(None))))
-    moving = messages.c.seq.in_(roots) | messages.c.parent_seq.in_(roots)
-    db.execute(messages.update().where(moving).values(channel=channel))
+    unposted = messages.select().where(_WAITING, messages.c.ts.is_(None), messages.c.attempted_at.is_(None))
+    for root in db.execute(unposted.where(messages.c.route == name, messages.c.parent_seq.is_(None))).all():
+        if root.channel != (channel := route.channel_for(root.kind)):
+            thread = (messages.c.seq == root.seq) | (messages.c.parent_seq == root.seq)
+            db.execute(messages.update().where(thread).values(channel=channel))

@@ -77,11 +77,16 @@ packets = sa.Table(
     sa.Column("lease_until", Moment),
     sa.Column("effect", Json),  # the rest of the action's ledger
     sa.Column("resumed", sa.Text),  # ok, after_errors, dead_letter, or retrying after that
+    sa.Column("assignee", sa.Text),  # the reviewer to whom it was handed
+    sa.Column("backup_at", Moment),  # when the backup reviewers were told, and could first decide
+    sa.Column("bulk", sa.Boolean),  # accepted together with other routine ones
+    sa.Column("other_tab", sa.Boolean),  # a reviewer couldn't decide from the card alone
     _required("body", sa.Text),  # as the agent sent it; last, so that SQLite reads the rest without it
     sa.Index("packets_by_id", "id", unique=True),
     _partial_index("pending_in_order", "route", "rank", "expires_at", "seq", where="outcome IS NULL"),
     _partial_index("pending_by_deadline", "expires_at", where="outcome IS NULL"),
     _partial_index("pending_by_task", "task_id", where="outcome IS NULL"),
+    _partial_index("pending_by_assignee", "assignee", where="outcome IS NULL AND assignee IS NOT NULL"),
     _partial_index("leases_by_end", "lease_until", where="lease_until IS NOT NULL"),
     _partial_index("resolved_by_time", "decided_at", where="decided_at IS NOT NULL"),
 )
@@ -215,6 +220,27 @@ cards = sa.Table(
     sa.Column("message_seq", Serial, primary_key=True),
     sa.Column("packet_seq", Serial, primary_key=True, index=True),
     _required("position", sa.Integer),
+)
+
+# The outbox for PagerDuty. A row lasts from the trigger until the alert is resolved.
+alerts = sa.Table(
+    "alerts",
+    metadata,
+    sa.Column("packet_seq", Serial, primary_key=True, autoincrement=False),
+    _required("routing_key_env", sa.Text),
+    _required("severity", sa.Text),
+    _required("state", sa.Text),  # new, attempted or triggered
+    _required("held_until", Moment),
+)
+
+# Who has App Home open, as far as can be known, and what it shows.
+homes = sa.Table(
+    "homes",
+    metadata,
+    sa.Column("reviewer", sa.Text, primary_key=True),
+    _required("used_at", Moment),
+    _required("start", sa.Integer),
+    _required("cards", Json),  # packet number -> how it stood
 )
 
 # Slack's rate limits, shared by all processes.

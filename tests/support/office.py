@@ -11,11 +11,13 @@ import pytest
 import redis
 
 from asklater.bot.delivery import deliver
+from asklater.bot.home import refresh_homes
 from asklater.domain.config import Config
 from asklater.runtime.service import Service
 from asklater.runtime.settings import Settings
 from asklater.sandbox import Sandbox, controls, text_of
 from asklater.service import outbox
+from asklater.service.backup import call_backups
 from asklater.service.digesting import open_due_digests, request_digest
 from asklater.service.expiry import sweep
 from asklater.service.performing import sweep_leases
@@ -39,6 +41,7 @@ class Office:
             slack_bot_token=self.slack.bot_token,
             slack_app_token=self.slack.app_token,
             slack_api_url=self.slack.api_url,
+            pagerduty_url=self.slack.url + "no-pagerduty",
             redis_url=redis_url,
             database_url=database_url,
         )
@@ -88,6 +91,8 @@ class Office:
         sweep(self.context)
         sweep_leases(self.context)
         open_due_digests(self.context)
+        call_backups(self.context)
+        refresh_homes(self.context, self.service.bot.client)
         while claim := outbox.claim_next(self.context):
             deliver(self.context, self.service.bot.client, claim)
 
@@ -119,7 +124,7 @@ class Office:
         with self.context.database.read() as db:
             seq = records.by_id(db, [packet_id])[packet_id].seq
         for each in surfaces:
-            own = [c for c in controls(each) if _ref(c).startswith(f"{seq}.")]
+            own = [c for c in controls(each) if _ref(c).startswith(f"{seq}.") and " " not in _ref(c)]
             if own:
                 return each, own
         return None, []

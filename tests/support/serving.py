@@ -57,6 +57,7 @@ class Deployment:
             "SLACK_BOT_TOKEN": self.slack.bot_token,
             "SLACK_APP_TOKEN": self.slack.app_token,
             "SLACK_API_URL": self.slack.api_url,
+            "PAGERDUTY_EVENTS_URL": self.slack.url + "no-pagerduty",
             "ASKLATER_REDIS_URL": redis_url,
             "ASKLATER_DATABASE_URL": database_url or "",
             "ASKLATER_DATA_DIR": str(folder / "data"),

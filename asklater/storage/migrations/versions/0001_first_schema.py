@@ -12,6 +12,15 @@ SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 def upgrade() -> None:
     op.create_table(
+        "alerts",
+        sa.Column("packet_seq", SERIAL, autoincrement=False, nullable=False),
+        sa.Column("routing_key_env", sa.Text(), nullable=False),
+        sa.Column("severity", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("held_until", MOMENT, nullable=False),
+        sa.PrimaryKeyConstraint("packet_seq"),
+    )
+    op.create_table(
         "audit",
         sa.Column("seq", SERIAL, nullable=False),
         sa.Column("at", MOMENT, nullable=False),
@@ -70,6 +79,14 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("opens_at", MOMENT, nullable=False),
         sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "homes",
+        sa.Column("reviewer", sa.Text(), nullable=False),
+        sa.Column("used_at", MOMENT, nullable=False),
+        sa.Column("start", sa.Integer(), nullable=False),
+        sa.Column("cards", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("reviewer"),
     )
     op.create_table(
         "messages",
@@ -161,6 +178,10 @@ def upgrade() -> None:
         sa.Column("lease_until", MOMENT),
         sa.Column("effect", sa.JSON()),
         sa.Column("resumed", sa.Text()),
+        sa.Column("assignee", sa.Text()),
+        sa.Column("backup_at", MOMENT),
+        sa.Column("bulk", sa.Boolean()),
+        sa.Column("other_tab", sa.Boolean()),
         sa.Column("body", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("seq"),
     )
@@ -172,6 +193,13 @@ def upgrade() -> None:
         postgresql_where=sa.text("lease_until IS NOT NULL"),
     )
     op.create_index("packets_by_id", "packets", ["id"], unique=True)
+    op.create_index(
+        "pending_by_assignee",
+        "packets",
+        ["assignee"],
+        sqlite_where=sa.text("outcome IS NULL AND assignee IS NOT NULL"),
+        postgresql_where=sa.text("outcome IS NULL AND assignee IS NOT NULL"),
+    )
     op.create_index(
         "pending_by_deadline",
         "packets",

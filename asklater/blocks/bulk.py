@@ -1,0 +1,34 @@
+"""The button that accepts a digest's routine cards together."""
+
+from collections.abc import Sequence
+
+from asklater.blocks.card import card
+from asklater.blocks.frame import Act, Frame
+from asklater.blocks.kit import Json, actions, button, confirm
+from asklater.domain.answers import Ref, is_routine
+from asklater.domain.record import Record
+
+# The button names each card, so it can't cover one that was posted after it was drawn.
+_LONGEST_VALUE = 2000
+
+
+def bulk_button(shown: Sequence[Record], frame: Frame) -> list[Json]:
+    refs: list[str] = []
+    for record in shown:
+        if is_routine(record) and _is_shown_whole(record, frame):
+            if len(" ".join([*refs, str(Ref.of(record))])) > _LONGEST_VALUE:
+                break
+            refs.append(str(Ref.of(record)))
+    if len(refs) < 2:
+        return []
+    what = (
+        f"This takes the agent's recommendation on {len(refs)} cards marked Routine, here and in the thread. "
+        "Each can be undone, and the agent is confident. The log marks them as accepted in bulk."
+    )
+    check = confirm("Accept them together?", what, f"Accept {len(refs)}", style="primary")
+    accept = button(f"Accept {len(refs)} routine ones", f"{Act.BULK}:0", " ".join(refs), confirm=check)
+    return [actions(frame.origin.block_id("bulk"), [accept])]
+
+
+def _is_shown_whole(record: Record, frame: Frame) -> bool:
+    return not any(each["action_id"].startswith(Act.READ) for each in card(record, frame)[-1]["elements"])

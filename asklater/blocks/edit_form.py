@@ -1,0 +1,78 @@
+"""The form that approves an action with changes. Like any view that approves, it shows every parameter."""
+
+import json
+
+from asklater.blocks.forms import form
+from asklater.blocks.frame import Item
+from asklater.blocks.kit import Json, labelled, markup, modal, option, paragraph, rich_text, section, span
+from asklater.domain.config import Config
+from asklater.domain.editing import LONGEST_INPUT, Field, Input, choice_label, fields_of
+from asklater.domain.record import Record
+from asklater.domain.text import one_line, visible
+
+# Block ids are one of these, a dot and a position.
+PARAM, STEPS = "param", "steps"
+
+_CHECKBOXES, _MOST_BLOCKS, _MOST_BYTES = 10, 100, 240_000
+_WHY_FIXED = {
+    Input.SECRET: "holds a secret, so it can't be edited",
+    Input.TOO_LONG: f"is over the {LONGEST_INPUT:,} characters that Slack can edit, so it stays as it is",
+}
+
+
+def edit_form(record: Record, config: Config) -> Json:
+    fields = fields_of(record, config)
+    warning = span(" This can't be undone." if record.irreversible else "", "bold")
+    tool = span(one_line(record.tool or "", 200) or "(blank)", "code")
+    blocks = rich_text([paragraph(span("Approving runs "), tool, span(" with these values."), warning)])
+    for position, field in enumerate(fields):
+        blocks += [_input(position, field)] if field.editable else _fixed(field)
+    view = form(Item.EDIT, "Edit and approve", "Approve", record, blocks + _steps(record))
+    if not any(field.editable for field in fields):
+        return _refusal("This action has no parameter that can be edited here.")
+    if len(view["blocks"]) > _MOST_BLOCKS or len(json.dumps(view)) > _MOST_BYTES:
+        return _refusal("This action has more parameters or steps than fit in one of Slack's forms.")
+    return view
+
+
+def _refusal(why: str) -> Json:
+    return modal("Can't edit this", [section(markup(f"{why} Choose *Reject…* and say what to change."))])
+
+
+def _input(position: int, field: Field) -> Json:
+    element: Json = {"initial_value": field.text} if field.text else {}
+    match field.kind:
+        case Input.CHOICE:
+            options = [option(choice_label(value), str(n)) for n, value in enumerate(field.choices)]
+            element = {
+                "type": "static_select",
+                "options": options,
+                "initial_option": options[int(field.text)],
+            }
+        case Input.NUMBER | Input.WHOLE_NUMBER:
+            element |= {"type": "number_input", "is_decimal_allowed": field.kind == Input.NUMBER}
+        case _:
+            element |= {"type": "plain_text_input", "multiline": field.kind != Input.LINE}
+    hint = 'JSON, with text in "double quotes"' if field.kind == Input.JSON else ""
+    # Only text may be emptied. Slack marks such an input "optional".
+    may_be_empty = field.kind in (Input.LINE, Input.TEXT)
+    return labelled(f"{PARAM}.{position}", field.name, element, hint=hint, optional=may_be_empty)
+
+
+def _fixed(field: Field) -> list[Json]:
+    name = paragraph(span(one_line(field.name, 200), "bold"), span(f" {_WHY_FIXED[field.kind]}:"))
+    return rich_text([name, paragraph(span(visible(field.text)), kind="preformatted")])
+
+
+def _steps(record: Record) -> list[Json]:
+    names, marked = record.packet.dependent_steps or [], record.detail("invalidated_steps", [])
+    options = [option(name, str(position)) for position, name in enumerate(names)]
+    blocks = []
+    for start in range(0, len(options), _CHECKBOXES):
+        element: Json = {"type": "checkboxes", "options": options[start : start + _CHECKBOXES]}
+        if ticked := [each for each in element["options"] if names[int(each["value"])] in marked]:
+            element["initial_options"] = ticked
+        blocks.append(
+            labelled(f"{STEPS}.{start}", "Steps that the agent should redo", element, optional=True)
+        )
+    return blocks

@@ -1,0 +1,52 @@
+"""Publishing App Home."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+
+from slack_sdk import WebClient
+
+from asklater.blocks import replies
+from asklater.blocks.frame import Frame, Origin, Surface
+from asklater.blocks.home import home
+from asklater.blocks.kit import Json
+from asklater.domain.answers import Person
+from asklater.service import browsing, homes
+from asklater.service.context import Context
+
+# Every two seconds, which leaves most of Slack's hundred a minute for people's own clicks.
+_REFRESHES_AT_ONCE = 1
+# So that a slow, older drawing doesn't land after a newer one.
+_one_at_a_time: dict[str, threading.Lock] = defaultdict(threading.Lock)
+
+
+def publish_home(
+    context: Context,
+    client: WebClient,
+    person: Person,
+    offset: int,
+    above: Sequence[Json] = (),
+    in_use: bool = True,
+) -> None:
+    """Without `in_use` nobody may be looking, so its cards don't count as shown."""
+    with _one_at_a_time[person.id]:
+        page = browsing.queue_of(context, person, offset, replies.CARDS_A_PAGE)
+        frame = Frame(context.config, context.clock(), Origin(Surface.HOME, page.offset if page else 0))
+        # An explanation's decided line may be among the recent ones too, and a block id can't repeat.
+        above = [{k: v for k, v in block.items() if k not in ("accessory", "block_id")} for block in above]
+        if page:
+            queue = replies.queue_page(page.records, page.total, frame, above)
+        else:
+            queue = replies.say(replies.NOT_A_REVIEWER)
+        view = home(queue.blocks, browsing.recent_decisions(context, person), frame)
+        # First, so that a Home that Slack refuses isn't tried for ever ahead of the others.
+        homes.remember(context, person.id, frame.origin.offset, queue.shown, in_use=in_use)
+        client.views_publish(user_id=person.id, view=view)
+    if in_use:
+        browsing.note_shown(context, queue.shown, frame.now)
+
+
+def refresh_homes(context: Context, client: WebClient) -> None:
+    for reviewer, offset in list(homes.outdated(context).items())[:_REFRESHES_AT_ONCE]:
+        # Only the workspace's own members have its apps' Homes.
+        publish_home(context, client, Person(reviewer), offset, in_use=False)

@@ -1,0 +1,111 @@
+"""The kinds of value in the config, read as people write them."""
+
+import json
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Annotated, Any, Literal, get_args
+from zoneinfo import available_timezones
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from asklater.domain.text import nearest, slug
+
+ANYONE = "anyone"
+
+Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+DAYS: tuple[Day, ...] = get_args(Day)
+_DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _day(value: Any) -> Any:
+    name = str(value).strip().lower()
+    return name[:3] if len(name) >= 3 and any(day.startswith(name) for day in _DAY_NAMES) else value
+
+
+def _time_of_day(value: Any) -> str:
+    match = re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(:00)?", str(value).strip())
+    if not match:
+        raise ValueError(f'must be a 24-hour time such as "09:00" or "16:30", not {value!r}')
+    return f"{int(match[1]):02}:{match[2]}"
+
+
+@lru_cache
+def _zone(name: str) -> str:
+    zones = {zone.lower(): zone for zone in available_timezones()}
+    if name.lower() in zones:
+        return zones[name.lower()]
+    guess = nearest(name, zones.values(), cutoff=0.6) or "Europe/Berlin"
+    raise ValueError(f"{name!r} is not an IANA time zone; write one such as {guess}")
+
+
+def _channel(value: Any) -> str:
+    text = str(value or "").strip()
+    if re.fullmatch(r"[CG](?=.*[0-9])[A-Z0-9]{2,}", text.upper()) and (text.isupper() or len(text) > 8):
+        return text.upper()
+    if re.fullmatch(r"[CG][A-Z0-9_]+", text):
+        return text
+    if re.fullmatch(r"#?[\w.-]+", text):
+        return "#" + text.removeprefix("#").lower()
+    raise ValueError(
+        'must be a channel id such as C0123456789, or a name in quotes such as "#agent-review" '
+        "(without quotes, YAML takes # as the start of a comment)"
+    )
+
+
+def _reviewer(text: str) -> str:
+    if text.lower() == ANYONE:
+        return ANYONE
+    # In lower case only a digit tells an id from a name such as "sam".
+    if re.fullmatch(r"[UWS][A-Z0-9_]+", text) or re.fullmatch(r"[uws][0-9][a-z0-9]+", text.lower()):
+        return text.upper()
+    raise ValueError(
+        f"{text!r} is not a Slack id; give a member id such as U0123456789 (profile > ⋮ > Copy member ID), "
+        "a user group id such as S0123456789, or `anyone`"
+    )
+
+
+def _limit(value: Any) -> Any:
+    if value is None or str(value).lower() != "unlimited":
+        if type(value) is not int or not 0 <= value <= 1_000_000_000:
+            raise ValueError("must be a whole number from 0 up, or `unlimited`")
+        return value
+    return "unlimited"
+
+
+def shorthand(expand: Callable[[Any], Any]) -> BeforeValidator:
+    return BeforeValidator(lambda value: expand(value) if isinstance(value, str) else value)
+
+
+def _schema(schema: dict[str, Any]) -> dict[str, Any]:
+    # Here, because agents import this package without jsonschema.
+    from jsonschema import Draft202012Validator, SchemaError
+
+    known = {*Draft202012Validator.VALIDATORS, "then", "else"} - {"$ref", "$dynamicRef", "format"}
+    # JSON Schema ignores a word that it doesn't know, so a typo would remove the limit.
+    if unknown := sorted(schema.keys() - known):
+        raise ValueError(f"{unknown[0]!r} can't be a limit; did you mean {nearest(unknown[0], known)!r}?")
+    if re.search(r'"\$(dynamicR|r)ef"', json.dumps(schema, default=str)):
+        raise ValueError("can't use $ref; write the limit out")
+    try:
+        Draft202012Validator.check_schema(schema)
+    except SchemaError as error:
+        raise ValueError(f"isn't a JSON Schema: {error.message}") from None
+    return schema
+
+
+Listed = BeforeValidator(_as_list)
+Category = Annotated[str, Field(min_length=1), AfterValidator(slug)]
+Categories = Annotated[list[Category], Listed]
+Patterns = Annotated[list[Annotated[str, Field(min_length=1)]], Listed]
+Channel = Annotated[str, BeforeValidator(_channel)]
+Reviewers = Annotated[list[Annotated[str, AfterValidator(_reviewer)]], Listed, Field(min_length=1)]
+Limit = Annotated[int | Literal["unlimited"], BeforeValidator(_limit)]
+TimeOfDay = Annotated[str, BeforeValidator(_time_of_day)]
+Zone = Annotated[str, AfterValidator(_zone)]
+AnyDay = Annotated[Day, BeforeValidator(_day)]
+Schema = Annotated[dict[str, Any], AfterValidator(_schema)]

@@ -1,0 +1,38 @@
+"""Which App Homes show a card that has changed since. Slack doesn't say who still has theirs open."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from asklater.domain.record import Record
+from asklater.service.context import Context
+from asklater.storage import records
+from asklater.storage.database import upsert
+from asklater.storage.tables import homes
+
+_KEPT_FRESH_FOR = timedelta(hours=24)
+
+
+def remember(context: Context, reviewer: str, start: int, drawn: Sequence[Record], *, in_use: bool) -> None:
+    shows = {"start": start, "cards": {str(record.seq): _standing(record) for record in drawn}}
+    with context.database.write() as db:
+        if in_use:
+            upsert(db, homes, [{"reviewer": reviewer, "used_at": context.clock()} | shows])
+        else:
+            db.execute(homes.update().where(homes.c.reviewer == reviewer), shows)
+
+
+def outdated(context: Context) -> dict[str, int]:
+    """From each reviewer to where their page starts, the latest user first.
+
+    A new packet outdates no Home, since it would move the buttons under someone's finger.
+    """
+    with context.database.read() as db:
+        recent = homes.select().where(homes.c.used_at > context.clock() - _KEPT_FRESH_FOR)
+        rows = db.execute(recent.order_by(homes.c.used_at.desc())).all()
+        found = records.by_seq(db, {int(seq) for row in rows for seq in row.cards}) if rows else {}
+    now = {str(seq): _standing(record) for seq, record in found.items()}
+    return {row.reviewer: row.start for row in rows if not row.cards.items() <= now.items()}
+
+
+def _standing(record: Record) -> str:
+    return f"{record.outcome} {record.votes} {record.detail('edits')} {record.assignee}"

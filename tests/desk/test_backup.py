@@ -1,0 +1,84 @@
+"""Backup reviewers and PagerDuty."""
+
+import pytest
+
+from asklater.bot.pagerduty import send_alerts
+from asklater.domain.errors import SetupError
+from asklater.sandbox import text_of
+from tests.support.office import CHANNEL, REVIEWER, SECURITY, THIRD
+from tests.support.packets import packet
+from tests.support.pagerduty import KEY, PagerDuty
+
+BACKUP = {"after": "PT10M", "reviewers": THIRD, "channel": SECURITY, "pagerduty": {"after": "PT20M"}}
+SLACK = {"channel": CHANNEL, "reviewers": REVIEWER, "backup": BACKUP}
+HOT = packet("hot", urgent=True, urgent_reason="On fire")
+
+
+@pytest.fixture
+def pagerduty():
+    server = PagerDuty()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def office(closed_office, monkeypatch, pagerduty):
+    monkeypatch.setenv("PAGERDUTY_ROUTING_KEY", KEY)
+
+    def wait(minutes):
+        closed_office.pass_time(minutes=minutes)
+        send_alerts(closed_office.context, pagerduty.url)
+
+    closed_office.wait = wait
+    return closed_office.open(slack=SLACK)
+
+
+def test_each_step_happens_once_and_the_alert_ends_with_the_packet(office, pagerduty):
+    office.push(HOT, packet("calm"))
+    office.wait(9)
+    office.click("1 ·", "hot", THIRD)
+    assert "aren't a reviewer" in office.told(THIRD)
+
+    office.wait(1)
+    [told] = office.slack.messages(SECURITY)
+    assert f"<@{THIRD}>" in told.text and pagerduty.events == []
+    assert "1 decision is waiting" in text_of(office.command(user=THIRD))
+    office.wait(10)
+    office.restart()
+    office.wait(10)
+    assert len(office.slack.messages(SECURITY)) == len(pagerduty.events) == len(pagerduty.open_alerts) == 1
+
+    office.click("1 ·", "hot", THIRD)
+    office.wait(1)
+    office.wait(1)
+    assert office.status("hot")["decided_by"] == [THIRD]
+    assert [event["event_action"] for event in pagerduty.events] == ["trigger", "resolve"]
+    assert pagerduty.open_alerts == set()
+
+
+def test_a_must_escalate_packet_waits_from_its_digest(office):
+    office.push(packet(reversible=False))
+    office.wait(60)
+    office.wait(9)
+    assert office.slack.messages(SECURITY) == []
+    office.wait(1)
+    assert len(office.slack.messages(SECURITY)) == 1
+
+
+@pytest.mark.parametrize("fault", [429, 500, "lost"])
+def test_a_failed_event_is_sent_again_under_the_same_key(office, pagerduty, fault):
+    office.push(HOT)
+    pagerduty.faults = [fault]
+    office.wait(20)
+    office.wait(1)
+    assert len(pagerduty.open_alerts) == 1
+    pagerduty.faults = [fault]
+    office.send("withdraw", {"id": "hot"})
+    office.wait(1)
+    office.wait(1)
+    assert pagerduty.open_alerts == set()
+
+
+def test_a_missing_key_stops_the_start(closed_office):
+    with pytest.raises(SetupError, match="PAGERDUTY_ROUTING_KEY isn't set"):
+        closed_office.open(slack=SLACK)
