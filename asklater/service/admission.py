@@ -18,7 +18,7 @@ from asklater.domain.text import slug
 from asklater.domain.times import iso
 from asklater.domain.validation import Parsed, problem_at
 from asklater.service import lanes
-from asklater.storage import audit, records
+from asklater.storage import audit, notices, records
 from asklater.storage.budgets import Ledger
 from asklater.storage.database import upsert
 from asklater.storage.precedents import Precedents
@@ -92,6 +92,8 @@ class Admission:
         record.about_seq = about.seq
         self._escalate(record, rules.Wait("an action ended unclearly", spends_budget=False))
         self._new.append(record)
+        # No inbox entry carries its status to Redis.
+        notices.add(self._db, [record])
 
     def save(self) -> None:
         records.insert(self._db, self._new)

@@ -67,7 +67,8 @@ def check_text_stays_text(blocks):
 def check_buttons(record, blocks):
     """Returns whether the view can approve the action."""
     options, action = record.packet.options, record.packet.action
-    buttons = [each for each in controls(blocks) if each["value"].startswith(f"{record.seq}.")]
+    buttons = [each for each in controls(blocks) if each.get("value", "").startswith(f"{record.seq}.")]
+    buttons = [each for each in buttons if not each["action_id"].startswith("bulk:")]
     if not buttons or not record.pending:
         assert not any(each["action_id"].startswith("choose:") for each in buttons)
         return False
@@ -97,7 +98,7 @@ def check_message(record, drawing):
 def modal_pages(record):
     for page in count():
         yield (view := whole_packet(record, FRAME, page))
-        if not any(each["text"]["text"] == "Next" for each in controls(view["blocks"])):
+        if not any(text_of(each) == "Next" for each in controls(view["blocks"])):
             return
 
 

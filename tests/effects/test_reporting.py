@@ -41,6 +41,7 @@ def test_a_lost_lease_and_the_question_about_it_reach_the_digest_even_for_a_canc
     assert step(office, "claim", holder="second")["turn"] == "reconcile"
     question = step(office, "unknown", holder="second", run=1)["effect"]["question_id"]
     office.send("task", {"task_id": "T-1", "status": "cancelled"})
+    assert office.status(question)["status"] == "pending"
     office.digest()
     assert "pay was interrupted (p-1). ❓ Unresolved" in office.posted()
     assert "Did pay take place?" in office.posted()
