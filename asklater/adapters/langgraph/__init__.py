@@ -1,0 +1,7 @@
+"""Park a LangGraph thread on a person's decision, and resume it in any process."""
+
+from asklater.adapters.langgraph.questions import settled
+from asklater.adapters.langgraph.review import ToolReview, idempotency_key
+from asklater.adapters.langgraph.threads import AsyncThreads, Threads
+
+__all__ = ["AsyncThreads", "Threads", "ToolReview", "idempotency_key", "settled"]

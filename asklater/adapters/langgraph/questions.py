@@ -1,0 +1,121 @@
+"""From interrupts to packets, and from decisions to the values that resume them."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from langgraph.types import Interrupt, interrupt
+
+from asklater.domain.effects import Effect, EffectState
+from asklater.domain.errors import AsklaterError
+from asklater.domain.status import Outcome, State, Status
+from asklater.domain.text import fingerprint
+
+# Keys in an interrupt's value: the tool calls under review, or the action whose outcome is awaited.
+CALLS = "asklater_calls"
+HELD = "asklater_held"
+
+_SETTLED = (EffectState.COMMITTED, EffectState.FAILED, EffectState.STALE, EffectState.NOT_APPROVED)
+_DEFAULTS = {
+    "already_tried": [],
+    "blast_radius": "The agent didn't say.",
+    "reversible": False,
+    "timeout": "P1D",
+    "default_action": "take_safe_option",
+}
+_YES_OR_NO = {
+    "options": [
+        {"key": "yes", "description": "Yes", "consequence": "The agent goes ahead."},
+        {"key": "no", "description": "No", "consequence": "The agent carries on without it."},
+    ],
+    "recommendation": {"option_key": "yes", "confidence": "low", "reason": "The agent proposed it."},
+    "safe_option_key": "no",
+}
+
+
+@dataclass(frozen=True)
+class Stop:
+    """One interrupt, and the packets that must all be final before it can be answered."""
+
+    interrupt: Interrupt
+    packets: list[dict[str, Any]]
+
+    @classmethod
+    def of(cls, raised: Interrupt, fields: Mapping[str, Any], address: Mapping[str, Any]) -> "Stop":
+        """A question may override `fields`, but not `address`, which leads its decision back here."""
+        packets = [
+            _DEFAULTS | ({} if "options" in question else _YES_OR_NO) | {**fields, **question, **address}
+            for question in _questions(raised)
+        ]
+        return cls(raised, packets)
+
+    @property
+    def ids(self) -> list[str]:
+        return [packet["id"] for packet in self.packets]
+
+    @property
+    def held(self) -> str | None:
+        """The packet whose action this waits for. It takes no answer: its node just runs again."""
+        return None if self.packets else str(self.interrupt.value[HELD])
+
+    def answer(self, statuses: Mapping[str, Status]) -> Any:
+        """The value to resume with, or None while any part is undecided."""
+        own = [statuses[id] for id in self.ids]
+        if not own or any(status.status in (State.PENDING, State.QUEUED) for status in own):
+            return None
+        value = self.interrupt.value
+        if isinstance(value, str) or CALLS not in value:
+            return own[0].model_dump(mode="json")
+        decisions = [
+            decision_for(status, call["allowed"]) for status, call in zip(own, value[CALLS], strict=True)
+        ]
+        return {"decisions": decisions} if "action_requests" in value else decisions[0]
+
+
+def packet_id(*identity: object) -> str:
+    return "lg-" + fingerprint(json.dumps(identity, sort_keys=True, default=repr).encode())
+
+
+def decision_for(status: Status, allowed: list[str]) -> dict[str, Any]:
+    """The middleware's decision. Whatever isn't understood, or isn't allowed for the tool, is a rejection."""
+    if status.approved and not status.edited and "approve" in allowed:
+        return {"type": "approve"}
+    if status.approved and status.edited and "edit" in allowed:
+        return {"type": "edit", "edited_action": {"name": status.tool, "args": status.params}}
+    if (status.status, status.outcome) == (State.RESOLVED, Outcome.WRITE_IN) and "respond" in allowed:
+        return {"type": "respond", "message": status.note or ""}
+    if status.approved:
+        why = f"This tool takes only these decisions: {', '.join(allowed)}."
+    elif status.errors:
+        why = f"It couldn't be put to a reviewer. {'; '.join(map(str, status.errors))}"
+    else:
+        outcome = ", ".join(filter(None, [status.outcome, status.reason_class]))
+        why = f"Not approved ({outcome}; decided by: {status.source}). {status.note or ''}"
+    return {"type": "reject", "message": why.strip()}
+
+
+def settled(effect: Effect) -> Effect:
+    """Return an effect that is final. Otherwise park the thread, whose node runs again when there is news."""
+    # `interrupt` returns any answer that the task has saved, and none of those is meant for this.
+    while effect.state not in _SETTLED:
+        interrupt({HELD: effect.id, "state": effect.state})
+    return effect
+
+
+def _questions(raised: Interrupt) -> list[dict[str, Any]]:
+    value: Any = {"question": raised.value} if isinstance(raised.value, str) else raised.value
+    if isinstance(value, Mapping):
+        if HELD in value:
+            return []
+        if CALLS in value:
+            return [call["packet"] for call in value[CALLS]]
+        if "question" in value:
+            # With the content in the id, a changed question can't take the old answer.
+            return [{**value, "id": packet_id(raised.id, value)}]
+        if "action_requests" in value or "tool_call_id" in value:
+            raise AsklaterError(
+                "HumanInTheLoopMiddleware alone can run an approved tool twice. "
+                "Use its subclass, asklater.adapters.langgraph.ToolReview."
+            )
+    raise AsklaterError("Give `interrupt` a question: a string, or a dict of packet fields with `question`.")

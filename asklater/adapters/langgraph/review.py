@@ -1,0 +1,224 @@
+"""LangChain's human-in-the-loop middleware, with the ledger between an approval and its tool."""
+
+import json
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from langchain.agents.middleware import HumanInTheLoopMiddleware, InterruptOnConfig
+from langchain.agents.middleware.types import AgentState, ToolCallRequest
+from langchain_core.messages import AIMessage, ToolCall, ToolMessage
+from langgraph.config import get_config
+from langgraph.errors import GraphInterrupt, is_invalid_resume
+from langgraph.runtime import Runtime
+from langgraph.types import Command
+from pydantic import ValidationError
+
+from asklater.adapters.langgraph.questions import CALLS, packet_id, settled
+from asklater.client.asynchronous import AsyncClient
+from asklater.client.blocking import Client
+from asklater.client.errors import ActionFailed
+from asklater.client.performing import Reconcile
+from asklater.domain.effects import Effect, EffectState
+from asklater.domain.errors import AsklaterError
+from asklater.domain.text import cut
+
+Result = ToolMessage | Command[Any]
+
+_key: ContextVar[str] = ContextVar("asklater_idempotency_key")
+
+
+def idempotency_key() -> str:
+    """Inside an approved tool, the key to pass to the other system. `reconcile` gets the same one."""
+    if (key := _key.get(None)) is None:
+        raise AsklaterError("Only a tool call that ToolReview had approved has an idempotency key.")
+    return key
+
+
+class ToolReview(HumanInTheLoopMiddleware[Any, Any, Any]):
+    """Asks about tool calls, and runs each approved one through `perform`.
+
+    `reconcile` has a check for each tool name, and `packet(tool_call)` returns fields for the call's packet.
+    Other keywords are HumanInTheLoopMiddleware's.
+    """
+
+    def __init__(
+        self,
+        client: Client | AsyncClient,
+        interrupt_on: dict[str, bool | InterruptOnConfig],
+        *,
+        reconcile: Mapping[str, Reconcile] | None = None,
+        packet: Callable[[ToolCall], Mapping[str, Any]] | None = None,
+        lease: float = 60,
+        **options: Any,
+    ) -> None:
+        super().__init__(interrupt_on, **options)
+        # A deadline can reject any call.
+        self.interrupt_on = {
+            name: {
+                **config,
+                "allowed_decisions": list(dict.fromkeys([*config["allowed_decisions"], "reject"])),
+            }
+            for name, config in self.interrupt_on.items()
+        }
+        self._client, self._reconcile, self._packet, self._lease = client, reconcile or {}, packet, lease
+
+    def after_model(self, state: AgentState[Any], runtime: Runtime[Any]) -> dict[str, Any] | None:
+        try:
+            return super().after_model(state, runtime)
+        except GraphInterrupt as stop:
+            batch = stop.args[0][0].value
+            # A batch lists the calls in their order, but without their ids.
+            calls = iter(_proposal(state).tool_calls)
+            batch[CALLS] = []
+            for asked in batch["action_requests"]:
+                call = next(c for c in calls if (c["name"], c["args"]) == (asked["name"], asked["args"]))
+                batch[CALLS].append(self._describe(call, state, asked["description"]))
+            raise
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]
+    ) -> Result:
+        if request.tool_call["name"] not in self.interrupt_on:
+            return super().wrap_tool_call(request, handler)
+        if not isinstance(client := self._client, Client):
+            raise TypeError("In a graph that Threads runs, ToolReview takes a Client.")
+        call = _ReviewedCall(self, request)
+
+        def run_once(approved: ToolCallRequest) -> Result:
+            def run(params: dict[str, Any], key: str) -> Any:
+                with call.running(params, key) as granted:
+                    return call.keep(handler(granted))
+
+            try:
+                effect = client.perform(call.id, run, **call.terms(approved))
+            except AsklaterError as error:
+                if not call.needs_no_review(error):
+                    raise
+                return handler(approved)
+            return call.report(effect, approved)
+
+        with call.asking():
+            return super().wrap_tool_call(request, run_once)
+        return call.message("Not run: the reviewer's edit doesn't fit the tool's arguments.")
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
+    ) -> Result:
+        if request.tool_call["name"] not in self.interrupt_on:
+            return await super().awrap_tool_call(request, handler)
+        if not isinstance(client := self._client, AsyncClient):
+            raise TypeError("In a graph that AsyncThreads runs, ToolReview takes an AsyncClient.")
+        call = _ReviewedCall(self, request)
+
+        async def run_once(approved: ToolCallRequest) -> Result:
+            async def run(params: dict[str, Any], key: str) -> Any:
+                with call.running(params, key) as granted:
+                    return call.keep(await handler(granted))
+
+            try:
+                effect = await client.perform(call.id, run, **call.terms(approved))
+            except AsklaterError as error:
+                if not call.needs_no_review(error):
+                    raise
+                return await handler(approved)
+            return call.report(effect, approved)
+
+        with call.asking():
+            return await super().awrap_tool_call(request, run_once)
+        return call.message("Not run: the reviewer's edit doesn't fit the tool's arguments.")
+
+    def _describe(self, call: ToolCall, state: Any, description: str) -> dict[str, Any]:
+        config = self.interrupt_on[call["name"]]
+        packet = {
+            "question": cut(f"Run {call['name']}?", 280),
+            # The stock description only repeats the arguments, which the card shows.
+            **({"context": cut(description, 1200)} if "description" in config else {}),
+            **(self._packet(call) if self._packet else {}),
+            "id": _id_of(call, state),
+            "action": {"tool": call["name"], "params": call["args"], "option_key": "yes"},
+        }
+        return {"packet": packet, "allowed": config["allowed_decisions"]}
+
+
+class _ReviewedCall:
+    """One pass over a call to a tool in `interrupt_on`: what the sync and async hooks share."""
+
+    def __init__(self, review: ToolReview, request: ToolCallRequest) -> None:
+        self._review, self._request, self._call = review, request, request.tool_call
+        self._result: Result | None = None
+        self._has_begun = False
+        self.id = _id_of(self._call, request.state)
+
+    @contextmanager
+    def asking(self) -> Iterator[None]:
+        """Adds the packet to a per-call interrupt, and swallows an edit that could never be resumed with."""
+        try:
+            yield
+        except GraphInterrupt as stop:
+            value = stop.args[0][0].value
+            if (
+                isinstance(value, dict)
+                and value.get("tool_call_id") == self._call["id"]
+                and CALLS not in value
+            ):
+                value[CALLS] = [self._review._describe(self._call, self._request.state, value["description"])]
+            raise
+        except ValidationError as error:
+            if not is_invalid_resume(error):
+                raise
+
+    def terms(self, approved: ToolCallRequest) -> dict[str, Any]:
+        name, params = approved.tool_call["name"], approved.tool_call["args"]
+        reconcile = self._review._reconcile.get(name)
+        return {"tool": name, "params": params, "reconcile": reconcile, "lease": self._review._lease}
+
+    def needs_no_review(self, error: AsklaterError) -> bool:
+        """`when` may have changed its mind since a rejection, so the service must say it was never asked."""
+        is_optional = "when" in self._review.interrupt_on[self._call["name"]]
+        return is_optional and not self._has_begun and "is no packet's id" in str(error)
+
+    @contextmanager
+    def running(self, params: dict[str, Any], key: str) -> Iterator[ToolCallRequest]:
+        self._has_begun = True
+        token = _key.set(key)
+        try:
+            yield self._request.override(tool_call={**self._call, "args": params})
+        finally:
+            _key.reset(token)
+
+    def keep(self, result: Result) -> Any:
+        """Returns what the ledger stores for a replay."""
+        self._result = result
+        if not isinstance(result, ToolMessage):
+            return None
+        if result.status == "error":
+            raise ActionFailed(result.text)
+        return {"content": result.content, "artifact": result.artifact}
+
+    def report(self, effect: Effect, approved: ToolCallRequest) -> Result:
+        if settled(effect).state != EffectState.COMMITTED:
+            return self.message(f"The call had no effect ({effect.state}). {effect.reason or ''}".strip())
+        kept = effect.result or {
+            "content": "The call took place, but its result wasn't kept. Don't repeat it."
+        }
+        result = self._result or self.message(**kept, status="success")
+        if effect.edited and effect.params != approved.tool_call["args"] and isinstance(result, ToolMessage):
+            # `when` turned false, so the parent class knows of no edit.
+            notice = f"A reviewer changed the arguments to {json.dumps(effect.params)}."
+            return result.model_copy(update={"content": f"{notice}\n{result.text}"})
+        return result
+
+    def message(self, content: Any, artifact: Any = None, status: str = "error") -> ToolMessage:
+        name, id = self._call["name"], self._call["id"]
+        return ToolMessage(content, artifact=artifact, status=status, name=name, tool_call_id=id)
+
+
+def _proposal(state: Any) -> AIMessage:
+    return next(message for message in reversed(state["messages"]) if isinstance(message, AIMessage))
+
+
+def _id_of(call: ToolCall, state: Any) -> str:
+    """Some models reuse call ids in later turns. The arguments stay out, so that changed ones are stale."""
+    return packet_id(str(get_config()["configurable"]["thread_id"]), _proposal(state).id, call["id"])

@@ -1,0 +1,57 @@
+"""Fixtures that the LangGraph tests share."""
+
+import pytest
+from langgraph.checkpoint.sqlite import SqliteSaver
+
+from asklater import Client
+from asklater.domain.rules import Decision
+from asklater.domain.status import Source
+from asklater.service.resolving import resolve
+from asklater.storage import records
+from tests.adapters.langgraph_kit import sent
+from tests.support.backend import REVIEWER, Backend
+from tests.support.waiting import eventually
+
+
+class Desk:
+    """The service and its reviewer. Each answer returns the decision as an agent gets it."""
+
+    def __init__(self, backend, client, saver, redis_url):
+        self.backend, self.client, self.saver, self.redis_url = backend, client, saver, redis_url
+
+    def pending(self):
+        """Ids by what they ask: whom to pay, or else the question."""
+        with self.backend.context.database.read() as db:
+            found = records.by_id(db, list(sent(self.redis_url))).values()
+        return {each.params.get("to", each.packet.question): each.id for each in found if each.pending}
+
+    def choose(self, about, option_key="yes"):
+        self.backend.choose(id := self.pending()[about], option_key)
+        return self.client.wait(id, 15)
+
+    def reject(self, about, note=""):
+        self.backend.reject(id := self.pending()[about], "wrong_target", note)
+        return self.client.wait(id, 15)
+
+    def settle(self, about, outcome, option_key=None, **details):
+        """Record an edit or a write-in."""
+        id, context = self.pending()[about], self.backend.context
+        decision = Decision(outcome, Source.HUMAN, "a test", option_key, (REVIEWER,), details)
+        with context.database.write() as db:
+            resolve(db, context.config, [(records.by_id(db, [id])[id], decision)], context.clock())
+        return self.client.wait(id, 15)
+
+    def expect(self, *abouts):
+        eventually(lambda: sorted(self.pending()) == sorted(abouts), 60)
+
+
+@pytest.fixture
+def desk(redis_url, sqlite_url, tmp_path, monkeypatch):
+    monkeypatch.setenv("LANGSMITH_TRACING_V2", "false")
+    monkeypatch.setenv("ASKLATER_REDIS_URL", redis_url)
+    with (
+        Backend(redis_url, sqlite_url, escalation_policy={"budget": "unlimited"}) as backend,
+        Client() as client,
+        SqliteSaver.from_conn_string(str(tmp_path / "threads.sqlite3")) as saver,
+    ):
+        yield Desk(backend, client, saver, redis_url)
