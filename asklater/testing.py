@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,21 @@ from typing import Any
 import pytest
 
 from asklater import AsklaterError, Client, Packet, Status
-from asklater.domain.answers import REASON_CLASSES, Answer, Choose, Person, Reject
-from asklater.domain.config import ANYONE, Config
+from asklater.domain.answers import (
+    REASON_CLASSES,
+    Answer,
+    Choose,
+    Person,
+    Ref,
+    Reject,
+    Result,
+    WriteIn,
+    as_note,
+    takes_edit,
+)
+from asklater.domain.config import Config
+from asklater.domain.config_values import ANYONE
+from asklater.domain.editing import as_typed, fields_of
 from asklater.domain.packet import option_number
 from asklater.domain.record import Record
 from asklater.wire.keys import Keys
@@ -21,7 +34,7 @@ try:
     from asklater.runtime.config_file import load_config
     from asklater.runtime.embedded import EmbeddedQueue, free_port
     from asklater.runtime.workers import Guarded, Worker
-    from asklater.service import deciding
+    from asklater.service import deciding, editing
     from asklater.service.context import Context
     from asklater.service.expiry import expire_overdue, sweep
     from asklater.service.performing import sweep_leases
@@ -67,7 +80,44 @@ class Reviewer:
         __tracebackhide__ = True
         if reason_class not in REASON_CLASSES:
             raise AsklaterError(f"{reason_class!r} is no reason class. Use one of {list(REASON_CLASSES)}.")
-        return self._decide(self._waiting(packet), Reject(reason_class, note))
+        return self._decide(self._waiting(packet), Reject(reason_class, as_note(note)))
+
+    def write_in(self, packet: Packet | str, text: str) -> Status:
+        """Answer in words, which approves no action."""
+        __tracebackhide__ = True
+        return self._decide(self._waiting(packet), WriteIn(as_note(text)))
+
+    def edit(
+        self, packet: Packet | str, changes: Mapping[str, Any], invalidated_steps: Sequence[str] = ()
+    ) -> Status:
+        """Approve the action with these parameters changed, if Slack's form would take them."""
+        __tracebackhide__ = True
+        record = self._waiting(packet)
+        if not (takes_edit(record) and (action := record.packet.action)):
+            raise AsklaterError(f"{record.id!r} has no action to edit.")
+        steps = record.packet.dependent_steps or []
+        for what, given, known in (
+            ("parameter", changes, record.params),
+            ("dependent step", invalidated_steps, steps),
+        ):
+            if unknown := [name for name in given if name not in known]:
+                raise AsklaterError(f"{record.id!r} has no {what} {unknown[0]!r}. It has {list(known)}.")
+        typed = {}
+        for position, field in enumerate(fields_of(record, self._context.config)):
+            if field.name in changes:
+                try:
+                    typed[position] = as_typed(field, changes[field.name])
+                except ValueError as error:
+                    raise AsklaterError(
+                        f"The answer to {record.id!r} didn't count: {field.name}: {error}"
+                    ) from None
+        redo = [steps.index(name) for name in invalidated_steps]
+        if _still_pending(
+            record, editing.approve_edited(self._context, Ref.of(record), _reviewer(1), typed, redo, "a test")
+        ):
+            keys = [option.key for option in record.packet.options]
+            return self._decide(record, Choose(keys.index(action.option_key)), first=2)
+        return self._published(record)
 
     def expire(self, packet: Packet | str) -> Status:
         """Bring this packet's deadline forward to now, as if it was shown and nobody answered."""
@@ -82,14 +132,11 @@ class Reviewer:
                 expire_overdue(db, self._context.config, [record], now)
         return self._published(record)
 
-    def _decide(self, record: Record, answer: Answer) -> Status:
-        for number in range(1, record.approvals + 1):
-            result = deciding.decide(
-                self._context, record.id, Person(f"U0REVIEWER{number}"), answer, "a test"
-            )
-            if not result.took_effect:
-                raise AsklaterError(f"The answer to {record.id!r} didn't count: {result.verdict.name}.")
-            if result.record and not result.record.pending:
+    def _decide(self, record: Record, answer: Answer, first: int = 1) -> Status:
+        __tracebackhide__ = True
+        for number in range(first, record.approvals + 1):
+            result = deciding.decide(self._context, record.id, _reviewer(number), answer, "a test")
+            if not _still_pending(record, result):
                 break
         return self._published(record)
 
@@ -117,6 +164,19 @@ class Reviewer:
         while self._publisher.step():
             pass
         return self._client.wait(record.id, timeout=0)
+
+
+def _reviewer(number: int) -> Person:
+    return Person(f"U0REVIEWER{number}")
+
+
+def _still_pending(record: Record, result: Result) -> bool:
+    """Raises if the answer didn't count."""
+    __tracebackhide__ = True
+    if not result.took_effect:
+        why = "; ".join(map(str, result.conflicts)) or result.verdict.name
+        raise AsklaterError(f"The answer to {record.id!r} didn't count: {why}")
+    return bool(result.record and result.record.pending)
 
 
 @pytest.fixture

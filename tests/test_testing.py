@@ -9,6 +9,8 @@ from tests.support.packets import packet
 CONFIG = """
 slack: {channel: C0REVIEW, reviewers: [S0GROUP]}
 escalation_policy: {budget: {per_task: 1}}
+tools:
+  refund: {mask: token, limits: {cents: {maximum: 100}}}
 routes:
   - {category: security_boundary, reviewers: [U01, U02], approvals: 2}
 """
@@ -75,6 +77,32 @@ def test_the_operators_file_applies(asklater_reviewer, client):
     assert len(asklater_reviewer.answer("pay", "a").decided_by) == 2
     assert client.perform("pay", lambda params, key: params["cents"]).result == 5
 
+@pytest.mark.parametrize("asklater_config", ["asklater.yml"])
+@pytest.mark.parametrize(("category", "people"), [("refunds", 1), ("security_boundary", 2)])
+def test_edits_are_checked_and_words_approve_nothing(asklater_reviewer, client, category, people):
+    params = {"cents": 5, "to": "acct-1", "token": "t", "notify": True}
+    schema = {"properties": {"to": {"pattern": "^acct-"}}}
+    action = {"tool": "refund", "params": params, "option_key": "a", "params_schema": schema}
+    for id in ("edited", "written"):
+        client.ask(packet(id, category=category, action=action, dependent_steps=["bill"]))
+    for changes, cause in [
+        ({"cents": 101}, "at most 100"),
+        ({"cents": "6"}, "whole number"),
+        ({"to": "me"}, "pattern"),
+        ({"to": 1}, "stay text"),
+        ({"notify": 1}, "one of"),
+        ({"token": "u"}, "secret"),
+        ({"cent": 1}, "no parameter"),
+    ]:
+        with pytest.raises(AsklaterError, match=cause):
+            asklater_reviewer.edit("edited", changes)
+    status = asklater_reviewer.edit("edited", {"cents": 7, "notify": False}, ["bill"])
+    assert (status.edited, status.invalidated_steps, len(status.decided_by)) == (True, ["bill"], people)
+    ran_with = client.perform("edited", lambda params, key: params).result
+    assert ran_with == params | {"cents": 7, "notify": False}
+    status = asklater_reviewer.write_in("written", "Yes")
+    assert (status.outcome, status.note, status.approved) == ("write_in", "Yes", False)
+
 @pytest.mark.parametrize("asklater_config", [{"escalation_policy": {"budget": "unlimited"}}])
 def test_sections_apply(client):
     assert client.budget("T") is None
@@ -96,7 +124,7 @@ def test_a_users_suite_passes(tmp_path):
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "5 passed" in done.stdout
+    assert "7 passed" in done.stdout
 
 
 def test_without_the_server_extra_it_says_so():

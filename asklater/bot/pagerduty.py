@@ -1,8 +1,10 @@
-"""PagerDuty's Events API v2. Its dedup key makes a repeat harmless, so any failure is simply tried again."""
+"""PagerDuty's Events API v2. Its dedup key makes a repeat harmless, so a failed event is sent again."""
 
 import json
 import logging
 import os
+from datetime import timedelta
+from http import HTTPStatus
 from http.client import HTTPException
 from typing import Any
 from urllib.request import Request, urlopen
@@ -16,18 +18,40 @@ from asklater.service.context import Context
 log = logging.getLogger(__name__)
 
 _TIMEOUT_SECONDS = 10
+# PagerDuty asks for a pause of some minutes after a 429.
+_THROTTLED_MINUTES, _REFUSED_MINUTES = 2, 10
 
 
 def send_alerts(context: Context, url: str) -> None:
+    """Stops at the first failure. Otherwise a few calls that time out would keep it going for ever."""
     while alert := backup.claim_alert(context):
         request = Request(url, json.dumps(_event(alert)).encode(), {"Content-Type": "application/json"})
         try:
-            urlopen(request, timeout=_TIMEOUT_SECONDS).close()
+            with urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
+                # A proxy's or a redirect's 200 pages nobody.
+                if response.status != HTTPStatus.ACCEPTED:
+                    raise HTTPException(f"HTTP {response.status} instead of 202")
         except (OSError, HTTPException) as error:
-            advice = f" Check {alert.routing_key_env}." if getattr(error, "code", None) == 400 else ""
-            log.warning("PagerDuty didn't take an event (%s).%s Retrying in 30 s.", error, advice)
-        else:
-            backup.record_alert_sent(context, alert)
+            log.warning("PagerDuty didn't take an event (%s). %s", error, _put_off(context, alert, error))
+            return
+        backup.record_alert_sent(context, alert)
+
+
+def _put_off(context: Context, alert: Alert, error: Exception) -> str:
+    """Returns what happens next, for the log."""
+    match getattr(error, "code", None):
+        case HTTPStatus.TOO_MANY_REQUESTS:
+            backup.hold_alerts(context, timedelta(minutes=_THROTTLED_MINUTES))
+            return f"Retrying in {_THROTTLED_MINUTES} minutes."
+        case HTTPStatus.BAD_REQUEST:
+            backup.record_alert_refused(context, alert, timedelta(minutes=_REFUSED_MINUTES))
+            then = (
+                f"Retrying in {_REFUSED_MINUTES} minutes."
+                if alert.record.pending
+                else "If its alert is open, resolve it by hand."
+            )
+            return f"Check {alert.routing_key_env}. {then}"
+    return "Retrying in 30 s."
 
 
 def _event(alert: Alert) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from asklater.blocks.edit_form import PARAM, STEPS
 from asklater.blocks.kit import Json, modal
 from asklater.bot import private_views
 from asklater.bot.visit import Visit
-from asklater.domain.answers import Person, Reject, Result, Verdict, WriteIn
+from asklater.domain.answers import Person, Reject, Result, Verdict, WriteIn, as_note
 from asklater.domain.text import cut
 from asklater.service import deciding, desk, editing
 
@@ -92,5 +92,4 @@ def _text(held: Json) -> str:
 
 
 def _note(visit: Visit) -> str:
-    # Neither a database nor an agent takes a NUL or half a surrogate pair.
-    return _text(visit.inputs.get(forms.NOTE, {})).replace("\0", "").encode(errors="replace").decode().strip()
+    return as_note(_text(visit.inputs.get(forms.NOTE, {})))

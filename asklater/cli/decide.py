@@ -9,10 +9,22 @@ from asklater.cli import card
 from asklater.cli.browse import PacketId
 from asklater.cli.failures import REFUSED, refuse
 from asklater.cli.output import AsJson, print_fields, print_json, say, warn
-from asklater.domain.answers import Choose, Person, Ref, Result, Verdict
+from asklater.domain.answers import (
+    REASON_CLASSES,
+    Answer,
+    Choose,
+    Person,
+    Ref,
+    Reject,
+    Result,
+    Verdict,
+    WriteIn,
+    as_note,
+)
 from asklater.domain.config_values import Reviewers
 from asklater.domain.packet import Packet
-from asklater.domain.text import count, one_line
+from asklater.domain.record import Record
+from asklater.domain.text import count, one_line, slug
 
 
 def _member_id(text: str) -> str:
@@ -26,12 +38,32 @@ def _member_id(text: str) -> str:
     return name
 
 
+def _reason_class(text: str | None) -> str | None:
+    if text is not None and slug(text) not in REASON_CLASSES:
+        raise typer.BadParameter(f"use one of {', '.join(REASON_CLASSES)}")
+    return text and slug(text)
+
+
 def decide(
     packet_id: PacketId,
-    option: Annotated[str, typer.Argument(metavar="OPTION", help="The option's key, or its number.")],
     reviewer: Annotated[
         str, typer.Option("--as", metavar="REVIEWER", callback=_member_id, help="Your Slack member id.")
     ],
+    option: Annotated[
+        str | None, typer.Argument(metavar="[OPTION]", help="The option's key, or its number.")
+    ] = None,
+    reject: Annotated[
+        str | None,
+        typer.Option(
+            metavar="REASON", callback=_reason_class, help=f"Reject it: {', '.join(REASON_CLASSES)}."
+        ),
+    ] = None,
+    note: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="With --reject: what to do instead.")
+    ] = None,
+    write_in: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Answer in words. It approves no action.")
+    ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Don't ask for confirmation.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -39,19 +71,27 @@ def decide(
     from asklater.cli.database import service_context
     from asklater.service import deciding
 
+    if sum(given is not None for given in (option, reject, write_in)) != 1:
+        raise typer.BadParameter("give exactly one of OPTION, --reject and --write-in")
+    if note is not None and reject is None:
+        raise typer.BadParameter("--note goes with --reject")
     person = Person(reviewer)
     with service_context() as context:
         result = deciding.look(context, packet_id, person)
         if result.verdict is Verdict.ALLOWED and (record := result.record):
-            index = _index_of(record.packet, option)
-            key = record.packet.options[index].key
-            choice = ("Your choice", card.option_name(record.packet, key))
-            print_fields([*card.fields(record, context.config, context.clock()), choice], stderr=as_json)
-            if not yes and _is_another_number(record.packet, index):
-                _confirm(f"That is option {index + 1}, chosen by its key and not by number.")
-            if not yes and record.irreversible and key != record.packet.safe_option_key:
-                _confirm("This can't be undone.")
-            result = deciding.decide(context, Ref.of(record), person, Choose(index), via="the command line")
+            answer: Answer
+            if option is not None:
+                answer = Choose(_index_of(record.packet, option))
+                words = card.option_name(record.packet, record.packet.options[answer.index].key)
+            elif reject is not None:
+                answer, words = Reject(reject, as_note(note or "")), f"reject, as {reject}"
+            else:
+                answer, words = WriteIn(as_note(write_in or "")), "a written answer"
+            fields = [*card.fields(record, context.config, context.clock()), ("Your choice", words)]
+            print_fields(fields, stderr=as_json)
+            if isinstance(answer, Choose) and not yes:
+                _confirm_choice(record, answer.index)
+            result = deciding.decide(context, Ref.of(record), person, answer, via="the command line")
     if as_json:
         data = card.as_data(result.record, context.config, context.clock()) if result.record else {}
         print_json({"verdict": result.verdict.name.lower(), "id": packet_id} | data)
@@ -76,6 +116,13 @@ def _index_of(packet: Packet, given: str) -> int:
 def _is_another_number(packet: Packet, index: int) -> bool:
     """With the keys 0, 1 and 2, someone who types 1 may well mean the first."""
     return packet.options[index].key in {str(n + 1) for n in range(len(packet.options)) if n != index}
+
+
+def _confirm_choice(record: Record, index: int) -> None:
+    if _is_another_number(record.packet, index):
+        _confirm(f"That is option {index + 1}, chosen by its key and not by number.")
+    if record.irreversible and record.packet.options[index].key != record.packet.safe_option_key:
+        _confirm("This can't be undone.")
 
 
 def _confirm(caution: str) -> None:

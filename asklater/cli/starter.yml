@@ -39,6 +39,7 @@ escalation_policy:
 tools:
 #  send_email: {reversible: false}
 #  "iam_*": {reversible: true, category: security_boundary, mask: [password, "*_token"]}
+#  refund: {limits: {amount: {maximum: 500}}}  # JSON Schema; binds agents and reviewers' edits
 
 # Other channels or reviewers for some packets, matched by category, tool, agent or task.
 routes:
@@ -46,3 +47,8 @@ routes:
 #    channel: C0987654321
 #    reviewers: [U0123456789, U0987654321]
 #    approvals: 2
+#    # Who else is told when an urgent or must-escalate packet waits. `slack` takes a `backup` too.
+#    backup:
+#      after: PT30M
+#      reviewers: [S0123456789]
+#      pagerduty: {after: PT1H}  # with the integration key in PAGERDUTY_ROUTING_KEY

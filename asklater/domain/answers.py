@@ -17,6 +17,7 @@ REASON_CLASSES = (
     "needs_information",
     "other",
 )
+LONGEST_NOTE = 3000
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,11 @@ class Edit:
 
 
 Answer = Choose | Reject | WriteIn | Edit
+
+
+def as_note(text: str) -> str:
+    # Neither a database nor an agent takes a NUL or half a surrogate pair.
+    return text.replace("\0", "").encode(errors="replace").decode().strip()
 
 
 def takes_write_in(record: Record) -> bool:

@@ -84,17 +84,26 @@ def shorthand(expand: Callable[[Any], Any]) -> BeforeValidator:
 def _schema(schema: dict[str, Any]) -> dict[str, Any]:
     # Here, because agents import this package without jsonschema.
     from jsonschema import Draft202012Validator, SchemaError
+    from referencing.jsonschema import DRAFT202012
 
-    known = {*Draft202012Validator.VALIDATORS, "then", "else"} - {"$ref", "$dynamicRef", "format"}
-    # JSON Schema ignores a word that it doesn't know, so a typo would remove the limit.
-    if unknown := sorted(schema.keys() - known):
-        raise ValueError(f"{unknown[0]!r} can't be a limit; did you mean {nearest(unknown[0], known)!r}?")
-    if re.search(r'"\$(dynamicR|r)ef"', json.dumps(schema, default=str)):
-        raise ValueError("can't use $ref; write the limit out")
     try:
+        # The config is stored as JSON, so a limit must mean the same after that.
+        schema = json.loads(json.dumps(schema, allow_nan=False))
         Draft202012Validator.check_schema(schema)
+    except (TypeError, ValueError):
+        raise ValueError("holds something that JSON doesn't have, such as a date; put it in quotes") from None
     except SchemaError as error:
         raise ValueError(f"isn't a JSON Schema: {error.message}") from None
+    known = {*Draft202012Validator.VALIDATORS, "then", "else"} - {"$ref", "$dynamicRef", "format"}
+    parts = [schema]
+    for part in parts:
+        if part.keys() & {"$ref", "$dynamicRef"}:
+            raise ValueError("can't use $ref; write the limit out")
+        # JSON Schema ignores a word that it doesn't know, so a typo would remove the limit.
+        if unknown := sorted(part.keys() - known):
+            guess = "pattern" if unknown[0] == "format" else nearest(unknown[0], known)
+            raise ValueError(f"{unknown[0]!r} can't be a limit; did you mean {guess!r}?")
+        parts += [each for each in DRAFT202012.subresources_of(part) if isinstance(each, dict)]
     return schema
 
 

@@ -79,6 +79,36 @@ def read_typed(fields: list[Field], typed: Mapping[str, str]) -> tuple[dict[str,
     return params, conflicts
 
 
+def new_secrets(
+    fields: list[Field], params: dict[str, Any], tool: str | None, config: Config
+) -> list[Conflict]:
+    """A masked name typed into JSON would be hidden from the diff, and from the next approver."""
+    shown = masked(params, tool, config)
+    return [
+        Conflict(field.name, "can't gain a key that the config masks")
+        for field in fields
+        if field.editable and canonical(shown[field.name]) != canonical(params[field.name])
+    ]
+
+
+def as_typed(field: Field, value: Any) -> str:
+    """What a person would enter to get this value. ValueError says why the form wouldn't take it."""
+    if not field.editable:
+        raise ValueError("holds a secret" if field.kind == Input.SECRET else "is too long to edit")
+    if field.kind == Input.CHOICE:
+        if canonical(value) not in (known := list(map(canonical, field.choices))):
+            raise ValueError(f"must be one of {list(field.choices)}")
+        return str(known.index(canonical(value)))
+    text = _as_json(value)
+    if field.kind in (Input.LINE, Input.TEXT):
+        if not isinstance(value, str):
+            raise ValueError("must stay text")
+        text = value
+    if width(text) > LONGEST_INPUT:
+        raise ValueError(f"must have at most {LONGEST_INPUT:,} characters")
+    return text
+
+
 def choice_label(value: Any) -> str:
     return value if isinstance(value, str) and value.strip() else _as_json(value)
 

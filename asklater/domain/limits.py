@@ -3,10 +3,12 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from asklater.domain.config import Config
-from asklater.domain.risk import tool_rules
+from asklater.domain.masking import MASK, masked
+from asklater.domain.risk import matches, tool_rules
 from asklater.domain.text import one_line
 
 _WORDS = {
@@ -29,9 +31,22 @@ _WORDS = {
 _KEYWORDS_OF = {
     "number": {"maximum", "minimum", "exclusiveMaximum", "exclusiveMinimum", "multipleOf"},
     "string": {"maxLength", "minLength", "pattern"},
-    "array": {"maxItems", "minItems", "items"},
-    "object": {"properties", "required"},
+    "array": {"maxItems", "minItems", "items", "prefixItems", "contains", "uniqueItems"},
+    "object": {"properties", "patternProperties", "additionalProperties", "required", "maxProperties"},
 }
+# Not `not` or `if`, under which a narrower type would let more through.
+_HOLD_LIMITS = {
+    "items",
+    "prefixItems",
+    "contains",
+    "additionalProperties",
+    "allOf",
+    "anyOf",
+    "oneOf",
+    "then",
+    "else",
+}
+_NAME_LIMITS = {"properties", "patternProperties"}
 
 
 @dataclass(frozen=True)
@@ -43,8 +58,16 @@ class Conflict:
         return f"{one_line(self.param, 60)}: {self.message}" if self.param else self.message
 
 
-def broken_rule(path: Sequence[str | int], keyword: str | None, rule: Any, whose: str) -> Conflict:
+def broken_rule(
+    path: Sequence[str | int], keyword: str | None, rule: Any, whose: str, *, tool: str | None, config: Config
+) -> Conflict:
     """From the rule alone. jsonschema's own message quotes the value, which may be a secret."""
+    # A rule can quote a secret too, and so can the keys inside one.
+    for depth, step in enumerate(path, 1):
+        if masked({str(step): None}, tool, config)[str(step)]:
+            path, rule = path[:depth], rule if keyword == "type" else MASK
+            break
+    [rule] = masked({"": rule}, tool, config).values()
     spelled = one_line(rule if isinstance(rule, str) else json.dumps(rule, ensure_ascii=False), 120)
     words = _WORDS.get(keyword or "", f"must satisfy {keyword or 'the schema'}: {{}}").format(spelled)
     inside = "".join(f"[{json.dumps(step)}]" for step in path[1:])
@@ -53,19 +76,33 @@ def broken_rule(path: Sequence[str | int], keyword: str | None, rule: Any, whose
 
 
 def beyond_limits(config: Config, tool: str | None, params: dict[str, Any]) -> list[Conflict]:
-    limits = [rule.limits for rule in tool_rules(config, tool) if rule.limits] if tool else []
+    limits = [each for rule in tool_rules(config, tool) for each in rule.limits.items()] if tool else []
     if not limits:
         return []
     # Here, because agents import this package without jsonschema.
     from jsonschema import Draft202012Validator
 
-    schemas = [{"properties": {name: _typed(each) for name, each in limit.items()}} for limit in limits]
-    errors = Draft202012Validator({"allOf": schemas}).iter_errors(params)
     whose = "the operator's limit"
-    return [broken_rule(list(e.absolute_path), e.validator, e.validator_value, whose) for e in errors][:20]
+    conflicts = (
+        broken_rule([name, *e.absolute_path], e.validator, e.validator_value, whose, tool=tool, config=config)
+        for pattern, limit in limits
+        for name, value in params.items()
+        if matches(name, [pattern])
+        for e in Draft202012Validator(_typed(limit)).iter_errors(value)
+    )
+    return list(islice(conflicts, 20))
 
 
-def _typed(limit: dict[str, Any]) -> dict[str, Any]:
+def _typed(limit: Any) -> Any:
     """In JSON Schema a maximum says nothing about text, so "9999" would pass it."""
-    implied = (kind for kind, keywords in _KEYWORDS_OF.items() if keywords & limit.keys())
-    return ({"type": kinds} if (kinds := list(implied)) else {}) | limit
+    if isinstance(limit, list):
+        return [_typed(each) for each in limit]
+    if not isinstance(limit, dict):
+        return limit
+    kinds = [kind for kind, keywords in _KEYWORDS_OF.items() if keywords & limit.keys()]
+    typed = ({"type": kinds} if kinds else {}) | limit
+    for keyword in limit.keys() & _HOLD_LIMITS:
+        typed[keyword] = _typed(limit[keyword])
+    for keyword in limit.keys() & _NAME_LIMITS:
+        typed[keyword] = {name: _typed(each) for name, each in limit[keyword].items()}
+    return typed

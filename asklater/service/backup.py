@@ -98,6 +98,22 @@ def record_alert_sent(context: Context, alert: Alert) -> None:
             db.execute(alerts.delete().where(this))
 
 
+def record_alert_refused(context: Context, alert: Alert, retry_in: timedelta) -> None:
+    """A trigger is kept, since someone may correct the key while the packet still waits."""
+    this = _row_of(alert.record.seq)
+    with context.database.write() as db:
+        if alert.record.pending:
+            db.execute(alerts.update().where(this).values(held_until=context.clock() + retry_in))
+        else:
+            db.execute(alerts.delete().where(this))
+
+
+def hold_alerts(context: Context, span: timedelta) -> None:
+    until = context.clock() + span
+    with context.database.write() as db:
+        db.execute(alerts.update().where(alerts.c.held_until < until).values(held_until=until))
+
+
 def routing_key_variables(config: Config) -> set[str]:
     backups = (route.backup for route in config.all_routes.values())
     return {backup.pagerduty.routing_key_env for backup in backups if backup and backup.pagerduty}

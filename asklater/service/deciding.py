@@ -23,6 +23,8 @@ from asklater.service.reviewers import may_decide
 from asklater.storage import audit, messages, precedents, records
 
 _NEEDS_OPTIONS = Conflict(None, "Several people must agree on this, so choose an option or reject it.")
+_TOO_LONG = Conflict(None, f"Write at most {answers.LONGEST_NOTE:,} characters.")
+_BLANK = Conflict(None, "The answer is blank.")
 
 
 def look(context: Context, target: Ref | str, person: Person) -> Result:
@@ -100,6 +102,10 @@ class _Answering:
                 return self._choose(options[index].key)
             case Edit() if answers.takes_edit(record):
                 return self._edit(answer)
+            case Reject(_, text) | WriteIn(text) if len(text) > answers.LONGEST_NOTE:
+                return Result(Verdict.CONFLICT, record, (_TOO_LONG,))
+            case WriteIn(""):
+                return Result(Verdict.CONFLICT, record, (_BLANK,))
             case Reject(reason_class, note) if reason_class in answers.REASON_CLASSES:
                 if reason_class not in answers.OPEN_ENDED_REASONS:
                     precedents.remember_rejection(self.db, record)

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from asklater.domain.answers import Edit, Person, Ref, Result, Verdict, takes_edit
-from asklater.domain.editing import fields_of, read_typed
+from asklater.domain.config import Config
+from asklater.domain.editing import fields_of, new_secrets, read_typed
 from asklater.domain.limits import Conflict, beyond_limits, broken_rule
 from asklater.domain.text import canonical
 from asklater.service import deciding
@@ -24,7 +25,12 @@ _BROKEN = Conflict(
 
 
 def approve_edited(
-    context: Context, ref: Ref, person: Person, typed: Mapping[int, str], steps: Sequence[int]
+    context: Context,
+    ref: Ref,
+    person: Person,
+    typed: Mapping[int, str],
+    steps: Sequence[int],
+    via: str = "slack",
 ) -> Result:
     """`typed` and `steps` go by position, among the parameters and the dependent steps."""
     result = deciding.look(context, ref, person)
@@ -36,16 +42,19 @@ def approve_edited(
         return Result(Verdict.EDITED_SINCE, record)
     fields = fields_of(record, context.config)
     params, conflicts = read_typed(fields, {f.name: typed[n] for n, f in enumerate(fields) if n in typed})
+    conflicts += new_secrets(fields, params, record.tool, context.config)
     conflicts += beyond_limits(context.config, record.tool, params)
     if action.params_schema is not None and canonical(params) != canonical(record.params):
-        conflicts += _against_schema(action.params_schema, params)
+        conflicts += _against_schema(action.params_schema, params, action.tool, context.config)
     if conflicts:
         return Result(Verdict.CONFLICT, record, tuple(conflicts))
     redo = tuple(name for n, name in enumerate(record.packet.dependent_steps or []) if n in steps)
-    return deciding.decide(context, ref, person, Edit(params, redo))
+    return deciding.decide(context, ref, person, Edit(params, redo), via)
 
 
-def _against_schema(schema: dict[str, Any], params: dict[str, Any]) -> list[Conflict]:
+def _against_schema(
+    schema: dict[str, Any], params: dict[str, Any], tool: str, config: Config
+) -> list[Conflict]:
     """In a process that can be killed: a pattern or a loop of references can take for ever."""
     try:
         checked = subprocess.run(
@@ -60,5 +69,6 @@ def _against_schema(schema: dict[str, Any], params: dict[str, Any]) -> list[Conf
     except subprocess.CalledProcessError:
         return [_BROKEN]
     return [
-        broken_rule(path, word, rule, "the agent's schema") for path, word, rule in json.loads(checked.stdout)
+        broken_rule(path, word, rule, "the agent's schema", tool=tool, config=config)
+        for path, word, rule in json.loads(checked.stdout)
     ]

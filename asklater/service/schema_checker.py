@@ -9,6 +9,7 @@ import sys
 from itertools import islice
 
 from jsonschema import Draft202012Validator, FormatChecker
+from jsonschema.exceptions import best_match
 from jsonschema.validators import validator_for
 from referencing import Registry
 
@@ -20,5 +21,6 @@ if __name__ == "__main__":
     validator = validator_for(schema, Draft202012Validator)(
         schema, registry=Registry(), format_checker=FormatChecker()
     )
-    errors = islice(validator.iter_errors(value), 20)
+    # For an optional field, the rule that was broken and not the whole `anyOf`.
+    errors = [best_match([error]) for error in islice(validator.iter_errors(value), 20)]
     print(json.dumps([[list(e.absolute_path), e.validator, e.validator_value] for e in errors]))

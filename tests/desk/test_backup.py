@@ -65,7 +65,7 @@ def test_a_must_escalate_packet_waits_from_its_digest(office):
     assert len(office.slack.messages(SECURITY)) == 1
 
 
-@pytest.mark.parametrize("fault", [429, 500, "lost"])
+@pytest.mark.parametrize("fault", [200, 500, "lost"])
 def test_a_failed_event_is_sent_again_under_the_same_key(office, pagerduty, fault):
     office.push(HOT)
     pagerduty.faults = [fault]
@@ -77,6 +77,29 @@ def test_a_failed_event_is_sent_again_under_the_same_key(office, pagerduty, faul
     office.wait(1)
     office.wait(1)
     assert pagerduty.open_alerts == set()
+
+
+def test_throttling_pauses_every_alert(office, pagerduty):
+    office.push(HOT, HOT | {"id": "hotter"})
+    pagerduty.faults = [429]
+    office.wait(20)
+    office.wait(1)
+    assert pagerduty.requests == 1
+    office.wait(1)
+    assert len(pagerduty.open_alerts) == 2
+
+
+def test_a_wrong_key_is_tried_rarely_and_not_for_ever(office, pagerduty, monkeypatch, caplog):
+    monkeypatch.setenv("PAGERDUTY_ROUTING_KEY", "mistyped")
+    office.push(HOT)
+    seen = []
+    for minutes in (20, 9, 1, 10, 10, 10):
+        office.wait(minutes)
+        seen.append(pagerduty.requests)
+        if pagerduty.requests == 2:
+            office.send("withdraw", {"id": "hot"})
+    assert seen == [1, 1, 2, 3, 3, 3]
+    assert "Check PAGERDUTY_ROUTING_KEY" in caplog.text and "mistyped" not in caplog.text
 
 
 def test_a_missing_key_stops_the_start(closed_office):

@@ -84,6 +84,29 @@ def test_errors_stand_beside_their_fields_and_quote_no_secret(closed_office):
     assert office.status()["status"] == "pending"
 
 
+def test_no_secret_comes_out_of_a_rule_or_goes_in_through_json(closed_office):
+    office = closed_office.open(tools={"pay": {"mask": ["token", "keys"]}})
+    params = {"amount": 5, "more": {}, "token": "old", "keys": {"s3cret": 1}}
+    rules = {
+        "amount": {"anyOf": [{"type": "integer", "maximum": 9}, {"type": "null"}]},
+        "token": {"const": "s3cret"},
+        "keys": {"additionalProperties": {"type": "string"}},
+    }
+    schema = {"properties": rules, "not": {"properties": {"token": {"default": "s3cret"}}}}
+    office.push(calling(params, tool="pay", schema=schema), calling(params, "p-2", "pay"))
+    pick(office, "Edit…")
+    errors = fill_in(office, {"amount": "10"})
+    assert "must be at most 9" in errors["amount"] and "token: must be" in errors["amount"]
+    assert "s3cret" not in str(errors)
+
+    office.slack.close_modal(REVIEWER)
+    pick(office, "Edit…", "p-2")
+    assert fill_in(office, {"more": '{"Token": "mine"}'}) == {
+        "more": "This can't gain a key that the config masks."
+    }
+    assert office.status("p-2")["status"] == "pending"
+
+
 def test_the_operators_limits_bind_agents_and_packets_that_already_wait(office):
     office.push(calling({"amount": 900}, tool="pay"))
     office.digest()
