@@ -5,25 +5,31 @@ from collections.abc import Sequence
 from asklater.blocks.card import card
 from asklater.blocks.frame import Act, Frame
 from asklater.blocks.kit import Json, actions, button, confirm
+from asklater.blocks.outcomes import option_label
 from asklater.domain.answers import Ref, is_routine
 from asklater.domain.record import Record
 
 # The button names each card, so it can't cover one that was posted after it was drawn.
 _LONGEST_VALUE = 2000
+# As many choices as fit in a dialog's 300 characters.
+_NAMED, _LABEL = 4, 32
 
 
 def bulk_button(shown: Sequence[Record], frame: Frame) -> list[Json]:
     refs: list[str] = []
+    choices = []
     for record in shown:
         if is_routine(record) and _is_shown_whole(record, frame):
             if len(" ".join([*refs, str(Ref.of(record))])) > _LONGEST_VALUE:
                 break
             refs.append(str(Ref.of(record)))
+            choices.append(f"“{option_label(record.packet, record.recommended_key, _LABEL)}”")
     if len(refs) < 2:
         return []
+    rest = f" and {len(choices) - _NAMED} more" if len(choices) > _NAMED else ""
     what = (
-        f"This takes the agent's recommendation on {len(refs)} cards marked Routine, here and in the thread. "
-        "Each can be undone, and the agent is confident. The log marks them as accepted in bulk."
+        f"This takes the recommendation on {len(refs)} cards marked Routine, here or in the thread: "
+        f"{', '.join(choices[:_NAMED])}{rest}. Each can be undone, and its agent is confident."
     )
     check = confirm("Accept them together?", what, f"Accept {len(refs)}", style="primary")
     accept = button(f"Accept {len(refs)} routine ones", f"{Act.BULK}:0", " ".join(refs), confirm=check)

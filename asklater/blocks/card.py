@@ -33,7 +33,7 @@ def _pending(record: Record, frame: Frame, body: Body) -> list[Json]:
     return [
         DIVIDER,
         *rich_text([body.question]),
-        tags(record),
+        tags(record, routine=is_routine(record) and not body.hides_params),
         *rich_text([*body.situation, *body.options, *body.action, *diff(record, frame.config, _DIFF_ROOM)]),
         *rich_text(body.grounds),
         small_print(*standing(record, frame), *(notes if body.hides_params else [])),
@@ -41,10 +41,10 @@ def _pending(record: Record, frame: Frame, body: Body) -> list[Json]:
     ]
 
 
-def tags(record: Record) -> Json:
+def tags(record: Record, *, routine: bool = False) -> Json:
     flags = ["🚨 *Urgent*"] * record.urgent
     flags.append("⚠️ *Can't be undone*" if record.irreversible else "Can be undone")
-    flags += ["Routine"] * is_routine(record)
+    flags += ["Routine"] * routine
     facts = [record.raised_by, record.task_id, (record.category or "").replace("_", " ")]
     known = " · ".join([*(one_line(fact, 60) for fact in facts if fact.strip()), one_line(record.id, 200)])
     return small_print(markup(" · ".join(flags)), plain(known))
@@ -62,7 +62,9 @@ def standing(record: Record, frame: Frame) -> list[Json]:
         for voter, key in list((record.votes or {}).items())[:30]:
             camps[option_number(record.packet, key)].append(voter)
         votes = "; ".join(f"{frame.names(voters)} chose {number}" for number, voters in camps.items())
-        state = f" *They disagree:* {votes}." if len(camps) > 1 else f" So far {votes}." if camps else ""
+        state = f" So far {votes}." if camps else ""
+        if len(camps) > 1:
+            state = f" *They disagree:* {votes}. A choice can be changed."
         lines.append(f"👥 Needs {record.approvals} people to choose the same option.{state}")
     return [markup(line) for line in [*lines, outcomes.on_silence(record, frame)]]
 

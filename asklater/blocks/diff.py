@@ -45,6 +45,8 @@ def _changes(before: Any, after: Any) -> Iterator[tuple[str, ...]]:
             head = taken[:_AROUND].rpartition(" ")[0] if start else ""
             tail = taken[-_AROUND:].partition(" ")[2] if end < len(old) else ""
             yield (taken if len(taken) <= 2 * _AROUND else f"{head} … {tail}",)
+        elif taken.startswith(" ") and taken.strip() and not put:
+            yield from [(" ",), (taken[1:], "strike")]  # a struck space looks like a hyphen
         else:
             yield from [(taken, "strike"), (" → " if taken and put else "",), (put, "bold")]
 

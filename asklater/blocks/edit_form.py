@@ -1,10 +1,22 @@
 """The form that approves an action with changes. Like any view that approves, it shows every parameter."""
 
 import json
+from contextlib import suppress
 
 from asklater.blocks.forms import form
 from asklater.blocks.frame import Item
-from asklater.blocks.kit import Json, labelled, markup, modal, option, paragraph, rich_text, section, span
+from asklater.blocks.kit import (
+    Json,
+    labelled,
+    markup,
+    modal,
+    option,
+    paragraph,
+    rich_text,
+    section,
+    small_print,
+    span,
+)
 from asklater.domain.config import Config
 from asklater.domain.editing import LONGEST_INPUT, Field, Input, choice_label, fields_of
 from asklater.domain.record import Record
@@ -25,8 +37,12 @@ def edit_form(record: Record, config: Config) -> Json:
     warning = span(" This can't be undone." if record.irreversible else "", "bold")
     tool = span(one_line(record.tool or "", 200) or "(blank)", "code")
     blocks = rich_text([paragraph(span("Approving runs "), tool, span(" with these values."), warning)])
+    if record.approvals > 1:
+        blocks.append(
+            small_print(markup(f"👥 It needs {record.approvals} people. An edit resets earlier approvals."))
+        )
     for position, field in enumerate(fields):
-        blocks += [_input(position, field)] if field.editable else _fixed(field)
+        blocks += [_input(position, field, _may_be_empty(field, record))] if field.editable else _fixed(field)
     view = form(Item.EDIT, "Edit and approve", "Approve", record, blocks + _steps(record))
     if not any(field.editable for field in fields):
         return _refusal("This action has no parameter that can be edited here.")
@@ -39,7 +55,16 @@ def _refusal(why: str) -> Json:
     return modal("Can't edit this", [section(markup(f"{why} Choose *Reject…* and say what to change."))])
 
 
-def _input(position: int, field: Field) -> Json:
+def _may_be_empty(field: Field, record: Record) -> bool:
+    """Slack marks such an input "optional". Only text can be, unless its schema asks for some."""
+    action = record.packet.action
+    with suppress(LookupError, TypeError):
+        if field.text and action and (action.params_schema or {})["properties"][field.name]["minLength"] > 0:
+            return False
+    return field.kind in (Input.LINE, Input.TEXT)
+
+
+def _input(position: int, field: Field, may_be_empty: bool) -> Json:
     element: Json = {"initial_value": field.text} if field.text else {}
     match field.kind:
         case Input.CHOICE:
@@ -54,8 +79,6 @@ def _input(position: int, field: Field) -> Json:
         case _:
             element |= {"type": "plain_text_input", "multiline": field.kind != Input.LINE}
     hint = 'JSON, with text in "double quotes"' if field.kind == Input.JSON else ""
-    # Only text may be emptied. Slack marks such an input "optional".
-    may_be_empty = field.kind in (Input.LINE, Input.TEXT)
     return labelled(f"{PARAM}.{position}", field.name, element, hint=hint, optional=may_be_empty)
 
 

@@ -18,12 +18,15 @@ from asklater.blocks.kit import (
 from asklater.blocks.outcomes import REASONS
 from asklater.domain.answers import OPEN_ENDED_REASONS
 from asklater.domain.record import Record
-from asklater.domain.text import visible
+from asklater.domain.text import visible, width
 
 # The block ids of inputs.
 NOTE, REASON, PERSON = "note", "reason", "person"
 
-_MOST_KEPT_BLOCKS, _MOST_KEPT_TEXT = 90, 18_000
+_MOST_KEPT_TEXT = 18_000
+_REPEATS = (
+    "Unless the agent may ask again, a repeat of this action in this task and plan is rejected for you."
+)
 
 
 def form(item: Item, title: str, submit: str, record: Record, blocks: list[Json]) -> Json:
@@ -36,7 +39,7 @@ def reject_form(record: Record) -> Json:
     reasons = [
         option(words, key) | (again if key in OPEN_ENDED_REASONS else {}) for key, words in REASONS.items()
     ]
-    hint = "Otherwise this call is refused from now on, for this task and plan." if record.tool else ""
+    hint = _REPEATS if record.tool else ""
     blocks = [
         labelled(REASON, "Why?", {"type": "radio_buttons", "options": reasons}, hint=hint),
         labelled(NOTE, "What should the agent do instead?", _text_box(2000), optional=True),
@@ -51,10 +54,9 @@ def write_in_form(record: Record) -> Json:
 
 
 def hand_over_form(record: Record) -> Json:
+    people = {"type": "users_select", "placeholder": plain("Choose a reviewer")}
     blocks = [
-        labelled(
-            PERSON, "Who should decide?", {"type": "users_select"}, hint="Another reviewer of this route."
-        ),
+        labelled(PERSON, "Who should decide?", people, hint="They are notified. You can still decide it."),
         labelled(NOTE, "Anything they should know?", _text_box(300), optional=True),
     ]
     return form(Item.HAND_OVER, "Hand over", "Hand over", record, blocks)
@@ -62,16 +64,18 @@ def hand_over_form(record: Record) -> Json:
 
 def nothing_changed(explanation: list[Json], typed: Sequence[str]) -> Json:
     """What the person typed stays on screen, to be copied."""
-    kept = rich_text(paragraph(span(visible(text)), kind="preformatted") for text in _within_a_view(typed))
+    kept = rich_text(paragraph(span(text), kind="preformatted") for text in _within_a_view(typed))
     heading = [section(markup("*What you wrote*"))] if kept else []
-    return modal("Nothing changed", [*explanation, *heading, *kept[:_MOST_KEPT_BLOCKS]])
+    # No menu, since what it opens would replace this view.
+    said = [{key: part for key, part in block.items() if key != "accessory"} for block in explanation]
+    return modal("Nothing changed", [*said, *heading, *kept])
 
 
 def _within_a_view(typed: Sequence[str]) -> list[str]:
     room = _MOST_KEPT_TEXT
     kept: list[str] = []
-    for text in typed:
-        if (room := room - len(text)) < 0:
+    for text in map(visible, typed):
+        if (room := room - width(text)) < 0:
             return [*kept, "(Slack has no room here for the rest.)"]
         kept.append(text)
     return kept

@@ -7,7 +7,7 @@ from asklater.blocks import report
 from asklater.blocks.bulk import bulk_button
 from asklater.blocks.card import card
 from asklater.blocks.frame import Frame, mention, mentions
-from asklater.blocks.kit import Json, markup, plain, section, size, small_print
+from asklater.blocks.kit import DIVIDER, Json, markup, plain, section, size, small_print
 from asklater.domain.posts import Kind, Post
 from asklater.domain.record import Record
 from asklater.domain.text import count, one_line
@@ -27,6 +27,8 @@ def fill(records: Sequence[Record], frame: Frame, room: int, slots: int, at_leas
     blocks: list[Json] = []
     for index, record in enumerate(records):
         drawn = card(record, frame)
+        if index and records[index - 1].pending and not record.pending:
+            drawn = [DIVIDER, *drawn]  # or it would read as the outcome of the card above
         room -= size(drawn)
         if index >= at_least and (room < 0 or len(blocks) + len(drawn) > slots):
             return Drawing("", blocks, records[:index])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from asklater.blocks import outcomes
 from asklater.blocks.card import card, decided_line
 from asklater.blocks.frame import Act, Frame
-from asklater.blocks.kit import Json, actions, button, markup, plain, section, size, small_print
+from asklater.blocks.kit import DIVIDER, Json, actions, button, markup, plain, section, size, small_print
 from asklater.blocks.posts import MAX_BLOCKS, Drawing, fill
 from asklater.domain.answers import Result, Verdict
 from asklater.domain.record import Record
@@ -68,7 +68,7 @@ def one_packet(record: Record, frame: Frame) -> Drawing:
 
 
 def fitting(records: Sequence[Record], frame: Frame, above: Sequence[Json] = ()) -> Drawing:
-    return fill(records, frame, frame.room - size(list(above)), MAX_BLOCKS - len(above) - 2)
+    return fill(records, frame, frame.room - size(list(above)), MAX_BLOCKS - len(above) - 3)
 
 
 def queue_page(records: Sequence[Record], total: int, frame: Frame, above: Sequence[Json] = ()) -> Drawing:
@@ -83,5 +83,5 @@ def queue_page(records: Sequence[Record], total: int, frame: Frame, above: Seque
     title += f" · showing {offset + 1}–{end}" if end - offset < total else ""
     turns = [button("Previous", f"{Act.TURN}:back", str(offset))] * (offset > 0)
     turns += [button("Next", f"{Act.TURN}:on", str(end))] * (end < total)
-    footer = [actions(frame.origin.block_id("pages"), turns)] if turns else []
+    footer = [DIVIDER, actions(frame.origin.block_id("pages"), turns)] if turns else []
     return Drawing(title, [*above, section(markup(title)), *cards.blocks, *footer], cards.shown)

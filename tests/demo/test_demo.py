@@ -14,6 +14,7 @@ from asklater.cli.demo import plays
 from asklater.cli.demo.agents import Agents
 from asklater.cli.demo.stage import set_stage
 from asklater.runtime.embedded import free_port, is_listening
+from asklater.storage import audit
 
 from .running import COMMAND, running_demo
 
@@ -42,7 +43,8 @@ def test_headless_plays_every_route_and_touches_nothing_of_a_real_deployment(tmp
     assert "37 packets: 37 resolved, 0 unresolved." in demo.output
     assert {(a, b): int(n) for a, b, n in re.findall(r"^(\w+) +(\w+) +(\d+)$", demo.output, re.M)} == {
         ("agent", "withdrawn"): 1,
-        ("human", "option"): 13,
+        ("human", "option"): 12,
+        ("human", "write_in"): 1,
         ("human", "rejected"): 1,
         ("never_escalate", "option"): 10,
         ("over_budget", "abort_branch"): 2,
@@ -55,6 +57,16 @@ def test_headless_plays_every_route_and_touches_nothing_of_a_real_deployment(tmp
     }
     assert len(re.findall(r"^(?:planner|coder-[ab]|reviewer) ", demo.output, re.M)) == 37
     assert "may run iam_attach_policy (Reviewer and Second reviewer)" in demo.output
+    for line in (
+        "The form refuses reply_to: ",
+        "may run send_email as edited (Reviewer)",
+        "reply_to: support@example.com → recall@example.com",
+        "redoes: publish-help-article",
+        "replans: wrong target (Reviewer)\n          “Count guest orders as activity.”",
+        "resumes with a written answer: “Use the last known rate, or",
+        "resumes: Show them last (Reviewer, in bulk)",
+    ):
+        assert line in demo.output
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["terminal.txt", "tmp"]
 
 
@@ -69,6 +81,19 @@ def test_headless_fails_and_names_the_packets_that_the_script_leaves(monkeypatch
     assert "name-discount-class" not in left
 
 
+def test_what_the_script_says_of_its_reviewers_happened(monkeypatch):
+    monkeypatch.setenv("PAGERDUTY_EVENTS_URL", "http://127.0.0.1:1/theirs")
+    with set_stage(0) as stage:
+        assert stage.settings.pagerduty_url.startswith(stage.slack.url)
+        plays.play_script(stage)
+        with stage.service.context.database.read() as db:
+            handed, flagged = (
+                [entry.event for entry in audit.history(db, stage.record(name).seq)]
+                for name in ("invoice-numbering", "discount-stacking")
+            )
+    assert "handed_over" in handed and "needed_another_tab" in flagged
+
+
 def test_a_taken_port_is_named():
     with socket.create_server(("127.0.0.1", 0)) as other:
         port = str(other.getsockname()[1])
@@ -79,6 +104,29 @@ def test_a_taken_port_is_named():
 
 def press(within, name):
     within.get_by_role("button", name=name).click()
+
+
+def test_an_edit_is_refused_beside_its_field_then_approved_and_shown_as_a_diff(browser, tmp_path):
+    with running_demo(tmp_path, "--no-browser") as demo, browser.new_page() as page:
+        page.goto(demo.url)
+        press(page.locator(".actions", has_text="Send the email"), "More options")
+        page.get_by_role("menuitem", name="Edit…").click()
+        form = page.get_by_role("dialog", name="Edit and approve")
+        form.get_by_label("subject").fill("Your Trail 750 bottle needs a <b>safer</b> lid")
+        form.get_by_label("reply_to").fill("the recall team")
+        form.get_by_role("checkbox", name="publish-help-article").check()
+        press(form, "Approve")
+        expect(form.get_by_label("reply_to")).to_have_accessible_description(re.compile("must match"))
+        expect(form.get_by_role("alert")).to_have_count(1)
+        assert "bottle-recall-email" not in demo.output
+
+        form.get_by_label("reply_to").fill("recall@example.com")
+        press(form, "Approve")
+        expect(form).to_be_hidden()
+        demo.says(r"may run send_email as edited \(Reviewer\)\n.*\n.*\n +redoes: publish-help-article")
+        digest = page.get_by_role("article").filter(has_text="Edited and approved")
+        expect(digest.locator("s")).to_have_text(["support@example.com", "new"], timeout=15_000)
+        expect(digest).to_contain_text("new → <b>safer</b> lid")
 
 
 def test_a_person_clicks_branches_resume_and_ctrl_c_leaves_nothing(browser, tmp_path):

@@ -9,9 +9,9 @@ from asklater.cli.demo.narration import print_parked, print_resumed
 from asklater.cli.demo.stage import DATA, PATIENCE, Stage
 from asklater.domain.status import State, Status
 
-WITHDRAWN = ["wishlist-limit-withdrawn"]
+WITHDRAWN = ["wishlist-limit"]
 # A packet that is raised only once another is resolved, by the id of that other.
-SEQUELS = {"dormant-accounts-rejected": "dormant-accounts-again"}
+SEQUELS = {"delete-dormant-accounts": "dormant-accounts-again"}
 _BRIEF = timedelta(seconds=10)
 
 

@@ -1,6 +1,7 @@
 """What the terminal says as branches resume, and the count at the end."""
 
 from collections import Counter
+from os.path import commonprefix
 
 from rich.text import Text
 
@@ -10,6 +11,7 @@ from asklater.domain.record import Record
 from asklater.domain.status import Outcome, Source, State, Status
 from asklater.domain.text import count, one_line
 
+_VALUE = 60
 _SOURCES: dict[str | None, str] = {
     Source.TIMEOUT: "timed out",
     Source.OVER_BUDGET: "over budget",
@@ -26,7 +28,18 @@ def print_resumed(stage: Stage, status: Status) -> None:
         return
     people = " and ".join(stage.slack.user(person).name for person in status.decided_by)
     why = people if status.source == Source.HUMAN else _SOURCES.get(status.source, str(status.source))
+    why += ", in bulk" if record.bulk else ""
     _print_line(record.raised_by, record.id, *_next_step(record, status), why)
+    for name, (old, new) in record.changes.items():
+        print_aside(f"{name}: {_change(old, new)}")
+    if status.invalidated_steps:
+        print_aside(f"redoes: {', '.join(status.invalidated_steps)}")
+    if status.outcome == Outcome.REJECTED and status.note:
+        print_aside(f"“{status.note}”")
+
+
+def print_aside(text: str) -> None:
+    console().print(plain(f"{'':<10}{one_line(text, 300)}", "dim"), soft_wrap=True)
 
 
 def print_parked(agent: str, packet_id: str) -> None:
@@ -43,6 +56,13 @@ def print_outcomes(statuses: dict[str, Status | None]) -> list[str]:
     return left
 
 
+def _change(old: object, new: object) -> str:
+    """Long values start at the word where they first differ."""
+    texts = [str(old), str(new)]
+    start = commonprefix(texts).rfind(" ") + 1 if max(map(len, texts)) > _VALUE else 0  # noqa: RUF071
+    return " → ".join("…" * bool(start) + one_line(text[start:], _VALUE) for text in texts)
+
+
 def _next_step(record: Record, status: Status) -> tuple[str, str]:
     """What the branch does now, and the colour for that."""
     chosen = next((each.description for each in record.packet.options if each.key == status.option_key), None)
@@ -55,7 +75,7 @@ def _next_step(record: Record, status: Status) -> tuple[str, str]:
         case Outcome.SAFE_OPTION:
             return f"plays safe: {chosen or 'no action'}", "yellow"
         case Outcome.WRITE_IN:
-            return f"resumes: {status.note}", "green"
+            return f"resumes with a written answer: “{status.note}”", "green"
         case Outcome.REJECTED:
             return f"replans: {(status.reason_class or 'rejected').replace('_', ' ')}", "red"
         case Outcome.WITHDRAWN:

@@ -36,6 +36,7 @@ def play_script(stage: Stage) -> None:
 def play_with_person(stage: Stage, open_browser: bool) -> NoReturn:
     agents = _play_until_digest(stage)
     say(f"Decide them here, in a local stand-in for Slack:\n\n    {stage.page_url}\n", "bold")
+    say("Try a card's ⋯ menu (Edit… on the recall email), the button at the digest's foot, and Home.")
     say("Security questions need two people: the page's top right corner changes who you are.\n")
     _explain_own_packets(stage)
     say("Ctrl-C stops the demo and deletes its data. Branches resume here as you click:\n")

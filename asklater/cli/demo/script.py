@@ -1,25 +1,34 @@
 """What the reviewers do in `asklater demo --headless`, in order."""
 
 from asklater.cli.demo.stage import SECOND
-from asklater.cli.demo.steps import Click, ClickInModal, RejectDirectly, Step
+from asklater.cli.demo.steps import AcceptRoutine, Click, ClickInHome, ClickInModal, Say, Step, Submit
 
 SCRIPT: list[Step] = [
     Click("wallet-payments-failing", "Hide the wallet button"),
-    Click("bottle-recall-email", "Send the email"),
+    AcceptRoutine(["discount-rounding", "search-sold-out"]),
+    Click("bottle-recall-email", "Edit…"),
+    Submit({"reply_to": "the recall team", "subject": "Safety notice: your Trail 750 needs a new lid"}),
+    Submit({"reply_to": "recall@example.com", "Steps that the agent should redo": ["publish-help-article"]}),
     Click("delete-old-photos", "Move to cold storage"),
     Click("drop-legacy-address", "Archive 212"),
-    Click("invoice-numbering", "Own series"),
-    RejectDirectly("dormant-accounts-rejected", "wrong_target", "Guest orders and gift cards are activity."),
+    Click("invoice-numbering", "Hand over…"),
+    Submit({"Who should decide?": SECOND, "Anything they should know?": "You spoke to the auditor."}),
+    Say("Reviewer hands invoice-numbering to Second reviewer."),
+    Click("invoice-numbering", "Own series", by=SECOND),
+    Click("delete-dormant-accounts", "Reject…"),
+    Submit({"Why?": "Wrong target", "What should the agent do instead?": "Count guest orders as activity."}),
     # Security needs two people to agree, but one to choose the safe option.
     Click("invoice-bucket-access", "Grant invoices/pdf"),
     Click("invoice-bucket-access", "Grant invoices/pdf", by=SECOND),
     Click("remember-me-length", "Keep one day", by=SECOND),
-    Click("search-sold-out", "Show them last"),
+    Click("discount-stacking", "Needed another tab"),
+    Say("Reviewer needed another tab for discount-stacking."),
     Click("discount-stacking", "Give the better"),
-    Click("discount-rounding", "Round each line"),
-    Click("carrier-rates-down", "Use the last known rate"),
+    Click("carrier-rates-down", "Other…"),
+    Submit({"Your answer": "Use the last known rate, or €5.90 if it is over a day old."}),
     # Its parameters don't fit on a card, so the first click opens them.
     Click("category-redirects", "Publish the redirects"),
     ClickInModal("Publish the redirects"),
-    Click("stock-reservation", "First to start paying"),
+    Say("Reviewer opens Home for the last one."),
+    ClickInHome("stock-reservation", "First to start paying"),
 ]

@@ -79,6 +79,7 @@ def set_stage(port: int) -> Iterator[Stage]:
             slack_app_token=SecretStr(slack.app_token),
             slack_signing_secret=None,
             slack_api_url=slack.api_url,
+            pagerduty_url=f"{slack.url}no-pagerduty",
             config=DATA / "demo.yml",
             redis_url=queue.url,
             redis_prefix=DEFAULT_PREFIX,

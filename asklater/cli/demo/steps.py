@@ -1,13 +1,14 @@
 """What a scripted reviewer can do. A step finds its control on what the sandbox shows, as a person would."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
+from asklater.cli.demo.narration import print_aside
 from asklater.cli.demo.stage import PATIENCE, REVIEWER, Stage
-from asklater.domain.answers import Person, Ref, Reject
+from asklater.domain.answers import Ref
 from asklater.sandbox import Message, View, controls, text_of
 from asklater.sandbox.model import Json
-from asklater.service import deciding
 
 # A control, and its option if it is a menu.
 _Target = tuple[Message | View, Json, Json | None]
@@ -26,13 +27,25 @@ class Click:
     by: str = REVIEWER
 
     def play(self, stage: Stage) -> None:
-        record = stage.record(self.packet_id)
+        _press(stage, self.by, stage.slack.messages, self.label, [self.packet_id])
 
-        def find() -> _Target | None:
-            found = (each for message in stage.slack.messages() for each in _labelled(message, self.label))
-            return next((each for each in found if record and _ref(each).seq == record.seq), None)
 
-        stage.slack.click(self.by, *stage.slack.wait_for(find, PATIENCE))
+@dataclass(frozen=True)
+class ClickInHome(Click):
+    def play(self, stage: Stage) -> None:
+        stage.slack.open_home(self.by)
+        _press(stage, self.by, lambda: [stage.slack.home(self.by)], self.label, [self.packet_id])
+
+
+@dataclass(frozen=True)
+class AcceptRoutine:
+    """Press the digest's bulk button, once it covers these packets."""
+
+    packet_ids: list[str]
+    by: str = REVIEWER
+
+    def play(self, stage: Stage) -> None:
+        _press(stage, self.by, stage.slack.messages, "routine ones", self.packet_ids)
 
 
 @dataclass(frozen=True)
@@ -44,29 +57,55 @@ class ClickInModal:
 
     def play(self, stage: Stage) -> None:
         slack = stage.slack
-
-        def find() -> _Target | None:
-            modal = slack.modal(self.by)
-            return next(iter(_labelled(modal, self.label)), None) if modal else None
-
-        target = slack.wait_for(find, PATIENCE)
-        slack.click(self.by, *target)
-        slack.wait_for(lambda: slack.modal(self.by) != target[0], PATIENCE)
+        pressed = _press(stage, self.by, lambda: [slack.modal(self.by)], self.label, [])
+        slack.wait_for(lambda: slack.modal(self.by) != pressed, PATIENCE)
         slack.close_modal(self.by, everything=True)
 
 
 @dataclass(frozen=True)
-class RejectDirectly:
-    """Reject through the service, with no click."""
+class Submit:
+    """Fill in the open form, by its labels. If it comes back with errors, it stays open for the next step."""
 
-    packet_id: str
-    reason_class: str
-    note: str
+    values: dict[str, Any]
     by: str = REVIEWER
 
     def play(self, stage: Stage) -> None:
-        answer = Reject(self.reason_class, self.note)
-        deciding.decide(stage.service.context, self.packet_id, Person(self.by), answer, via="the demo")
+        slack = stage.slack
+        form = slack.wait_for(lambda: slack.modal(self.by), PATIENCE)
+        ids = {text_of(block["label"]): block["block_id"] for block in form.blocks if "label" in block}
+        ack = slack.submit(self.by, {ids[label]: value for label, value in self.values.items()})
+        for label, block_id in ids.items():
+            if error := ack.payload.get("errors", {}).get(block_id):
+                print_aside(f"The form refuses {label}: {error}")
+
+
+@dataclass(frozen=True)
+class Say:
+    """For what no agent hears of."""
+
+    text: str
+
+    def play(self, stage: Stage) -> None:
+        print_aside(self.text)
+
+
+def _press(
+    stage: Stage,
+    person: str,
+    surfaces: Callable[[], Sequence[Message | View | None]],
+    label: str,
+    packet_ids: list[str],
+) -> Message | View:
+    """Wait for a control with this label that acts on these packets. Returns where it was."""
+    wanted = {record.seq if record else None for record in map(stage.record, packet_ids)}
+
+    def find() -> _Target | None:
+        found = (each for surface in surfaces() if surface for each in _labelled(surface, label))
+        return next((each for each in found if wanted <= _acts_on(each)), None)
+
+    target = stage.slack.wait_for(find, PATIENCE)
+    stage.slack.click(person, *target)
+    return target[0]
 
 
 def _labelled(surface: Message | View, label: str) -> list[_Target]:
@@ -78,6 +117,6 @@ def _labelled(surface: Message | View, label: str) -> list[_Target]:
     ]
 
 
-def _ref(target: _Target) -> Ref:
+def _acts_on(target: _Target) -> set[int]:
     _, control, option = target
-    return Ref.read((option or control).get("value", ""))
+    return {Ref.read(text).seq for text in (option or control).get("value", "").split()}
