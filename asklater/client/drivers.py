@@ -115,7 +115,7 @@ class AsyncDriver:
                             news.clear()
                         case Call():
                             with pulsing(self._address, step):
-                                run.result = await _call_async(step)
+                                run.result = await _call_async(self._address, step)
                 except Exception as error:
                     run.error = error
         result: T = run.result
@@ -135,10 +135,15 @@ def _call(call: Call) -> Any:
     return result
 
 
-async def _call_async(call: Call) -> Any:
+async def _call_async(address: Address, call: Call) -> Any:
+    def on_thread() -> Any:
+        # Cancelling the caller doesn't stop a thread, so the thread keeps the lease itself.
+        with pulsing(address, call):
+            return call.function(*call.arguments)
+
     if inspect.iscoroutinefunction(call.function):
         return await call.function(*call.arguments)
-    result = await asyncio.to_thread(call.function, *call.arguments)
+    result = await asyncio.to_thread(on_thread)
     # As from a lambda around a coroutine function.
     return await result if inspect.isawaitable(result) else result
 

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
-from asklater.client import guard_text
+from asklater.client import guard_text, unheard
 from asklater.client.branches import Branch, outside_any_branch, place
 from asklater.client.drivers import AsyncDriver, Driver
 from asklater.client.errors import ActionFailed, Parked, Unreachable
@@ -111,6 +111,9 @@ class _Call:
             status = yield from operations.ask(self._packet(run, packet_id))
         # Redis has forgotten the packet, and its wording has changed since. The database still has it.
         is_reworded = any(problem.field == "id" for problem in status.errors)
+        if status.status == State.QUEUED:
+            # It may be an old packet whose status has expired, with no decision left to come.
+            unheard.note(packet_id)
         if status.status in (State.PENDING, State.QUEUED):
             raise Parked(packet_id)
         if not status.approved and not is_reworded:

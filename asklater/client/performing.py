@@ -10,6 +10,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
+from asklater.client import unheard
 from asklater.client.encoding import encode
 from asklater.client.errors import ActionFailed, Unreachable
 from asklater.client.operations import Operations
@@ -71,6 +72,9 @@ class Performance:
                     return (yield from self._record(answer.effect, "stale", EffectState.STALE, why)).effect
                 self._last_run = answer.run
                 answer = yield from self._run(answer.effect, run)
+            elif answer.effect.state == EffectState.APPROVED:
+                # Meanwhile the runner handed its grant back, or a person said to run it again.
+                answer = yield from self._ask_for_turn("claim")
             else:
                 return answer.effect
 
@@ -149,6 +153,8 @@ class Performance:
                 if time.monotonic() >= give_up_at:
                     why = f"The outcome ({step}) couldn't be recorded, so call perform again. {outage}"
                     state = EffectState.RECONCILING
+                    # Redis may have it after all, and then no lease runs out to wake the branch.
+                    unheard.note(self._id)
                     return _Answer(effect.model_copy(update={"state": state.value, "reason": why}))
             yield Pause(_RETRY_SECONDS)
 

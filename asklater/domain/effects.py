@@ -88,6 +88,7 @@ class Ledger:
     reason: str | None = None
     result: Any = None
     question_id: str | None = None
+    is_awaited: bool = False  # a caller was turned away, and must be woken when this is over
 
     def turn_of(self, holder: str) -> str | None:
         if self.holder != holder:
@@ -109,8 +110,11 @@ class Ledger:
             case "claim" | "renew" if self.state in UNDER_WAY and is_free:
                 if step.step == "claim" or self.holder == step.holder:
                     self._hold(EffectState.RECONCILING, step, now)
-            case "release" | "stale" if is_runner and not has_begun:
-                self.rest(EffectState.APPROVED if step.step == "release" else EffectState.STALE, step.reason)
+            case "release" if is_runner and not has_begun and self.state in UNDER_WAY:
+                # Once a person has been asked, only their answer allows a run.
+                self.rest(EffectState.APPROVED, step.reason)
+            case "stale" if is_runner and not has_begun:
+                self.rest(EffectState.STALE, step.reason)
             case "commit" if 0 < step.run <= self.runs and self.state != EffectState.COMMITTED:
                 # However late it comes, this is the truth.
                 self.rest(EffectState.COMMITTED)
@@ -130,10 +134,13 @@ class Ledger:
             case "unknown" if is_reconciler:
                 self._let_go(EffectState.ESCALATED)
                 self.reason = " ".join(filter(None, [self.reason, step.reason]))
+        # Nobody reads the answer to a renewal or a release.
+        if self.state in UNDER_WAY and self.holder != step.holder and step.step not in ("renew", "release"):
+            self.is_awaited = True
 
     def lapse(self) -> None:
-        """The lease ran out."""
-        self.lapses += 1
+        """The lease ran out, which wakes the branch."""
+        self.lapses, self.is_awaited = self.lapses + 1, False
         self._let_go(EffectState.RECONCILING if self.lapses < MOST_SETBACKS else EffectState.ESCALATED)
         self.reason = self.reason or "The worker stopped before it reported an outcome."
 

@@ -5,13 +5,17 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from asklater.domain import inquiry
-from asklater.domain.effects import EffectState, Ledger
+from asklater.domain.effects import UNDER_WAY, EffectState, Ledger
 from asklater.domain.record import Record
 from asklater.storage import audit, messages, notices, records
 
 
 def keep(db: sa.Connection, record: Record, ledger: Ledger, actor: str, now: datetime) -> None:
     before = record.ledger
+    if ledger.is_awaited and ledger.state not in UNDER_WAY:
+        ledger.is_awaited = False
+        if ledger.state != EffectState.ESCALATED:  # the person's answer wakes it then
+            deliver_again(db, record)
     record.ledger = ledger
     records.save(db, record, "effect_state", "lease_until", "effect")
     if (ledger.state, ledger.runs) != (before.state, before.runs):

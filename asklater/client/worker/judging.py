@@ -7,6 +7,7 @@ from typing import Any
 import redis
 from pydantic import ValidationError
 
+from asklater.client import unheard
 from asklater.client.errors import Parked, Unreachable
 from asklater.client.worker.board import Board, Turn, Verdict
 from asklater.client.worker.calling import Handler
@@ -48,8 +49,10 @@ class Judge:
             # It leaves its branch's queue and stays pending, so each review looks at it again.
             return Verdict(acknowledge=False)
 
-        error = self.handler.call(decision, dict(siblings))
+        with unheard.collecting() as unanswered:
+            error = self.handler.call(decision, dict(siblings))
         faults = [leaf for leaf in _leaves(error) if not isinstance(leaf, Parked)]
+        faults += [Unreachable(f"The service didn't answer about {quote(id)}.") for id in unanswered]
         covered = [*(other for other in siblings.values() if _waits_alike(decision, other)), decision]
         done = _revisions(covered)
         if not faults:
