@@ -7,6 +7,8 @@ slack:
   # Who may decide: member ids and user group ids, as in [U0123456789, S0123456789], or `anyone`.
   # To find a member id in Slack, open the profile's menu and choose "Copy member ID".
   reviewers: $reviewers
+  # Who else is told when an urgent or must-escalate packet waits too long; see the route below.
+  backup:
 
 digest:
   times: ["09:00", "16:00"]
@@ -36,10 +38,10 @@ escalation_policy:
   approval_lifetime: P1D
 
 # Your agents' tools, by name or glob. A tool that isn't listed counts as irreversible.
+# `limits` gives parameters a JSON Schema, which binds both agents and reviewers' edits.
 tools:
-#  send_email: {reversible: false}
+#  send_email: {reversible: false, limits: {to: {pattern: '@example\.com$$'}}}
 #  "iam_*": {reversible: true, category: security_boundary, mask: [password, "*_token"]}
-#  refund: {limits: {amount: {maximum: 500}}}  # JSON Schema; binds agents and reviewers' edits
 
 # Other channels or reviewers for some packets, matched by category, tool, agent or task.
 routes:
@@ -47,8 +49,7 @@ routes:
 #    channel: C0987654321
 #    reviewers: [U0123456789, U0987654321]
 #    approvals: 2
-#    # Who else is told when an urgent or must-escalate packet waits. `slack` takes a `backup` too.
-#    backup:
+#    backup:  # never inherited from `slack`
 #      after: PT30M
 #      reviewers: [S0123456789]
 #      pagerduty: {after: PT1H}  # with the integration key in PAGERDUTY_ROUTING_KEY

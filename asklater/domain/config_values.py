@@ -87,8 +87,8 @@ def _schema(schema: dict[str, Any]) -> dict[str, Any]:
     from referencing.jsonschema import DRAFT202012
 
     try:
-        # The config is stored as JSON, so a limit must mean the same after that.
-        schema = json.loads(json.dumps(schema, allow_nan=False))
+        # The config is stored as JSON, and a limit must survive that.
+        json.dumps(schema, allow_nan=False)
         Draft202012Validator.check_schema(schema)
     except (TypeError, ValueError):
         raise ValueError("holds something that JSON doesn't have, such as a date; put it in quotes") from None
