@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 from typing import Any
 
 from asklater.blocks.kit import Json, paragraph, span
@@ -20,6 +21,8 @@ _INLINE_CODE = re.compile(r"`([^`\n]+)`")
 _OWN_BLOCKS_FOR_TEXTS = 6
 _LONGEST_QUESTION = 300
 _SHORT_VALUE = 60
+# A long card is drawn at one cap after another, from the same texts.
+_visible = lru_cache(maxsize=32)(visible)
 
 
 class Body:
@@ -35,14 +38,14 @@ class Body:
         self.options, self.grounds = self._options(), self._grounds()
 
     def _fit(self, text: str, at_least: int = 0) -> str:
-        whole = visible(text)
+        whole = _visible(text)
         shown = whole if self._cap is None else cut(whole, max(self._cap, at_least))
         self.was_cut |= shown != whole
         return shown
 
     def _line(self, text: str, at_least: int = 0) -> str:
         """On one line, so that no field can pose as the next."""
-        return self._fit(" ".join(visible(text).split()), at_least)
+        return self._fit(" ".join(_visible(text).split()), at_least)
 
     def _labelled(self, label: str, text: str) -> Json:
         return paragraph(span(f"{label} ", "bold"), *_with_code(self._line(text) or "(not given)"))

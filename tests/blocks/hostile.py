@@ -75,6 +75,11 @@ def packets(draw):
     if draw(st.integers(0, 3)) < 3:
         tool = draw(st.just("edit_file") | ids)
         data["action"] = {"tool": tool, "params": draw(_PARAMS), "option_key": "a"}
+        data["dependent_steps"] = draw(st.lists(texts(200), max_size=2)) * draw(st.sampled_from([1, 11]))
+        if draw(st.booleans()):
+            params = list(data["action"]["params"].items())[:2]
+            rules = {name: {"enum": [value, draw(texts(61))], "minLength": 1} for name, value in params}
+            data["action"]["params_schema"] = {"properties": rules}
     return _within_limit(data)
 
 

@@ -7,9 +7,12 @@ from itertools import count, product
 
 from hypothesis import HealthCheck, example, given, settings
 
-from asklater.blocks import replies
+from asklater.blocks import forms, replies
+from asklater.blocks.bulk import bulk_button
 from asklater.blocks.card import card, decided_line
+from asklater.blocks.edit_form import edit_form
 from asklater.blocks.frame import LEAST_ROOM, ROOM, Frame, Origin, Surface
+from asklater.blocks.home import home
 from asklater.blocks.posts import draw_post
 from asklater.blocks.whole import whole_packet
 from asklater.domain.answers import Result, Verdict
@@ -20,7 +23,7 @@ from asklater.domain.text import visible
 from asklater.sandbox import controls, problems, text_of, view_problems
 from asklater.sandbox.reading import nodes
 from asklater.service.digesting import REPORT_LINES
-from tests.blocks.hostile import CONFIG, NOW, REVIEWERS, TAINT, packets, record_of
+from tests.blocks.hostile import CONFIG, NOW, REVIEWERS, TAINT, packets, record_of, texts
 from tests.support.packets import packet
 
 FRAME = Frame(CONFIG, NOW)
@@ -38,8 +41,10 @@ LONG_GROUNDS = calling({"path": "a.py"}, blast_radius="\x7f" * 64_000)
 
 
 def any_packet(test):
-    test = example(LONG_PARAMS)(example(LONG_GROUNDS)(given(packets())(test)))
-    return settings(max_examples=30, suppress_health_check=list(HealthCheck))(test)
+    """With any text that a reviewer can type."""
+    test = given(packets(), texts(3000))(test)
+    test = example(LONG_PARAMS, "\x7f" * 3000)(example(LONG_GROUNDS, "😀" * 3000)(test))
+    return settings(max_examples=20, suppress_health_check=list(HealthCheck))(test)
 
 
 def settled(record):
@@ -50,9 +55,28 @@ def settled(record):
     return [chosen, expired]
 
 
-def post_of(kind, cards, lines=()):
+def edit_of(record, typed):
+    params = record.params | dict.fromkeys(list(record.params)[:8], typed)
+    return {"params": params, "invalidated_steps": record.packet.dependent_steps}
+
+
+def answered(record, typed):
+    """Copies that a person edited, rejected and answered in writing."""
+    answers = [
+        (Outcome.OPTION, "a", edit_of(record, typed)),
+        (Outcome.REJECTED, None, {"reason_class": "other", "note": typed}),
+        (Outcome.WRITE_IN, None, {"note": typed}),
+    ]
+    copies = [replace(record, seq=seq) for seq in (103, 104, 105)]
+    for copy, (outcome, key, details) in zip(copies, answers, strict=True):
+        copy.settle(Decision(outcome, Source.HUMAN, "answered", key, tuple(REVIEWERS), details), NOW)
+    return copies
+
+
+def post_of(kind, cards, lines=(), note=""):
     report = {"counts": dict.fromkeys(Topic, 10_000) if lines else {}, "aborted": len(lines)}
     facts = {"cards": len(cards), "waiting": 10_000, "urgent": 1, "irreversible": 1, "catch_up": True}
+    facts |= {"to": REVIEWERS[0], "by": REVIEWERS[1], "note": note}
     return Post(kind, "default", cards, facts | {"report": report}, list(lines), left=1, in_thread=90)
 
 
@@ -95,6 +119,11 @@ def check_message(record, drawing):
     check_buttons(record, drawing.blocks)
 
 
+def check_view(view):
+    assert view_problems(view | {"private_metadata": "x" * 3000}) == []
+    check_text_stays_text(view["blocks"])
+
+
 def modal_pages(record):
     for page in count():
         yield (view := whole_packet(record, FRAME, page))
@@ -103,20 +132,22 @@ def modal_pages(record):
 
 
 @any_packet
-def test_a_card_fits_every_kind_of_post(data):
+def test_a_card_fits_every_kind_of_post(data, typed):
     record = record_of(data)
     voted = replace(record, seq=2, votes=dict(zip(REVIEWERS, "ab", strict=True)))
     cards = [record, *settled(record), voted]
-    for kind, room, first_time in product(Kind, (ROOM, LEAST_ROOM), (True, False)):
+    # The other kinds differ from a page only by their heading.
+    every_way = product((Kind.DIGEST, Kind.PAGE), (ROOM, LEAST_ROOM), (True, False))
+    for kind, room, first_time in dict.fromkeys([*every_way, *((kind, ROOM, False) for kind in Kind)]):
         frame = replace(FRAME, room=room, quiet=first_time)
-        drawing = draw_post(post_of(kind, cards), frame, first_time=first_time)
+        drawing = draw_post(post_of(kind, cards, note=typed), frame, first_time=first_time)
         check_message(record, drawing)
         # Otherwise the card would move from one page to the next for ever.
         assert drawing.shown or kind == Kind.DIGEST
 
 
 @any_packet
-def test_a_settled_packet_fits_its_line_and_the_report(data):
+def test_a_settled_packet_fits_its_line_and_the_report(data, typed):
     record = record_of(data)
     chosen, expired = settled(record)
     note = {"raised_by": data["raised_by"], "decision": data["question"], "reason": data["blast_radius"]}
@@ -124,13 +155,15 @@ def test_a_settled_packet_fits_its_line_and_the_report(data):
         post = post_of(Kind.DIGEST, [record], [line] * REPORT_LINES)
         for room in (ROOM, LEAST_ROOM):
             check_message(record, draw_post(post, replace(FRAME, room=room), first_time=False))
-    check_message(chosen, draw_post(post_of(Kind.PAGE, [chosen] * 30), FRAME, first_time=False))
-    for each in (chosen, expired):
+    kinds = [chosen, expired, *answered(record, typed)]
+    lines = [replace(each, seq=seq) for seq, each in enumerate(kinds * 6, 1)]
+    check_message(chosen, draw_post(post_of(Kind.PAGE, lines), FRAME, first_time=False))
+    for each in kinds:
         check_message(each, replies.explain(Result(Verdict.ALREADY_DECIDED, each), FRAME))
 
 
 @any_packet
-def test_a_packet_fits_the_private_replies_and_every_page_of_its_modal(data):
+def test_a_packet_fits_the_private_replies_and_every_page_of_its_modal(data, typed):
     record = record_of(data)
     chosen, _ = settled(record)
     frame = replace(FRAME, origin=Origin(Surface.QUEUE, 5))
@@ -140,11 +173,49 @@ def test_a_packet_fits_the_private_replies_and_every_page_of_its_modal(data):
         check_message(each, replies.one_packet(each, frame))
         views = list(modal_pages(each))
         for view in views:
-            assert view_problems(view | {"private_metadata": "x" * 3000}) == []
-            check_text_stays_text(view["blocks"])
+            check_view(view)
         approves = [check_buttons(each, view["blocks"]) for view in views]
         # No dead end: some page can approve, or the modal says what can.
         assert any(approves) or not each.pending or "asklater decide" in text_of(views[0])
+
+
+@any_packet
+def test_a_packet_fits_its_forms_and_home(data, typed):
+    record = record_of(data)
+    recent = [*settled(record), *answered(record, typed)]
+    for draw in (forms.reject_form, forms.write_in_form, forms.hand_over_form):
+        check_view(draw(record))
+    details = edit_of(record, typed) | {"edited_by": REVIEWERS[0], "edits": 1}
+    edited = replace(record, seq=2, approvals=2, assignee=REVIEWERS[1], details=details)
+    for each in (record, edited) if record.tool else ():
+        check_view(view := edit_form(each, CONFIG))
+        assert "submit" in view or "Reject…" in text_of(view)
+    check_view(whole_packet(recent[2], FRAME))
+
+    explanation = replies.explain(Result(Verdict.ALREADY_DECIDED, recent[2]), FRAME).blocks
+    for inputs in (1, 98):
+        check_view(late := forms.nothing_changed(explanation, [typed] * inputs))
+        boxes = [node for node in nodes(late["blocks"]) if node.get("type") == "rich_text_preformatted"]
+        kept = "".join(span["text"] for box in boxes for span in box["elements"])
+        assert kept == visible(typed) * inputs or kept.endswith("no room here for the rest.)")
+        assert not controls(late["blocks"])
+
+    frame = replace(FRAME, origin=Origin(Surface.HOME, 5))
+    waiting = [record, edited, *(replace(record, seq=seq) for seq in (3, 4, 5))]
+    check_view(view := home(replies.queue_page(waiting, 10_000, frame).blocks, recent, frame))
+    check_buttons(record, view["blocks"])
+
+
+def test_the_bulk_dialog_names_its_choices_and_covers_just_the_cards_marked_routine():
+    options = [{"key": key, "description": key * 200, "consequence": ""} for key in "ab"]
+    advice = {"option_key": "a", "confidence": "high", "reason": ""}
+    short, long = (calling({"p": "x" * n}, options=options, recommendation=advice) for n in (1, 9000))
+    cards = [record_of(long), *(record_of(short, seq) for seq in range(2, 16))]
+    assert ["Routine" in text_of(card(each, FRAME)) for each in cards] == [False] + [True] * 14
+    [accept] = controls(bulk_button(cards, FRAME))
+    dialog = accept["confirm"]["text"]["text"]
+    assert "on 14 cards" in dialog and dialog.count("“aaaa") == 4
+    assert dialog.endswith("and 10 more. Each can be undone, and its agent is confident.")
 
 
 def test_only_the_view_with_all_the_parameters_approves():
