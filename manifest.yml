@@ -16,7 +16,7 @@ features:
   slash_commands:
     - command: /escalations
       description: See and decide what the agents are waiting on
-      usage_hint: "[show ID | digest | help]"
+      usage_hint: "[show ID | digest | stats | suggestions | rules | help]"
       should_escape: false
 oauth_config:
   scopes:

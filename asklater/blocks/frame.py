@@ -24,6 +24,9 @@ class Act(StrEnum):
     TURN = "turn"  # the direction; the value is where that page starts or, going back, ends
     MENU = "menu"  # nothing; the chosen item's value is a packet's reference, a dot and an Item
     BULK = "bulk"  # nothing; the value is the references of the routine cards that were shown
+    GRADE = "grade"  # the number of the digest's message or 0, a colon, and right or wrong
+    ACCEPT = "accept"  # nothing; the value is the reference of a packet that got the answer
+    REVOKE = "revoke"  # the standing answer's number
 
 
 class Item(StrEnum):
@@ -57,8 +60,9 @@ class Origin:
 
     @classmethod
     def read(cls, block_id: str) -> "Origin":
-        surface, offset, *_ = block_id.split(".")
-        return cls(surface, int(offset))
+        """Slack makes up an id for a block that has none."""
+        surface, _, rest = block_id.partition(".")
+        return cls(surface, int(rest.partition(".")[0])) if surface in list(Surface) else cls(Surface.ONE)
 
 
 @dataclass(frozen=True)

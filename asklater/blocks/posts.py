@@ -7,6 +7,8 @@ from asklater.blocks import report
 from asklater.blocks.bulk import bulk_button
 from asklater.blocks.card import card
 from asklater.blocks.frame import Frame, mention, mentions
+from asklater.blocks.grading import spot_checks
+from asklater.blocks.insights import sprint_end
 from asklater.blocks.kit import DIVIDER, Json, markup, plain, section, size, small_print
 from asklater.domain.posts import Kind, Post
 from asklater.domain.record import Record
@@ -41,7 +43,7 @@ def draw_post(post: Post, frame: Frame, *, first_time: bool) -> Drawing:
     room, slots = (frame.room, MAX_BLOCKS - 6) if first_time else (frame.room * 5 // 4, MAX_BLOCKS)
     text, heading = _heading(post, frame)
     is_digest = post.kind == Kind.DIGEST
-    footing = report.details(post, frame) if is_digest else []
+    footing = [*report.details(post, frame), *spot_checks(post, frame)] if is_digest else []
     around = heading + footing
     cards = fill(post.cards, frame, room - size(around), slots - len(around) - 2, at_least=not is_digest)
     bulk = bulk_button([*cards.shown, *post.routine_in_thread], frame) if is_digest else []
@@ -57,6 +59,8 @@ def _heading(post: Post, frame: Frame) -> tuple[str, list[Json]]:
     match post.kind:
         case Kind.DIGEST:
             return _digest_heading(post, frame, reviewers)
+        case Kind.SPRINT:
+            return "A sprint has ended", sprint_end(post.content)
         case Kind.URGENT if waiting:
             line = f"🚨 *This can't wait for the digest* {reviewers}".strip()
             return f"{line}\n{_quoted(post.cards[0])}", [section(markup(line))]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from asklater.blocks import outcomes
 from asklater.blocks.card import card, decided_line
 from asklater.blocks.frame import Act, Frame
+from asklater.blocks.grading import grade_buttons
 from asklater.blocks.kit import DIVIDER, Json, actions, button, markup, plain, section, size, small_print
 from asklater.blocks.posts import MAX_BLOCKS, Drawing, fill
 from asklater.domain.answers import Result, Verdict
@@ -14,8 +15,11 @@ from asklater.domain.text import count
 CARDS_A_PAGE = 5
 
 HELP = """*/escalations* shows what is waiting for you, with buttons to decide.
-`/escalations show ID` shows one question, waiting or decided.
+`/escalations show ID` shows one question, waiting or decided, and lets you grade a decision.
 `/escalations digest` posts a digest now, on the routes that you review.
+`/escalations stats` shows this sprint's figures, or a named sprint's.
+`/escalations suggestions` proposes ways to be asked less.
+`/escalations rules` lists the standing answers, and revokes them.
 `/escalations help` shows this."""
 NOT_A_REVIEWER = "Only reviewers can see and decide these. Whoever runs asklater can add you to its config."
 FAILED = "asklater hit a fault, so that may not have been recorded. Please try again in a moment."
@@ -64,7 +68,8 @@ def explain_bulk(results: Sequence[Result]) -> Drawing:
 
 
 def one_packet(record: Record, frame: Frame) -> Drawing:
-    return Drawing("One question", card(record, frame), [record])
+    grading = [] if record.pending else [grade_buttons(record, frame)]
+    return Drawing("One question", [*card(record, frame), *grading], [record])
 
 
 def fitting(records: Sequence[Record], frame: Frame, above: Sequence[Json] = ()) -> Drawing:

@@ -2,6 +2,7 @@
 
 from asklater.blocks import outcomes
 from asklater.blocks.frame import ROOM, Frame
+from asklater.blocks.grading import sampled
 from asklater.blocks.kit import DIVIDER, Json, markup, plain, section, small_print
 from asklater.domain.posts import Post, ReportLine, Topic
 from asklater.domain.status import Outcome
@@ -37,7 +38,7 @@ def details(post: Post, frame: Frame) -> list[Json]:
     """Below the cards, so that they don't push the first one off a phone's screen."""
     fitting = _fitting(post, frame)
     lines = [_line(line) for line in fitting if not line.follow_up]
-    if more := sum(post.content["report"]["counts"].values()) - len(fitting):
+    if more := sum(post.content["report"]["counts"].values()) - len(fitting) - len(sampled(post, frame)):
         lines.append(f"…and {more:,} more in the audit log")
     return [DIVIDER, *_print(["Settled without you:", *lines])] if lines else []
 

@@ -12,7 +12,7 @@ from slack_bolt.authorization import AuthorizeResult
 from asklater.blocks import replies
 from asklater.blocks.frame import Act, Item
 from asklater.blocks.kit import Json
-from asklater.bot import clicks, command, submissions
+from asklater.bot import clicks, command, insights, submissions
 from asklater.bot.visit import Bot, Visit
 from asklater.storage.database import cause_of
 
@@ -29,6 +29,9 @@ _ACTIONS: dict[Act, Listener] = {
     Act.TURN: clicks.turn_page,
     Act.MENU: clicks.pick_from_menu,
     Act.BULK: clicks.accept_routine,
+    Act.GRADE: insights.grade,
+    Act.ACCEPT: insights.accept,
+    Act.REVOKE: insights.revoke,
 }
 _FORMS: dict[Item, Listener] = {
     Item.EDIT: submissions.edit,

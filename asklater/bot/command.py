@@ -6,9 +6,11 @@ from collections.abc import Callable
 from asklater.blocks import replies
 from asklater.blocks.kit import Json
 from asklater.blocks.posts import Drawing
-from asklater.bot import private_views
+from asklater.bot import insights, private_views
 from asklater.bot.visit import Visit, as_reply
 from asklater.service import browsing, deciding, digesting
+
+Subcommand = Callable[[Visit, str], Drawing]
 
 # Phones curl quotes, and an id copied from a message may come as code.
 _QUOTES = "\"'`“”‘’"
@@ -27,8 +29,6 @@ def _queue(visit: Visit, rest: str) -> Drawing:
 
 
 def _show(visit: Visit, rest: str) -> Drawing:
-    if not browsing.reviewed_by(visit.context, visit.person):
-        return replies.say(replies.NOT_A_REVIEWER)
     if not rest:
         return replies.say("Which one? Type `/escalations show ID`. A card has its id under the question.")
     for packet_id in dict.fromkeys([rest, html.unescape(rest).strip(_QUOTES)]):
@@ -53,10 +53,21 @@ def _unknown(visit: Visit, rest: str) -> Drawing:
     return replies.say(f"That isn't a command.\n{replies.HELP}")
 
 
-_SUBCOMMANDS: dict[str, Callable[[Visit, str], Drawing]] = {
+def _for_reviewers(subcommand: Subcommand) -> Subcommand:
+    def guarded(visit: Visit, rest: str) -> Drawing:
+        allowed = browsing.reviewed_by(visit.context, visit.person)
+        return subcommand(visit, rest) if allowed else replies.say(replies.NOT_A_REVIEWER)
+
+    return guarded
+
+
+_SUBCOMMANDS: dict[str, Subcommand] = {
     "": _queue,
     "list": _queue,
-    "show": _show,
+    "show": _for_reviewers(_show),
     "digest": _digest,
+    "stats": _for_reviewers(insights.stats),
+    "suggestions": _for_reviewers(insights.suggestions),
+    "rules": _for_reviewers(insights.rules),
     "help": _help,
 }

@@ -110,6 +110,7 @@ def _settled(record: Record) -> Iterator[Field]:
         yield "  effect", record.effect_state
         yield "  because", record.ledger.reason
     yield "Resumed", record.resumed
+    yield "Graded", record.grade
 
 
 def outcome(record: Record) -> str:

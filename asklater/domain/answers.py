@@ -111,6 +111,7 @@ class Verdict(Enum):
     CONFLICT = auto()
     HANDED_OVER = auto()
     FLAGGED = auto()
+    GRADED = auto()
     NOT_A_REVIEWER = auto()
     UNKNOWN = auto()
 

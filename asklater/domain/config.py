@@ -1,8 +1,9 @@
 """The operator's configuration, as checked values."""
 
-from datetime import time
+from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -110,11 +111,30 @@ class Digest(Section):
     timezone: Zone = "UTC"
     days: Annotated[list[AnyDay], Listed, Field(min_length=1)] = list(DAYS[:5])
     max_cards: int = Field(100, ge=1, le=1000)
+    spot_checks: int = Field(3, ge=0, le=5)
 
     @cached_property
     def schedule(self) -> Schedule:
         times = tuple(sorted({time.fromisoformat(text) for text in self.times}))
         return Schedule(times, frozenset(DAYS.index(day) for day in self.days), self.timezone)
+
+
+class Sprints(Section):
+    start: date = date(2024, 1, 1)  # the first day of any one sprint; this is a Monday
+    days: int = Field(14, ge=1, le=366)
+    # Where the four readings of a sprint divide.
+    high_escalations_per_task: float = Field(1, gt=0)
+    high_override_rate: float = Field(0.25, gt=0, lt=1)
+
+
+class Learning(Section):
+    """How much evidence a suggestion needs."""
+
+    min_count: int = Field(10, ge=3)
+    min_days: int = Field(3, ge=2)
+    min_reviewers: int = Field(2, ge=1)
+    min_agreement: float = Field(0.7, ge=0.5, lt=1)
+    standing_answer_lifetime: Duration = "P30D"
 
 
 class Tool(Section):
@@ -174,6 +194,8 @@ class Config(Section):
     )
     escalation_policy: Policy = Policy()
     digest: Digest = Digest()
+    sprints: Sprints = Sprints()
+    learning: Learning = Learning()
     tools: Annotated[dict[str, Tool], BeforeValidator(lambda value: value or {})] = {}
     routes: Annotated[list[RouteRule], BeforeValidator(lambda value: value or [])] = []
 
@@ -204,6 +226,11 @@ class Config(Section):
                 rule=rule,
             )
         return routes | {DEFAULT_ROUTE: default}
+
+    def sprint_at(self, moment: datetime) -> str:
+        """The calendar's sprint, named by its first day."""
+        day = moment.astimezone(ZoneInfo(self.digest.timezone)).date()
+        return (day - timedelta((day - self.sprints.start).days % self.sprints.days)).isoformat()
 
     def route(self, name: str) -> Route:
         """A route that has left the config is served by the default one."""

@@ -27,6 +27,15 @@ class EffectState(StrEnum):
     ESCALATED = "escalated"
 
 
+class Resumed(StrEnum):
+    """How a decision's handler fared."""
+
+    OK = "ok"
+    AFTER_ERRORS = "after_errors"
+    DEAD_LETTER = "dead_letter"
+    RETRYING = "retrying"
+
+
 UNDER_WAY = (EffectState.EXECUTING, EffectState.RECONCILING)
 UNRESOLVED = (EffectState.RECONCILING, EffectState.ESCALATED)
 

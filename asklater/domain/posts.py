@@ -14,6 +14,7 @@ class Kind(StrEnum):
     LAST_CALL = "last_call"
     HANDOVER = "handover"
     BACKUP = "backup"
+    SPRINT = "sprint"
 
 
 class Topic(StrEnum):
@@ -50,3 +51,5 @@ class Post:
     left: int = 0  # cards still pending here and in the thread
     in_thread: int = 0  # cards in the thread
     routine_in_thread: list[Record] = field(default_factory=list)  # on pages that have been posted
+    spot_checks: list[Record] = field(default_factory=list)
+    seq: int = 0

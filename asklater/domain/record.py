@@ -11,8 +11,8 @@ from asklater.domain.effects import EffectState, Ledger
 from asklater.domain.limits import beyond_limits
 from asklater.domain.packet import Packet
 from asklater.domain.risk import Risk, assess, rank
-from asklater.domain.rules import Decision, approves
-from asklater.domain.status import State
+from asklater.domain.rules import Decision, approves, question_key
+from asklater.domain.status import Source, State
 from asklater.domain.text import canonical
 from asklater.domain.times import iso, parse_duration
 
@@ -30,7 +30,7 @@ class Record:
     raised_by: str
     category: str | None
     tool: str | None
-    sprint: str | None
+    sprint: str
     urgent: bool
     confidence: str
     recommended_key: str
@@ -66,6 +66,10 @@ class Record:
     backup_at: datetime | None = None
     bulk: bool | None = None
     other_tab: bool | None = None
+    overridden: bool | None = None
+    seconds_to_decide: int | None = None
+    question_key: str | None = None
+    grade: str | None = None
 
     @cached_property
     def packet(self) -> Packet:
@@ -130,6 +134,10 @@ class Record:
         # An inquiry's answer goes to the ledger of the packet that it is about, and approves nothing itself.
         self.approved = self.about_seq is None and approves(self.packet, self.risk, decision)
         self.details = decision.details or None
+        if decision.source == Source.HUMAN and self.about_seq is None:
+            self.overridden = self.option_key != self.recommended_key or bool(self.changes)
+            self.seconds_to_decide = max(round((now - self.raised_at).total_seconds()), 0)
+            self.question_key = question_key(self.packet)
 
     def status(self, config: Config, now: datetime) -> dict[str, Any]:
         """As agents read it. `revision` leads, so that Redis can compare two without parsing them."""

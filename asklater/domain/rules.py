@@ -1,5 +1,6 @@
 """What happens to a packet that no person answers: at intake, and at its deadline."""
 
+import unicodedata
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -122,9 +123,11 @@ def question_key(packet: Packet) -> str:
     """The same for two packets that ask the same thing, letter case, spacing and option order aside."""
 
     def plain(text: str) -> str:
-        return " ".join(text.casefold().split()).rstrip("?.! ")
+        return " ".join(unicodedata.normalize("NFC", text).casefold().split()).rstrip("?.! ")
 
-    options = sorted([option.key, plain(option.description)] for option in packet.options)
+    options = sorted(
+        [option.key, plain(option.description), plain(option.consequence)] for option in packet.options
+    )
     action = packet.action and [packet.action.tool, packet.action.params, packet.action.option_key]
     return fingerprint(canonical([plain(packet.question), options, action]))
 

@@ -25,6 +25,7 @@ from asklater.service.backup import call_backups
 from asklater.service.context import Context
 from asklater.service.digesting import open_due_digests
 from asklater.service.expiry import sweep
+from asklater.service.measuring import close_sprint
 from asklater.service.performing import sweep_leases
 from asklater.service.startup import adopt_config
 from asklater.service.transport import Consumer, Publisher
@@ -93,6 +94,7 @@ class Service:
             Job(2, Guarded("Refreshing App Home", lambda: refresh_homes(context, self.bot.client))),
             Job(2, Guarded("Calling backups", lambda: call_backups(context))),
             Job(2, Guarded("PagerDuty", lambda: send_alerts(context, self._settings.pagerduty_url))),
+            Job(60, Guarded("Closing the sprint", lambda: close_sprint(context))),
             Job(60, Guarded("Reading user groups", lambda: refresh_groups(context, self.bot.client))),
         ]
         self._scheduler = schedule(jobs)

@@ -31,9 +31,7 @@ _ID_TAKEN = Problem(
     field="id", message="already belongs to a packet with other content, which is untouched; use a new id"
 )
 _REFUSED = refusals.select().where(refusals.c.id.in_(sa.bindparam("ids", expanding=True)))
-_CANCELLED = sa.select(task_ends.c.task_id).where(
-    task_ends.c.status == "cancelled", task_ends.c.task_id.in_(sa.bindparam("ids", expanding=True))
-)
+_ENDED = task_ends.select().where(task_ends.c.task_id.in_(sa.bindparam("ids", expanding=True)))
 
 
 def invalid(errors: Sequence[Problem], parsed: Parsed[Any] | None = None) -> dict[str, Any]:
@@ -60,7 +58,9 @@ class Admission:
         valid = [parsed.message for parsed in batch if parsed.message]
         self._known = records.by_id(db, ids)
         self._refused = {row["id"]: dict(row) for row in db.execute(_REFUSED, {"ids": ids}).mappings()}
-        self._cancelled = set(db.scalars(_CANCELLED, {"ids": list({packet.task_id for packet in valid})}))
+        ended = db.execute(_ENDED, {"ids": list({packet.task_id for packet in valid})}).all()
+        self._cancelled = {task.task_id for task in ended if task.status == "cancelled"}
+        self._sprints = {task.task_id: task.sprint for task in ended if task.names_sprint}
         self._ledger = Ledger(db, config.escalation_policy.budget, {(p.task_id, p.run_id) for p in valid})
         self._precedents = Precedents(db, valid, now)
         self._seq = records.last_seq(db)
@@ -143,7 +143,7 @@ class Admission:
                 self._config.escalation_policy,
                 self._ledger.remaining(packet.task_id, packet.run_id),
                 self._precedents.rejection(packet),
-                self._precedents.standing_answer(packet),
+                self._precedents.standing_answer(packet, risk.route),
             )
         )
         if isinstance(fate, rules.Wait):
@@ -177,7 +177,7 @@ class Admission:
             raised_by=packet.raised_by,
             category=slug(packet.category) if packet.category else fallback_category,
             tool=packet.action.tool if packet.action else None,
-            sprint=packet.sprint,
+            sprint=packet.sprint or self._sprints.get(packet.task_id) or self._config.sprint_at(raised_at),
             urgent=bool(packet.urgent),
             confidence=packet.recommendation.confidence,
             recommended_key=packet.recommendation.option_key,

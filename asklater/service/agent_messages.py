@@ -37,11 +37,10 @@ def withdraw(db: sa.Connection, config: Config, message: Withdrawal, now: dateti
 def end_task(db: sa.Connection, config: Config, message: TaskUpdate, now: datetime) -> Receipt:
     found = db.execute(task_ends.select().where(task_ends.c.task_id == message.task_id)).mappings().first()
     before: dict[str, Any] = dict(found) if found else dict.fromkeys(task_ends.c.keys())
-    row = before | {
-        "task_id": message.task_id,
-        "status": message.status,
-        "sprint": before["sprint"] or message.sprint,
-    }
+    row = before | {"task_id": message.task_id, "status": message.status}
+    # A task counts once, in the sprint of its first completion.
+    if before["completed_at"] is None:
+        row |= _place_in_sprint(db, config, message, now)
     if before["status"] != message.status:
         row |= (
             {"cancelled_at": now}
@@ -54,6 +53,20 @@ def end_task(db: sa.Connection, config: Config, message: TaskUpdate, now: dateti
         expire_overdue(db, config, waiting, now)
         resolve(db, config, [(record, TASK_CANCELLED) for record in waiting if record.pending], now)
     return {"status": State.ACCEPTED, "task_id": message.task_id}
+
+
+def _place_in_sprint(db: sa.Connection, config: Config, task: TaskUpdate, now: datetime) -> dict[str, Any]:
+    """A task and its questions must count in the same named sprint, or their ratio means nothing."""
+    named_by_packet = None
+    for record in records.of_task(db, task.task_id):
+        named_by_packet = record.packet.sprint or named_by_packet
+        if task.sprint and not record.packet.sprint:
+            record.sprint = task.sprint
+            records.save(db, record, "sprint")
+    return {
+        "sprint": task.sprint or named_by_packet or config.sprint_at(now),
+        "names_sprint": bool(task.sprint),
+    }
 
 
 def take_note(db: sa.Connection, config: Config, note: Note, now: datetime) -> Receipt:

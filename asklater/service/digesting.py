@@ -16,6 +16,7 @@ from asklater.storage import audit, digests, facts, messages, records
 REPORT_LINES = 10
 _COUNTS_AS_LATE = timedelta(minutes=10)
 _ALWAYS_REPORTED = [Topic.NEVER_SHOWN, Topic.TIMEOUT]  # and whatever needs follow-up
+_SPOT_CHECKED = [Topic.OVER_BUDGET, Topic.NEVER_ESCALATE, Topic.STANDING_ANSWER]
 
 
 def request_digest(context: Context, routes: Collection[str]) -> str:
@@ -76,6 +77,12 @@ def _open(
     whose = audit.outside(others) if route.rule is None else audit.on(route.name)
     if stuck:
         catch_up = catch_up or stuck.content["catch_up"] or now - stuck.created_at > _COUNTS_AS_LATE
+    report = audit.report(db, whose, after, topics, REPORT_LINES)
+    # They are among the report's lines, and not further ones.
+    sampled = audit.sample(
+        db, whose, after, [t for t in topics if t in _SPOT_CHECKED], route.digest.spot_checks
+    )
+    report["lines"] = [seq for seq in report["lines"] if seq not in sampled][: REPORT_LINES - len(sampled)]
     content: dict[str, Any] = {
         "after": after,
         "opened_at": int(now.timestamp()),
@@ -84,7 +91,8 @@ def _open(
         "cards": len(cards),
         "urgent": sum(record.urgent for record in cards),
         "irreversible": sum(record.irreversible for record in cards),
-        "report": audit.report(db, whose, after, topics, REPORT_LINES),
+        "report": report,
+        "spot_checks": list(sampled.values()),
     }
     digest_seq = digests.add(db, route.name, slot, now, audit.last_seq(db))
     seqs = [record.seq for record in cards]

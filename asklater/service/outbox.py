@@ -60,8 +60,8 @@ def claim_next(context: Context) -> Claim | None:
 def _still_worth_posting(db: sa.Connection, message: Message, now: datetime) -> bool:
     post = messages.post_of(db, message)
     if message.kind == Kind.DIGEST:
-        return bool(post.left or post.report)
-    return any(record.pending and record.expires_at > now for record in post.cards)
+        return bool(post.left or post.report or post.spot_checks)
+    return message.kind == Kind.SPRINT or any(each.pending and each.expires_at > now for each in post.cards)
 
 
 def start_over(context: Context, claim: Claim) -> bool:

@@ -16,7 +16,8 @@ from asklater.storage.budgets import Ledger
 RISK_COLUMNS = ("irreversible", "must_escalate", "route", "approvals", "rank")
 _DECISION_COLUMNS = (
     *("outcome", "option_key", "source", "rule", "decided_by", "decided_at", "approved", "details"),
-    *("revision", "budget_remaining", "charged", "shown_at", "votes", "bulk", *RISK_COLUMNS),
+    *("revision", "budget_remaining", "charged", "shown_at", "votes", *RISK_COLUMNS),
+    *("bulk", "overridden", "seconds_to_decide", "question_key"),
 )
 
 

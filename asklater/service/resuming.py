@@ -5,7 +5,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from asklater.domain.config import DEFAULT_ROUTE
-from asklater.domain.effects import EffectStep
+from asklater.domain.effects import EffectStep, Resumed
 from asklater.domain.posts import Topic
 from asklater.domain.record import Record
 from asklater.domain.text import one_line
@@ -13,15 +13,13 @@ from asklater.service import ledgers
 from asklater.service.context import Context
 from asklater.storage import audit, records
 
-OK, AFTER_ERRORS, DEAD_LETTER, RETRYING = "ok", "after_errors", "dead_letter", "retrying"
-
 
 def take_report(db: sa.Connection, step: EffectStep, record: Record | None, now: datetime) -> None:
     """`step.run` counts the handler's failures. There is no record for an invalid packet."""
     earlier = record.resumed if record else None
     if step.step == "gave_up":
-        resumed = DEAD_LETTER
-        if earlier != DEAD_LETTER:
+        resumed = Resumed.DEAD_LETTER
+        if earlier != Resumed.DEAD_LETTER:
             detail = {"id": step.id, "worker": step.holder, "reason": one_line(step.reason or "", 300)}
             event = audit.Event(now, "dead_letter", step.holder, detail=detail, route=DEFAULT_ROUTE)
             event.topic, event.follow_up = Topic.DEAD_LETTER.value, True
@@ -29,7 +27,7 @@ def take_report(db: sa.Connection, step: EffectStep, record: Record | None, now:
                 event.packet_seq, event.task_id, event.route = record.seq, record.task_id, record.route
             audit.append(db, [event])
     else:
-        resumed = AFTER_ERRORS if step.run or earlier not in (None, OK) else OK
+        resumed = Resumed.AFTER_ERRORS if step.run or earlier not in (None, Resumed.OK) else Resumed.OK
     if record and resumed != earlier:
         record.resumed = resumed
         records.save(db, record, "resumed")
@@ -40,9 +38,9 @@ def redeliver(context: Context, packet_id: str) -> Record | None:
     with context.database.write() as db:
         record = records.by_id(db, [packet_id]).get(packet_id)
         if record and not record.pending:
-            if record.resumed == DEAD_LETTER:
+            if record.resumed == Resumed.DEAD_LETTER:
                 # So that a further dead letter is reported too.
-                record.resumed = RETRYING
+                record.resumed = Resumed.RETRYING
                 records.save(db, record, "resumed")
             ledgers.deliver_again(db, record)
             audit.append(db, [audit.about(record, context.clock(), "redelivered", "operator")])

@@ -18,6 +18,8 @@ def adopt_config(context: Context) -> None:
                 digests.add(db, route.name, digests.START, now, reported_up_to=0)
             sending.move_unposted(db, route.name, route)
         sending.retry_now(db)
+        if facts.get(db, facts.SPRINT) is None:
+            facts.put(db, facts.SPRINT, config.sprint_at(now))
         # A process that still ran an earlier config may have filed packets where no digest looks.
         if facts.get(db, facts.CONFIG) == document and not records.any_outside(db, config.all_routes):
             return

@@ -98,6 +98,16 @@ def report(
     }
 
 
+def sample(
+    db: sa.Connection, whose: sa.ColumnElement[bool], after: int, topics: Sequence[str], most: int
+) -> dict[int, int]:
+    """Automatic decisions at random, from the number of each event to that of its packet."""
+    automatic = audit.c.topic.is_not(None) & (audit.c.event == "resolved") & ~audit.c.follow_up
+    query = sa.select(audit.c.seq, audit.c.packet_seq).where(automatic, whose, audit.c.seq > after)
+    query = query.where(audit.c.topic.in_(topics))
+    return {row.seq: row.packet_seq for row in db.execute(query.order_by(sa.func.random()).limit(most))}
+
+
 def report_lines(db: sa.Connection, seqs: Sequence[int]) -> list[ReportLine]:
     rows = {row.seq: row for row in db.execute(audit.select().where(audit.c.seq.in_(seqs)))}
     found = records.by_seq(db, [row.packet_seq for row in rows.values() if row.packet_seq])

@@ -8,6 +8,7 @@ from asklater.storage.database import upsert
 from asklater.storage.tables import facts
 
 CONFIG = "config"
+SPRINT = "sprint"
 DIGEST_REQUEST = "digest_request"
 
 _GET = sa.select(facts.c.value).where(facts.c.name == sa.bindparam("name"))

@@ -169,4 +169,16 @@ def post_of(db: sa.Connection, message: Message) -> Post:
     posted = pages.where(messages.c.ts.is_not(None), messages.c.room.is_(None))
     sure = packets.select().select_from(with_packets).where(records.PENDING, packets.c.confidence == "high")
     routine = records.load(db, sure.where(cards.c.message_seq.in_(posted)).order_by(packets.c.seq))
-    return Post(message.kind, message.route, shown, message.content, lines, left, in_thread, routine)
+    sampled = [each for _, each in sorted(records.by_seq(db, message.content["spot_checks"]).items())]
+    return Post(
+        message.kind,
+        message.route,
+        shown,
+        message.content,
+        lines,
+        left,
+        in_thread,
+        routine,
+        sampled,
+        message.seq,
+    )

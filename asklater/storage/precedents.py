@@ -34,7 +34,7 @@ class Precedents:
             standing_answers.c.state == "active", standing_answers.c.expires_at > now
         )
         self._standing = {
-            row.question_key: Decision(
+            (row.route, row.question_key): Decision(
                 Outcome.OPTION,
                 Source.STANDING_ANSWER,
                 f"standing answer {row.seq}, accepted by {row.accepted_by}",
@@ -47,5 +47,5 @@ class Precedents:
     def rejection(self, packet: Packet) -> Decision | None:
         return self._rejections.get(action_key(packet)) if self._rejections else None
 
-    def standing_answer(self, packet: Packet) -> Decision | None:
-        return self._standing.get(question_key(packet)) if self._standing else None
+    def standing_answer(self, packet: Packet, route: str) -> Decision | None:
+        return self._standing.get((route, question_key(packet))) if self._standing else None

@@ -1,6 +1,6 @@
 """Reading and writing packets."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -76,6 +76,12 @@ def pending_of_task(db: sa.Connection, task_id: str, limit: int) -> list[Record]
     """Not its inquiries: whether a payment went out matters even after the task is cancelled."""
     own = packets.select().where(PENDING, packets.c.task_id == task_id, packets.c.about_seq.is_(None))
     return load(db, own.limit(limit))
+
+
+def of_task(db: sa.Connection, task_id: str) -> Iterator[Record]:
+    seqs = sorted(db.scalars(sa.select(packets.c.seq).where(packets.c.task_id == task_id)))
+    for start in range(0, len(seqs), 500):
+        yield from sorted(by_seq(db, seqs[start : start + 500]).values(), key=lambda record: record.seq)
 
 
 def pending_after(db: sa.Connection, seq: int, limit: int) -> list[Record]:

@@ -45,7 +45,7 @@ packets = sa.Table(
     _required("raised_by", sa.Text),
     sa.Column("category", sa.Text),
     sa.Column("tool", sa.Text),
-    sa.Column("sprint", sa.Text),  # only where the packet names one
+    _required("sprint", sa.Text),  # as the packet or its task names it, or else by the calendar
     _required("urgent", sa.Boolean),
     _required("confidence", sa.Text),
     _required("recommended_key", sa.Text),
@@ -81,11 +81,19 @@ packets = sa.Table(
     sa.Column("backup_at", Moment),  # when the backup reviewers were told, and could first decide
     sa.Column("bulk", sa.Boolean),  # accepted together with other routine ones
     sa.Column("other_tab", sa.Boolean),  # a reviewer couldn't decide from the card alone
+    sa.Column("overridden", sa.Boolean),  # this and the next two are set only by a person's answer
+    sa.Column("seconds_to_decide", sa.Integer),
+    sa.Column("question_key", sa.Text),
+    sa.Column("grade", sa.Text),  # right or wrong, in hindsight
     _required("body", sa.Text),  # as the agent sent it; last, so that SQLite reads the rest without it
     sa.Index("packets_by_id", "id", unique=True),
     _partial_index("pending_in_order", "route", "rank", "expires_at", "seq", where="outcome IS NULL"),
     _partial_index("pending_by_deadline", "expires_at", where="outcome IS NULL"),
-    _partial_index("pending_by_task", "task_id", where="outcome IS NULL"),
+    sa.Index("packets_by_task", "task_id", "outcome"),
+    sa.Index("packets_by_sprint", "sprint", "seq"),
+    _partial_index("answers_by_time", "decided_at", where="overridden IS NOT NULL"),
+    _partial_index("answers_by_category", "category", "decided_at", where="overridden IS NOT NULL"),
+    _partial_index("answers_by_tool", "tool", "decided_at", where="overridden IS NOT NULL"),
     _partial_index("pending_by_assignee", "assignee", where="outcome IS NULL AND assignee IS NOT NULL"),
     _partial_index("leases_by_end", "lease_until", where="lease_until IS NOT NULL"),
     _partial_index("resolved_by_time", "decided_at", where="decided_at IS NOT NULL"),
@@ -113,7 +121,8 @@ task_ends = sa.Table(
     metadata,
     sa.Column("task_id", sa.Text, primary_key=True),
     _required("status", sa.Text),
-    sa.Column("sprint", sa.Text),
+    _required("sprint", sa.Text, index=True),
+    _required("names_sprint", sa.Boolean),  # then its packets count in that sprint too
     sa.Column("completed_at", Moment),  # the first time
     sa.Column("cancelled_at", Moment),  # the last time
 )
@@ -136,6 +145,7 @@ standing_answers = sa.Table(
     "standing_answers",
     metadata,
     sa.Column("seq", Serial, primary_key=True),
+    _required("route", sa.Text),
     _required("question_key", sa.Text, index=True),
     _required("option_key", sa.Text),
     _required("example_seq", Serial),  # a packet that asked it
@@ -143,6 +153,7 @@ standing_answers = sa.Table(
     _required("accepted_at", Moment),
     _required("expires_at", Moment),
     _required("state", sa.Text),  # active, suspended or revoked
+    sa.Column("ended_at", Moment),
 )
 
 # Append-only: triggers refuse an update or a delete.

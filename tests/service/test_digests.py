@@ -98,7 +98,7 @@ def test_the_report_counts_what_was_settled_without_a_person_once(each_database,
     assert post.content["report"]["counts"] == {"never_shown": 1, "timeout": 1} | more
     assert post.content["report"]["aborted"] == 1
     assert [line.record.id for line in post.report[:3]] == ["aborted", "unseen", "seen"]
-    assert len(post.report) == (10 if everything else 3)
+    assert len(post.report + post.spot_checks) == (10 if everything else 3)
 
 
 def test_digests_that_slack_never_took_become_one(each_database):

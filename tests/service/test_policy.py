@@ -70,7 +70,9 @@ def test_a_standing_answer_covers_reversible_packets_until_it_lapses(each_databa
     answer = {"question_key": question_key(rig.record().packet), "option_key": "b", "example_seq": 1}
     accepted = {"accepted_by": "U1", "accepted_at": rig.now, "expires_at": rig.now + timedelta(days=1)}
     with rig.database.write() as db:
-        db.execute(tables.standing_answers.insert(), answer | accepted | {"state": "active"})
+        db.execute(
+            tables.standing_answers.insert(), answer | accepted | {"state": "active", "route": "default"}
+        )
     assert pick(rig.send(packet("covered")), "source", "option_key") == ("standing_answer", "b")
     assert rig.send(packet("irreversible", reversible=False))["status"] == "pending"
     rig.jump("P1D")

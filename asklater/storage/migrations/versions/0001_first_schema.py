@@ -146,7 +146,7 @@ def upgrade() -> None:
         sa.Column("raised_by", sa.Text(), nullable=False),
         sa.Column("category", sa.Text()),
         sa.Column("tool", sa.Text()),
-        sa.Column("sprint", sa.Text()),
+        sa.Column("sprint", sa.Text(), nullable=False),
         sa.Column("urgent", sa.Boolean(), nullable=False),
         sa.Column("confidence", sa.Text(), nullable=False),
         sa.Column("recommended_key", sa.Text(), nullable=False),
@@ -182,8 +182,33 @@ def upgrade() -> None:
         sa.Column("backup_at", MOMENT),
         sa.Column("bulk", sa.Boolean()),
         sa.Column("other_tab", sa.Boolean()),
+        sa.Column("overridden", sa.Boolean()),
+        sa.Column("seconds_to_decide", sa.Integer()),
+        sa.Column("question_key", sa.Text()),
+        sa.Column("grade", sa.Text()),
         sa.Column("body", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("seq"),
+    )
+    op.create_index(
+        "answers_by_category",
+        "packets",
+        ["category", "decided_at"],
+        sqlite_where=sa.text("overridden IS NOT NULL"),
+        postgresql_where=sa.text("overridden IS NOT NULL"),
+    )
+    op.create_index(
+        "answers_by_time",
+        "packets",
+        ["decided_at"],
+        sqlite_where=sa.text("overridden IS NOT NULL"),
+        postgresql_where=sa.text("overridden IS NOT NULL"),
+    )
+    op.create_index(
+        "answers_by_tool",
+        "packets",
+        ["tool", "decided_at"],
+        sqlite_where=sa.text("overridden IS NOT NULL"),
+        postgresql_where=sa.text("overridden IS NOT NULL"),
     )
     op.create_index(
         "leases_by_end",
@@ -193,6 +218,8 @@ def upgrade() -> None:
         postgresql_where=sa.text("lease_until IS NOT NULL"),
     )
     op.create_index("packets_by_id", "packets", ["id"], unique=True)
+    op.create_index("packets_by_sprint", "packets", ["sprint", "seq"])
+    op.create_index("packets_by_task", "packets", ["task_id", "outcome"])
     op.create_index(
         "pending_by_assignee",
         "packets",
@@ -204,13 +231,6 @@ def upgrade() -> None:
         "pending_by_deadline",
         "packets",
         ["expires_at"],
-        sqlite_where=sa.text("outcome IS NULL"),
-        postgresql_where=sa.text("outcome IS NULL"),
-    )
-    op.create_index(
-        "pending_by_task",
-        "packets",
-        ["task_id"],
         sqlite_where=sa.text("outcome IS NULL"),
         postgresql_where=sa.text("outcome IS NULL"),
     )
@@ -245,6 +265,7 @@ def upgrade() -> None:
     op.create_table(
         "standing_answers",
         sa.Column("seq", SERIAL, nullable=False),
+        sa.Column("route", sa.Text(), nullable=False),
         sa.Column("question_key", sa.Text(), nullable=False),
         sa.Column("option_key", sa.Text(), nullable=False),
         sa.Column("example_seq", SERIAL, nullable=False),
@@ -252,6 +273,7 @@ def upgrade() -> None:
         sa.Column("accepted_at", MOMENT, nullable=False),
         sa.Column("expires_at", MOMENT, nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("ended_at", MOMENT),
         sa.PrimaryKeyConstraint("seq"),
     )
     op.create_index("ix_standing_answers_question_key", "standing_answers", ["question_key"])
@@ -259,12 +281,15 @@ def upgrade() -> None:
         "task_ends",
         sa.Column("task_id", sa.Text(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
-        sa.Column("sprint", sa.Text()),
+        sa.Column("sprint", sa.Text(), nullable=False),
+        sa.Column("names_sprint", sa.Boolean(), nullable=False),
         sa.Column("completed_at", MOMENT),
         sa.Column("cancelled_at", MOMENT),
         sa.PrimaryKeyConstraint("task_id"),
     )
+    op.create_index("ix_task_ends_sprint", "task_ends", ["sprint"])
     _make_audit_append_only()
+    _create_views()
 
 
 def _make_audit_append_only() -> None:
@@ -283,3 +308,30 @@ def _make_audit_append_only() -> None:
             "CREATE TRIGGER audit_refuses_change BEFORE UPDATE OR DELETE OR TRUNCATE ON audit "
             "EXECUTE FUNCTION audit_refuses_change()"
         )
+
+
+def _create_views() -> None:
+    """For BI tools. Unlike the tables, these are public."""
+    op.execute(
+        """
+        CREATE VIEW decision_packets AS
+        SELECT id, task_id, run_id, sprint, raised_by, category, tool, route, urgent, must_escalate,
+               irreversible, confidence, raised_at, shown_at, decided_at, seconds_to_decide, outcome,
+               recommended_key AS recommended_option,
+               CASE WHEN overridden IS NULL THEN NULL
+                    WHEN option_key IS NULL THEN '(' || outcome || ')'
+                    WHEN overridden AND option_key = recommended_key THEN option_key || ' (edited)'
+                    ELSE option_key END AS human_choice,
+               bulk IS TRUE AS bulk, other_tab IS TRUE AS other_tab, grade, effect_state
+        FROM packets
+        WHERE escalated AND outcome <> 'withdrawn' AND about_seq IS NULL
+        """
+    )
+    op.execute(
+        """
+        CREATE VIEW tasks AS
+        SELECT task_id, sprint, completed_at,
+               CASE WHEN completed_at IS NULL THEN status ELSE 'completed' END AS status
+        FROM task_ends
+        """
+    )

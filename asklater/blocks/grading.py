@@ -1,0 +1,35 @@
+"""Asking whether a past decision was right."""
+
+from asklater.blocks.card import decided_line
+from asklater.blocks.frame import ROOM, Act, Frame
+from asklater.blocks.kit import DIVIDER, Json, actions, button, markup, section
+from asklater.domain.answers import Ref
+from asklater.domain.history import RIGHT, WRONG
+from asklater.domain.posts import Post
+from asklater.domain.record import Record
+
+
+def grade_buttons(record: Record, frame: Frame, message_seq: int = 0) -> Json:
+    buttons = [
+        button(
+            f"{'✓ ' * (record.grade == grade)}{label}",
+            f"{Act.GRADE}:{message_seq}:{grade}",
+            str(Ref.of(record)),
+        )
+        for grade, label in ((RIGHT, "Right"), (WRONG, "Wrong"))
+    ]
+    return actions(frame.origin.block_id(f"grade-{record.seq}"), buttons)
+
+
+def sampled(post: Post, frame: Frame) -> list[Record]:
+    return post.spot_checks if frame.room >= ROOM else []
+
+
+def spot_checks(post: Post, frame: Frame) -> list[Json]:
+    blocks = [
+        block
+        for record in sampled(post, frame)
+        for block in (*decided_line(record, frame), grade_buttons(record, frame, post.seq))
+    ]
+    heading = "*Spot check:* were these right? A grade changes no decision. Each menu has *Read all…*"
+    return [DIVIDER, section(markup(heading)), *blocks] if blocks else []

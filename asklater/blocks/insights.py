@@ -1,0 +1,113 @@
+"""Stats, suggestions and standing answers."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from asklater.blocks.frame import Act, Frame, mention
+from asklater.blocks.kit import (
+    DIVIDER,
+    Json,
+    button,
+    confirm,
+    local_time,
+    markup,
+    paragraph,
+    plain,
+    rich_text,
+    section,
+    size,
+    small_print,
+    span,
+)
+from asklater.domain.answers import Ref
+from asklater.domain.history import ACTIVE, StandingAnswer
+from asklater.domain.record import Record
+from asklater.domain.text import count, cut, one_line, visible
+from asklater.domain.times import in_words, parse_duration
+from asklater.insights.figures import Figures
+from asklater.insights.reading import Reading, percent
+from asklater.insights.suggestions import Advice
+from asklater.insights.wording import Suggestion, answer_of, headline
+
+_TOP = 5
+_MOST_BLOCKS = 46
+
+
+def stats(figures: Figures, reading: Reading, breakdowns: dict[str, dict[str | None, Figures]]) -> list[Json]:
+    title = f"Sprint {one_line(figures.sprint, 100)}"
+    blocks = _summary(title, headline(figures).items(), reading)
+    for by, groups in breakdowns.items():
+        top = [
+            f"{one_line(name or 'none', 40)} {each.escalations:,} ({percent(each.override_rate)} overridden)"
+            for name, each in list(groups.items())[:_TOP]
+            if each.escalations
+        ]
+        blocks += [small_print(plain(f"By {by}: {' · '.join(top)}"))] if top else []
+    return blocks
+
+
+def sprint_end(content: dict[str, Any]) -> list[Json]:
+    more = "`/escalations stats` has the rest."
+    if waiting := content["suggestions"]:
+        more += f" `/escalations suggestions` has {count(waiting, 'way')} to be asked less."
+    title = f"The sprint from {content['sprint']} has ended"
+    return [*_summary(title, content["figures"], Reading(**content["reading"])), small_print(markup(more))]
+
+
+def _summary(title: str, figures: Iterable[tuple[str, str]], reading: Reading) -> list[Json]:
+    quadrant = f"*{reading.quadrant.replace('_', ' ').capitalize()}.* " if reading.quadrant else ""
+    lines = [quadrant + reading.advice, reading.trend, *(f"⚠️ {warning}" for warning in reading.warnings)]
+    return [
+        {"type": "header", "text": plain(title, 150)},
+        section(markup("\n".join(filter(None, lines)))),
+        {"type": "section", "fields": [markup(f"*{label}*\n{value}") for label, value in figures]},
+    ]
+
+
+def suggestion_list(suggestions: Sequence[Suggestion], frame: Frame) -> list[Json]:
+    if not suggestions:
+        needed = frame.config.learning
+        reviewers = count(needed.min_reviewers, "reviewer")
+        takes = f"{needed.min_count} answers from {reviewers} on {needed.min_days} days"
+        return [section(markup(f"No suggestions yet. Each takes at least {takes}."))]
+    return _as_many_as_fit([_suggestion(each, frame) for each in suggestions], frame, "suggestions")
+
+
+def _suggestion(suggestion: Suggestion, frame: Frame) -> list[Json]:
+    accept = None
+    if suggestion.finding.advice == Advice.STANDING_ANSWER:
+        lifetime = in_words(parse_duration(frame.config.learning.standing_answer_lifetime))
+        what = f"For {lifetime}, this exact question gets this answer and reaches nobody. You can revoke it."
+        check = confirm("Make it a standing answer?", what, "Accept", style="primary")
+        accept = button("Accept", f"{Act.ACCEPT}:0", str(Ref.of(suggestion.example)), confirm=check)
+    return [
+        DIVIDER,
+        section(plain(suggestion.title), accept),
+        small_print(plain(suggestion.evidence), *[plain("For the spec:")] * bool(accept)),
+        *rich_text([paragraph(span(cut(visible(suggestion.to_paste), 2500)), kind="preformatted")]),
+    ]
+
+
+def rule_list(rules: Sequence[tuple[StandingAnswer, Record]], frame: Frame) -> list[Json]:
+    if not rules:
+        return [section(markup("There are no standing answers. `/escalations suggestions` proposes them."))]
+    return _as_many_as_fit([_rule(*each, frame) for each in rules], frame, "rules")
+
+
+def _rule(rule: StandingAnswer, example: Record, frame: Frame) -> list[Json]:
+    state = rule.state_at(frame.now)
+    revoke = button("Revoke", f"{Act.REVOKE}:{rule.seq}", str(Ref.of(example))) if state == ACTIVE else None
+    until = f"active until {local_time(rule.expires_at)}" if state == ACTIVE else state
+    return [
+        section(plain(f"{one_line(example.packet.question, 280)} → {answer_of(example)}"), revoke),
+        small_print(markup(f"Rule {rule.seq}, accepted by {mention(rule.accepted_by)}, {until}")),
+    ]
+
+
+def _as_many_as_fit(items: list[list[Json]], frame: Frame, command: str) -> list[Json]:
+    blocks: list[Json] = []
+    for shown, item in enumerate(items):
+        if shown and (size(blocks + item) > frame.room or len(blocks + item) > _MOST_BLOCKS):
+            return [*blocks, small_print(markup(f"…and {len(items) - shown} more in `asklater {command}`"))]
+        blocks += item
+    return blocks

@@ -1,0 +1,65 @@
+"""Past decisions, in the shapes that metrics and suggestions are computed from."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+
+class Tally(NamedTuple):
+    """So many packets that are alike in all that a figure depends on. The names are those of columns."""
+
+    packets: int
+    escalated: bool
+    outcome: str | None
+    source: str | None
+    overridden: bool | None
+    approved: bool
+    urgent: bool
+    must_escalate: bool
+    confidence: str
+    bulk: bool | None
+    other_tab: bool | None
+    grade: str | None
+    effect_state: str | None
+    resumed: str | None
+    has_action: bool
+    was_shown: bool
+    outlived_by_digest: bool  # its deadline came before the digest that it was due in
+
+
+class Evidence(NamedTuple):
+    """One answer that a person gave by itself, and not in bulk."""
+
+    seq: int
+    route: str
+    category: str | None
+    question_key: str
+    option_key: str | None
+    overridden: bool
+    irreversible: bool
+    must_escalate: bool
+    decided_by: list[str]
+    decided_at: datetime
+    grade: str | None
+    edited: bool
+
+
+@dataclass(frozen=True)
+class StandingAnswer:
+    seq: int
+    route: str
+    question_key: str
+    option_key: str
+    example_seq: int
+    accepted_by: str
+    accepted_at: datetime
+    expires_at: datetime
+    state: str
+    ended_at: datetime | None
+
+    def state_at(self, now: datetime) -> str:
+        return "expired" if self.state == ACTIVE and self.expires_at <= now else self.state
+
+
+ACTIVE, SUSPENDED, REVOKED = "active", "suspended", "revoked"
+RIGHT, WRONG = "right", "wrong"

@@ -1,0 +1,1 @@
+"""Metrics and suggestions, computed from rows. No I/O."""

@@ -1,0 +1,133 @@
+"""A sprint's figures. Their names are public: `asklater metrics --json` prints them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import quantiles
+
+from asklater.domain.effects import UNRESOLVED, EffectState, Resumed
+from asklater.domain.history import WRONG, Tally
+from asklater.domain.status import Outcome, Source
+
+CONFIDENCES = ("low", "medium", "high")
+_RESUMED = (Resumed.OK, Resumed.AFTER_ERRORS)
+
+
+@dataclass(frozen=True)
+class Figures:
+    """A rate with no denominator is None."""
+
+    sprint: str
+    packets: int
+    escalations: int
+    completed_tasks: int
+    escalations_per_task: float | None
+    pending: int
+    withdrawn: int
+    automatic: int
+    answered: int
+    overrides: int
+    override_rate: float | None
+    override_rate_by_confidence: dict[str, float | None]
+    bulk_accepted: int
+    override_rate_without_bulk: float | None
+    timeouts: int
+    timeout_rate: float | None
+    never_shown_rate: float | None
+    expired_before_digest_rate: float | None
+    defaults: int
+    abort_rate: float | None
+    other_tab_rate: float | None
+    urgent_rate: float | None
+    must_escalate_rate: float | None
+    median_seconds_to_decide: float | None
+    p90_seconds_to_decide: float | None
+    approvals: int
+    rejections: int
+    approvals_per_rejection: float | None
+    resume_success_rate: float | None
+    unresolved_effects: int
+    errors_after_resume: int
+    graded: int
+    graded_wrong_rate: float | None
+
+
+def figures(sprint: str, tallies: Sequence[Tally], seconds: Sequence[int], completed_tasks: int) -> Figures:
+    def where(among: Sequence[Tally], test: Callable[[Tally], object]) -> list[Tally]:
+        return [tally for tally in among if test(tally)]
+
+    def share(among: Sequence[Tally], test: Callable[[Tally], object]) -> float | None:
+        return ratio(_total(where(among, test)), _total(among))
+
+    def overridden(among: Sequence[Tally]) -> float | None:
+        return share(among, lambda t: t.overridden)
+
+    escalations = where(tallies, lambda t: t.escalated and t.outcome != Outcome.WITHDRAWN)
+    settled = where(escalations, lambda t: t.outcome)
+    answered = where(settled, lambda t: t.source == Source.HUMAN)
+    defaults = where(tallies, lambda t: t.source in (Source.TIMEOUT, Source.OVER_BUDGET))
+    approvals = _total(where(answered, lambda t: t.approved if t.has_action else t.outcome == Outcome.OPTION))
+    rejections = _total(where(answered, _is_rejection))
+    graded = where(tallies, lambda t: t.grade)
+    return Figures(
+        sprint=sprint,
+        packets=_total(tallies),
+        escalations=_total(escalations),
+        completed_tasks=completed_tasks,
+        escalations_per_task=ratio(_total(escalations), completed_tasks),
+        pending=_total(escalations) - _total(settled),
+        withdrawn=_total(where(tallies, lambda t: t.outcome == Outcome.WITHDRAWN)),
+        automatic=_total(where(tallies, lambda t: not t.escalated and t.outcome != Outcome.WITHDRAWN)),
+        answered=_total(answered),
+        overrides=_total(where(answered, lambda t: t.overridden)),
+        override_rate=overridden(answered),
+        override_rate_by_confidence={
+            level: overridden([t for t in answered if t.confidence == level]) for level in CONFIDENCES
+        },
+        bulk_accepted=_total(where(answered, lambda t: t.bulk)),
+        override_rate_without_bulk=overridden(where(answered, lambda t: not t.bulk)),
+        timeouts=_total(settled) - _total(answered),
+        timeout_rate=share(settled, lambda t: t.source == Source.TIMEOUT),
+        never_shown_rate=share(settled, lambda t: t.source == Source.TIMEOUT and not t.was_shown),
+        expired_before_digest_rate=share(
+            settled, lambda t: t.source == Source.TIMEOUT and t.outlived_by_digest
+        ),
+        defaults=_total(defaults),
+        abort_rate=share(defaults, lambda t: t.outcome == Outcome.ABORT_BRANCH),
+        other_tab_rate=share(escalations, lambda t: t.other_tab),
+        urgent_rate=share(escalations, lambda t: t.urgent),
+        must_escalate_rate=share(escalations, lambda t: t.must_escalate),
+        median_seconds_to_decide=_percentile(seconds, 0.5),
+        p90_seconds_to_decide=_percentile(seconds, 0.9),
+        approvals=approvals,
+        rejections=rejections,
+        approvals_per_rejection=ratio(approvals, rejections),
+        resume_success_rate=share(where(tallies, lambda t: t.resumed), lambda t: t.resumed in _RESUMED),
+        unresolved_effects=_total(where(tallies, lambda t: t.effect_state in UNRESOLVED)),
+        errors_after_resume=_total(where(tallies, _went_wrong)),
+        graded=_total(graded),
+        graded_wrong_rate=share(graded, lambda t: t.grade == WRONG),
+    )
+
+
+def ratio(part: int, whole: int) -> float | None:
+    return part / whole if whole else None
+
+
+def _total(tallies: Sequence[Tally]) -> int:
+    return sum(tally.packets for tally in tallies)
+
+
+def _is_rejection(tally: Tally) -> bool:
+    declined_the_action = tally.has_action and tally.outcome == Outcome.OPTION and not tally.approved
+    return tally.outcome == Outcome.REJECTED or declined_the_action
+
+
+def _went_wrong(tally: Tally) -> bool:
+    return tally.resumed not in (None, Resumed.OK) or tally.effect_state == EffectState.FAILED
+
+
+def _percentile(seconds: Sequence[int], fraction: float) -> float | None:
+    """Interpolated, as SQL's percentile_cont is."""
+    if len(seconds) < 2:
+        return seconds[0] if seconds else None
+    return quantiles(seconds, n=10, method="inclusive")[round(fraction * 10) - 1]

@@ -1,0 +1,92 @@
+"""What a sprint's figures mean, and what to do about them. The texts hold no markup and no agent's words."""
+
+from dataclasses import dataclass
+
+from asklater.domain.config import Sprints
+from asklater.domain.text import count
+from asklater.insights.figures import Figures, ratio
+
+# With fewer tasks or answers than this, one of them can flip the reading.
+ENOUGH = 5
+_NOTICEABLE = 0.1
+
+# By whether escalations are high, and whether overrides are.
+_QUADRANTS = {
+    (True, False): (
+        "rubber_stamping",
+        "Agents ask often, and reviewers mostly agree. "
+        "Lower the budget, and move routine kinds to never_escalate.",
+    ),
+    (True, True): (
+        "unclear_spec",
+        "Agents ask often, and are often wrong. "
+        "Improve the spec or their context; a lower budget would hide that.",
+    ),
+    (False, True): ("healthy", "Agents seldom ask, and what they ask needs a person. Keep it so."),
+    (False, False): (
+        "quiet",
+        "Agents seldom ask, and reviewers mostly agree. Grade the spot checks and watch timeouts, "
+        "in case agents decide more than they should.",
+    ),
+}
+_URGENT = "of escalations were urgent, so the digest is being bypassed. Check the reasons that agents give."
+_MUST_ESCALATE = (
+    "of escalations were must-escalate, which no budget limits. "
+    "List reversible tools in the config, and check the categories that agents claim."
+)
+_ABORTS = "of defaults aborted their branch, so work dies on silence. Keep that for what can't be undone."
+_SHORT_TIMEOUTS = (
+    "of escalations expired before their digest. Use longer timeouts, timeout_starts: shown, or more digests."
+)
+_BULK = "of answers were accepted in bulk. Questions that need no reading belong in never_escalate."
+_WRONG = "of graded decisions were wrong. Check never_escalate and the over-budget fallback."
+
+
+@dataclass(frozen=True)
+class Reading:
+    quadrant: str | None
+    advice: str
+    direction: str | None  # falling, steady or rising: of escalations per task
+    trend: str | None
+    warnings: list[str]
+
+
+def reading(now: Figures, before: Figures | None, bounds: Sprints) -> Reading:
+    direction, trend = _trend(now, before)
+    if now.completed_tasks < ENOUGH or now.answered < ENOUGH:
+        have = f"{count(now.completed_tasks, 'completed task')} and {count(now.answered, 'answer')}"
+        advice = f"Too little data for a reading: {have}, and it takes {ENOUGH} of each."
+        advice += "" if now.completed_tasks else " Agents report a finished task with complete_task."
+        return Reading(None, advice, direction, trend, _warnings(now))
+    asks_often = (now.escalations_per_task or 0) >= bounds.high_escalations_per_task
+    quadrant, advice = _QUADRANTS[asks_often, (now.override_rate or 0) >= bounds.high_override_rate]
+    return Reading(quadrant, advice, direction, trend, _warnings(now))
+
+
+def percent(rate: float | None) -> str:
+    return "–" if rate is None else f"{rate:.0%}"
+
+
+def _trend(now: Figures, before: Figures | None) -> tuple[str | None, str | None]:
+    if before is None or min(now.completed_tasks, before.completed_tasks) < ENOUGH:
+        return None, None
+    old, new = before.escalations_per_task or 0, now.escalations_per_task or 0
+    direction = "steady" if abs(new - old) <= _NOTICEABLE * old else "falling" if new < old else "rising"
+    trend = f"Escalations per task are {direction}: {old:.2f} last sprint, {new:.2f} now."
+    if min(now.answered, before.answered) >= ENOUGH:
+        trend += f" Overrides went from {percent(before.override_rate)} to {percent(now.override_rate)}."
+    return direction, trend
+
+
+def _warnings(now: Figures) -> list[str]:
+    def over(bound: float, rate: float | None, cases: int, text: str) -> list[str]:
+        return [f"{percent(rate)} {text}"] if cases >= ENOUGH and (rate or 0) > bound else []
+
+    return [
+        *over(0.25, now.urgent_rate, now.escalations, _URGENT),
+        *over(0.5, now.must_escalate_rate, now.escalations, _MUST_ESCALATE),
+        *over(0.5, now.abort_rate, now.defaults, _ABORTS),
+        *over(0.2, now.expired_before_digest_rate, now.answered + now.timeouts, _SHORT_TIMEOUTS),
+        *over(0.5, ratio(now.bulk_accepted, now.answered), now.answered, _BULK),
+        *over(0.2, now.graded_wrong_rate, now.graded, _WRONG),
+    ]

@@ -1,0 +1,81 @@
+"""Suggestions and figures in words, the same in Slack, the terminal and the report. None of it is markup."""
+
+import json
+from dataclasses import dataclass
+from datetime import timedelta
+
+from asklater.domain.config import Config
+from asklater.domain.packet import option_number
+from asklater.domain.record import Record
+from asklater.domain.text import count, one_line
+from asklater.domain.times import in_words
+from asklater.insights.figures import Figures
+from asklater.insights.reading import percent
+from asklater.insights.suggestions import Advice, Finding
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    finding: Finding
+    example: Record
+    title: str
+    evidence: str
+    to_paste: str  # a config diff, a paragraph for the spec, or an example
+
+
+def suggestion(finding: Finding, example: Record, config: Config) -> Suggestion:
+    support, category = finding.support, one_line(example.category or "", 100)
+    question, answer = one_line(example.packet.question, 280), answer_of(example)
+    match finding.advice:
+        case Advice.STANDING_ANSWER:
+            title, did = f"Always answer “{answer}” to: {question}", "chose this"
+            to_paste = f"The question “{question}” is settled, so don't ask it. The answer is: {answer}."
+        case Advice.NEVER_ESCALATE:
+            title, did = f"Add {category} to never_escalate", "took the recommendation"
+            # The whole list, since a config that names one category loses the default ones.
+            listed = config.escalation_policy.never_escalate
+            old, new = (json.dumps(each) for each in (listed, [*listed, example.category]))
+            to_paste = f" escalation_policy:\n-  never_escalate: {old}\n+  never_escalate: {new}"
+        case Advice.FIX_SPEC:
+            title, did = f"Fix the spec for {category}", "overrode the agent"
+            to_paste = f"Latest: {question}\nThe reviewer's answer: {answer}"
+    evidence = (
+        f"{support.agreeing} of {support.answers} answers {did}, from {count(support.reviewers, 'reviewer')} "
+        f"on {support.days} days. The true share is likely above {percent(support.lower_bound)}."
+    )
+    return Suggestion(finding, example, title, evidence, to_paste)
+
+
+def answer_of(record: Record) -> str:
+    if number := option_number(record.packet, record.option_key):
+        chosen = one_line(record.packet.options[number - 1].description, 200) or f"option {number}"
+        return f"{chosen}, with edits" if record.changes else chosen
+    said = (record.detail("reason_class", "").replace("_", " "), one_line(record.detail("note", ""), 300))
+    return ": ".join(filter(None, ["rejected" if said[0] else "", *said]))
+
+
+def headline(figures: Figures) -> dict[str, str]:
+    """The figures that a person reads first, by label."""
+    per_task = "–" if figures.escalations_per_task is None else f"{figures.escalations_per_task:.2f}"
+    by_level = ", ".join(
+        f"{level} {percent(rate)}" for level, rate in figures.override_rate_by_confidence.items()
+    )
+    tasks, by_hand = count(figures.completed_tasks, "task"), percent(figures.override_rate_without_bulk)
+    median, slow = span(figures.median_seconds_to_decide), span(figures.p90_seconds_to_decide)
+    resumed, errors = percent(figures.resume_success_rate), count(figures.errors_after_resume, "error")
+    return {
+        "Escalations per task": f"{per_task} ({figures.escalations:,} for {tasks})",
+        "Overridden": f"{percent(figures.override_rate)} of {count(figures.answered, 'answer')}",
+        "Overridden, by confidence": by_level,
+        "Accepted in bulk": f"{figures.bulk_accepted:,}; of the rest, {by_hand} overridden",
+        "Timed out": f"{percent(figures.timeout_rate)}; never shown {percent(figures.never_shown_rate)}",
+        "Time to decide": f"median {median}; 90% within {slow}",
+        "Urgent, must-escalate": f"{percent(figures.urgent_rate)}, {percent(figures.must_escalate_rate)}",
+        "Needed another tab": percent(figures.other_tab_rate),
+        "Approvals to rejections": f"{figures.approvals:,} to {figures.rejections:,}",
+        "After the decision": f"{resumed} resumed; {errors}; {figures.unresolved_effects:,} unresolved",
+    }
+
+
+def span(seconds: float | None) -> str:
+    return "–" if seconds is None else in_words(timedelta(seconds=seconds))

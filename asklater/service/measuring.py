@@ -1,0 +1,79 @@
+"""Sprints' figures, and the short post at each sprint's end."""
+
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+
+import sqlalchemy as sa
+
+from asklater.domain.config import DEFAULT_ROUTE
+from asklater.domain.posts import Kind
+from asklater.insights.figures import Figures, figures
+from asklater.insights.reading import Reading, reading
+from asklater.insights.wording import headline
+from asklater.service import learning
+from asklater.service.context import Context
+from asklater.storage import facts, history, messages
+
+_POSTED_FIGURES = 2
+
+
+@dataclass(frozen=True)
+class Summary:
+    figures: Figures
+    reading: Reading
+
+
+def sprint_names(context: Context) -> list[str]:
+    with context.database.read() as db:
+        return history.sprints(db)
+
+
+def summaries(context: Context, wanted: list[str] | None = None) -> list[Summary]:
+    """Of these sprints or of all, the oldest first. Each is read against the one before it."""
+    with context.database.read() as db:
+        names = history.sprints(db)
+        whole = cache(lambda name: _figures(db, name, None).get(name) or _without_packets(db, name))
+        found = []
+        for before, name in pairwise([None, *names]):
+            if name and (wanted is None or name in wanted):
+                earlier = whole(before) if before else None
+                found.append(Summary(whole(name), reading(whole(name), earlier, context.config.sprints)))
+        return found
+
+
+def breakdown(context: Context, sprint: str, by: str) -> dict[str | None, Figures]:
+    """By agent, category or route, with most escalations first. All share the sprint's completed tasks."""
+    with context.database.read() as db:
+        found = _figures(db, sprint, by)
+    return dict(sorted(found.items(), key=lambda item: (-item[1].escalations, item[0] or "")))
+
+
+def _figures(db: sa.Connection, sprint: str, by: str | None) -> dict[str | None, Figures]:
+    seconds, completed = history.decision_times(db, sprint, by), history.completed_tasks(db, sprint)
+    groups = history.tallies(db, sprint, by).items()
+    return {value: figures(sprint, tallies, seconds[value], completed) for value, tallies in groups}
+
+
+def _without_packets(db: sa.Connection, sprint: str) -> Figures:
+    return figures(sprint, [], [], history.completed_tasks(db, sprint))
+
+
+def close_sprint(context: Context) -> None:
+    """Post once, when the calendar has moved on. A sprint with no data posts nothing."""
+    config, now = context.config, context.clock()
+    with context.database.read() as db:
+        running = facts.get(db, facts.SPRINT)
+    if running is None or running >= config.sprint_at(now):
+        return
+    ended = summaries(context, [running])
+    waiting = len(learning.suggestions(context)) if ended else 0
+    with context.database.write() as db:
+        if facts.get(db, facts.SPRINT) != running:
+            return
+        facts.put(db, facts.SPRINT, config.sprint_at(now))
+        for summary in ended:
+            first_figures = list(headline(summary.figures).items())[:_POSTED_FIGURES]
+            content = {"sprint": running, "figures": first_figures, "suggestions": waiting}
+            content["reading"] = vars(summary.reading)
+            messages.create(db, Kind.SPRINT, config.route(DEFAULT_ROUTE), now, content=content)

@@ -1,0 +1,139 @@
+"""From answers to suggestions, standing answers and grades, in Slack."""
+
+from datetime import timedelta
+from itertools import count
+
+import pytest
+
+from asklater.domain.answers import Choose, Person, Ref
+from asklater.insights.suggestions import lower_bound
+from asklater.sandbox import text_of
+from asklater.service import deciding, learning, measuring
+from tests.support.office import REVIEWER, SECOND, STRANGER
+from tests.support.packets import packet
+
+NUMBERS = count()
+
+
+def ask(office, **changes):
+    name = f"q-{next(NUMBERS)}"
+    return office.send("packet", packet(name, task_id=name, **changes))[0]
+
+
+def answer_often(office, option=1, days=3, reviewers=(REVIEWER, SECOND), each=2, bulk=False, **changes):
+    for _ in range(days):
+        office.now += timedelta(days=1)
+        for person in map(Person, reviewers * each):
+            record = deciding.look(office.context, ask(office, **changes)["id"], person).record
+            if bulk:
+                deciding.accept_routine(office.context, [Ref.of(record)], person)
+            else:
+                deciding.decide(office.context, record.id, person, Choose(option))
+
+
+def advice(office):
+    return {each.finding.advice for each in learning.suggestions(office.context)}
+
+
+@pytest.fixture
+def with_a_rule(office):
+    answer_often(office)
+    offer = office.command("suggestions")
+    assert "12 of 12 answers chose this, from 2 reviewers on 3 days" in text_of(offer)
+    office.press("Accept", offer, STRANGER)
+    assert learning.rules(office.context) == []
+    office.press("Accept", offer)
+    office.press("Accept", offer, SECOND)
+    assert len(learning.rules(office.context)) == 1
+    return office
+
+
+def test_a_standing_answer_covers_the_same_question_and_nothing_else(with_a_rule):
+    office, original = with_a_rule, packet()
+    respelled = ask(office, question=f"  {original['question'].upper()} ", options=original["options"][::-1])
+    assert (respelled["source"], respelled["option_key"], respelled["budget_remaining"]) == (
+        "standing_answer",
+        "b",
+        2,
+    )
+    worse = [original["options"][0], original["options"][1] | {"consequence": "Checkout goes down"}]
+    for change in ({"options": worse}, {"reversible": False}, {"category": "security_boundary"}):
+        assert ask(office, **change)["status"] == "pending"
+    office.now += timedelta(days=30)
+    assert ask(office)["status"] == "pending"
+
+
+def test_a_revoked_rule_is_not_suggested_again_on_the_same_evidence(with_a_rule):
+    office = with_a_rule
+    office.press("Revoke", office.command("rules"))
+    assert "revoked" in text_of(office.command("rules"))
+    assert ask(office)["status"] == "pending"
+    assert advice(office) == set()
+
+
+def test_a_wrong_spot_check_suspends_the_rule_and_changes_no_decision(with_a_rule):
+    office = with_a_rule
+    settled = ask(office)
+    [digest] = office.digest()
+    office.press("Wrong", digest)
+    assert "✓ Wrong" in office.posted()
+    assert office.status(settled["id"]) == settled
+    assert ask(office)["status"] == "pending"
+
+
+def test_any_past_decision_can_be_graded(office):
+    office.push(packet())
+    office.click("1 ·", surface=office.command("show p-1"))
+    office.press("Right", office.command("show p-1"))
+    assert "✓ Right" in office.told()
+    assert measuring.summaries(office.context)[0].figures.graded == 1
+
+
+@pytest.mark.parametrize(
+    ("how", "expected"),
+    [
+        ({"option": 0}, {"standing_answer", "never_escalate"}),
+        ({"option": 1}, {"standing_answer", "fix_spec"}),
+        ({"option": 0, "reversible": False}, set()),
+        ({"bulk": True}, set()),
+        ({"reviewers": (REVIEWER,), "days": 6}, set()),
+        ({"days": 2, "each": 10}, set()),
+        ({"each": 1}, set()),
+    ],
+)
+def test_what_counts_as_evidence(office, how, expected):
+    answer_often(office, category="Queries", **how)
+    assert advice(office) == expected
+
+
+def test_one_long_monday_is_not_enough_and_a_team_of_one_can_say_so(closed_office):
+    office = closed_office.open(learning={"min_reviewers": 1})
+    answer_often(office, 0, days=1, reviewers=(REVIEWER,), each=20, category="queries")
+    answer_often(office, 0, days=2, reviewers=(REVIEWER,), each=1, category="queries")
+    assert advice(office) == set()
+    answer_often(office, 0, days=2, reviewers=(REVIEWER,), each=3, category="queries")
+    assert '"test_structure", "choice_between_equivalent_libraries_already_in_repo", "queries"]' in text_of(
+        office.command("suggestions")
+    )
+
+
+def test_the_lower_bound_is_wilsons():
+    assert [round(lower_bound(*each), 3) for each in ((10, 10), (8, 10), (0, 0))] == [0.722, 0.49, 0]
+
+
+def test_stats_and_one_post_at_the_sprints_end(office):
+    assert "no figures yet" in text_of(office.command("stats"))
+    answer_often(office, raised_by="<!channel>")
+    office.send("task", *({"task_id": f"T-{n}", "status": "completed"} for n in range(6)))
+    assert "Only reviewers" in text_of(office.command("stats", STRANGER))
+    stats = text_of(office.command("stats"))
+    assert "2.00 (12 for 6 tasks)" in stats and "Unclear spec" in stats and "<!channel> 12" in stats
+
+    office.now += timedelta(days=7)
+    for _ in range(2):
+        measuring.close_sprint(office.context)
+        office.settle()
+    [post] = office.slack.messages()
+    assert "The sprint from 2026-02-23 has ended" in text_of(post) and "1 way to be asked less" in text_of(
+        post
+    )
