@@ -27,14 +27,16 @@ from asklater.domain.times import in_words, parse_duration
 from asklater.insights.figures import Figures
 from asklater.insights.reading import Reading, percent
 from asklater.insights.suggestions import Advice
-from asklater.insights.wording import Suggestion, answer_of, headline
+from asklater.insights.wording import Suggestion, answer_of, headline, no_suggestions
 
 _TOP = 5
 _MOST_BLOCKS = 46
+_FIELDS_IN_A_SECTION = 10
 
 
-def stats(figures: Figures, reading: Reading, breakdowns: dict[str, dict[str | None, Figures]]) -> list[Json]:
-    title = f"Sprint {one_line(figures.sprint, 100)}"
+def stats(
+    title: str, figures: Figures, reading: Reading, breakdowns: dict[str, dict[str | None, Figures]]
+) -> list[Json]:
     blocks = _summary(title, headline(figures).items(), reading)
     for by, groups in breakdowns.items():
         top = [
@@ -55,21 +57,22 @@ def sprint_end(content: dict[str, Any]) -> list[Json]:
 
 
 def _summary(title: str, figures: Iterable[tuple[str, str]], reading: Reading) -> list[Json]:
-    quadrant = f"*{reading.quadrant.replace('_', ' ').capitalize()}.* " if reading.quadrant else ""
+    quadrant = f"*{reading.label}.* " if reading.label else ""
+    fields = [markup(f"*{label}*\n{value}") for label, value in figures]
     lines = [quadrant + reading.advice, reading.trend, *(f"⚠️ {warning}" for warning in reading.warnings)]
     return [
         {"type": "header", "text": plain(title, 150)},
         section(markup("\n".join(filter(None, lines)))),
-        {"type": "section", "fields": [markup(f"*{label}*\n{value}") for label, value in figures]},
+        *(
+            {"type": "section", "fields": fields[start : start + _FIELDS_IN_A_SECTION]}
+            for start in range(0, len(fields), _FIELDS_IN_A_SECTION)
+        ),
     ]
 
 
 def suggestion_list(suggestions: Sequence[Suggestion], frame: Frame) -> list[Json]:
     if not suggestions:
-        needed = frame.config.learning
-        reviewers = count(needed.min_reviewers, "reviewer")
-        takes = f"{needed.min_count} answers from {reviewers} on {needed.min_days} days"
-        return [section(markup(f"No suggestions yet. Each takes at least {takes}."))]
+        return [section(markup(no_suggestions(frame.config.learning)))]
     return _as_many_as_fit([_suggestion(each, frame) for each in suggestions], frame, "suggestions")
 
 

@@ -9,6 +9,7 @@ from asklater.bot.clicks import conclude
 from asklater.bot.visit import Visit
 from asklater.domain.answers import Verdict
 from asklater.domain.history import RIGHT, WRONG
+from asklater.insights.wording import NO_FIGURES
 from asklater.service import learning, measuring
 from asklater.storage.history import DIMENSIONS
 
@@ -16,14 +17,16 @@ from asklater.storage.history import DIMENSIONS
 def stats(visit: Visit, sprint: str) -> Drawing:
     context = visit.context
     if not (names := measuring.sprint_names(context)):
-        return replies.say("There are no figures yet. They start with the first packet or completed task.")
+        return replies.say(NO_FIGURES)
     if sprint and sprint not in names:
         return replies.say(
             "No sprint has this name. The calendar's are named by their first day, as YYYY-MM-DD."
         )
     [summary] = measuring.summaries(context, [sprint or names[-1]])
     breakdowns = {by: measuring.breakdown(context, summary.figures.sprint, by) for by in DIMENSIONS}
-    return Drawing("A sprint's figures", insights.stats(summary.figures, summary.reading, breakdowns))
+    return Drawing(
+        "A sprint's figures", insights.stats(summary.title, summary.figures, summary.reading, breakdowns)
+    )
 
 
 def suggestions(visit: Visit, rest: str = "") -> Drawing:

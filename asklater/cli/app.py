@@ -15,9 +15,12 @@ from asklater.cli.demo.command import demo
 from asklater.cli.digest import digest
 from asklater.cli.failures import ExplainingGroup
 from asklater.cli.init import init
+from asklater.cli.learning import rules, suggestions
 from asklater.cli.mcp import mcp
+from asklater.cli.metrics import metrics
 from asklater.cli.push import push, validate
 from asklater.cli.redeliver import redeliver
+from asklater.cli.report import report
 from asklater.cli.schema import schema
 from asklater.cli.serve import serve
 
@@ -30,6 +33,10 @@ COMMANDS: list[Callable[..., None]] = [
     show,
     decide,
     redeliver,
+    metrics,
+    report,
+    suggestions,
+    rules,
     push,
     validate,
     schema,

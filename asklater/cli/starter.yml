@@ -15,6 +15,7 @@ digest:
   timezone: $timezone  # an IANA name, such as Europe/Berlin; UTC when left out
   days: [mon, tue, wed, thu, fri]
   max_cards: 100  # any others are counted as waiting
+  spot_checks: 3  # automatic decisions that each digest asks reviewers to grade
 
 escalation_policy:
   # How many questions may go to a person. A limit, or the whole budget, can be `unlimited`.
@@ -36,6 +37,22 @@ escalation_policy:
   timeout_starts: raised
   # An approved action that hasn't run within this time is stale.
   approval_lifetime: P1D
+
+# The periods that `asklater metrics` reports on.
+sprints:
+  start: 2024-01-01  # the first day of any one of your sprints
+  days: 14
+  # From these values up, a sprint is read as having many escalations, or many overrides.
+  high_escalations_per_task: 1
+  high_override_rate: 0.25
+
+# The evidence that a suggestion needs. A person approves each one.
+learning:
+  min_count: 10
+  min_days: 3
+  min_reviewers: 2  # a team of one sets 1
+  min_agreement: 0.7  # a lower confidence bound on the share of answers that agree
+  standing_answer_lifetime: P30D
 
 # Your agents' tools, by name or glob. A tool that isn't listed counts as irreversible.
 # `limits` gives parameters a JSON Schema, which binds both agents and reviewers' edits.

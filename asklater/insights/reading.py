@@ -50,6 +50,10 @@ class Reading:
     trend: str | None
     warnings: list[str]
 
+    @property
+    def label(self) -> str | None:
+        return self.quadrant and self.quadrant.replace("_", " ").capitalize()
+
 
 def reading(now: Figures, before: Figures | None, bounds: Sprints) -> Reading:
     direction, trend = _trend(now, before)

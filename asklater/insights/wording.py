@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from datetime import timedelta
 
-from asklater.domain.config import Config
+from asklater.domain.config import Config, Learning
 from asklater.domain.packet import option_number
 from asklater.domain.record import Record
 from asklater.domain.text import count, one_line
@@ -12,6 +12,14 @@ from asklater.domain.times import in_words
 from asklater.insights.figures import Figures
 from asklater.insights.reading import percent
 from asklater.insights.suggestions import Advice, Finding
+
+NO_FIGURES = "There are no figures yet. They start with the first packet or completed task."
+COLUMNS = ("Escalations", "Tasks", "Per task", "Overridden", "Timed out", "Automatic")
+NEXT_STEPS = {
+    Advice.STANDING_ANSWER: "Accept it in Slack with /escalations suggestions, and add this to the spec:",
+    Advice.NEVER_ESCALATE: "Change the config, and restart the service:",
+    Advice.FIX_SPEC: "Tell the agents what reviewers know and they don't. For example:",
+}
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,11 @@ def suggestion(finding: Finding, example: Record, config: Config) -> Suggestion:
     return Suggestion(finding, example, title, evidence, to_paste)
 
 
+def no_suggestions(needed: Learning) -> str:
+    takes = f"{needed.min_count} answers from {count(needed.min_reviewers, 'reviewer')}"
+    return f"No suggestions yet. Each takes at least {takes} on {needed.min_days} days."
+
+
 def answer_of(record: Record) -> str:
     if number := option_number(record.packet, record.option_key):
         chosen = one_line(record.packet.options[number - 1].description, 200) or f"option {number}"
@@ -56,7 +69,6 @@ def answer_of(record: Record) -> str:
 
 def headline(figures: Figures) -> dict[str, str]:
     """The figures that a person reads first, by label."""
-    per_task = "–" if figures.escalations_per_task is None else f"{figures.escalations_per_task:.2f}"
     by_level = ", ".join(
         f"{level} {percent(rate)}" for level, rate in figures.override_rate_by_confidence.items()
     )
@@ -64,7 +76,7 @@ def headline(figures: Figures) -> dict[str, str]:
     median, slow = span(figures.median_seconds_to_decide), span(figures.p90_seconds_to_decide)
     resumed, errors = percent(figures.resume_success_rate), count(figures.errors_after_resume, "error")
     return {
-        "Escalations per task": f"{per_task} ({figures.escalations:,} for {tasks})",
+        "Escalations per task": f"{_per_task(figures)} ({figures.escalations:,} for {tasks})",
         "Overridden": f"{percent(figures.override_rate)} of {count(figures.answered, 'answer')}",
         "Overridden, by confidence": by_level,
         "Accepted in bulk": f"{figures.bulk_accepted:,}; of the rest, {by_hand} overridden",
@@ -74,7 +86,25 @@ def headline(figures: Figures) -> dict[str, str]:
         "Needed another tab": percent(figures.other_tab_rate),
         "Approvals to rejections": f"{figures.approvals:,} to {figures.rejections:,}",
         "After the decision": f"{resumed} resumed; {errors}; {figures.unresolved_effects:,} unresolved",
+        "Resolved automatically": f"{figures.automatic:,}",
+        "Graded wrong": f"{percent(figures.graded_wrong_rate)} of {count(figures.graded, 'grade')}",
     }
+
+
+def columns(figures: Figures) -> list[str]:
+    """A table's row, under COLUMNS."""
+    return [
+        f"{figures.escalations:,}",
+        f"{figures.completed_tasks:,}",
+        _per_task(figures),
+        percent(figures.override_rate),
+        percent(figures.timeout_rate),
+        f"{figures.automatic:,}",
+    ]
+
+
+def _per_task(figures: Figures) -> str:
+    return "–" if figures.escalations_per_task is None else f"{figures.escalations_per_task:.2f}"
 
 
 def span(seconds: float | None) -> str:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from asklater.domain.config import DEFAULT_ROUTE
 from asklater.domain.posts import Kind
+from asklater.domain.text import one_line
 from asklater.insights.figures import Figures, figures
 from asklater.insights.reading import Reading, reading
 from asklater.insights.wording import headline
@@ -22,6 +23,11 @@ _POSTED_FIGURES = 2
 class Summary:
     figures: Figures
     reading: Reading
+    running: bool  # the calendar's current sprint, whose figures will still move
+
+    @property
+    def title(self) -> str:
+        return f"Sprint {one_line(self.figures.sprint, 100)}{' so far' * self.running}"
 
 
 def sprint_names(context: Context) -> list[str]:
@@ -34,11 +40,12 @@ def summaries(context: Context, wanted: list[str] | None = None) -> list[Summary
     with context.database.read() as db:
         names = history.sprints(db)
         whole = cache(lambda name: _figures(db, name, None).get(name) or _without_packets(db, name))
-        found = []
+        found, running = [], context.config.sprint_at(context.clock())
         for before, name in pairwise([None, *names]):
             if name and (wanted is None or name in wanted):
                 earlier = whole(before) if before else None
-                found.append(Summary(whole(name), reading(whole(name), earlier, context.config.sprints)))
+                meaning = reading(whole(name), earlier, context.config.sprints)
+                found.append(Summary(whole(name), meaning, name == running))
         return found
 
 

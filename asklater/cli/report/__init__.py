@@ -1,0 +1,37 @@
+"""`asklater report`: one HTML file that needs no network and runs no script."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from asklater.cli.failures import refuse
+from asklater.cli.output import say
+from asklater.insights.wording import NO_FIGURES
+
+if TYPE_CHECKING:
+    from asklater.service.context import Context
+
+
+def report(
+    file: Annotated[Path, typer.Argument(help="Where to write it.")] = Path("asklater-report.html"),
+    sprint: Annotated[str | None, typer.Option(metavar="NAME", help="End with this sprint.")] = None,
+) -> None:
+    """Write an HTML report with trend charts."""
+    from asklater.cli.database import service_context
+    from asklater.service import measuring
+
+    with service_context() as context:
+        if not (names := measuring.sprint_names(context)):
+            raise refuse(NO_FIGURES)
+        if sprint is not None and sprint not in names:
+            raise refuse("No sprint has this name. `asklater metrics` lists them.")
+        write_report(context, file, sprint=sprint)
+    say(f"Wrote {file}")
+
+
+def write_report(context: "Context", path: Path, note: str = "", sprint: str | None = None) -> None:
+    """`note` goes under the title, as to say that the history is simulated."""
+    from asklater.cli.report.page import render
+
+    path.write_text(render(context, note, sprint), encoding="utf-8")

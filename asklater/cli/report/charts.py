@@ -1,0 +1,135 @@
+"""Trends over sprints, drawn by pygal as SVG."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import ceil
+
+import pygal
+from pygal.style import Style
+
+from asklater.domain.text import one_line
+from asklater.insights.figures import Figures
+from asklater.insights.reading import percent
+
+# Okabe and Ito's palette, which stays distinct under colour blindness.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73")
+_STYLE = Style(
+    colors=_COLOURS,
+    background="transparent",
+    plot_background="transparent",
+    foreground="#57606a",
+    foreground_strong="#57606a",
+    foreground_subtle="#d0d7de",
+    guide_stroke_color="#d0d7de",
+    major_guide_stroke_color="#d0d7de",
+    font_family="sans-serif",
+    label_font_size=13,
+    major_label_font_size=13,
+    no_data_font_size=16,
+    stroke_opacity=1,
+    dot_opacity=1,
+)
+_MOST_LABELS = 6
+
+Series = dict[str, Callable[[Figures], float | None]]
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    hint: str
+    legend: dict[str, str]  # colours by label
+    image: str  # a data URI: as an image, nothing in the SVG can run or load
+
+
+def trend_charts(sprints: Sequence[Figures]) -> list[Chart]:
+    def chart(title: str, hint: str, series: Series, unit: Callable[[float], str] = percent) -> Chart:
+        legend = dict(zip(series, _COLOURS, strict=False)) if len(series) > 1 else {}
+        return Chart(title, hint, legend, _draw(sprints, series, unit))
+
+    return [
+        chart(
+            "Escalations per task",
+            "This should fall, sprint after sprint.",
+            {"Per task": lambda f: f.escalations_per_task},
+            "{:g}".format,
+        ),
+        chart(
+            "Override rate",
+            "This rises as routine questions stop coming.",
+            {
+                "All answers": lambda f: f.override_rate,
+                "Without bulk acceptances": lambda f: f.override_rate_without_bulk,
+            },
+        ),
+        chart(
+            "Unanswered or unclear",
+            "Shares of escalations.",
+            {
+                "Timed out": lambda f: f.timeout_rate,
+                "Never shown": lambda f: f.never_shown_rate,
+                "Needed another tab": lambda f: f.other_tab_rate,
+            },
+        ),
+        chart(
+            "Past the digest or the budget",
+            "Neither should become the default.",
+            {"Urgent": lambda f: f.urgent_rate, "Must-escalate": lambda f: f.must_escalate_rate},
+        ),
+        chart(
+            "Hours to decide",
+            "For the escalations that a person answered.",
+            {
+                "Median": lambda f: _hours(f.median_seconds_to_decide),
+                "90th percentile": lambda f: _hours(f.p90_seconds_to_decide),
+            },
+            "{:g}".format,
+        ),
+        chart(
+            "Overrides by the agent's confidence",
+            "High confidence should be overridden least.",
+            {
+                "High": lambda f: f.override_rate_by_confidence["high"],
+                "Medium": lambda f: f.override_rate_by_confidence["medium"],
+                "Low": lambda f: f.override_rate_by_confidence["low"],
+            },
+        ),
+    ]
+
+
+def _hours(seconds: float | None) -> float | None:
+    return None if seconds is None else seconds / 3600
+
+
+def _draw(sprints: Sequence[Figures], series: Series, unit: Callable[[float], str]) -> str:
+    lines = {label: [value(each) for each in sprints] for label, value in series.items()}
+    highest = max(value or 0 for values in lines.values() for value in values)
+    # Counted from the end, so that the latest sprint always has its label.
+    step = ceil(len(sprints) / _MOST_LABELS)
+    labels = [
+        "" if (len(sprints) - position) % step else one_line(each.sprint, 12)
+        for position, each in enumerate(sprints, 1)
+    ]
+    chart = pygal.Line(
+        style=_STYLE,
+        width=420,
+        height=250,
+        margin=8,
+        margin_right=56,
+        js=[],
+        show_legend=False,
+        x_labels=labels,
+        x_label_rotation=30,
+        truncate_label=-1,
+        # A floor under the range keeps a rate of nearly nothing from filling the chart.
+        range=(0, max(highest, 0.1)),
+        min_scale=3,
+        max_scale=6,
+        value_formatter=unit,
+        allow_interruptions=True,
+        dots_size=3.5,
+    )
+    # Each line is thinner than the last, so that equal values don't hide one another.
+    for position, (label, values) in enumerate(lines.items()):
+        chart.add(label, values, stroke_style={"width": 3.5 - position}, dots_size=4.5 - position)
+    return str(chart.render_data_uri())
