@@ -13,6 +13,7 @@ from asklater.cli.browse import list_packets, show
 from asklater.cli.decide import decide
 from asklater.cli.demo.command import demo
 from asklater.cli.digest import digest
+from asklater.cli.export import export
 from asklater.cli.failures import ExplainingGroup
 from asklater.cli.init import init
 from asklater.cli.learning import rules, suggestions
@@ -20,6 +21,7 @@ from asklater.cli.mcp import mcp
 from asklater.cli.metrics import metrics
 from asklater.cli.push import push, validate
 from asklater.cli.redeliver import redeliver
+from asklater.cli.replay import replay
 from asklater.cli.report import report
 from asklater.cli.schema import schema
 from asklater.cli.serve import serve
@@ -37,6 +39,8 @@ COMMANDS: list[Callable[..., None]] = [
     report,
     suggestions,
     rules,
+    export,
+    replay,
     push,
     validate,
     schema,

@@ -78,6 +78,7 @@ def _state(record: Record) -> str:
 def show(packet_id: PacketId, as_json: AsJson = False) -> None:
     """Show a packet in full, with its outcome and history."""
     from asklater.cli.database import service_context
+    from asklater.service.exporting import masked_detail
     from asklater.storage import audit, records
 
     with service_context() as context, context.database.read() as db:
@@ -85,6 +86,8 @@ def show(packet_id: PacketId, as_json: AsJson = False) -> None:
         if record is None:
             raise refuse(card.unknown(packet_id))
         events = audit.history(db, record.seq)
+    for event in events:
+        event.detail = masked_detail(event.detail, record.tool, context.config)
     now = context.clock()
     if as_json:
         history = [

@@ -1,0 +1,117 @@
+"""`asklater export`."""
+
+import csv
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, TextIO
+
+import typer
+
+from asklater.cli.failures import BROKEN_PIPE, refuse
+from asklater.cli.output import warn
+from asklater.domain.errors import SetupError
+from asklater.domain.text import count, visible
+
+# A spreadsheet that splits at semicolons or tabs can start a cell after those, or after a line's end.
+_FORMULA = re.compile(r"""(?:\A|(?<=[;\t\n]))(?=(?:[^\S\t\n]|")*[=+\-@＝＋－＠])""")
+
+
+class What(StrEnum):
+    DECISIONS = "decisions"
+    AUDIT = "audit"
+
+
+class Format(StrEnum):
+    JSONL = "jsonl"
+    CSV = "csv"
+
+
+def _moment(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise typer.BadParameter(
+            "write a date or a time, as in 2027-01-04 or 2027-01-04T09:00+01:00"
+        ) from None
+
+
+def export(
+    what: Annotated[What, typer.Argument(case_sensitive=False, help="What to write.")] = What.DECISIONS,
+    form: Annotated[
+        Format | None,
+        typer.Option("--format", case_sensitive=False, help="By default jsonl, or csv for a .csv file."),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Instead of standard output.")
+    ] = None,
+    sprint: Annotated[str | None, typer.Option(help="Only this sprint's.")] = None,
+    since: Annotated[
+        datetime | None,
+        typer.Option(parser=_moment, metavar="TIME", help="Only from this date or time on; UTC by default."),
+    ] = None,
+) -> None:
+    """Write decisions or the audit log as JSON Lines or CSV."""
+    from asklater.cli.database import service_context
+    from asklater.service import exporting, measuring
+
+    source, fields = {
+        What.DECISIONS: (exporting.decisions, exporting.DECISION_FIELDS),
+        What.AUDIT: (exporting.audit_events, exporting.AUDIT_FIELDS),
+    }[what]
+    form = form or (Format.CSV if output and output.suffix.lower() == ".csv" else Format.JSONL)
+    with service_context() as context:
+        if sprint is not None and sprint not in (names := measuring.sprint_names(context)):
+            latest = f"The latest are {', '.join(names[-5:])}." if names else "There are none yet."
+            raise refuse(f"No sprint is named {sprint!r}. {latest}")
+        rows = source(context, sprint, since)
+        if output is None or str(output) == "-":
+            _print(rows, fields, form)
+            return
+        database = context.database
+        if database.is_sqlite and output.exists() and output.samefile(str(database.engine.url.database)):
+            raise SetupError(f"{output} is the database itself. Give --output another file.")
+        with output.open("w", encoding="utf-8", newline="") as file:
+            written = _write(rows, fields, form, file)
+    warn(f"Wrote {count(written, 'row')} to {output}.")
+
+
+def _print(rows: Iterable[dict[str, Any]], fields: Sequence[str], form: Format) -> None:
+    try:
+        sys.stdout.reconfigure(encoding="utf-8", newline="")  # type: ignore[union-attr]
+        _write(rows, fields, form, sys.stdout)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # `| head` is an ordinary way to look at an export, so it gets no message.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise typer.Exit(BROKEN_PIPE) from None
+
+
+def _write(rows: Iterable[dict[str, Any]], fields: Sequence[str], form: Format, file: TextIO) -> int:
+    table, written = csv.writer(file), 0
+    if form is Format.CSV:
+        table.writerow(fields)
+    for row in rows:
+        if form is Format.CSV:
+            table.writerow(map(_cell, row.values()))
+        else:
+            file.write(_json(row) + "\n")
+        written += 1
+    return written
+
+
+def _json(value: object) -> str:
+    # ASCII, so that no control code reaches a terminal.
+    return json.dumps(value).replace("\x7f", "\\u007f")
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return ""
+    return _FORMULA.sub("'", visible(value) if isinstance(value, str) else _json(value))

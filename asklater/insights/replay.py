@@ -1,0 +1,162 @@
+"""What another policy would have done with the same packets, in the same order."""
+
+from collections import Counter, deque
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from asklater.domain import rules
+from asklater.domain.answers import OPEN_ENDED_REASONS
+from asklater.domain.config import Config
+from asklater.domain.history import StandingAnswer
+from asklater.domain.limits import beyond_limits
+from asklater.domain.packet import Packet
+from asklater.domain.record import Record
+from asklater.domain.risk import Risk, assess
+from asklater.domain.rules import Decision, Wait
+from asklater.domain.status import Outcome, Source
+from asklater.domain.times import parse_duration
+
+REFUSED = "refused"  # by a tool's limits, so that the agent gets no decision at all
+
+_PRECEDENT = Decision(Outcome.REJECTED, Source.PRECEDENT, "rejected before")
+
+
+@dataclass(frozen=True)
+class Automatic:
+    """How a packet would have ended without a person."""
+
+    source: str
+    rule: str
+    outcome: str = REFUSED
+    option_key: str | None = None
+    approved: bool = False
+
+
+@dataclass
+class Comparison:
+    """The names are public: `asklater replay --json` prints them."""
+
+    packets: int = 0
+    interrupts_before: int = 0
+    interrupts_after: int = 0
+    saved_by: Counter[str] = field(default_factory=Counter)
+    added_by: Counter[str] = field(default_factory=Counter)
+    refused: int = 0
+    overrides: int = 0
+    overrides_lost: int = 0
+    unapproved_actions_run: int = 0
+    other_answers_changed: int = 0
+    defaults_changed: int = 0
+
+
+class Replay:
+    """Is told what happened, in order. It keeps budgets and precedents, and only the last lost overrides."""
+
+    def __init__(self, config: Config, most_listed: int) -> None:
+        self.comparison = Comparison()
+        self.lost: deque[tuple[Record, Automatic]] = deque(maxlen=most_listed)
+        self._config = config
+        self._tasks: Counter[str] = Counter()
+        self._runs: Counter[str] = Counter()
+        self._waiting: dict[int, bool] = {}  # packet -> whether it holds budget
+        self._rejected: set[str] = set()
+        self._standing: dict[tuple[str, str], StandingAnswer] = {}
+
+    def raised(self, record: Record, at: datetime) -> None:
+        if record.about_seq is not None:  # no policy keeps an inquiry from a person
+            self._waiting[record.seq] = False
+            return
+        self.comparison.packets += 1
+        if record.outcome == Outcome.WITHDRAWN and not record.escalated:  # its task had been cancelled
+            return
+        fate = self._fate(record.packet, at)
+        if isinstance(fate, Wait):
+            self._spend(record, fate.spends_budget)
+            if record.escalated:
+                self._waiting[record.seq] = fate.spends_budget
+        if record.outcome != Outcome.WITHDRAWN:
+            self._compare(record, fate)
+
+    def resolved(self, record: Record) -> None:
+        """An end that came after intake. It has consequences only if the packet still waits for it."""
+        if (charged := self._waiting.pop(record.seq, None)) is None:
+            return
+        if record.outcome == Outcome.WITHDRAWN and record.shown_at is None:
+            self._spend(record, -charged)
+        is_final = (
+            record.outcome == Outcome.REJECTED and record.detail("reason_class") not in OPEN_ENDED_REASONS
+        )
+        if is_final and (key := rules.action_key(record.packet)):
+            self._rejected.add(key)
+
+    def rule_began(self, rule: StandingAnswer) -> None:
+        self._standing[rule.route, rule.question_key] = rule
+
+    def rule_ended(self, rule: StandingAnswer) -> None:
+        self._standing = {key: each for key, each in self._standing.items() if each.seq != rule.seq}
+
+    def _spend(self, record: Record, units: int) -> None:
+        self._tasks[record.task_id] += units
+        if record.run_id is not None:
+            self._runs[record.run_id] += units
+
+    def _fate(self, packet: Packet, at: datetime) -> Wait | Automatic:
+        config, action = self._config, packet.action
+        if action and (conflicts := beyond_limits(config, action.tool, action.params)):
+            # Without the message, which this config's masks might let quote what is a secret today.
+            return Automatic(REFUSED, f"beyond the limit on {conflicts[0].param}")
+        risk, policy = assess(packet, config), config.escalation_policy
+        run_spent = None if packet.run_id is None else self._runs[packet.run_id]
+        fate = rules.at_intake(
+            packet,
+            risk,
+            policy,
+            rules.remaining_budget(policy.budget, self._tasks[packet.task_id], run_spent),
+            _PRECEDENT if rules.action_key(packet) in self._rejected else None,
+            self._standing_answer(packet, risk, at),
+        )
+        if isinstance(fate, Wait):
+            return fate
+        return Automatic(
+            fate.source, fate.rule, fate.outcome, fate.option_key, rules.approves(packet, risk, fate)
+        )
+
+    def _standing_answer(self, packet: Packet, risk: Risk, at: datetime) -> Decision | None:
+        rule = self._standing.get((risk.route, rules.question_key(packet))) if self._standing else None
+        lifetime = parse_duration(self._config.learning.standing_answer_lifetime)
+        if rule is None or rule.accepted_at + lifetime <= at:
+            return None
+        return Decision(
+            Outcome.OPTION, Source.STANDING_ANSWER, f"standing answer {rule.seq}", rule.option_key
+        )
+
+    def _compare(self, record: Record, fate: Wait | Automatic) -> None:
+        counts = self.comparison
+        counts.interrupts_before += record.escalated
+        counts.overrides += bool(record.overridden)
+        if isinstance(fate, Wait):
+            counts.interrupts_after += 1
+            if not record.escalated:
+                counts.added_by["within_budget" if fate.spends_budget else "must_escalate"] += 1
+            return
+        counts.refused += fate.source == REFUSED
+        if record.escalated:
+            counts.saved_by[fate.source] += 1
+        if record.pending or _ends_alike(record, fate):
+            return
+        if record.overridden:
+            counts.overrides_lost += 1
+            self.lost.append((record, fate))
+        elif record.source == Source.HUMAN:
+            counts.other_answers_changed += 1
+        else:
+            counts.defaults_changed += 1
+        if record.source in (Source.HUMAN, Source.PRECEDENT):
+            counts.unapproved_actions_run += fate.approved and (not record.approved or bool(record.changes))
+
+
+def _ends_alike(record: Record, fate: Automatic) -> bool:
+    """An option is the same whether it was chosen or taken as the safe one. No default repeats an edit."""
+    if record.changes or (record.option_key, record.approved) != (fate.option_key, fate.approved):
+        return False
+    return record.option_key is not None or record.outcome == fate.outcome
