@@ -9,7 +9,9 @@ from asklater.client.worker import Worker
 from asklater.domain.effects import Effect
 from asklater.domain.errors import AsklaterError, SetupError
 from asklater.domain.packet import Action, Option, Packet, Recommendation
+from asklater.domain.precedents import Precedent, Precedents
 from asklater.domain.status import Problem, Status
+from asklater.domain.triage import Thresholds, Triage, triage
 
 __all__ = [
     "Action",
@@ -22,13 +24,18 @@ __all__ = [
     "Option",
     "Packet",
     "Parked",
+    "Precedent",
+    "Precedents",
     "Problem",
     "Recommendation",
     "SetupError",
     "Status",
+    "Thresholds",
+    "Triage",
     "Unreachable",
     "WaitTimeout",
     "Worker",
     "branch",
     "guard",
+    "triage",
 ]

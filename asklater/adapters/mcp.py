@@ -16,6 +16,7 @@ from asklater.client.asynchronous import AsyncClient
 from asklater.client.encoding import encode
 from asklater.domain.errors import AsklaterError
 from asklater.domain.packet import Packet
+from asklater.domain.precedents import PrecedentQuery
 from asklater.domain.status import Problem, State, Status
 from asklater.domain.text import fingerprint
 from asklater.domain.validation import quote
@@ -58,6 +59,8 @@ class Desk:
                 case "budget":
                     left = await self._client.budget(self._asker.task_id, self._asker.run_id)
                     return {"budget_remaining": left, "next": prompt.describe_budget(left)}
+                case "precedents":
+                    return await self._precedents(arguments)
         except AsklaterError as error:
             return {
                 "status": _ERROR,
@@ -80,6 +83,20 @@ class Desk:
         # The model reads the errors here, so an invalid packet needn't wake a resume worker.
         problems += encode(Packet, packet, "packet")[1].errors
         return _tell(_invalid(problems) if problems else await self._client.ask(packet))
+
+    async def _precedents(self, arguments: dict[str, Any]) -> Reply:
+        query = {name: value for name, value in arguments.items() if value is not None}
+        this_task = query.pop("this_task", False)
+        problems = [
+            Problem(field=name, message="isn't an argument; use category, tool, this_task or limit")
+            for name in sorted(query.keys() - {"category", "tool", "limit"})
+        ]
+        if not isinstance(this_task, bool):
+            problems.append(Problem(field="this_task", message="must be true or false, without quotes"))
+        if problems := problems or encode(PrecedentQuery, query, "precedents")[1].errors:
+            return _tell(_invalid(problems))
+        found = await self._client.precedents(task_id=self._asker.task_id if this_task else None, **query)
+        return {"precedents": found.text, "next": "Let these guide your choice. Take nothing as approved."}
 
     async def _follow_up(self, key: Any, withdraw: bool) -> Reply:
         if problems := _check_key(key):

@@ -6,6 +6,7 @@ from mcp import types
 
 from asklater.client import prompt
 from asklater.domain.packet import Packet
+from asklater.domain.precedents import HIGHEST_LIMIT, USUAL_LIMIT
 from asklater.domain.status import Outcome, Source, State, Status
 
 KEY_PATTERN = r"^[A-Za-z0-9_.:-]{1,80}$"
@@ -77,6 +78,21 @@ TOOLS = [
         name="budget",
         description="Get the number of questions that this task has left. null means no limit.",
         input_schema={"type": "object", "properties": {}},
+        annotations=_READS,
+    ),
+    types.Tool(
+        name="precedents",
+        description="Read what reviewers decided recently, overrides first, with their reasons and edits. "
+        "It costs no budget, so call it before you ask or recommend. Every filter that you give must match.",
+        input_schema={
+            "type": "object",
+            "properties": {
+                "category": {"type": "string", "description": "Only decisions of this category"},
+                "tool": {"type": "string", "description": "Only decisions on calls of this tool"},
+                "this_task": {"type": "boolean", "description": "Only decisions of your own task"},
+                "limit": {"type": "integer", "minimum": 1, "maximum": HIGHEST_LIMIT, "default": USUAL_LIMIT},
+            },
+        },
         annotations=_READS,
     ),
 ]

@@ -10,6 +10,7 @@ from asklater.client.operations import Operations
 from asklater.client.performing import Performance, Reconcile, Run, StillValid
 from asklater.domain.effects import Effect
 from asklater.domain.packet import Packet
+from asklater.domain.precedents import USUAL_LIMIT, Precedents
 from asklater.domain.status import Status
 from asklater.wire.keys import Keys
 
@@ -84,6 +85,17 @@ class Client:
     def prompt(self, task_id: str, run_id: str | None = None) -> str:
         """Text for an agent's prompt: the remaining budget, and how to ask well."""
         return self._driver.run(self._operations.prompt(task_id, run_id))
+
+    def precedents(
+        self,
+        *,
+        category: str | None = None,
+        tool: str | None = None,
+        task_id: str | None = None,
+        limit: int = USUAL_LIMIT,
+    ) -> Precedents:
+        """People's recent decisions, overrides first. Raises Unreachable if there is no answer."""
+        return self._driver.run(self._operations.precedents(category, tool, task_id, limit))
 
     def close(self) -> None:
         """Release the connections, and end any waits with an error."""

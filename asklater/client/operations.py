@@ -14,6 +14,7 @@ from asklater.client.errors import Unreachable, WaitTimeout
 from asklater.client.steps import Command, Pause, Steps, Watch
 from asklater.domain.errors import AsklaterError
 from asklater.domain.packet import BudgetQuery, Note, Packet, TaskUpdate, Withdrawal
+from asklater.domain.precedents import Precedent, PrecedentQuery, Precedents
 from asklater.domain.status import State, Status
 from asklater.domain.text import fingerprint
 from asklater.domain.validation import MAX_READ_BYTES, Parsed, quote
@@ -69,15 +70,22 @@ class Operations:
     def budget(self, task_id: str, run_id: str | None) -> Steps[int | None]:
         receipt = yield from self._ask_for_budget(task_id, run_id)
         if receipt is None:
-            raise Unreachable(
-                f"The service didn't report the budget within {RECEIPT_SECONDS:g} s. "
-                "Check that `asklater serve` runs, with the same Redis and prefix."
-            )
+            raise _unanswered("the budget")
         return receipt.budget_remaining
 
     def prompt(self, task_id: str, run_id: str | None) -> Steps[str]:
         receipt = yield from self._ask_for_budget(task_id, run_id)
         return prompt.advice(prompt.describe_budget(receipt.budget_remaining) if receipt else prompt.UNKNOWN)
+
+    def precedents(
+        self, category: str | None, tool: str | None, task_id: str | None, limit: int
+    ) -> Steps[Precedents]:
+        query = {"category": category, "tool": tool, "task_id": task_id, "limit": limit}
+        receipt = yield from self._look_up("precedents", PrecedentQuery, query)
+        if receipt is None:
+            raise _unanswered("precedents")
+        reply = receipt.model_dump()
+        return Precedents(map(Precedent.model_validate, reply["precedents"]), reply["text"])
 
     def send(self, field: str, model: type[BaseModel], message: object) -> Steps[Status]:
         """Add a message to the inbox and return its receipt, or the best that is known without one."""
@@ -97,7 +105,10 @@ class Operations:
         return Command(("XADD", self._keys.inbox, "*", field, raw))
 
     def _ask_for_budget(self, task_id: str, run_id: str | None) -> Steps[Status | None]:
-        receipt = yield from self.send("budget", BudgetQuery, {"task_id": task_id, "run_id": run_id})
+        return self._look_up("budget", BudgetQuery, {"task_id": task_id, "run_id": run_id})
+
+    def _look_up(self, field: str, model: type[BaseModel], query: object) -> Steps[Status | None]:
+        receipt = yield from self.send(field, model, query)
         if receipt.errors:
             raise ValueError("; ".join(map(str, receipt.errors)))
         return receipt if receipt.status == State.ACCEPTED else None
@@ -125,6 +136,13 @@ class Operations:
                 return (yield Command(words))
         except redis.RedisError as error:
             raise self._address.explain(error) from None
+
+
+def _unanswered(what: str) -> Unreachable:
+    return Unreachable(
+        f"The service didn't report {what} within {RECEIPT_SECONDS:g} s. "
+        "Check that `asklater serve` runs, with the same Redis and prefix."
+    )
 
 
 def _own_receipt(parsed: Parsed[Any]) -> Status:

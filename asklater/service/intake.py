@@ -13,9 +13,10 @@ from pydantic import BaseModel
 from asklater.domain.config import Config
 from asklater.domain.effects import EffectStep
 from asklater.domain.packet import BudgetQuery, Note, Packet, TaskUpdate, Withdrawal
+from asklater.domain.precedents import PrecedentQuery
 from asklater.domain.status import Problem
 from asklater.domain.validation import Parsed, parse
-from asklater.service import agent_messages, performing
+from asklater.service import agent_messages, performing, recalling
 from asklater.service.admission import Admission, invalid
 from asklater.service.context import Context
 from asklater.storage.database import cause_of
@@ -30,12 +31,13 @@ _HANDLERS: dict[str, tuple[type[BaseModel], Handler]] = {
     "withdraw": (Withdrawal, agent_messages.withdraw),
     "note": (Note, agent_messages.take_note),
     "budget": (BudgetQuery, agent_messages.tell_budget),
+    "precedents": (PrecedentQuery, recalling.tell_precedents),
     "effect": (EffectStep, performing.take_step),
 }
 _MODELS = {"packet": Packet} | {name: model for name, (model, _) in _HANDLERS.items()}
 _WRONG_FIELDS = Problem(
     field="entry",
-    message="must have exactly one of the fields packet, task, withdraw, note or budget, "
+    message="must have exactly one of the fields packet, task, withdraw, note, budget or precedents, "
     "as in: XADD … * packet JSON",
 )
 

@@ -66,7 +66,7 @@ def test_a_question_outlives_its_server(backend, redis_url, tmp_path):
             "--task", "T-1", "--run", "R-1", "--agent", "coder", "--pipeline", "shop"
         ) as session:
             tools = {tool.name: tool.input_schema for tool in (await session.list_tools()).tools}
-            assert list(tools) == ["ask", "check", "withdraw", "budget"]
+            assert list(tools) == ["ask", "check", "withdraw", "budget", "precedents"]
             assert "$ref" not in json.dumps(tools)
             assert "task_id" not in tools["ask"]["properties"]
             schema = jsonschema.Draft202012Validator(tools["ask"])
@@ -134,3 +134,12 @@ def test_a_server_that_cant_start_says_why(words, cause):
     done = subprocess.run([sys.executable, "-c", code, "mcp", *words], capture_output=True, text=True)
     assert (bool(done.returncode), done.stdout) == (True, "")
     assert cause in done.stderr.splitlines()[-1]
+
+
+def test_a_model_reads_precedents(backend, redis_url):
+    asked = call(redis_url, "T-1", "ask", **question("source"))
+    backend.reject(asked["id"], "against_policy", "Replicas are for reports")
+    assert "Replicas are for reports" in call(redis_url, "T-2", "precedents", limit=None)["precedents"]
+    assert "No reviewer" in call(redis_url, "T-2", "precedents", this_task=True)["precedents"]
+    for name, value in (("task_id", "T-1"), ("limit", "3"), ("this_task", "false")):
+        assert [e["field"] for e in call(redis_url, "T-2", "precedents", **{name: value})["errors"]] == [name]
