@@ -47,7 +47,7 @@ def findings(
     answers: Sequence[Evidence], rules: Sequence[StandingAnswer], config: Config, now: datetime
 ) -> list[Finding]:
     judge = _Judge(config)
-    found = [*_recurring_questions(judge, answers, rules, now), *_categories(judge, answers)]
+    found = [*_recurring_questions(judge, answers, rules, now), *_categories(judge, answers, rules, now)]
     return sorted(found, key=lambda finding: -finding.support.agreeing)
 
 
@@ -82,7 +82,9 @@ class _Judge:
             reviewers=len({reviewer for each in favour for reviewer in each.decided_by}),
             lower_bound=lower_bound(counted, counted + len(answers) - len(favour)),
         )
-        bound = _MORE_OFTEN_THAN_NOT if advice == Advice.FIX_SPEC else needed.min_agreement
+        # One person who picks at random among three options overrides more often than not.
+        is_corroborated = advice == Advice.FIX_SPEC and support.reviewers > 1
+        bound = _MORE_OFTEN_THAN_NOT if is_corroborated else needed.min_agreement
         if (
             counted >= needed.min_count
             and support.days >= needed.min_days
@@ -107,10 +109,15 @@ def _recurring_questions(
             yield from judge.find(Advice.STANDING_ANSWER, alike, partial(_chose, last), least_share=1)
 
 
-def _categories(judge: _Judge, answers: Sequence[Evidence]) -> Iterator[Finding]:
+def _categories(
+    judge: _Judge, answers: Sequence[Evidence], rules: Sequence[StandingAnswer], now: datetime
+) -> Iterator[Finding]:
     policy = judge.config.escalation_policy
+    ruled = {(rule.route, rule.question_key) for rule in rules if rule.state_at(now) == ACTIVE}
     for alike in _grouped([each for each in answers if each.category], lambda each: each.category):
-        if alike[0].category not in (*policy.never_escalate, *policy.must_escalate):
+        # never_escalate comes first at intake, so it would undo a standing answer that corrects the agent.
+        is_corrected = any(each.overridden and (each.route, each.question_key) in ruled for each in alike)
+        if not is_corrected and alike[0].category not in (*policy.never_escalate, *policy.must_escalate):
             covered = list(filter(_may_be_automatic, alike))
             yield from judge.find(Advice.NEVER_ESCALATE, covered, lambda e: not e.overridden, _NEARLY_ALWAYS)
         yield from judge.find(Advice.FIX_SPEC, alike, lambda each: each.overridden, least_share=0)

@@ -6,8 +6,10 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from asklater.domain.answers import Person, Ref, Result, Verdict
+from asklater.domain.config import Config
 from asklater.domain.history import ACTIVE, REVOKED, SUSPENDED, WRONG, StandingAnswer
 from asklater.domain.record import Record
+from asklater.domain.risk import assess
 from asklater.domain.rules import question_key
 from asklater.domain.times import parse_duration
 from asklater.insights.suggestions import WINDOW, Advice, findings
@@ -59,7 +61,18 @@ def suggestions(context: Context, person: Person | None = None) -> list[Suggesti
             routes = scope_of(db, config, person).routes
             found = [each for each in found if all(config.route(r).name in routes for r in each.routes)]
         examples = records.by_seq(db, [each.example.seq for each in found])
-    return [suggestion(each, examples[each.example.seq], config) for each in found]
+    offered = [suggestion(each, examples[each.example.seq], config) for each in found]
+    return [each for each in offered if _would_take_effect(each, config)]
+
+
+def _would_take_effect(offer: Suggestion, config: Config) -> bool:
+    """The evidence was gathered under earlier configs, and today's may treat the question otherwise."""
+    if offer.finding.advice == Advice.FIX_SPEC:
+        return True
+    risk = assess(offer.example.packet, config)
+    is_settled = not risk.categories.isdisjoint(config.escalation_policy.never_escalate)
+    has_moved = offer.finding.advice == Advice.STANDING_ANSWER and risk.route != offer.example.route
+    return not (risk.irreversible or risk.must_escalate or is_settled or has_moved)
 
 
 def accept_standing_answer(context: Context, example: Ref, person: Person) -> bool:

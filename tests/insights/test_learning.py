@@ -1,12 +1,15 @@
 """From answers to suggestions, standing answers and grades, in Slack."""
 
+from dataclasses import replace
 from datetime import timedelta
 from itertools import count
 
 import pytest
 
 from asklater.domain.answers import Choose, Person, Ref
-from asklater.insights.suggestions import lower_bound
+from asklater.domain.config import Policy
+from asklater.domain.history import Evidence, StandingAnswer
+from asklater.insights.suggestions import WINDOW, findings, lower_bound
 from asklater.sandbox import text_of
 from asklater.service import deciding, learning, measuring
 from tests.support.office import REVIEWER, SECOND, STRANGER
@@ -134,6 +137,36 @@ def test_stats_and_one_post_at_the_sprints_end(office):
         measuring.close_sprint(office.context)
         office.settle()
     [post] = office.slack.messages()
+    assert "/escalations stats 2026-02-23" in text_of(post)
     assert "The sprint from 2026-02-23 has ended" in text_of(post) and "1 way to be asked less" in text_of(
         post
     )
+
+
+@pytest.mark.parametrize("listed", ["must_escalate", "never_escalate"])
+def test_nothing_is_offered_that_todays_config_would_pass_over(office, listed):
+    answer_often(office, 0, category="queries")
+    config = office.context.config.model_copy(update={"escalation_policy": Policy(**{listed: ["queries"]})})
+    assert learning.suggestions(replace(office.context, config=config)) == []
+
+
+def test_never_escalate_is_not_offered_where_it_would_undo_a_standing_answer(office):
+    def evidence(number, key, overridden):
+        at, by = office.now - timedelta(days=number % 60), [f"U{number % 7}"]
+        return Evidence(number, "default", "queries", key, "b", overridden, False, False, by, at, None, False)
+
+    answers = [evidence(n, f"once-{n}", False) for n in range(300)] + [evidence(0, "again", True)] * 10
+    rule = StandingAnswer(
+        1, "default", "again", "b", 0, "U1", office.now, office.now + WINDOW, "active", None
+    )
+    found = [findings(answers, rules, office.context.config, office.now) for rules in ([], [rule])]
+    assert [[each.advice for each in some] for some in found] == [["never_escalate"], []]
+
+
+def test_a_lone_reviewers_overrides_need_the_full_bound(closed_office):
+    office = closed_office.open(learning={"min_reviewers": 1})
+    answer_often(office, 0, days=1, reviewers=(REVIEWER,), each=2, category="queries")
+    answer_often(office, 1, days=4, reviewers=(REVIEWER,), each=3, category="queries")
+    assert advice(office) == set()
+    answer_often(office, 1, days=1, reviewers=(SECOND,), each=1, category="queries")
+    assert advice(office) == {"fix_spec"}
