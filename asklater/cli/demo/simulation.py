@@ -1,0 +1,125 @@
+"""Six seeded sprints through the real service, with scripted agents and reviewers, and no Slack or Redis."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from random import Random
+from typing import Any
+
+from asklater.cli.demo.workload import Question, sprint_of_work
+from asklater.domain.answers import Choose, Person, Ref
+from asklater.domain.config import Config
+from asklater.domain.record import Record
+from asklater.insights.suggestions import Advice
+from asklater.insights.wording import Suggestion
+from asklater.service import learning
+from asklater.service.context import Context
+from asklater.service.deciding import decide
+from asklater.service.digesting import open_due_digests
+from asklater.service.expiry import sweep
+from asklater.service.intake import take_in
+from asklater.service.resolving import mark_shown
+from asklater.service.startup import adopt_config
+from asklater.storage import messages, tables
+from asklater.storage.database import Database
+from asklater.storage.migrations import migrate
+from asklater.wire.queue import Entry
+
+SPRINTS = 6
+_FIRST_MONDAY = datetime(2026, 1, 5, tzinfo=UTC)
+_OVERLOOKED = 0.04  # the share of cards that nobody answers
+
+
+class Simulation:
+    """`accepts`: the team takes up suggestions each Friday. `erratic`: reviewers pick options at random."""
+
+    def __init__(
+        self,
+        database: Database,
+        *,
+        seed: int = 1,
+        reviewers: Sequence[str] = ("U0SIMULATED1", "U0SIMULATED2", "U0SIMULATED3"),
+        accepts: bool = True,
+        erratic: bool = False,
+        **sections: Any,
+    ) -> None:
+        self._seed, self._accepts, self._erratic = seed, accepts, erratic
+        self._people, self._now = [Person(each) for each in reviewers], _FIRST_MONDAY
+        self.offered: set[tuple[Advice, str]] = set()  # every suggestion that was ever made
+        own = {
+            "slack": {"channel": "C0SIMULATED", "reviewers": list(reviewers)},
+            "digest": {"times": ["16:00"]},
+            "sprints": {"start": _FIRST_MONDAY.date()},
+        }
+        self.context = Context(database, Config.model_validate(own | sections), lambda: self._now)
+
+    def run(self) -> "Simulation":
+        migrate(self.context.database)
+        adopt_config(self.context)
+        chance = Random(self._seed)
+        for sprint in range(SPRINTS):
+            for number, tasks in enumerate(sprint_of_work(sprint + 1, chance)):
+                week, weekday = divmod(number, 5)
+                self._work(_FIRST_MONDAY + timedelta(weeks=2 * sprint + week, days=weekday), tasks)
+                if weekday == 4:
+                    self._consider_suggestions()
+        return self
+
+    def _work(self, midnight: datetime, tasks: dict[str, list[Question]]) -> None:
+        questions = {each.packet["id"]: each for asked in tasks.values() for each in asked}
+        self._now = midnight + timedelta(hours=13)
+        self._send("packet", [each.packet for each in questions.values()])
+        self._now = midnight + timedelta(hours=16)
+        open_due_digests(self.context)
+        for card in self._read_posts():
+            self._answer(card, questions[card.id])
+        self._now = midnight + timedelta(hours=22)
+        sweep(self.context)
+        self._send("task", [{"task_id": task, "status": "completed"} for task in tasks])
+
+    def _send(self, field: str, batch: list[dict[str, Any]]) -> None:
+        stamp = int(self._now.timestamp() * 1000)
+        bodies = [{field.encode(): json.dumps(each).encode()} for each in batch]
+        take_in(self.context, [Entry(f"{stamp}-{number}", body) for number, body in enumerate(bodies)])
+
+    def _read_posts(self) -> list[Record]:
+        """In place of Slack: take the new messages from the outbox, and return their cards."""
+        cards = []
+        with self.context.database.write() as db:
+            for row in db.execute(tables.messages.select().where(tables.messages.c.ts.is_(None))).all():
+                messages.change(db, row.seq, ts=f"{row.seq}.0", due_at=None)
+                cards += messages.post_of(db, row).cards
+            mark_shown(db, cards, self._now)
+        return cards
+
+    def _answer(self, card: Record, question: Question) -> None:
+        # Seeded by the card, so that it gets the same answer whichever other cards there are.
+        chance = Random(f"{self._seed} {card.id}")
+        self._now += timedelta(seconds=chance.randrange(20, 600))
+        if chance.random() >= _OVERLOOKED:
+            option = (
+                chance.randrange(len(card.packet.options)) if self._erratic else question.considered_answer
+            )
+            decide(self.context, Ref.of(card), chance.choice(self._people), Choose(option))
+
+    def _consider_suggestions(self) -> None:
+        found = learning.suggestions(self.context, self._people[0])
+        self.offered |= {(each.finding.advice, each.title) for each in found}
+        # Advice to fix the spec is left, since the agents' behaviour mustn't change.
+        while self._accepts and (
+            offer := next((each for each in found if each.finding.advice != Advice.FIX_SPEC), None)
+        ):
+            if offer.finding.advice == Advice.NEVER_ESCALATE:
+                self._apply_diff(offer)
+            elif not learning.accept_standing_answer(self.context, Ref.of(offer.example), self._people[0]):
+                raise RuntimeError(f"a suggestion was offered and then refused: {offer.title}")
+            found = learning.suggestions(self.context, self._people[0])
+
+    def _apply_diff(self, offer: Suggestion) -> None:
+        """As the operator would: paste the added line into the config, and restart."""
+        key, _, value = offer.to_paste.splitlines()[-1].removeprefix("+").partition(":")
+        document = self.context.config.model_dump(mode="json", exclude_unset=True)
+        document.setdefault("escalation_policy", {})[key.strip()] = json.loads(value)
+        self.context = replace(self.context, config=Config.model_validate(document))
+        adopt_config(self.context)
