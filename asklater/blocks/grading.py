@@ -31,5 +31,5 @@ def spot_checks(post: Post, frame: Frame) -> list[Json]:
         for record in sampled(post, frame)
         for block in (*decided_line(record, frame), grade_buttons(record, frame, post.seq))
     ]
-    heading = "*Spot check:* were these right? A grade changes no decision. Each menu has *Read all…*"
+    heading = "*Spot check:* were these right? They stand either way. Each menu has the details."
     return [DIVIDER, section(markup(heading)), *blocks] if blocks else []

@@ -27,7 +27,7 @@ from asklater.domain.times import in_words, parse_duration
 from asklater.insights.figures import Figures
 from asklater.insights.reading import Reading, percent
 from asklater.insights.suggestions import Advice
-from asklater.insights.wording import Suggestion, answer_of, headline, no_suggestions
+from asklater.insights.wording import NEXT_STEPS, Suggestion, answer_of, headline, no_suggestions
 
 _TOP = 5
 _MOST_BLOCKS = 46
@@ -49,7 +49,8 @@ def stats(
 
 
 def sprint_end(content: dict[str, Any]) -> list[Json]:
-    more = "`/escalations stats` has the rest."
+    # By name, since the bare command has moved on to the new sprint.
+    more = f"`/escalations stats {content['sprint']}` has the rest."
     if waiting := content["suggestions"]:
         more += f" `/escalations suggestions` has {count(waiting, 'way')} to be asked less."
     title = f"The sprint from {content['sprint']} has ended"
@@ -73,7 +74,9 @@ def _summary(title: str, figures: Iterable[tuple[str, str]], reading: Reading) -
 def suggestion_list(suggestions: Sequence[Suggestion], frame: Frame) -> list[Json]:
     if not suggestions:
         return [section(markup(no_suggestions(frame.config.learning)))]
-    return _as_many_as_fit([_suggestion(each, frame) for each in suggestions], frame, "suggestions")
+    return _as_many_as_fit(
+        [_suggestion(each, frame) for each in suggestions], frame, "Suggestions", "suggestions"
+    )
 
 
 def _suggestion(suggestion: Suggestion, frame: Frame) -> list[Json]:
@@ -86,7 +89,8 @@ def _suggestion(suggestion: Suggestion, frame: Frame) -> list[Json]:
     return [
         DIVIDER,
         section(plain(suggestion.title), accept),
-        small_print(plain(suggestion.evidence), *[plain("For the spec:")] * bool(accept)),
+        small_print(plain(suggestion.evidence)),
+        small_print(plain("For the spec:" if accept else NEXT_STEPS[suggestion.finding.advice])),
         *rich_text([paragraph(span(cut(visible(suggestion.to_paste), 2500)), kind="preformatted")]),
     ]
 
@@ -94,7 +98,7 @@ def _suggestion(suggestion: Suggestion, frame: Frame) -> list[Json]:
 def rule_list(rules: Sequence[tuple[StandingAnswer, Record]], frame: Frame) -> list[Json]:
     if not rules:
         return [section(markup("There are no standing answers. `/escalations suggestions` proposes them."))]
-    return _as_many_as_fit([_rule(*each, frame) for each in rules], frame, "rules")
+    return _as_many_as_fit([_rule(*each, frame) for each in rules], frame, "Standing answers", "rules")
 
 
 def _rule(rule: StandingAnswer, example: Record, frame: Frame) -> list[Json]:
@@ -107,8 +111,8 @@ def _rule(rule: StandingAnswer, example: Record, frame: Frame) -> list[Json]:
     ]
 
 
-def _as_many_as_fit(items: list[list[Json]], frame: Frame, command: str) -> list[Json]:
-    blocks: list[Json] = []
+def _as_many_as_fit(items: list[list[Json]], frame: Frame, title: str, command: str) -> list[Json]:
+    blocks: list[Json] = [{"type": "header", "text": plain(title)}]
     for shown, item in enumerate(items):
         if shown and (size(blocks + item) > frame.room or len(blocks + item) > _MOST_BLOCKS):
             return [*blocks, small_print(markup(f"…and {len(items) - shown} more in `asklater {command}`"))]

@@ -1,6 +1,7 @@
 """What a sprint's figures mean, and what to do about them. The texts hold no markup and no agent's words."""
 
 from dataclasses import dataclass
+from math import sqrt
 
 from asklater.domain.config import Sprints
 from asklater.domain.text import count
@@ -75,7 +76,11 @@ def _trend(now: Figures, before: Figures | None) -> tuple[str | None, str | None
     if before is None or min(now.completed_tasks, before.completed_tasks) < ENOUGH:
         return None, None
     old, new = before.escalations_per_task or 0, now.escalations_per_task or 0
-    direction = "steady" if abs(new - old) <= _NOTICEABLE * old else "falling" if new < old else "rising"
+    # One standard error of the difference, for Poisson counts: a few questions more are no trend.
+    noise = sqrt(old / before.completed_tasks + new / now.completed_tasks)
+    direction = "falling" if new < old else "rising"
+    if abs(new - old) <= max(_NOTICEABLE * old, noise):
+        direction = "steady"
     trend = f"Escalations per task are {direction}: {old:.2f} last sprint, {new:.2f} now."
     if min(now.answered, before.answered) >= ENOUGH:
         trend += f" Overrides went from {percent(before.override_rate)} to {percent(now.override_rate)}."

@@ -14,7 +14,7 @@ from asklater.insights.reading import percent
 from asklater.insights.suggestions import Advice, Finding
 
 NO_FIGURES = "There are no figures yet. They start with the first packet or completed task."
-COLUMNS = ("Escalations", "Tasks", "Per task", "Overridden", "Timed out", "Automatic")
+COLUMNS = ("Escalations", "Per task", "Overridden", "Timed out", "Tasks", "Automatic")
 NEXT_STEPS = {
     Advice.STANDING_ANSWER: "Accept it in Slack with /escalations suggestions, and add this to the spec:",
     Advice.NEVER_ESCALATE: "Change the config, and restart the service:",
@@ -70,24 +70,29 @@ def answer_of(record: Record) -> str:
 def headline(figures: Figures) -> dict[str, str]:
     """The figures that a person reads first, by label."""
     by_level = ", ".join(
-        f"{level} {percent(rate)}" for level, rate in figures.override_rate_by_confidence.items()
+        f"{level} {percent(rate)}"
+        for level, rate in figures.override_rate_by_confidence.items()
+        if rate is not None
     )
-    tasks, by_hand = count(figures.completed_tasks, "task"), percent(figures.override_rate_without_bulk)
+    tasks, by_hand = count(figures.completed_tasks, "task"), figures.override_rate_without_bulk
+    rest = "" if by_hand is None else f"; of the rest, {percent(by_hand)} overridden"
     median, slow = span(figures.median_seconds_to_decide), span(figures.p90_seconds_to_decide)
-    resumed, errors = percent(figures.resume_success_rate), count(figures.errors_after_resume, "error")
+    after = f"{count(figures.errors_after_resume, 'error')}; {figures.unresolved_effects:,} unresolved"
+    if figures.resume_success_rate is not None:
+        after = f"{percent(figures.resume_success_rate)} resumed; {after}"
     return {
         "Escalations per task": f"{_per_task(figures)} ({figures.escalations:,} for {tasks})",
-        "Overridden": f"{percent(figures.override_rate)} of {count(figures.answered, 'answer')}",
-        "Overridden, by confidence": by_level,
-        "Accepted in bulk": f"{figures.bulk_accepted:,}; of the rest, {by_hand} overridden",
+        "Overridden": _share(figures.override_rate, figures.answered, "answer"),
+        "Overridden, by confidence": by_level or "–",
+        "Accepted in bulk": f"{figures.bulk_accepted:,}{rest if figures.bulk_accepted else ''}",
         "Timed out": f"{percent(figures.timeout_rate)}; never shown {percent(figures.never_shown_rate)}",
-        "Time to decide": f"median {median}; 90% within {slow}",
+        "Time to decide": f"median {median}; 90% within {slow}" if figures.answered else "–",
         "Urgent, must-escalate": f"{percent(figures.urgent_rate)}, {percent(figures.must_escalate_rate)}",
         "Needed another tab": percent(figures.other_tab_rate),
         "Approvals to rejections": f"{figures.approvals:,} to {figures.rejections:,}",
-        "After the decision": f"{resumed} resumed; {errors}; {figures.unresolved_effects:,} unresolved",
+        "After the decision": after,
         "Resolved automatically": f"{figures.automatic:,}",
-        "Graded wrong": f"{percent(figures.graded_wrong_rate)} of {count(figures.graded, 'grade')}",
+        "Graded wrong": _share(figures.graded_wrong_rate, figures.graded, "grade"),
     }
 
 
@@ -95,12 +100,16 @@ def columns(figures: Figures) -> list[str]:
     """A table's row, under COLUMNS."""
     return [
         f"{figures.escalations:,}",
-        f"{figures.completed_tasks:,}",
         _per_task(figures),
         percent(figures.override_rate),
         percent(figures.timeout_rate),
+        f"{figures.completed_tasks:,}",
         f"{figures.automatic:,}",
     ]
+
+
+def _share(rate: float | None, cases: int, noun: str) -> str:
+    return f"{percent(rate)} of {count(cases, noun)}" if cases else f"no {noun}s yet"
 
 
 def _per_task(figures: Figures) -> str:

@@ -162,6 +162,7 @@ def test_no_data_divides_nothing_by_zero():
     [
         (2, 0.1, "rubber_stamping", "rising"),
         (1.05, 0.5, "unclear_spec", "steady"),
+        (1.3, 0.5, "unclear_spec", "steady"),  # three more questions in ten tasks
         (0.5, 0.5, "healthy", "falling"),
         (0.5, 0.1, "quiet", "falling"),
     ],

@@ -23,10 +23,11 @@ _STYLE = Style(
     guide_stroke_color="#d0d7de",
     major_guide_stroke_color="#d0d7de",
     font_family="sans-serif",
-    label_font_size=13,
-    major_label_font_size=13,
+    label_font_size=14,
+    major_label_font_size=14,
     no_data_font_size=16,
     stroke_opacity=1,
+    stroke_width=2.5,
     dot_opacity=1,
 )
 _MOST_LABELS = 6
@@ -86,13 +87,14 @@ def trend_charts(sprints: Sequence[Figures]) -> list[Chart]:
             "{:g}".format,
         ),
         chart(
-            "Overrides by the agent's confidence",
-            "High confidence should be overridden least.",
+            "Who decided",
+            "Packets. Spot checks cover the automatic ones.",
             {
-                "High": lambda f: f.override_rate_by_confidence["high"],
-                "Medium": lambda f: f.override_rate_by_confidence["medium"],
-                "Low": lambda f: f.override_rate_by_confidence["low"],
+                "A person": lambda f: f.answered,
+                "Automatic": lambda f: f.automatic,
+                "A timeout": lambda f: f.timeouts,
             },
+            "{:,g}".format,
         ),
     ]
 
@@ -115,7 +117,7 @@ def _draw(sprints: Sequence[Figures], series: Series, unit: Callable[[float], st
         width=420,
         height=250,
         margin=8,
-        margin_right=56,
+        margin_right=64,
         js=[],
         show_legend=False,
         x_labels=labels,
@@ -127,9 +129,8 @@ def _draw(sprints: Sequence[Figures], series: Series, unit: Callable[[float], st
         max_scale=6,
         value_formatter=unit,
         allow_interruptions=True,
-        dots_size=3.5,
     )
-    # Each line is thinner than the last, so that equal values don't hide one another.
+    # Each line's dots are smaller than those of the last, so that equal values don't hide one another.
     for position, (label, values) in enumerate(lines.items()):
-        chart.add(label, values, stroke_style={"width": 3.5 - position}, dots_size=4.5 - position)
+        chart.add(label, values, dots_size=5 - 1.25 * position)
     return str(chart.render_data_uri())
