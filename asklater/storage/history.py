@@ -21,16 +21,24 @@ _MOST_EVIDENCE = 20_000
 
 
 def sprints(db: sa.Connection) -> list[str]:
-    """Every sprint with a packet or a completed task, in the order in which they began."""
-    firsts = sa.select(sa.func.min(packets.c.seq)).group_by(packets.c.sprint)
-    starts = db.execute(
-        sa.select(packets.c.raised_at, packets.c.sprint).where(packets.c.seq.in_(firsts))
-    ).all()
-    completed = sa.select(sa.func.min(task_ends.c.completed_at), task_ends.c.sprint)
-    ends = db.execute(
-        completed.where(task_ends.c.completed_at.is_not(None)).group_by(task_ends.c.sprint)
-    ).all()
-    return list(dict.fromkeys(name for _, name in sorted(map(tuple, [*starts, *ends]))))
+    """Every sprint, in the order of its first packet or, if it has none, of its first completed task."""
+    names = _distinct(packets.c.sprint)
+    first = sa.select(packets.c.raised_at).where(packets.c.sprint == names.c.name).order_by(packets.c.seq)
+    query = sa.select(names.c.name, first.limit(1).scalar_subquery())
+    began = {name: at for name, at in db.execute(query) if at}
+    for name in set(db.scalars(_distinct(task_ends.c.sprint).select())) - {None, *began}:
+        if at := db.scalar(
+            sa.select(sa.func.min(task_ends.c.completed_at)).where(task_ends.c.sprint == name)
+        ):
+            began[name] = at
+    return sorted(began, key=lambda name: (began[name], name))
+
+
+def _distinct(column: sa.ColumnElement[str]) -> sa.CTE:
+    """Each value and then a null, by hopping along the column's index. DISTINCT would read all of it."""
+    values = sa.select(sa.func.min(column).label("name")).cte(recursive=True)
+    following = sa.select(sa.func.min(column)).where(column > values.c.name).scalar_subquery()
+    return values.union_all(sa.select(following).where(values.c.name.is_not(None)))
 
 
 def completed_tasks(db: sa.Connection, sprint: str) -> int:
@@ -41,21 +49,29 @@ def completed_tasks(db: sa.Connection, sprint: str) -> int:
 def tallies(db: sa.Connection, sprint: str, by: str | None) -> dict[str | None, list[Tally]]:
     """By the value of the dimension `by`. The service's own inquiries aren't agents' questions."""
     group = DIMENSIONS[by] if by else packets.c.sprint
-    query = sa.select(group, sa.func.count(), *_TRAITS).group_by(group, *_TRAITS)
+    # SQLite groups by sorting, and sorts one key faster than many.
+    alike = [sa.func.json_array(group, *_TRAITS)] if db.dialect.name == "sqlite" else [group, *_TRAITS]
+    kinds = (
+        sa.select(sa.func.min(packets.c.seq).label("example"), sa.func.count().label("size"))
+        .where(packets.c.sprint == sprint, packets.c.about_seq.is_(None))
+        .group_by(*alike)
+        .subquery()
+    )
+    query = sa.select(group, kinds.c.size, *_TRAITS).join_from(
+        kinds, packets, packets.c.seq == kinds.c.example
+    )
     found = defaultdict(list)
-    for value, *row in db.execute(query.where(packets.c.sprint == sprint, packets.c.about_seq.is_(None))):
+    for value, *row in db.execute(query):
         found[value].append(Tally(*row))
     return found
 
 
 def decision_times(db: sa.Connection, sprint: str, by: str | None) -> dict[str | None, list[int]]:
-    query = sa.select(DIMENSIONS[by] if by else packets.c.sprint, packets.c.seconds_to_decide)
-    found = defaultdict(list)
-    for value, seconds in db.execute(
-        query.where(packets.c.sprint == sprint, packets.c.seconds_to_decide >= 0)
-    ):
-        found[value].append(seconds)
-    return found
+    group, seconds = DIMENSIONS[by] if by else packets.c.sprint, packets.c.seconds_to_decide
+    # One text for each group, since a row for each packet costs more than the query does.
+    query = sa.select(group, sa.func.aggregate_strings(sa.cast(seconds, sa.Text), ",")).group_by(group)
+    rows = db.execute(query.where(packets.c.sprint == sprint, seconds >= 0))
+    return defaultdict(list, {value: list(map(int, text.split(","))) for value, text in rows})
 
 
 def evidence(db: sa.Connection, since: datetime) -> list[Evidence]:
