@@ -1,5 +1,6 @@
 """`metrics`, `report`, `suggestions` and `rules`."""
 
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -19,7 +20,9 @@ MARKUP = "<img src=x>&\x1b[2J"
 def rig(monkeypatch, tmp_path, redis_url, sqlite_url):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ASKLATER_DATABASE_URL", sqlite_url)
-    rig = Rig(sqlite_url, redis_url, utc_now())
+    # Commands read the real clock, so start near it: on a Monday morning, far from a sprint's end.
+    now = utc_now()
+    rig = Rig(sqlite_url, redis_url, now.replace(hour=8, minute=0) - timedelta(days=now.weekday()))
     yield rig
     rig.close()
 
