@@ -33,7 +33,7 @@ def test_headless_plays_every_route_and_touches_nothing_of_a_real_deployment(tmp
         }
         for name, value in theirs.items():
             monkeypatch.setenv(name, value)
-        with running_demo(tmp_path, "--headless") as demo:
+        with running_demo(tmp_path, "--headless", "--report", str(tmp_path / "report.html")) as demo:
             assert demo.process.wait(90) == 0, demo.output
         deployment.setblocking(False)
         with pytest.raises(BlockingIOError):
@@ -67,7 +67,9 @@ def test_headless_plays_every_route_and_touches_nothing_of_a_real_deployment(tmp
         "resumes: Show them last (Reviewer, in bulk)",
     ):
         assert line in demo.output
-    assert sorted(path.name for path in tmp_path.rglob("*")) == ["terminal.txt", "tmp"]
+    assert (tmp_path / "report.html").as_uri() in demo.output
+    assert "Simulated history" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["report.html", "terminal.txt", "tmp"]
 
 
 def test_headless_fails_and_names_the_packets_that_the_script_leaves(monkeypatch, capsys):

@@ -1,6 +1,7 @@
 """asklater demo"""
 
 import signal
+from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
@@ -19,6 +20,10 @@ def demo(
     port: Annotated[
         int, typer.Option(min=0, max=65535, metavar="NUMBER", help="The page's port; 0 takes a free one.")
     ] = 0,
+    report: Annotated[
+        Path | None,
+        typer.Option(dir_okay=False, metavar="FILE", help="Keep the report of six simulated sprints here."),
+    ] = None,
 ) -> None:
     """Try it all against a local stand-in for Slack, with no tokens."""
     from asklater.cli.demo.plays import play_script, play_with_person
@@ -29,9 +34,9 @@ def demo(
     try:
         with set_stage(port) as stage:
             if headless:
-                play_script(stage)
+                play_script(stage, report)
             else:
-                play_with_person(stage, open_browser=not no_browser)
+                play_with_person(stage, open_browser=not no_browser, report=report)
     except KeyboardInterrupt:
         if headless:
             raise

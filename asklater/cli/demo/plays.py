@@ -7,9 +7,11 @@ import sys
 import threading
 import webbrowser
 from collections import Counter
+from pathlib import Path
 from typing import NoReturn
 
 from asklater.cli.demo.agents import Agents
+from asklater.cli.demo.history import show_history
 from asklater.cli.demo.narration import print_outcomes
 from asklater.cli.demo.script import SCRIPT
 from asklater.cli.demo.stage import DATA, Stage
@@ -18,7 +20,7 @@ from asklater.cli.output import say, warn
 from asklater.domain.text import count
 
 
-def play_script(stage: Stage) -> None:
+def play_script(stage: Stage, report: Path | None = None) -> None:
     agents = _play_until_digest(stage)
     say("Scripted reviewers decide them:\n")
     try:
@@ -31,18 +33,20 @@ def play_script(stage: Stage) -> None:
         agents.await_decisions(set(agents.packets))
     if left := print_outcomes(agents.statuses()):
         raise refuse(f"Unresolved: {', '.join(left)}.")
+    show_history(stage.settings.data_dir, report)
 
 
-def play_with_person(stage: Stage, open_browser: bool) -> NoReturn:
+def play_with_person(stage: Stage, open_browser: bool, report: Path | None) -> NoReturn:
     agents = _play_until_digest(stage)
     say(f"Decide them here, in a local stand-in for Slack:\n\n    {stage.page_url}\n", "bold")
     say("Try a card's ⋯ menu (Edit… on the recall email), the button at the digest's foot, and Home.")
     say("Security questions need two people: the page's top right corner changes who you are.\n")
     _explain_own_packets(stage)
-    say("Ctrl-C stops the demo and deletes its data. Branches resume here as you click:\n")
     if open_browser and _has_screen():
         # Some browsers hold their caller until they close.
         threading.Thread(target=webbrowser.open, args=[stage.page_url], daemon=True).start()
+    show_history(stage.settings.data_dir, report or stage.settings.data_dir / "simulated-report.html")
+    say("Ctrl-C stops the demo and deletes its data. Branches resume here as you click:\n")
     while agents.parked:
         agents.listen()
     print_outcomes(agents.statuses())
@@ -72,7 +76,7 @@ def _explain_own_packets(stage: Stage) -> None:
     say("To send a packet of your own (edit this one, if you like), paste into another terminal:\n")
     for name, value in stage.environment.items():
         say(f"    export {name}={shlex.quote(value)}")
-    say(f"    {program} push {shlex.quote(str(packet))}\n    {program} digest\n")
+    say(f"    {program} push {shlex.quote(str(packet))}\n    {program} digest")
 
 
 def _has_screen() -> bool:
