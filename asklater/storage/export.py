@@ -17,7 +17,7 @@ from asklater.storage.tables import audit, packets, task_ends
 
 PAGE = 500
 
-Row = sa.Row[*tuple[Any, ...]]
+Row = sa.Row[Any]
 
 
 def packet_records(database: Database, sprint: str | None, since: datetime | None) -> Iterator[Record]:
@@ -56,9 +56,7 @@ def timeline(database: Database, kinds: list[str]) -> Iterator[tuple[Row, Record
         yield from ((event, found[event.packet_seq]) for event in page)
 
 
-def _pages(
-    database: Database, query: sa.Select[*tuple[Any, ...]], key: sa.Column[int]
-) -> Iterator[list[Row]]:
+def _pages(database: Database, query: sa.Select[Any], key: sa.Column[int]) -> Iterator[list[Row]]:
     """Ranges of the key up to its present end. With LIMIT, a narrow filter would mean one long scan."""
     with database.read() as db:
         last = db.scalar(sa.select(sa.func.max(key))) or 0
