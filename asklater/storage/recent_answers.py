@@ -1,4 +1,4 @@
-"""People's latest answers. Intake waits for this, so it reads a fixed number of rows from one index."""
+"""People's latest answers. Intake waits for this, so it reads a fixed number of rows in an index's order."""
 
 import sqlalchemy as sa
 
@@ -15,26 +15,18 @@ _LOOKED_AT = 1000
 
 def matching(db: sa.Connection, query: PrecedentQuery) -> list[Record]:
     """Overrides first, then the newest."""
-    # The narrowest first.
-    given = {
-        "task_id": query.task_id,
-        "tool": query.tool,
-        "category": query.category and slug(query.category),
-    }
-    filters = [packets.c[name] == value for name, value in given.items() if value is not None]
-    latest = sa.select(packets.c.seq).where(*filters[:1]).limit(_LOOKED_AT)
-    if query.task_id:
-        latest = latest.order_by(packets.c.seq.desc())
-    else:
-        latest = latest.where(ANSWERED).order_by(packets.c.decided_at.desc())
-    # The tests are selected and not filtered on, or the database might walk their index instead.
-    wanted = sa.and_(
-        ANSWERED, packets.c.bulk.is_(None), packets.c.grade.is_distinct_from(WRONG), *filters[1:]
-    )
-    rows = db.execute(
-        latest.add_columns(packets.c.overridden, packets.c.decided_at, wanted.label("wanted"))
-    ).all()
-    best = sorted(((row.overridden, row.decided_at, row.seq) for row in rows if row.wanted), reverse=True)
+    given = {"tool": query.tool, "category": query.category and slug(query.category)}
+    kinds = [packets.c[name] == value for name, value in given.items() if value is not None]
+    task = [packets.c.task_id == query.task_id] if query.task_id else []
+    considered = ANSWERED & packets.c.bulk.is_(None) & packets.c.grade.is_distinct_from(WRONG)
+    # Selected and not filtered on, or a search with few matches would read on without end.
+    wanted = sa.and_(considered, *kinds, *task).label("wanted")
+    some = sa.select(wanted, packets.c.overridden, packets.c.decided_at, packets.c.seq).limit(_LOOKED_AT)
+    rows = db.execute(some.where(*task).order_by(packets.c.outcome)).all() if task else []
+    # A task's index isn't in order of time, so it serves only a task that it gives whole.
+    if not task or len(rows) == _LOOKED_AT:
+        rows = db.execute(some.where(ANSWERED, *kinds[:1]).order_by(packets.c.decided_at.desc())).all()
+    best = sorted((tuple(row) for row in rows if row[0]), reverse=True)
     seqs = [seq for *_, seq in best[: query.limit]]
     found = records.by_seq(db, seqs)
     return [found[seq] for seq in seqs]

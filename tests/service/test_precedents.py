@@ -2,6 +2,7 @@ import json
 
 from asklater.domain.answers import Choose, Edit, Person, Ref, Reject, WriteIn
 from asklater.service import deciding, learning
+from asklater.storage import recent_answers
 from tests.service.rig import action
 from tests.support.packets import packet
 
@@ -56,3 +57,12 @@ def test_edits_are_shown_with_secrets_masked_and_everything_short(rig):
     assert edits["env"] == ['{"token": "••••••", "size": 1}', '{"token": "••••••", "size": 2}']
     assert [each[-5:] for each in edits["script"]] == [' old"', ' new"']
     assert "The reviewer changed env from" in reply["text"] and reply["text"].count("\n- ") == 2
+
+
+def test_a_task_too_long_to_read_whole_gives_its_latest_answers(rig, monkeypatch):
+    monkeypatch.setattr(recent_answers, "_LOOKED_AT", 3)
+    rig.restart(escalation_policy={"budget": "unlimited"})
+    for name in "abcd":
+        answer(rig, name, Choose(0), task_id="T")
+    answer(rig, "elsewhere", Choose(0))
+    assert ids(rig, task_id="T") == ["d", "c"]
