@@ -18,6 +18,8 @@ _DERIVED: dict[str, sa.ColumnElement[bool]] = {
 }
 _TRAITS = [_DERIVED[name] if name in _DERIVED else packets.c[name] for name in Tally._fields[1:]]
 _MOST_EVIDENCE = 20_000
+# PostgreSQL expects as many groups as packets, so it would compile the query and then sort on disk.
+_GROUP_IN_MEMORY = "SELECT set_config('work_mem', '64MB', true), set_config('jit', 'off', true)"
 
 
 def sprints(db: sa.Connection) -> list[str]:
@@ -49,8 +51,11 @@ def completed_tasks(db: sa.Connection, sprint: str) -> int:
 def tallies(db: sa.Connection, sprint: str, by: str | None) -> dict[str | None, list[Tally]]:
     """By the value of the dimension `by`. The service's own inquiries aren't agents' questions."""
     group = DIMENSIONS[by] if by else packets.c.sprint
-    # SQLite groups by sorting, and sorts one key faster than many.
-    alike = [sa.func.json_array(group, *_TRAITS)] if db.dialect.name == "sqlite" else [group, *_TRAITS]
+    alike = [group, *_TRAITS]
+    if db.dialect.name == "sqlite":  # it groups by sorting, and sorts one key faster than many
+        alike = [sa.func.json_array(*alike)]
+    else:
+        db.exec_driver_sql(_GROUP_IN_MEMORY)
     kinds = (
         sa.select(sa.func.min(packets.c.seq).label("example"), sa.func.count().label("size"))
         .where(packets.c.sprint == sprint, packets.c.about_seq.is_(None))
