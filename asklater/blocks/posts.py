@@ -67,6 +67,11 @@ def _heading(post: Post, frame: Frame) -> tuple[str, list[Json]]:
         case Kind.LAST_CALL if waiting:
             line = "⏳ *Last call:* this expires before the next digest."
             return line, [section(markup(line))]
+        case Kind.FLOOD if waiting:
+            line = (
+                "🚨 *More urgent questions.* Ten already wait, so further ones come quietly in this thread."
+            )
+            return line, [section(markup(line))]
         case Kind.HANDOVER if waiting:
             line = (
                 f"👉 {mention(post.content['to'])}, {frame.names([post.content['by']])} handed this to you."
@@ -101,6 +106,8 @@ def _digest_heading(post: Post, frame: Frame, reviewers: str) -> tuple[str, list
     blocks = [{"type": "header", "text": plain(title, 150)}]
     if line := " · ".join(filter(None, [reviewers, *notes])):
         blocks.append(section(markup(line)))
+    if agents := ", ".join(f"{one_line(name, 60)} ({number:,})" for name, number in facts["flooding"]):
+        blocks.append(section(plain(f"🚨 The urgent lane overflowed, with questions from {agents}.")))
     return f"{title} {reviewers}".strip(), [*blocks, *report.summary(post, frame)]
 
 

@@ -73,7 +73,8 @@ def _acknowledging(bot: Bot, listener: Listener) -> Callable[..., None]:
     def handle(ack: Ack, body: Json) -> None:
         visit, answer = Visit(bot, body), None
         try:
-            answer = listener(visit)
+            with bot.context.database.person_waiting():
+                answer = listener(visit)
         except Exception as error:
             log.error("%s failed: %s", listener.__name__, cause_of(error))
             if body.get("type") == "view_submission":

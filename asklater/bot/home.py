@@ -3,6 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 from slack_sdk import WebClient
 
@@ -10,12 +11,13 @@ from asklater.blocks import replies
 from asklater.blocks.frame import Frame, Origin, Surface
 from asklater.blocks.home import home
 from asklater.blocks.kit import Json
+from asklater.bot.chores import at_most_every
 from asklater.domain.answers import Person
 from asklater.service import browsing, homes
 from asklater.service.context import Context
 
-# Every two seconds, which leaves most of Slack's hundred a minute for people's own clicks.
-_REFRESHES_AT_ONCE = 1
+# This leaves most of Slack's hundred a minute for people's own clicks.
+_REFRESH_SECONDS = 1.5
 # So that a slow, older drawing doesn't land after a newer one.
 _one_at_a_time: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
@@ -47,6 +49,7 @@ def publish_home(
 
 
 def refresh_homes(context: Context, client: WebClient) -> None:
-    for reviewer, offset in list(homes.outdated(context).items())[:_REFRESHES_AT_ONCE]:
+    for reviewer, offset in list(homes.outdated(context).items())[:1]:
         # Only the workspace's own members have its apps' Homes.
-        publish_home(context, client, Person(reviewer), offset, in_use=False)
+        refresh = partial(publish_home, context, client, Person(reviewer), offset, in_use=False)
+        at_most_every(_REFRESH_SECONDS, "views.publish", context, refresh)

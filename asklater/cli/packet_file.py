@@ -11,6 +11,7 @@ from pathlib import Path
 from asklater.domain.errors import SetupError
 from asklater.domain.packet import Packet
 from asklater.domain.status import Problem
+from asklater.domain.text import content_key
 from asklater.domain.validation import Parsed, parse
 
 # This only finds where a value ends. Judging it, repeated keys included, is left to `parse`.
@@ -108,7 +109,7 @@ def _refuse_reused_ids(items: list[Item]) -> None:
     for item in items:
         if packet := item.parsed.message:
             first = firsts.setdefault(packet.id, item)
-            if first.parsed.fingerprint != item.parsed.fingerprint:
+            if content_key(first.parsed.data) != content_key(item.parsed.data):
                 advice = f"is already used by a different packet ({first.place}); give this one a new id"
                 item.parsed.message, item.parsed.errors = None, [Problem(field="id", message=advice)]
 

@@ -12,6 +12,7 @@ def serve() -> None:
     from asklater.runtime.logs import start_logging
     from asklater.runtime.service import Service
     from asklater.runtime.settings import Settings
+    from asklater.runtime.tuning import tune_interpreter
 
     settings = Settings()
     config = load_config(settings.config)
@@ -20,6 +21,7 @@ def serve() -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
     with Service(settings, config) as service:
+        tune_interpreter()
         service.start()
         log.info("Serving, with the database at %s.", service.context.database.location)
         for route in config.all_routes.values():

@@ -12,6 +12,7 @@ class Kind(StrEnum):
     PAGE = "page"  # the cards that another message had no room for
     URGENT = "urgent"
     LAST_CALL = "last_call"
+    FLOOD = "flood"  # urgent packets beyond those that a route can attend to
     HANDOVER = "handover"
     BACKUP = "backup"
     SPRINT = "sprint"

@@ -13,7 +13,7 @@ from asklater.domain.packet import Packet
 from asklater.domain.risk import Risk, assess, rank
 from asklater.domain.rules import Decision, approves, question_key
 from asklater.domain.status import Source, State
-from asklater.domain.text import canonical
+from asklater.domain.text import canonical, content_key
 from asklater.domain.times import iso, parse_duration
 
 
@@ -74,6 +74,11 @@ class Record:
     @cached_property
     def packet(self) -> Packet:
         return Packet.model_validate(json.loads(self.body))
+
+    @property
+    def content_key(self) -> str:
+        """The same for the same content, key order and spacing aside. It outlasts pruning."""
+        return str(self.detail("pruned") or content_key(json.loads(self.body)))
 
     @property
     def pending(self) -> bool:

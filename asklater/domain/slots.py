@@ -1,9 +1,13 @@
 """When digests are due."""
 
+from bisect import bisect_right
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
+from operator import attrgetter
 from zoneinfo import ZoneInfo
+
+_AT = attrgetter("at")
 
 
 @dataclass(frozen=True)
@@ -12,14 +16,15 @@ class Slot:
     name: str  # the local date and time, which stay unique when an hour repeats
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # hashed by identity, which is quick
 class Schedule:
     times: tuple[time, ...]
     weekdays: frozenset[int]
     zone: str
 
     def next_after(self, moment: datetime) -> datetime:
-        return next(slot.at for slot in _slots_around(self, moment.date()) if slot.at > moment)
+        slots = _slots_around(self, moment.date())
+        return slots[bisect_right(slots, moment, key=_AT)].at
 
     def latest(self, moment: datetime) -> Slot:
         return next(slot for slot in reversed(_slots_around(self, moment.date())) if slot.at <= moment)

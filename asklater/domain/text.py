@@ -64,3 +64,7 @@ def canonical(value: object) -> bytes:
 
 def fingerprint(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
+
+
+def content_key(value: object) -> str:
+    return fingerprint(canonical(value))

@@ -52,5 +52,6 @@ def in_words(span: timedelta) -> str:
     return count(round(amount), name)
 
 
+@lru_cache(maxsize=256)
 def iso(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace(".000+", "+")[:-6] + "Z"

@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 
 from asklater.domain.packet import Action, Option, Packet, Recommendation
 from asklater.domain.status import Problem
-from asklater.domain.text import canonical, fingerprint, nearest, one_line
+from asklater.domain.text import fingerprint, nearest, one_line
 
 MAX_BYTES = 65_536
 # Somewhat too large is still worth reading, so that the id's parked branch wakes.
@@ -26,6 +26,7 @@ M = TypeVar("M", bound=BaseModel)
 Path = tuple[str | int, ...]
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_SUSPECT_ESCAPE = re.compile(rb"\\u(0000|[dD][89a-fA-F])")
 _PARTS: dict[str, type[BaseModel]] = {"options": Option, "recommendation": Recommendation, "action": Action}
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep; flatten it"
 _EXPECTED = {
@@ -45,7 +46,7 @@ class Parsed(Generic[M]):
     message: M | None = None
     text: str = ""
     data: dict[str, Any] = field(default_factory=dict)
-    fingerprint: str = ""
+    fingerprint: str = ""  # of the bytes
     checked: bool = False  # every field was looked at
     errors: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -66,11 +67,10 @@ class Parsed(Generic[M]):
 
 
 def parse(model: type[M], raw: bytes, name: str = "packet") -> Parsed[M]:
-    parsed: Parsed[M] = Parsed()
+    parsed: Parsed[M] = Parsed(fingerprint=fingerprint(raw))
     found = list(_check(parsed, model, raw))
     if found:
         parsed.message = None
-        parsed.fingerprint = parsed.fingerprint or fingerprint(raw)
         parsed.errors = [problem_at(path, text, name) for path, text in found[:MAX_PROBLEMS]]
     return parsed
 
@@ -87,7 +87,7 @@ def _check(parsed: Parsed[M], model: type[M], raw: bytes) -> Iterator[tuple[Path
             return
     try:
         parsed.text = raw.decode("utf-8-sig")
-        data = _DECODER.decode(parsed.text)
+        data, infinite = _decode(parsed.text)
     except RecursionError:
         yield (), _TOO_DEEP
         return
@@ -101,12 +101,8 @@ def _check(parsed: Parsed[M], model: type[M], raw: bytes) -> Iterator[tuple[Path
     if len(raw) > MAX_BYTES:
         return
 
-    try:
-        content = canonical(data)
-        parsed.fingerprint = fingerprint(content)
-        suspect = b"\\u0000" in content or content.count(b"{") + content.count(b"[") > MAX_DEPTH
-    except (ValueError, RecursionError):
-        suspect = True
+    # Walking every value would double the cost of a plain packet.
+    suspect = infinite or _SUSPECT_ESCAPE.search(raw) or raw.count(b"{") + raw.count(b"[") > MAX_DEPTH
     unstorable = dict(_unstorable(data, ())) if suspect else {}
     yield from unstorable.items()
     if _TOO_DEEP in unstorable.values():
@@ -119,7 +115,8 @@ def _check(parsed: Parsed[M], model: type[M], raw: bytes) -> Iterator[tuple[Path
         for detail in failure.errors(include_url=False):
             if detail["loc"] not in unstorable:
                 yield detail["loc"], explain(detail, _purpose(model, detail["loc"]))
-    yield from _unknown_fields(model, data, (), parsed.warnings)
+    if parsed.message is None or _has_extras(parsed.message):
+        yield from _unknown_fields(model, data, (), parsed.warnings)
     if model is Packet:
         yield from _contradictions(data)
 
@@ -133,7 +130,24 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return result
 
 
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise OverflowError
+    return number
+
+
 _DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
+_FINITE_DECODER = json.JSONDecoder(
+    object_pairs_hook=_without_repeats, parse_float=_finite, parse_constant=_finite
+)
+
+
+def _decode(text: str) -> tuple[Any, bool]:
+    """The value, and whether it holds NaN or an infinity, which is read so that its field can be named."""
+    try:
+        return _FINITE_DECODER.decode(text), False
+    except OverflowError:
+        return _DECODER.decode(text), True
 
 
 def _unstorable(value: Any, path: Path) -> Iterator[tuple[Path, str]]:
@@ -148,6 +162,11 @@ def _unstorable(value: Any, path: Path) -> Iterator[tuple[Path, str]]:
         yield path, "contains a NUL character or half of a surrogate pair; remove it"
     elif isinstance(value, float) and not math.isfinite(value):
         yield path, "must be a finite number; JSON has no NaN or Infinity"
+
+
+def _has_extras(message: BaseModel) -> bool:
+    parts = [*message.options, message.recommendation, message.action] if isinstance(message, Packet) else []
+    return any(part and part.__pydantic_extra__ for part in (message, *parts))
 
 
 def _unknown_fields(

@@ -7,7 +7,7 @@ from typing import Self
 from urllib.parse import urlsplit
 
 from asklater.bot.courier import Courier
-from asklater.bot.groups import refresh_groups
+from asklater.bot.groups import keep_groups_fresh
 from asklater.bot.home import refresh_homes
 from asklater.bot.link import Link
 from asklater.bot.pagerduty import send_alerts
@@ -28,7 +28,7 @@ from asklater.service.expiry import sweep
 from asklater.service.measuring import close_sprint
 from asklater.service.performing import sweep_leases
 from asklater.service.startup import adopt_config
-from asklater.service.transport import Consumer, Publisher
+from asklater.service.transport import Consumer, Publisher, trim_decisions
 from asklater.wire.keys import DEFAULT_URL
 
 log = logging.getLogger(__name__)
@@ -95,7 +95,8 @@ class Service:
             Job(2, Guarded("Calling backups", lambda: call_backups(context))),
             Job(2, Guarded("PagerDuty", lambda: send_alerts(context, self._settings.pagerduty_url))),
             Job(60, Guarded("Closing the sprint", lambda: close_sprint(context))),
-            Job(60, Guarded("Reading user groups", lambda: refresh_groups(context, self.bot.client))),
+            Job(10, Guarded("Reading user groups", lambda: keep_groups_fresh(context, self.bot.client))),
+            Job(600, Guarded("Trimming decisions", lambda: trim_decisions(context, self.queue))),
         ]
         self._scheduler = schedule(jobs)
         self._stack.callback(self._stop)

@@ -14,7 +14,7 @@ from asklater.domain.packet import Packet
 from asklater.domain.record import Record
 from asklater.domain.risk import Risk, assess, rank
 from asklater.domain.status import Outcome, Problem, Source, State
-from asklater.domain.text import slug
+from asklater.domain.text import content_key, slug
 from asklater.domain.times import iso
 from asklater.domain.validation import Parsed, problem_at
 from asklater.service import lanes
@@ -47,6 +47,12 @@ def invalid(errors: Sequence[Problem], parsed: Parsed[Any] | None = None) -> dic
     return status
 
 
+def _is_the_same(record: Record, parsed: Parsed[Packet]) -> bool:
+    if record.fingerprint == parsed.fingerprint:
+        return True
+    return parsed.message is not None and record.content_key == content_key(parsed.data)
+
+
 class Admission:
     """Reads what the packets could depend on, decides each in memory, then writes once."""
 
@@ -72,7 +78,7 @@ class Admission:
         if packet_id is None:
             return Reply(invalid(parsed.errors, parsed), entry_id)
         record = self._known.get(packet_id)
-        if record and record.fingerprint != parsed.fingerprint:
+        if record and not _is_the_same(record, parsed):
             return Reply(invalid([_ID_TAKEN, *parsed.errors], parsed), entry_id)
         if record is None:
             self._apply_limits(parsed)

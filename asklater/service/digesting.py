@@ -92,6 +92,7 @@ def _open(
         "urgent": sum(record.urgent for record in cards),
         "irreversible": sum(record.irreversible for record in cards),
         "report": report,
+        "flooding": messages.flooding_agents(db, route.name, last.seq if last else 0),
         "spot_checks": list(sampled.values()),
     }
     digest_seq = digests.add(db, route.name, slot, now, audit.last_seq(db))

@@ -52,7 +52,9 @@ class _Item:
 def take_in(context: Context, entries: Sequence[Entry]) -> list[Reply]:
     """Raises only when the database fails, and then the same entries must be offered again."""
     try:
+        context.database.give_way()
         items = [_read(entry) for entry in entries]
+        context.database.give_way()
         with context.database.write() as db:
             return _handle(db, context.config, items, context.clock())
     except Exception as error:

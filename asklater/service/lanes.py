@@ -9,19 +9,30 @@ import sqlalchemy as sa
 from asklater.domain.config import Config, Route
 from asklater.domain.posts import Kind
 from asklater.domain.record import Record
-from asklater.storage import digests, messages
+from asklater.storage import digests, messages, records
+
+# Beyond this many on a route, another mention tells nobody anything.
+MOST_URGENT = 10
 
 
 def post_early(db: sa.Connection, config: Config, waiting: Sequence[Record], now: datetime) -> None:
-    last_calls: dict[str, list[int]] = defaultdict(list)
+    """`waiting` are already stored."""
+    lanes: dict[tuple[Kind, str], list[int]] = defaultdict(list)
     for record in waiting:
         route = config.route(record.route)
         if record.urgent:
-            messages.create(db, Kind.URGENT, route, now, [record.seq])
+            lanes[Kind.URGENT, route.name].append(record.seq)
         elif record.must_escalate and record.expires_at <= route.digest.schedule.next_after(now):
-            last_calls[route.name].append(record.seq)
-    for name, seqs in last_calls.items():
-        _join_thread(db, config, Kind.LAST_CALL, config.route(name), seqs, now)
+            lanes[Kind.LAST_CALL, route.name].append(record.seq)
+    for (kind, name), seqs in lanes.items():
+        route = config.route(name)
+        if kind == Kind.URGENT:
+            room = max(MOST_URGENT + len(seqs) - records.count_urgent(db, name, MOST_URGENT + len(seqs)), 0)
+            for seq in seqs[:room]:
+                messages.create(db, kind, route, now, [seq])
+            kind, seqs = Kind.FLOOD, seqs[room:]
+        if seqs:
+            _join_thread(db, config, kind, route, seqs, now)
 
 
 def _join_thread(

@@ -195,3 +195,19 @@ def renew(context: Context, claims: Sequence[Claim]) -> None:
     if slow := [claim.holder for claim in claims if now - claim.at > sending.LEASE / 6]:
         with context.database.write() as db:
             sending.renew(db, slow, now)
+
+
+def take_turn(context: Context, chore: str, every: timedelta) -> bool:
+    """For a call that any process may make, and that all together may make only so often."""
+    with context.database.read() as db:
+        if not sending.is_open(db, chore, context.clock()):
+            return False
+    with context.database.write() as db:
+        if is_open := sending.is_open(db, chore, now := context.clock()):
+            sending.close_gate(db, chore, now + every)
+        return is_open
+
+
+def put_off(context: Context, chore: str, pause: timedelta) -> None:
+    with context.database.write() as db:
+        sending.close_gate(db, chore, context.clock() + pause)

@@ -1,6 +1,7 @@
 """Between Redis and the database: entries in, receipts and statuses out."""
 
 import threading
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import datetime, timedelta
 
 import redis
@@ -47,6 +48,8 @@ class Consumer:
         self._connected = False
         self._reclaimed_at: datetime | None = None
         self.caught_up = threading.Event()
+        self._helper = ThreadPoolExecutor(1, thread_name_prefix="exchange")
+        self._exchange: Future[list[Entry]] | None = None
 
     def step(self, wait_ms: int | None = None) -> bool:
         """Whether there was work. After a failure the same entries come first, to keep their order."""
@@ -57,19 +60,41 @@ class Consumer:
             if not self._unanswered:
                 self.caught_up.set()
                 return False
-            replies = take_in(self._context, self._unanswered)
+            replies = take_in(self._context, self._with_what_they_withdraw(self._unanswered))
             if not all(reply.is_status for reply in replies):
                 # By the time a cancellation has its receipt, its packets read as withdrawn.
                 while self._publisher.step():
                     pass
-            self._queue.send(replies)
+            self._unanswered = self._answer(replies)
         except redis.RedisError as error:
-            self._connected = False
+            self._connected, self._exchange = False, None
             if isinstance(error, redis.ResponseError) and str(error).startswith(("NOGROUP", "UNBLOCKED")):
                 return True
             raise
-        self._unanswered = []
         return True
+
+    def _answer(self, replies: list[Reply]) -> list[Entry]:
+        """Returns the next batch. In a backlog, Redis does its part while that batch is taken in."""
+        if self._exchange:
+            following, self._exchange = self._exchange.result(), None
+        else:
+            following = self._queue.read(None) if len(replies) >= BATCH and self._reclaimed_at else []
+        if following:
+            self._exchange = self._helper.submit(self._send_and_read, replies)
+        else:
+            self._queue.send(replies)
+        return following
+
+    def _send_and_read(self, replies: list[Reply]) -> list[Entry]:
+        self._queue.send(replies)
+        return self._abandoned() or self._queue.read(None)
+
+    def _with_what_they_withdraw(self, entries: list[Entry]) -> list[Entry]:
+        """Another process may hold a packet that came just before its withdrawal."""
+        if self._context.database.is_sqlite or not any(b"withdraw" in entry.fields for entry in entries):
+            return entries
+        earlier = [entry for entry in self._queue.before(entries[0].id) if b"packet" in entry.fields]
+        return earlier + entries
 
     def _fresh(self, wait_ms: int | None) -> list[Entry]:
         return self._queue.read(wait_ms if self.caught_up.is_set() else None)
@@ -94,3 +119,7 @@ class Consumer:
             self._queue.send([Reply(status, is_status=True) for status in refused])
             self._queue.create_group()
         self._connected, self._reclaimed_at = True, None
+
+
+def trim_decisions(context: Context, queue: Queue) -> None:
+    queue.trim_decisions(context.clock() - RETENTION)

@@ -11,6 +11,7 @@ from asklater.domain.posts import ReportLine, Topic
 from asklater.domain.record import Record
 from asklater.domain.status import Outcome, Source
 from asklater.storage import records
+from asklater.storage.bulk import insert_all
 from asklater.storage.tables import audit
 
 SERVICE = "asklater"
@@ -53,8 +54,7 @@ def resolution_of(record: Record, at: datetime) -> Event:
 
 
 def append(db: sa.Connection, events: Sequence[Event]) -> None:
-    if events:
-        db.execute(audit.insert(), [vars(event) for event in events])
+    insert_all(db, audit, events)
 
 
 def history(db: sa.Connection, packet_seq: int) -> list[Event]:

@@ -12,6 +12,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from asklater.domain.errors import SetupError
 
 _WRITER_LOCK = int.from_bytes(b"asklater")
+_LONGEST_WAY_GIVEN = 0.3
 
 
 class Database:
@@ -27,6 +28,7 @@ class Database:
         self.after_commit: list[Callable[[], None]] = []
         # Threads queue here, since SQLite's own wait is a poll that a busy writer always wins.
         self._turn = threading.Lock()
+        self._people, self._nobody_waits = 0, threading.Condition()
 
     @property
     def location(self) -> str:
@@ -40,6 +42,23 @@ class Database:
             yield db
         for callback in self.after_commit:
             callback()
+
+    @contextmanager
+    def person_waiting(self) -> Iterator[None]:
+        with self._nobody_waits:
+            self._people += 1
+        try:
+            yield
+        finally:
+            with self._nobody_waits:
+                self._people -= 1
+                if not self._people:
+                    self._nobody_waits.notify_all()
+
+    def give_way(self) -> None:
+        """Batch work calls this, since it would hold both the writer's turn and Python's one core."""
+        with self._nobody_waits:
+            self._nobody_waits.wait_for(lambda: not self._people, _LONGEST_WAY_GIVEN)
 
     def read(self) -> AbstractContextManager[sa.Connection]:
         return self.engine.connect()

@@ -15,7 +15,7 @@ from asklater.storage.tables import cards, messages, packets
 Message = sa.Row[Any]
 
 # Lower goes first, so an urgent post passes the pages of a long digest.
-_PRIORITY = {Kind.URGENT: 0, Kind.DIGEST: 2, Kind.PAGE: 3}
+_PRIORITY = {Kind.URGENT: 0, Kind.DIGEST: 2, Kind.PAGE: 3, Kind.FLOOD: 4}
 _OTHER_PRIORITY = 1
 # A digest's tally can lag, so that a run of clicks in its thread costs one update of it.
 _TALLY_DELAY = timedelta(seconds=4)
@@ -116,6 +116,19 @@ def thread_of_newest_copy(db: sa.Connection, packet_seq: int, channel: str) -> i
     )
     root: int | None = db.scalar(copies.order_by(messages.c.seq.desc()).limit(1))
     return root
+
+
+def flooding_agents(db: sa.Connection, route: str, since_digest: int) -> list[tuple[str, int]]:
+    """Who raised most of the urgent packets that went to the flood's thread, and how many."""
+    flood = sa.select(messages.c.seq).where(
+        messages.c.digest_seq >= since_digest,
+        messages.c.route == route,
+        messages.c.priority == _PRIORITY[Kind.FLOOD],
+    )
+    theirs = cards.join(packets, packets.c.seq == cards.c.packet_seq)
+    query = sa.select(packets.c.raised_by, sa.func.count()).select_from(theirs).group_by(packets.c.raised_by)
+    most = query.where(cards.c.message_seq.in_(flood)).order_by(sa.func.count().desc()).limit(3)
+    return [(agent[:100], number) for agent, number in db.execute(most)]
 
 
 def untried_page(db: sa.Connection, root: int, after: int) -> int | None:

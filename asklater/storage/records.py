@@ -8,12 +8,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from asklater.domain.record import Record
+from asklater.storage.bulk import insert_all
 from asklater.storage.tables import packets
 
 PENDING = packets.c.outcome.is_(None)
 DIGEST_ORDER = (packets.c.rank, packets.c.expires_at, packets.c.seq)
 
-_COLUMNS = [column.name for column in packets.c]
 _BY_SEQ = packets.select().where(packets.c.seq.in_(sa.bindparam("seqs", expanding=True)))
 _BY_ID = packets.select().where(packets.c.id.in_(sa.bindparam("ids", expanding=True)))
 _UPDATE = packets.update().where(packets.c.seq == sa.bindparam("this"))
@@ -39,10 +39,7 @@ def last_seq(db: sa.Connection) -> int:
 
 
 def insert(db: sa.Connection, records: Sequence[Record]) -> None:
-    if records:
-        db.execute(
-            packets.insert(), [{name: getattr(record, name) for name in _COLUMNS} for record in records]
-        )
+    insert_all(db, packets, records)
 
 
 def save_pending(db: sa.Connection, records: Sequence[Record], *columns: str) -> None:
@@ -124,6 +121,11 @@ def queue(db: sa.Connection, scope: Scope, limit: int, offset: int = 0) -> list[
 
 def count_pending(db: sa.Connection, scope: Scope) -> int:
     return sum(db.scalar(sa.select(sa.func.count()).where(PENDING, part)) or 0 for part in scope.parts)
+
+
+def count_urgent(db: sa.Connection, route: str, most: int) -> int:
+    urgent = sa.select(packets.c.seq).where(PENDING, packets.c.route == route, packets.c.rank == 0)
+    return db.scalar(sa.select(sa.func.count()).select_from(urgent.limit(most).subquery())) or 0
 
 
 def recently_decided(db: sa.Connection, scope: Scope, limit: int) -> list[Record]:

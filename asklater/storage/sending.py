@@ -22,7 +22,7 @@ class Rate:
 
 
 POSTS = Rate(timedelta(seconds=1.05), burst=3)  # in one channel
-UPDATES = Rate(timedelta(seconds=1.25), burst=25)  # in the whole workspace
+UPDATES = Rate(timedelta(seconds=1.55), burst=10)  # in the whole workspace
 UPDATE_GATE = "update"
 
 _WAITING = messages.c.due_at.is_not(None)
@@ -72,6 +72,10 @@ def pass_gate(db: sa.Connection, name: str, now: datetime) -> None:
         gates,
         [{"name": name, "opens_at": max(_opens_at(db, name, unused_since), unused_since) + rate.interval}],
     )
+
+
+def is_open(db: sa.Connection, name: str, now: datetime) -> bool:
+    return _opens_at(db, name, now) <= now
 
 
 def close_gate(db: sa.Connection, name: str, until: datetime) -> None:

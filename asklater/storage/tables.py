@@ -39,7 +39,7 @@ packets = sa.Table(
     metadata,
     sa.Column("seq", Serial, primary_key=True, autoincrement=False),
     _required("id", sa.Text),
-    _required("fingerprint", sa.Text),  # of the content, key order and spacing aside
+    _required("fingerprint", sa.Text),  # of the bytes that were first sent
     _required("task_id", sa.Text),
     sa.Column("run_id", sa.Text),
     _required("raised_by", sa.Text),
@@ -252,6 +252,14 @@ homes = sa.Table(
     _required("used_at", Moment),
     _required("start", sa.Integer),
     _required("cards", Json),  # packet number -> how it stood
+)
+
+# Signed HTTP requests that were taken, for as long as their timestamps would still pass.
+seen_requests = sa.Table(
+    "seen_requests",
+    metadata,
+    sa.Column("signature", sa.Text, primary_key=True),
+    _required("at", Moment, index=True),
 )
 
 # Slack's rate limits, shared by all processes.

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import redis
@@ -100,6 +100,23 @@ class Queue:
         reply: Any = self.redis.xautoclaim(self.keys.inbox, GROUP, _CONSUMER, idle_ms, count=BATCH)
         return _entries(reply[1])
 
+    def before(self, entry_id: str) -> list[Entry]:
+        """The entries just ahead of this one that nobody has answered yet."""
+        raw: Any = self.redis.xrevrange(self.keys.inbox, f"({entry_id}", count=8 * BATCH)
+        return _entries(raw[::-1])
+
+    def trim_decisions(self, older_than: datetime) -> None:
+        """Keeps all that some group hasn't read or hasn't acknowledged."""
+        stream, keep_from = self.keys.decisions, [(int(older_than.timestamp() * 1000), 0)]
+        if not self.redis.exists(stream):
+            return
+        groups: Any = self.redis.xinfo_groups(stream)
+        for group in groups:
+            time, number = _id_parts(group["last-delivered-id"])
+            pending: Any = self.redis.xpending(stream, group["name"])
+            keep_from += [(time, number + 1), *([_id_parts(pending["min"])] if pending["pending"] else [])]
+        self.redis.xtrim(stream, minid="{}-{}".format(*min(keep_from)), approximate=False)
+
     def send(self, replies: Sequence[Reply]) -> None:
         """Write the replies, and only with that acknowledge their entries."""
         if not replies:
@@ -119,3 +136,8 @@ class Queue:
 
 def _entries(raw: list[tuple[bytes, dict[bytes, bytes] | None]]) -> list[Entry]:
     return [Entry(entry_id.decode(), fields or {}) for entry_id, fields in raw]
+
+
+def _id_parts(entry_id: bytes) -> tuple[int, int]:
+    time, _, number = entry_id.partition(b"-")
+    return int(time), int(number)

@@ -75,7 +75,14 @@ def answered(record, typed):
 
 def post_of(kind, cards, lines=(), note=""):
     report = {"counts": dict.fromkeys(Topic, 10_000) if lines else {}, "aborted": len(lines)}
-    facts = {"cards": len(cards), "waiting": 10_000, "urgent": 1, "irreversible": 1, "catch_up": True}
+    facts = {
+        "cards": len(cards),
+        "waiting": 10_000,
+        "urgent": 1,
+        "irreversible": 1,
+        "catch_up": True,
+        "flooding": [],
+    }
     facts |= {"to": REVIEWERS[0], "by": REVIEWERS[1], "note": note}
     return Post(kind, "default", cards, facts | {"report": report}, list(lines), left=1, in_thread=90)
 

@@ -132,7 +132,7 @@ def test_what_is_not_one_json_object_gets_one_error(raw):
 def test_spacing_key_order_and_a_bom_do_not_change_the_content():
     saved = json.dumps(packet(), indent=2, sort_keys=True).replace("\n", "\r\n").encode("utf-8-sig")
     assert check(saved).errors == []
-    assert check(saved).fingerprint == check(packet()).fingerprint != check(packet(context="")).fingerprint
+    assert check(saved).data == check(packet()).data
 
 
 def text(least=0, most=40):

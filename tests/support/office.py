@@ -16,7 +16,7 @@ from asklater.domain.config import Config
 from asklater.runtime.service import Service
 from asklater.runtime.settings import Settings
 from asklater.sandbox import Sandbox, controls, text_of
-from asklater.service import outbox
+from asklater.service import homes, outbox
 from asklater.service.backup import call_backups
 from asklater.service.digesting import open_due_digests, request_digest
 from asklater.service.expiry import sweep
@@ -102,7 +102,8 @@ class Office:
             self.step()
             with self.context.database.read() as db:
                 waiting = messages.select().where(messages.c.due_at.is_not(None))
-                if not sending.any_waiting(db) or any(row.error for row in db.execute(waiting)):
+                done = not sending.any_waiting(db) and not homes.outdated(self.context)
+                if done or any(row.error for row in db.execute(waiting)):
                     return
             self.now += timedelta(seconds=1.3)
         raise AssertionError("The outbox never emptied")

@@ -263,6 +263,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("action_key"),
     )
     op.create_table(
+        "seen_requests",
+        sa.Column("signature", sa.Text(), nullable=False),
+        sa.Column("at", MOMENT, nullable=False),
+        sa.PrimaryKeyConstraint("signature"),
+    )
+    op.create_index("ix_seen_requests_at", "seen_requests", ["at"])
+    op.create_table(
         "standing_answers",
         sa.Column("seq", SERIAL, nullable=False),
         sa.Column("route", sa.Text(), nullable=False),

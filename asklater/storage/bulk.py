@@ -1,0 +1,56 @@
+"""Inserting a batch straight through the driver. SQLAlchemy's work for each value would halve intake."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from datetime import UTC, datetime
+from functools import cache, lru_cache
+from operator import attrgetter
+from typing import Any
+
+import sqlalchemy as sa
+
+from asklater.storage.tables import Moment
+
+
+def insert_all(db: sa.Connection, table: sa.Table, objects: Sequence[object]) -> None:
+    """One row for each object, from its attributes of the columns' names."""
+    if not objects:
+        return
+    is_sqlite = db.dialect.name == "sqlite"
+    names = [name for column in table.c if hasattr(objects[0], name := column.name)]
+    columns: dict[str, Iterable[Any]] = {}
+    for name, values in zip(names, zip(*map(attrgetter(*names), objects), strict=True), strict=True):
+        if values.count(None) < len(values):
+            convert = _converter(table.c[name], is_sqlite)
+            columns[name] = map(convert, values) if convert else values
+    target = f"{table.name} ({', '.join(map(db.dialect.identifier_preparer.quote, columns))})"
+    rows = list(zip(*columns.values(), strict=True))
+    if is_sqlite:
+        db.exec_driver_sql(f"INSERT INTO {target} VALUES ({', '.join('?' * len(columns))})", rows)
+    else:
+        _copy(db, f"COPY {target} FROM STDIN", rows)
+
+
+def _copy(db: sa.Connection, statement: str, rows: list[tuple[Any, ...]]) -> None:
+    driver: Any = db.dialect.loaded_dbapi
+    try:
+        with closing(db.connection.cursor()) as cursor, cursor.copy(statement) as copy:
+            for row in rows:
+                copy.write_row(row)
+    except driver.Error as error:
+        # As SQLAlchemy would raise it, so that an outage is told from a bad entry.
+        raise sa.exc.DBAPIError.instance(statement, None, error, driver.Error) from None
+
+
+@cache
+def _converter(column: sa.Column[Any], is_sqlite: bool) -> Callable[[Any], Any] | None:
+    if isinstance(column.type, sa.JSON):
+        return lambda value: None if value is None else json.dumps(value)
+    return _as_sqlite_time if is_sqlite and isinstance(column.type, Moment) else None
+
+
+@lru_cache(maxsize=256)
+def _as_sqlite_time(moment: datetime | None) -> str | None:
+    """As SQLAlchemy spells it, since SQLite compares these as text."""
+    return moment.astimezone(UTC).isoformat(" ", "microseconds").removesuffix("+00:00") if moment else None
