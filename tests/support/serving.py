@@ -28,8 +28,8 @@ class Process:
     def output(self):
         return self._log.read_text()
 
-    def says(self, text):
-        eventually(lambda: text in self.output or self.popen.poll() is not None, timeout=60)
+    def says(self, text, timeout=60):
+        eventually(lambda: text in self.output or self.popen.poll() is not None, timeout)
         assert text in self.output, self.output
         return self
 

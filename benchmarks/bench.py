@@ -1,0 +1,131 @@
+"""A real `asklater serve` on durable servers, and the ways to time it."""
+
+import json
+import os
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+
+import redis
+
+from asklater.domain.answers import Ref
+from asklater.sandbox import controls
+from asklater.storage import records
+from asklater.storage.database import Database
+from asklater.wire.keys import Keys
+from benchmarks.workload import fill_inbox
+from tests.support.office import CHANNEL, REVIEWER
+from tests.support.serving import Deployment
+from tests.support.waiting import eventually
+
+KEYS = Keys()
+
+
+class Bench:
+    def __init__(self, folder, redis_url, database_url, cards):
+        self.redis, self.urls = redis.Redis.from_url(redis_url, protocol=2), (redis_url, database_url)
+        self.deployment, self._wanted = Deployment(folder, redis_url, database_url), cards
+        no_slot_soon = f"{datetime.now(UTC) + timedelta(hours=12):%H:%M}"
+        self.deployment.configure(digest={"times": no_slot_soon, "max_cards": cards})
+        # With the group in place, the service doesn't take this for a Redis that lost its data.
+        self.redis.flushall()
+        self.redis.xgroup_create(KEYS.inbox, "asklater", id="0", mkstream=True)
+        self._process = self.deployment.run("serve").says("Serving", timeout=600).popen
+        self.slack = self.deployment.slack
+        self.slack.wait_for(lambda: self.slack.connections)
+
+    def close(self):
+        self.deployment.close()
+        self.redis.close()
+
+    def queue_up(self, count):
+        """The service is stopped meanwhile, so that it finds them all waiting."""
+        self._process.send_signal(signal.SIGSTOP)
+        fill_inbox(self.redis, count)
+        self._process.send_signal(signal.SIGCONT)
+
+    def backlog(self):
+        return self.redis.xlen(KEYS.inbox)
+
+    def drain(self):
+        eventually(lambda: not self.backlog(), timeout=600)
+
+    def intake_rate(self, count):
+        self.queue_up(count)
+        started = time.perf_counter()
+        self.drain()
+        return count / (time.perf_counter() - started)
+
+    def post_cards(self):
+        """Posts a digest, and keeps the first button of each card with its packet's id."""
+        self.slack.command(REVIEWER, "digest")
+
+        def posted():
+            found = [
+                (m, c)
+                for m in self.slack.messages(CHANNEL)
+                for c in controls(m)
+                if c["action_id"] == "choose:0"
+            ]
+            return found if len(found) == self._wanted else None
+
+        buttons = eventually(posted, timeout=300)
+        database = Database(self.urls[1])
+        with database.read() as db:
+            shown = records.by_seq(db, [Ref.read(button["value"]).seq for _, button in buttons])
+        database.close()
+        self._cards = [
+            (message, button, shown[Ref.read(button["value"]).seq].id) for message, button in buttons
+        ]
+
+    def click_to_agent(self):
+        """Seconds from a click leaving Slack to the decision reaching a subscriber."""
+        message, button, packet_id = self._cards.pop()
+        with self.redis.pubsub() as agent, ThreadPoolExecutor(1) as slack:
+            agent.subscribe(KEYS.status(packet_id))
+            agent.get_message(timeout=10)
+            slack.submit(int).result()
+            started = time.perf_counter()
+            slack.submit(self.slack.click, REVIEWER, message, button)
+            status = json.loads(agent.get_message(timeout=10)["data"])
+            seconds = time.perf_counter() - started
+        assert status["source"] == "human"
+        return seconds
+
+    def acknowledgements(self, together):
+        """Seconds that each of so many simultaneous clicks waits for its acknowledgement."""
+        cards, start = [self._cards.pop() for _ in range(together)], threading.Barrier(together)
+
+        def click(card):
+            start.wait()
+            started = time.perf_counter()
+            self.slack.click(REVIEWER, *card[:2])
+            return time.perf_counter() - started
+
+        with ThreadPoolExecutor(together) as people:
+            seconds = list(people.map(click, cards))
+        for *_, packet_id in cards:
+            eventually(partial(self._is_decided, packet_id))
+        return seconds
+
+    def _is_decided(self, packet_id):
+        return b'"human"' in (self.redis.get(KEYS.status(packet_id)) or b"")
+
+    def megabytes(self):
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        return int(status.partition("VmRSS:")[2].split()[0]) * 1024 / 1e6
+
+    def idle_share(self, seconds):
+        """Of one core."""
+
+        def used():
+            fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
+            return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+        before = used()
+        time.sleep(seconds)
+        return (used() - before) / seconds
