@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -25,10 +27,25 @@ from tests.support.waiting import eventually
 KEYS = Keys()
 
 
+def install_server(folder):
+    """As an operator has it. In the tests' environment, redis alone imports several more packages."""
+    root, uv = Path(__file__).parent.parent, [sys.executable, "-m", "uv", "--quiet"]
+    environment = {"UV_SYSTEM_CERTS": "true"} | os.environ
+    install = [*uv, "pip", "install", "--python", folder / "bin/python"]
+    for command in (
+        [*uv, "venv", "--python", sys.executable, folder],
+        [*install, "--compile-bytecode", "-r", root / "requirements/server.txt"],
+        [*install, "--compile-bytecode", "--no-deps", "--reinstall-package", "asklater", root],
+    ):
+        subprocess.run(command, env=environment, check=True)
+    return folder / "bin/asklater"
+
+
 class Bench:
-    def __init__(self, folder, redis_url, database_url, cards):
+    def __init__(self, program, folder, redis_url, database_url, cards):
         self.redis, self.urls = redis.Redis.from_url(redis_url, protocol=2), (redis_url, database_url)
         self.deployment, self._wanted = Deployment(folder, redis_url, database_url), cards
+        self.deployment.program = program
         no_slot_soon = f"{datetime.now(UTC) + timedelta(hours=12):%H:%M}"
         self.deployment.configure(digest={"times": no_slot_soon, "max_cards": cards})
         # With the group in place, the service doesn't take this for a Redis that lost its data.

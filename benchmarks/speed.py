@@ -18,7 +18,7 @@ from asklater.service.digesting import open_due_digests, request_digest
 from asklater.storage import messages, tables
 from asklater.storage.database import Database
 from benchmarks import filling, floor
-from benchmarks.bench import Bench
+from benchmarks.bench import Bench, install_server
 from tests.support.servers import PostgresServer, RedisServer
 
 ROUNDS, A_ROUND, BURST = 5, 10_000, 100_000
@@ -102,10 +102,10 @@ def digest_seconds(url):
     return median(times)
 
 
-def at_scale(folder, redis_url, database_url, resolved):
+def at_scale(program, folder, redis_url, database_url, resolved):
     filling.fill(database_url, resolved, resolved // 10)
     digest = digest_seconds(database_url)
-    with closing(Bench(folder, redis_url, database_url, CLICKS)) as bench:
+    with closing(Bench(program, folder, redis_url, database_url, CLICKS)) as bench:
         bench.post_cards()
         click = median(click_times(bench))
         intake = median(100 / bench.intake_rate(A_ROUND // 2) for _ in range(ROUNDS))
@@ -114,13 +114,14 @@ def at_scale(folder, redis_url, database_url, resolved):
 
 def main(parts):
     with ExitStack() as stack:
+        program = install_server(Path(stack.enter_context(tempfile.TemporaryDirectory())))
         redis_url = stack.enter_context(RedisServer(durable=True)).url
         postgres = stack.enter_context(PostgresServer(durable=True))
 
         def fresh(kind):
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             url = postgres.create_database() if kind == "postgres" else f"sqlite:///{folder / 'db.sqlite3'}"
-            return folder, redis_url, url
+            return program, folder, redis_url, url
 
         for kind in ("sqlite", "postgres"):
             if kind in parts:

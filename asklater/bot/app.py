@@ -4,7 +4,6 @@ import logging
 import os
 import re
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 from slack_bolt import Ack, App
 from slack_bolt.authorization import AuthorizeResult
@@ -18,7 +17,7 @@ from asklater.storage.database import cause_of
 
 log = logging.getLogger(__name__)
 
-# Enough for a whole team clicking at once. Bolt's five would miss Slack's three seconds.
+# Enough for a whole team clicking at once. The SDK's ten would miss Slack's three seconds.
 LISTENER_THREADS = 64
 
 Listener = Callable[[Visit], Json | None]
@@ -54,7 +53,8 @@ def build_app(bot: Bot, signing_secret: str | None = None) -> App:
         ),
         signing_secret=signing_secret,
         request_verification_enabled=signing_secret is not None,
-        listener_executor=ThreadPoolExecutor(LISTENER_THREADS, thread_name_prefix="listener"),
+        # A listener acknowledges last, so it runs on the request's thread. Bolt would poll another for that.
+        process_before_response=True,
         logger=_errors_only("slack_bolt"),
     )
     # Any name, since a workspace may have had to rename the command.

@@ -79,7 +79,8 @@ class Service:
         context = self.context
         self._started = time.monotonic()
         publishing = Worker(Guarded("Writing to Redis", self.publisher.step), rest=1)
-        sending = Worker(Guarded("Sending to Slack", self._send), rest=0.5)
+        # The agent hears of a click before the card is redrawn.
+        sending = Worker(Guarded("Sending to Slack", self._send), rest=0.5, lag=0.02)
         context.database.after_commit += [publishing.wake, sending.wake]
         self.workers = [
             Worker(Guarded("Intake", lambda: self.consumer.step(1000)), rest=0),
@@ -108,6 +109,7 @@ class Service:
             self._scheduler.add_job(Guarded("Connecting to Slack", self._connect), "interval", seconds=3)
 
     def _send(self) -> bool:
+        self.context.database.give_way()
         # Buttons are no use until their clicks can arrive.
         return self.link.is_up and self.courier.step()
 

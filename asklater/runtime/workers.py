@@ -34,11 +34,14 @@ class Guarded:
 
 
 class Worker(threading.Thread):
-    """Repeats a step while it finds work, then rests until it is woken or `rest` seconds have passed."""
+    """Repeats a step while it finds work, then rests until it is woken or `rest` seconds have passed.
 
-    def __init__(self, step: Guarded, rest: float) -> None:
+    Once woken it waits `lag` seconds more, for work that others should finish first.
+    """
+
+    def __init__(self, step: Guarded, rest: float, lag: float = 0) -> None:
         super().__init__(name=step.name, daemon=True)
-        self.step, self._rest = step, rest
+        self.step, self._rest, self._lag = step, rest, lag
         self._woken, self._stopping = threading.Event(), threading.Event()
 
     def run(self) -> None:
@@ -48,8 +51,8 @@ class Worker(threading.Thread):
                 continue
             if self.step.fault:
                 self._stopping.wait(_PAUSE_AFTER_FAULT)
-            elif not self._stopping.is_set():
-                self._woken.wait(self._rest)
+            elif not self._stopping.is_set() and self._woken.wait(self._rest) and self._lag:
+                self._stopping.wait(self._lag)
 
     def wake(self) -> None:
         self._woken.set()

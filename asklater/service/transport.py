@@ -25,6 +25,7 @@ class Publisher:
     def step(self) -> bool:
         """Whether there was anything to do."""
         database, config = self._context.database, self._context.config
+        database.give_way()
         with self._one_at_a_time:
             with database.read() as db:
                 due = notices.oldest(db)

@@ -49,7 +49,7 @@ class Deployment:
     """A folder with a config, the environment that points at the test's servers, and its processes."""
 
     def __init__(self, folder, redis_url, database_url=None):
-        self.folder, self._processes = folder, []
+        self.folder, self._processes, self.program = folder, [], ASKLATER
         self.slack = Sandbox().start()
         self.slack.add_channel(CHANNEL, "agent-review")
         self.slack.add_channel(SECURITY, "security")
@@ -73,7 +73,7 @@ class Deployment:
         return self._processes[-1]
 
     def run(self, *arguments, **variables):
-        return self.spawn(ASKLATER, *arguments, **variables)
+        return self.spawn(self.program, *arguments, **variables)
 
     def serve(self, *arguments, **variables):
         return self.run("serve", *arguments, **variables).says("Serving")

@@ -1,36 +1,28 @@
-"""Alembic migrations, applied at start."""
+"""Alembic migrations, applied at start. Each file's name begins with its revision."""
 
 from pathlib import Path
 
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
 
 from asklater.domain.errors import SetupError
 from asklater.storage.database import Database, cause_of
 
 # Not Alembic's default name, which another application in the same database may use.
 VERSION_TABLE = "asklater_version"
+_FOLDER = Path(__file__).parent
 
 
-def alembic_config(db: sa.Connection) -> Config:
-    config = Config(attributes={"connection": db})
-    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
-    return config
-
-
-def versions(db: sa.Connection) -> tuple[str | None, str | None]:
+def versions(db: sa.Connection) -> tuple[str | None, str]:
     """The database's schema version and this release's. A later release's database is refused."""
-    scripts = ScriptDirectory.from_config(alembic_config(db))
-    current = MigrationContext.configure(db, opts={"version_table": VERSION_TABLE}).get_current_revision()
-    if current is not None and current not in {script.revision for script in scripts.walk_revisions()}:
+    known = sorted(path.name.partition("_")[0] for path in _FOLDER.glob("versions/[0-9]*.py"))
+    stored = sa.select(sa.column("version_num")).select_from(sa.table(VERSION_TABLE))
+    current = db.scalar(stored) if sa.inspect(db).has_table(VERSION_TABLE) else None
+    if current is not None and current not in known:
         raise SetupError(
             f"The database has schema version {current}, from a newer asklater. It was left untouched. "
             "Upgrade asklater, or restore a backup from this version."
         )
-    return current, scripts.get_current_head()
+    return current, known[-1]
 
 
 def migrate(database: Database) -> None:
@@ -39,8 +31,18 @@ def migrate(database: Database) -> None:
         with database.write() as db:
             current, newest = versions(db)
             if current != newest:
-                command.upgrade(alembic_config(db), "head")
+                _upgrade(db)
     except sa.exc.DBAPIError as error:
         raise SetupError(
             f"Can't use the database at {database.location} ({cause_of(error)}). Check ASKLATER_DATABASE_URL."
         ) from None
+
+
+def _upgrade(db: sa.Connection) -> None:
+    # Here, since most starts need none of it, and it would stay in memory.
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": db})
+    config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
+    command.upgrade(config, "head")
