@@ -15,7 +15,6 @@ from statistics import median
 from asklater.service import measuring
 from asklater.service.context import Context
 from asklater.storage.database import Database
-from asklater.storage.history import DIMENSIONS
 from benchmarks.filling import CONFIG, fill
 from tests.support.servers import PostgresServer
 
@@ -37,8 +36,7 @@ def time_stats(context, sprint):
     started = time.perf_counter()
     assert sprint in measuring.sprint_names(context)
     [summary] = measuring.summaries(context, [sprint])
-    for by in DIMENSIONS:
-        measuring.breakdown(context, sprint, by)
+    measuring.breakdowns(context, sprint)
     return time.perf_counter() - started, summary.figures.packets
 
 

@@ -11,7 +11,6 @@ from asklater.domain.answers import Verdict
 from asklater.domain.history import RIGHT, WRONG
 from asklater.insights.wording import NO_FIGURES
 from asklater.service import learning, measuring
-from asklater.storage.history import DIMENSIONS
 
 
 def stats(visit: Visit, sprint: str) -> Drawing:
@@ -23,7 +22,7 @@ def stats(visit: Visit, sprint: str) -> Drawing:
             "No sprint has this name. The calendar's are named by their first day, as YYYY-MM-DD."
         )
     [summary] = measuring.summaries(context, [sprint or names[-1]])
-    breakdowns = {by: measuring.breakdown(context, summary.figures.sprint, by) for by in DIMENSIONS}
+    breakdowns = measuring.breakdowns(context, summary.figures.sprint)
     return Drawing(
         "A sprint's figures", insights.stats(summary.title, summary.figures, summary.reading, breakdowns)
     )

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import product
 from typing import Any
 
 from asklater.domain.config import Config
@@ -24,9 +25,10 @@ _WITHOUT_AN_OPTION: dict[str, str] = {
 def as_data(record: Record, config: Config, now: datetime) -> dict[str, Any]:
     """The status that agents read, with the packet and how the service rates it."""
     status, packet = record.status(config, now), json.loads(record.body)
-    for holder in (status, packet.get("action") or {}):
-        if "params" in holder:
-            holder["params"] = masked(holder["params"], record.tool, config)
+    # A schema can quote a secret too, as its default or its only value.
+    for holder, name in product((status, packet.get("action") or {}), ("params", "params_schema")):
+        if holder.get(name):
+            holder[name] = masked(holder[name], record.tool, config)
     # The agent's own state, which no reviewer sees.
     status.pop("resume", None)
     packet.pop("resume", None)

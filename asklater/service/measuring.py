@@ -1,8 +1,11 @@
 """Sprints' figures, and the short post at each sprint's end."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
+from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -15,6 +18,8 @@ from asklater.insights.wording import headline
 from asklater.service import learning
 from asklater.service.context import Context
 from asklater.storage import facts, history, messages
+
+T = TypeVar("T")
 
 _POSTED_FIGURES = 2
 
@@ -39,7 +44,7 @@ def summaries(context: Context, wanted: list[str] | None = None) -> list[Summary
     """Of these sprints or of all, the oldest first. Each is read against the one before it."""
     with context.database.read() as db:
         names = history.sprints(db)
-        whole = cache(lambda name: _figures(db, name, None).get(name) or _without_packets(db, name))
+        whole = cache(lambda name: _whole(db, name))
         found, running = [], context.config.sprint_at(context.clock())
         for before, name in pairwise([None, *names]):
             if name and (wanted is None or name in wanted):
@@ -51,19 +56,40 @@ def summaries(context: Context, wanted: list[str] | None = None) -> list[Summary
 
 def breakdown(context: Context, sprint: str, by: str) -> dict[str | None, Figures]:
     """By agent, category or route, with most escalations first. All share the sprint's completed tasks."""
+    return breakdowns(context, sprint, [by])[by]
+
+
+def breakdowns(
+    context: Context, sprint: str, dimensions: Sequence[str] = tuple(history.DIMENSIONS)
+) -> dict[str, dict[str | None, Figures]]:
+    """Several for the price of one, since the sprint is read once."""
     with context.database.read() as db:
-        found = _figures(db, sprint, by)
-    return dict(sorted(found.items(), key=lambda item: (-item[1].escalations, item[0] or "")))
+        tallies, times = (
+            history.tallies(db, sprint, dimensions),
+            history.decision_times(db, sprint, dimensions),
+        )
+        completed = history.completed_tasks(db, sprint)
+    found = {}
+    for place, by in enumerate(dimensions):
+        seconds = _merged(times, place)
+        groups = {
+            value: figures(sprint, alike, seconds[value], completed)
+            for value, alike in _merged(tallies, place).items()
+        }
+        found[by] = dict(sorted(groups.items(), key=lambda item: (-item[1].escalations, item[0] or "")))
+    return found
 
 
-def _figures(db: sa.Connection, sprint: str, by: str | None) -> dict[str | None, Figures]:
-    seconds, completed = history.decision_times(db, sprint, by), history.completed_tasks(db, sprint)
-    groups = history.tallies(db, sprint, by).items()
-    return {value: figures(sprint, tallies, seconds[value], completed) for value, tallies in groups}
+def _merged(groups: dict[history.Group, list[T]], place: int) -> dict[str | None, list[T]]:
+    merged: dict[str | None, list[T]] = defaultdict(list)
+    for values, items in groups.items():
+        merged[values[place]] += items
+    return merged
 
 
-def _without_packets(db: sa.Connection, sprint: str) -> Figures:
-    return figures(sprint, [], [], history.completed_tasks(db, sprint))
+def _whole(db: sa.Connection, sprint: str) -> Figures:
+    tallies, seconds = history.tallies(db, sprint, ()), history.decision_times(db, sprint, ())
+    return figures(sprint, tallies.get((), []), seconds.get((), []), history.completed_tasks(db, sprint))
 
 
 def close_sprint(context: Context) -> None:

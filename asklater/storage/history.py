@@ -1,12 +1,16 @@
 """Queries over past decisions. The database counts, so a sprint costs no Python for each packet."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime
 
 import sqlalchemy as sa
 
 from asklater.domain.history import Evidence, Tally
+from asklater.storage.records import PRUNED
 from asklater.storage.tables import packets, task_ends
+
+Group = tuple[str | None, ...]
 
 ANSWERED = packets.c.overridden.is_not(None)
 DIMENSIONS = {"agent": packets.c.raised_by, "category": packets.c.category, "route": packets.c.route}
@@ -48,10 +52,10 @@ def completed_tasks(db: sa.Connection, sprint: str) -> int:
     return db.scalar(done) or 0
 
 
-def tallies(db: sa.Connection, sprint: str, by: str | None) -> dict[str | None, list[Tally]]:
-    """By the value of the dimension `by`. The service's own inquiries aren't agents' questions."""
-    group = DIMENSIONS[by] if by else packets.c.sprint
-    alike = [group, *_TRAITS]
+def tallies(db: sa.Connection, sprint: str, by: Sequence[str]) -> dict[Group, list[Tally]]:
+    """By the values of the dimensions in `by`. The service's own inquiries aren't agents' questions."""
+    group = [DIMENSIONS[name] for name in by]
+    alike = [*group, *_TRAITS]
     if db.dialect.name == "sqlite":  # it groups by sorting, and sorts one key faster than many
         alike = [sa.func.json_array(*alike)]
     else:
@@ -62,26 +66,26 @@ def tallies(db: sa.Connection, sprint: str, by: str | None) -> dict[str | None, 
         .group_by(*alike)
         .subquery()
     )
-    query = sa.select(group, kinds.c.size, *_TRAITS).join_from(
+    query = sa.select(*group, kinds.c.size, *_TRAITS).join_from(
         kinds, packets, packets.c.seq == kinds.c.example
     )
     found = defaultdict(list)
-    for value, *row in db.execute(query):
-        found[value].append(Tally(*row))
+    for row in db.execute(query):
+        found[row[: len(by)]].append(Tally(*row[len(by) :]))
     return found
 
 
-def decision_times(db: sa.Connection, sprint: str, by: str | None) -> dict[str | None, list[int]]:
-    group, seconds = DIMENSIONS[by] if by else packets.c.sprint, packets.c.seconds_to_decide
+def decision_times(db: sa.Connection, sprint: str, by: Sequence[str]) -> dict[Group, list[int]]:
+    group, seconds = [DIMENSIONS[name] for name in by], packets.c.seconds_to_decide
     # One text for each group, since a row for each packet costs more than the query does.
-    query = sa.select(group, sa.func.aggregate_strings(sa.cast(seconds, sa.Text), ",")).group_by(group)
+    query = sa.select(*group, sa.func.aggregate_strings(sa.cast(seconds, sa.Text), ",")).group_by(*group)
     rows = db.execute(query.where(packets.c.sprint == sprint, seconds >= 0))
-    return defaultdict(list, {value: list(map(int, text.split(","))) for value, text in rows})
+    return {tuple(values): list(map(int, text.split(","))) for *values, text in rows if text}
 
 
 def evidence(db: sa.Connection, since: datetime) -> list[Evidence]:
     """The oldest first."""
     query = sa.select(*(packets.c[name] for name in Evidence._fields[:-1]), packets.c.details)
-    query = query.where(ANSWERED, packets.c.decided_at >= since, packets.c.bulk.is_(None))
+    query = query.where(ANSWERED, packets.c.decided_at >= since, packets.c.bulk.is_(None), ~PRUNED)
     newest = db.execute(query.order_by(packets.c.decided_at.desc()).limit(_MOST_EVIDENCE))
     return [Evidence._make([*row, "params" in (details or {})]) for *row, details in newest][::-1]

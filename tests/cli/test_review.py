@@ -16,6 +16,7 @@ SECTIONS = {
     "routes": [{"category": "keys", "reviewers": ["U01", "U02"], "approvals": 2}],
 }
 ACTION = {"tool": "deploy", "params": {"to": "prod", "auth": {"token": "hunter2"}}, "option_key": "a"}
+ACTION["params_schema"] = {"properties": {"auth": {"properties": {"token": {"default": "hunter2"}}}}}
 
 
 @pytest.fixture

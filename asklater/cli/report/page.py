@@ -7,7 +7,6 @@ from asklater.domain.text import visible
 from asklater.insights import wording
 from asklater.service import learning, measuring
 from asklater.service.context import Context
-from asklater.storage.history import DIMENSIONS
 
 _MOST_SPRINTS = 12
 _MOST_ROWS = 15
@@ -31,7 +30,7 @@ def render(context: Context, note: str, last_sprint: str | None) -> str:
         summaries=summaries,
         by_sprint=[(each.figures.sprint, each.figures) for each in summaries],
         charts=trend_charts([each.figures for each in summaries]) if summaries else [],
-        breakdowns={by: measuring.breakdown(context, names[-1], by) for by in DIMENSIONS if names},
+        breakdowns=measuring.breakdowns(context, names[-1]) if names else {},
         most_rows=_MOST_ROWS,
         suggestions=learning.suggestions(context),
         needed=context.config.learning,
