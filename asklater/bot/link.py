@@ -24,6 +24,8 @@ class Link:
             build_app(bot), app_token, web_client=bot.client, concurrency=LISTENER_THREADS, ping_interval=5
         )
         self._handler.client.proxy = bot.client.proxy
+        # The SDK recurses once for each read, so with its 1 KB many clicks at once would overflow the stack.
+        self._handler.client.receive_buffer_size = 2**17
         self.has_signed_in = self._was_up = False
 
     @property
