@@ -12,6 +12,8 @@ from asklater.storage.bulk import insert_all
 from asklater.storage.tables import packets
 
 PENDING = packets.c.outcome.is_(None)
+# Read as text, since PostgreSQL's JSON operators fail on some characters that a note can hold.
+PRUNED = sa.func.coalesce(sa.cast(packets.c.details, sa.Text), "").startswith('{"pruned"')
 DIGEST_ORDER = (packets.c.rank, packets.c.expires_at, packets.c.seq)
 
 _BY_SEQ = packets.select().where(packets.c.seq.in_(sa.bindparam("seqs", expanding=True)))
