@@ -34,7 +34,9 @@ class Address:
     def pool_options(self, patience: float | None) -> dict[str, Any]:
         """`patience` is how long a caller waits for its turn."""
         over_tcp = not self.url.startswith("unix:")
-        return POOL_OPTIONS | {"timeout": patience} | ({"socket_keepalive": True} if over_tcp else {})
+        options = POOL_OPTIONS | {"timeout": patience} | ({"socket_keepalive": True} if over_tcp else {})
+        # Before version 6, redis-py takes a certificate for any host.
+        return options | ({"ssl_check_hostname": True} if self.url.startswith("rediss:") else {})
 
     def explain(self, error: redis.RedisError) -> AsklaterError:
         cause = str(error).rstrip(".")
@@ -42,6 +44,11 @@ class Address:
             return SetupError(
                 f"Redis at {self._shown} refused this client ({cause}). "
                 "Check the user and password in ASKLATER_REDIS_URL, and that user's ACL."
+            )
+        if "CERTIFICATE_VERIFY_FAILED" in cause:
+            return SetupError(
+                f"Redis at {self._shown} has a certificate that can't be trusted ({cause}). Use the host "
+                "that it names in ASKLATER_REDIS_URL, and for a private authority add ?ssl_ca_certs=PATH."
             )
         return Unreachable(
             f"Redis at {self._shown} can't be used ({cause}). "

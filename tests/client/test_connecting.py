@@ -1,6 +1,5 @@
 import asyncio
 import inspect
-import re
 import subprocess
 import sys
 import traceback
@@ -10,6 +9,7 @@ import pytest
 
 import asklater
 from asklater import AsklaterError, AsyncClient, Client, SetupError, Unreachable
+from tests.security.kit import refusals, rules_of, signed_in
 from tests.support.backend import Backend
 from tests.support.packets import packet
 from tests.support.waiting import eventually
@@ -60,21 +60,17 @@ def test_foreign_data_under_a_status_key_is_one_clear_error(client, raw):
         client.status("p-1")
 
 
-def test_the_documented_acl_is_enough(connect, redis_server, sqlite_url, meanwhile, no_polling):
-    rule = re.search(r"ACL SETUSER.*?(?=```)", (DOCS / "protocol.md").read_text(), re.DOTALL)[0]
+def test_the_shipped_acl_is_enough(connect, redis_server, sqlite_url, meanwhile, no_polling):
     with redis_server.client() as raw, Backend(redis_server.url, sqlite_url) as backend:
-        raw.execute_command(
-            *(word.strip('"') for word in re.findall(r'"[^"]*"|\S+', rule.replace("PASSWORD", PASSWORD)))
-        )
-        client = connect(as_agent(redis_server.url))
+        raw.execute_command("ACL", "SETUSER", "agent", *rules_of("agent"))
+        client = connect(signed_in(redis_server.url, "agent"))
         assert client.ask(packet()).status == "pending"
         waiting = meanwhile(client.wait, "p-1")
         eventually(raw.pubsub_channels)
         backend.choose("p-1", "a")
         assert waiting.result(15).option_key == "a"
         assert client.budget("T-1") == 1
-        # redis-py introduces itself with CLIENT, and ignores a refusal.
-        assert [entry for entry in raw.acl_log() if not entry["object"].startswith("client")] == []
+        assert refusals(raw) == []
 
 
 def test_a_cancelled_wait_leaves_nothing_behind(redis_url, raw, loop):

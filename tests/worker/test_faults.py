@@ -1,18 +1,15 @@
 """Workers that race, die, stop, lose Redis or lack permissions."""
 
-import re
 import sys
 import threading
-from pathlib import Path
 
 import pytest
-import redis
 
 from asklater import SetupError, Worker
+from tests.security.kit import refusals, rules_of, signed_in
 from tests.support.waiting import eventually
-from tests.worker.conftest import STREAM, Stream
+from tests.worker.conftest import Stream
 
-PROTOCOL = Path(__file__).parents[2] / "docs" / "protocol.md"
 DYING_WORKER = """
 import os, signal, time
 from asklater import Worker
@@ -102,10 +99,9 @@ def test_a_worker_outlives_a_restart_and_a_loss_of_data(redis_server, start, cap
     assert (eventually(stream.reports), seen) == ([("b", "resumed", 0)], ["a", "b"])
 
 
-def test_the_documented_acl_runs_a_worker_and_forges_nothing(redis_server):
-    stream, url = Stream(redis_server.url), redis_server.url.replace("//", "//agent:PASSWORD@")
-    rule = re.search(r"ACL SETUSER.*?(?=```)", PROTOCOL.read_text(), re.DOTALL)[0]
-    words = [word.strip('"') for word in re.findall(r'"[^"]*"|\S+', rule)]
+def test_the_shipped_acl_runs_a_worker(redis_server):
+    stream, url = Stream(redis_server.url), signed_in(redis_server.url, "agent")
+    words = ["ACL", "SETUSER", "agent", *rules_of("agent")]
     stream.raw.execute_command(*words)
     stream.decide("a", resume={"wait_for": ["a"]})
     stream.decide("bad", "T-2")
@@ -113,25 +109,7 @@ def test_the_documented_acl_runs_a_worker_and_forges_nothing(redis_server):
     worker = Worker(lambda decision: 1 / (decision.id == "a"), redis_url=url, retries=1, backoff=0)
     eventually(lambda: worker.drain() == stream.unacknowledged() == 0)
     assert stream.reports() == [("a", "resumed", 0), ("bad", "gave_up", 2)]
-    assert [entry for entry in stream.raw.acl_log() if not entry["object"].startswith("client")] == []
-
-    with redis.Redis.from_url(url) as agent:
-        for command in (
-            f"XADD {STREAM} * decision x",
-            f"XTRIM {STREAM} MAXLEN 0",
-            f"XDEL {STREAM} 1-1",
-            f"DEL {STREAM}",
-            f"EXPIRE {STREAM} 1",
-            f"XGROUP DESTROY {STREAM} workers",
-            "SET asklater:status:a x",
-            "DEL asklater:status:a",
-            "PUBLISH asklater:status:a x",
-            "RPUSH asklater:receipt:1-1 x",
-        ):
-            with pytest.raises(redis.exceptions.NoPermissionError):
-                agent.execute_command(*command.split())
-            with pytest.raises(redis.ResponseError, match=r"ACL failure|NOPERM|user executing"):
-                agent.eval("return redis.call(unpack(ARGV))", 0, *command.split())
+    assert refusals(stream.raw) == []
 
     stream.raw.execute_command(*words[:3], "reset", *(word for word in words[3:] if "worker:" not in word))
     stream.decide("b")
