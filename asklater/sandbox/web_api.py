@@ -125,7 +125,7 @@ class WebApi:
         with space.changing():
             try:
                 if fault not in (None, "lose_reply"):
-                    raise RateLimited(1) if fault == "429" else ApiError(str(fault))
+                    raise RateLimited(space.retry_after) if fault == "429" else ApiError(str(fault))
                 body = {"ok": True, **act()}
             except ApiError as error:
                 status, body = refusal_status, {"ok": False, "error": error.code, **error.details}

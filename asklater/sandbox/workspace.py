@@ -45,10 +45,14 @@ class Workspace:
     def __init__(self, clock: Callable[[], datetime]) -> None:
         self.bot_token = "xoxb-sandbox"
         self.app_token = "xapp-sandbox"
+        self.signing_secret = "sandbox-signing-secret"
+        self.request_url: str | None = None  # once set, payloads go there as signed requests, not to a socket
+        self.last_request: tuple[bytes, dict[str, str]] | None = None  # its body and headers
         self.scopes = {"chat:write", "commands", "channels:history", "groups:history", "usergroups:read"}
         self.max_message_text = MAX_MESSAGE_TEXT
         self.page_size = 999  # lower it to make a reader of history follow cursors
         self.rate_limits = True
+        self.retry_after = 1  # the seconds that an injected 429 asks for
         self.ack_timeout = 3.0
         self.url = ""  # known once the server listens
         self.connections = 0

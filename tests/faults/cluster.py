@@ -1,0 +1,92 @@
+"""Replicas of `asklater serve` with their servers, and a supervisor that restarts whichever ends."""
+
+import threading
+from datetime import UTC, datetime, timedelta
+
+import sqlalchemy as sa
+
+from tests.faults.history import PER_RUN, PER_TASK, RETRY_AFTER
+from tests.faults.witness import Witness
+from tests.support.office import CHANNEL, SECURITY
+from tests.support.servers import PostgresServer, RedisServer
+from tests.support.serving import Deployment
+
+OPERATIONS = "C0OPERATE1"
+CHANNELS = [CHANNEL, SECURITY, OPERATIONS]
+
+
+class Cluster:
+    def __init__(self, stack, folder, database, replicas, history):
+        self.history, self._size = history, replicas
+        self.redis = stack.enter_context(RedisServer(durable=True))
+        self.postgres = stack.enter_context(PostgresServer()) if database == "postgres" else None
+        url = self.postgres.url if self.postgres else f"sqlite:///{folder / 'faults.sqlite3'}"
+        options = {} if self.postgres else {"timeout": 60}
+        self._engine = sa.create_engine(
+            url, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT", connect_args=options
+        )
+        self._deployment = Deployment(folder, self.redis.url, url)
+        stack.callback(self._deployment.close)
+        self.slack = self._deployment.slack
+        self.slack.add_channel(OPERATIONS, "operations")
+        self.slack.retry_after = RETRY_AFTER
+        self.witness = Witness(self.slack, history)
+        self._deployment.configure(**_config())
+        self.replicas, self._killed, self._lock = [], set(), threading.Lock()
+
+    def start_together(self):
+        self.replicas = [self._deployment.run("serve") for _ in range(self._size)]
+        for replica in self.replicas:
+            replica.says("Serving", timeout=120)
+        self.slack.wait_for(lambda: self.slack.connections == self._size, 60)
+
+    def kill(self, replicas):
+        with self._lock:
+            self._killed.update(replicas)
+            for replica in replicas:
+                replica.kill()
+
+    def supervise(self):
+        with self._lock:
+            for index, replica in enumerate(self.replicas):
+                if replica.popen.poll() is None:
+                    continue
+                # Only a start may fail, when the database does.
+                if replica not in self._killed and "Serving" in replica.output:
+                    self.history.troubles.append(f"A replica ended by itself: {replica.output[-2000:]}")
+                self.replicas[index] = self._deployment.run("serve")
+
+    def all_serving(self):
+        return all(each.popen.poll() is None and "Serving" in each.output for each in self.replicas)
+
+    def has_logged(self, text):
+        return any(text in replica.output for replica in self.replicas)
+
+    def sql(self, statement):
+        with self._engine.connect() as db:
+            result = db.exec_driver_sql(statement)
+            rows = result.mappings() if result.returns_rows else []
+            return [{name: _plain(name, value) for name, value in row.items()} for row in rows]
+
+
+def _plain(name, value):
+    if not (value and name.endswith("_at")):
+        return value
+    moment = datetime.fromisoformat(value).replace(tzinfo=UTC) if isinstance(value, str) else value
+    return moment.timestamp()
+
+
+def _config():
+    now = datetime.now(UTC)
+    return {
+        "digest": {
+            "times": [f"{now + timedelta(minutes=n):%H:%M}" for n in range(1, 21)],
+            "days": ["mon", "tue", "wed", "thu", "fri", "sat", "sun"],
+            "max_cards": 10,
+        },
+        "escalation_policy": {"budget": {"per_task": PER_TASK, "per_run": PER_RUN}},
+        "routes": [
+            {"name": "security", "category": "security_boundary", "channel": SECURITY},
+            {"name": "operations", "agent": "operator", "channel": OPERATIONS},
+        ],
+    }

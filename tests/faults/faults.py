@@ -1,0 +1,166 @@
+"""The faults. Each returns once it has struck and is over, so a count of them counts nothing that missed."""
+
+import threading
+import time
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from tests.faults.cluster import CHANNELS
+from tests.support.waiting import eventually
+
+# How many of each in 1,000. A lane runs its faults one after another, and the lanes run at once.
+LANES = {
+    "service": {"kill -9": 70, "kill -9 of all, mid-post": 15},
+    "redis": {"Redis restart": 130, "Redis data loss": 40},
+    "database": {"PostgreSQL restart": 45, "failing write": 115},
+    "posts": {"429": 35, "5xx": 30, "dropped connection": 30, "lost reply": 75},
+    "any call": {"429": 60, "5xx": 60, "dropped connection": 50, "lost reply": 20},
+    "stalls": {"stall": 50},
+    "workspace": {"deleted message": 100, "archived channel": 45, "dropped socket": 30},
+}
+_WRITTEN = ["packets", "audit", "notices", "messages", "budgets", "gates", "cards"]
+_PATIENCE = 180
+
+
+def plan(total, random, *, postgres):
+    """At least `total` faults, and one of each kind in each lane."""
+    lanes = {}
+    for lane, shares in LANES.items():
+        kinds = [kind for kind, share in shares.items() for _ in range(-(-share * total // 1000))]
+        random.shuffle(kinds)
+        lanes[lane] = [kind if postgres or "PostgreSQL" not in kind else "failing write" for kind in kinds]
+    return lanes
+
+
+class Lane:
+    """`longest` bounds the outages, in seconds. At 12, some outlast a lease and a call's timeout."""
+
+    def __init__(self, name, cluster, agents, random, longest):
+        self._cluster, self._slack, self._agents = cluster, cluster.slack, agents
+        self._random, self._longest = random, longest
+        method = "*" if name == "any call" else "chat.postMessage"
+        self.faults = {
+            "kill -9": self._kill,
+            "kill -9 of all, mid-post": self._kill_mid_post,
+            "Redis restart": partial(self._restart, cluster.redis),
+            "Redis data loss": self._lose_redis,
+            "PostgreSQL restart": self._restart_postgres,
+            "failing write": self._fail_writes,
+            "429": partial(self._fail_call, method, "429"),
+            "5xx": partial(self._fail_call, method, "500"),
+            "dropped connection": partial(self._fail_call, method, "drop"),
+            "lost reply": partial(self._fail_call, method, "lose_reply"),
+            "stall": self._stall,
+            "deleted message": self._delete_message,
+            "archived channel": self._archive,
+            "dropped socket": self._drop_sockets,
+        }
+
+    def _last(self, chance_of_long=0.1):
+        long = self._random.random() < chance_of_long
+        time.sleep(self._longest * (self._random.uniform(0.5, 1) if long else self._random.uniform(0, 0.1)))
+
+    @contextmanager
+    def _amnesia(self):
+        start = time.time()
+        yield
+        self._cluster.history.amnesias.append((start, time.time()))
+
+    def _kill(self):
+        index = self._random.randrange(len(self._cluster.replicas))
+        eventually(lambda: self._cluster.replicas[index].popen.poll() is None, _PATIENCE)
+        with self._amnesia():
+            self._cluster.kill([self._cluster.replicas[index]])
+
+    def _kill_mid_post(self):
+        done = threading.Event()
+
+        def kill_all():
+            with self._amnesia():
+                self._cluster.kill(list(self._cluster.replicas))
+            done.set()
+
+        self._cluster.witness.at_next_post = kill_all
+        assert done.wait(_PATIENCE), "Nothing was posted"
+
+    def _restart(self, server):
+        self._random.choice([server.kill, server.kill, server.stop])()
+        self._last(0.02 if server is self._cluster.redis else 0.15)
+        server.start()
+
+    def _restart_postgres(self):
+        with self._amnesia():
+            self._restart(self._cluster.postgres)
+
+    def _lose_redis(self):
+        self._agents.lose_redis(then=self._random.choice([self._cluster.redis.restart, lambda: None]))
+
+    def _fail_writes(self):
+        """Tries tables until the service reports the failure."""
+        mark, deadline = f"injected {self._random.getrandbits(40):x}", time.monotonic() + _PATIENCE
+        struck = False
+        while not struck:
+            assert time.monotonic() < deadline, "Nothing was written"
+            with self._amnesia(), self._broken(self._random.choice(_WRITTEN), mark):
+                with suppress(AssertionError):
+                    struck = eventually(lambda: self._cluster.has_logged(mark) or time.sleep(0.1), 1.5)
+                self._last(0.03)
+
+    @contextmanager
+    def _broken(self, table, mark):
+        sql, postgres = self._cluster.sql, self._cluster.postgres
+        if postgres:
+            body = f"BEGIN RAISE disk_full USING MESSAGE = '{mark}'; END"
+            sql(f"CREATE OR REPLACE FUNCTION fail() RETURNS trigger AS $$ {body} $$ LANGUAGE plpgsql")
+        action = "EXECUTE FUNCTION fail()" if postgres else f"BEGIN SELECT RAISE(ABORT, '{mark}'); END"
+        for write in ("INSERT", "UPDATE", "DELETE"):
+            sql(f"CREATE TRIGGER fail_{write} BEFORE {write} ON {table} {action}")
+        yield
+        for write in ("INSERT", "UPDATE", "DELETE"):
+            sql(f"DROP TRIGGER fail_{write}" + (f" ON {table}" if postgres else ""))
+
+    def _fail_call(self, method, how):
+        slack, fault = self._slack, None
+
+        def has_struck():
+            nonlocal fault
+            with slack.lock:
+                if fault and fault.times == 0:
+                    return True
+                # The end of a stall clears every fault that still waits.
+                if not any(fault is waiting for waiting in slack.faults):
+                    slack.fail(method, how)
+                    fault = slack.faults[-1]
+            return False
+
+        eventually(has_struck, _PATIENCE)
+
+    def _stall(self):
+        self._fail_call(self._random.choice(["chat.postMessage", "chat.postMessage", "*"]), "stall")
+        self._last(0.6)
+        self._slack.heal()
+
+    def _delete_message(self):
+        posts = self._cluster.history.posts
+        recent = eventually(lambda: [post for post in posts if not post.deleted_at][-4:], _PATIENCE)
+        with self._slack.lock:
+            post = self._random.choice(recent)
+            self._slack.delete_message(post.channel, post.ts)
+            post.deleted_at = time.time()
+
+    def _archive(self):
+        """Until a call has been refused for it, in one channel or the next."""
+        calls, deadline = self._cluster.history.calls, time.monotonic() + _PATIENCE
+        seen, struck = len(calls), False
+        while not struck:
+            assert time.monotonic() < deadline, "Nothing was sent"
+            self._slack.archive(channel := self._random.choice(CHANNELS))
+            with suppress(AssertionError):
+                struck = eventually(lambda: any(call.error == "is_archived" for call in calls[seen:]), 2)
+                self._last()
+            self._slack.unarchive(channel)
+
+    def _drop_sockets(self):
+        eventually(lambda: self._slack.connections, _PATIENCE)
+        # Without Slack's warning, the SDK takes some seconds to come back.
+        self._slack.drop_sockets(warn=self._longest < 10 or self._random.random() < 0.6)

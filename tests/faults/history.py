@@ -1,0 +1,97 @@
+"""All that was seen in one run, as plain data. Times are Unix seconds on the one machine's clock."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+PER_TASK, PER_RUN = 2, 5
+RETRY_AFTER = 3
+
+
+@dataclass
+class Entry:
+    """One that Redis accepted. `kept` is false where Redis lost its data before the answer."""
+
+    id: str
+    kind: str  # packet, invalid, clash (other content under a used id), garbage or withdraw
+    packet_id: str | None
+    kept: bool = True
+    receipts: list[dict] = field(default_factory=list)
+
+
+@dataclass
+class Click:
+    packet_id: str
+    user: str
+    option_key: str
+    acknowledged_at: float | None = None
+    raced: bool = False
+
+
+@dataclass
+class Call:
+    at: float
+    method: str
+    channel: str | None
+    error: str | None
+    injected: bool = False
+
+
+@dataclass
+class Post:
+    at: float
+    channel: str
+    ts: str
+    thread_ts: str | None
+    token: str
+    is_digest: bool
+    cards: list[str]
+    deleted_at: float | None = None
+
+
+@dataclass
+class History:
+    # From the agents and reviewers
+    sent: dict[str, dict] = field(default_factory=dict)  # valid packets
+    entries: list[Entry] = field(default_factory=list)
+    clicks: list[Click] = field(default_factory=list)
+    # From Redis
+    lost_decisions: list[dict] = field(default_factory=list)  # read just before each loss of its data
+    decisions: list[dict] = field(default_factory=list)
+    statuses: dict[str, dict] = field(default_factory=dict)
+    # From Slack
+    calls: list[Call] = field(default_factory=list)
+    posts: list[Post] = field(default_factory=list)
+    first_shown: dict[str, float] = field(default_factory=dict)
+    # From SQL
+    packets: dict[str, dict] = field(default_factory=dict)
+    resolutions: Counter = field(default_factory=Counter)  # in the audit log, by packet
+    spent: dict[str, int] = field(default_factory=dict)
+    digests: list[dict] = field(default_factory=list)
+    messages: list[dict] = field(default_factory=list)
+    # From the harness
+    faults: Counter = field(default_factory=Counter)
+    amnesias: list[tuple[float, float]] = field(default_factory=list)  # when a process couldn't record things
+    troubles: list[str] = field(default_factory=list)
+
+    def exercised(self):
+        sources = Counter(row["source"] for row in self.packets.values())
+        acknowledged = [click for click in self.clicks if click.acknowledged_at]
+        return {
+            "entries": len(self.entries),
+            "packets": len(self.packets),
+            "invalid entries": sum(entry.kind in ("invalid", "clash", "garbage") for entry in self.entries),
+            "duplicates": sum(entry.kind == "packet" for entry in self.entries) - len(self.sent),
+            "acknowledged clicks": len(acknowledged),
+            "racing clicks": sum(click.raced for click in acknowledged),
+            "decided by a person": sources["human"],
+            "timeouts": sources["timeout"],
+            "timeouts of unseen urgent packets": sum(
+                row["source"] == "timeout" and "urgent" in self.sent[id] and id not in self.first_shown
+                for id, row in self.packets.items()
+            ),
+            "over budget": sources["over_budget"],
+            "withdrawn": sources["agent"],
+            "posts": len(self.posts),
+            "digests": sum(post.is_digest for post in self.posts),
+            "replies in threads": sum(bool(post.thread_ts) for post in self.posts),
+        }

@@ -1,0 +1,142 @@
+"""One run: start, work under faults, heal, settle, and gather the history."""
+
+import random
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+from tests.faults.cluster import Cluster
+from tests.faults.faults import Lane, plan
+from tests.faults.history import History
+from tests.faults.workload import Agents, Reviewers
+from tests.support.waiting import eventually
+
+# Any run goes on until it has seen these, so a slow machine takes longer and tests no less.
+AT_LEAST = {
+    "invalid entries": 3,
+    "duplicates": 3,
+    "acknowledged clicks": 6,
+    "racing clicks": 2,
+    "decided by a person": 3,
+    "timeouts": 5,
+    "over budget": 3,
+    "withdrawn": 1,
+    "posts": 8,
+    "digests": 2,
+    "replies in threads": 1,
+}
+_PACKETS = (
+    "SELECT id, route, revision, outcome, option_key, source, approved, raised_at, shown_at, expires_at,"
+    " decided_at FROM packets ORDER BY seq"
+)
+_MESSAGES = "SELECT token, kind, digest_seq, ts, gone, error FROM messages ORDER BY seq"
+
+
+def run(folder, *, seed, faults, database, replicas, seconds, longest_outage):
+    """The seed fixes the order of the faults and the mix of packets, but not their timing."""
+    history = History()
+
+    def dice(name):
+        return random.Random(f"{seed} {name}")
+
+    with ExitStack() as stack:
+        cluster = Cluster(stack, folder, database, replicas, history)
+        agents = Agents(cluster.redis, history, dice("agents"))
+        reviewers = Reviewers(cluster.slack, history, dice("reviewers"))
+        cluster.start_together()
+        stack.enter_context(_Repeating({cluster.supervise: 0.1}))
+        work = {
+            agents.step: 0.4,
+            reviewers.click_something: 0.6,
+            reviewers.ask_for_a_digest: min(seconds / 3, 10),
+        }
+        with _Repeating(work), ThreadPoolExecutor(10) as pool:
+            lanes = [
+                pool.submit(
+                    _inject,
+                    Lane(name, cluster, agents, dice(name), longest_outage),
+                    kinds,
+                    seconds,
+                    dice(f"{name} pace"),
+                )
+                for name, kinds in plan(faults, dice("plan"), postgres=database == "postgres").items()
+            ]
+            history.faults = sum((lane.result() for lane in lanes), Counter())
+            _wait(history, "The workload fell short", lambda: _has_done_enough(cluster, history))
+        if not _wait(history, "The service didn't settle", lambda: _settled(cluster, agents, history)):
+            _collect(cluster, agents, history)
+    return history
+
+
+def _inject(lane, kinds, seconds, random):
+    start = time.monotonic()
+    for kind, offset in zip(kinds, sorted(random.uniform(0, seconds) for _ in kinds), strict=True):
+        time.sleep(max(0, start + offset - time.monotonic()))
+        lane.faults[kind]()
+    return Counter(kinds)
+
+
+def _wait(history, trouble, done):
+    try:
+        return eventually(lambda: done() or time.sleep(0.2), 150)
+    except AssertionError:
+        history.troubles.append(trouble)
+        return False
+
+
+def _has_done_enough(cluster, history):
+    history.packets = {row["id"]: row for row in cluster.sql(_PACKETS)}
+    seen = history.exercised()
+    return all(seen[name] >= least for name, least in AT_LEAST.items())
+
+
+def _settled(cluster, agents, history):
+    """Deadlines keep passing, so the history counts only if SQL stood still while it was read."""
+
+    def quiet_state():
+        packets, messages = cluster.sql(_PACKETS), cluster.sql(_MESSAGES)
+        busy = (
+            cluster.sql("SELECT seq FROM notices LIMIT 1")
+            or any(not (row["ts"] or row["gone"]) for row in messages)
+            or any(not row["outcome"] and row["expires_at"] < time.time() - 2 for row in packets)
+        )
+        return None if busy else (packets, messages)
+
+    if not (cluster.all_serving() and agents.all_answered() and (before := quiet_state())):
+        return False
+    _collect(cluster, agents, history)
+    return quiet_state() == before
+
+
+def _collect(cluster, agents, history):
+    agents.collect()
+    sql = cluster.sql
+    history.packets = {row["id"]: row for row in sql(_PACKETS)}
+    resolved = sql("SELECT id FROM audit JOIN packets ON packets.seq = packet_seq WHERE event = 'resolved'")
+    history.resolutions = Counter(row["id"] for row in resolved)
+    history.spent = {row["account"]: row["spent"] for row in sql("SELECT account, spent FROM budgets")}
+    history.messages = sql(_MESSAGES)
+    history.digests = sql("SELECT seq, route, slot, opened_at FROM digests WHERE slot <> 'start'")
+
+
+class _Repeating:
+    """Repeats each step on a thread of its own, with so many seconds between. Leaving raises their errors."""
+
+    def __init__(self, pauses):
+        self._stopping, self._pool = threading.Event(), ThreadPoolExecutor(len(pauses))
+        self._loops = [self._pool.submit(self._repeat, *each) for each in pauses.items()]
+
+    def _repeat(self, step, pause):
+        while not self._stopping.wait(pause):
+            step()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self._stopping.set()
+        self._pool.shutdown()
+        for loop in self._loops:
+            loop.result()
