@@ -40,7 +40,7 @@ _FORMS: dict[Item, Listener] = {
 }
 
 
-def build_app(bot: Bot, signing_secret: str | None = None) -> App:
+def build_app(bot: Bot) -> App:
     # With this set, even empty, Bolt turns OAuth on and discards the bot token.
     os.environ.pop("SLACK_CLIENT_ID", None)
     app = App(
@@ -51,8 +51,8 @@ def build_app(bot: Bot, signing_secret: str | None = None) -> App:
         authorize=lambda: AuthorizeResult(
             enterprise_id=None, team_id=bot.team_id, bot_token=bot.client.token
         ),
-        signing_secret=signing_secret,
-        request_verification_enabled=signing_secret is not None,
+        # The socket needs no signatures, and HttpLink checks them before Bolt parses anything.
+        request_verification_enabled=False,
         # A listener acknowledges last, so it runs on the request's thread. Bolt would poll another for that.
         process_before_response=True,
         logger=_errors_only("slack_bolt"),

@@ -1,6 +1,8 @@
-"""Signing in to Slack and opening the socket."""
+"""Signing in to Slack and, in Socket Mode, opening the socket."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from slack_bolt.adapter.socket_mode import SocketModeHandler
 
@@ -16,22 +18,16 @@ _APP_TOKEN_ADVICE = "Create an app-level token with connections:write on the app
 
 
 class Link:
-    """Once the socket has been open, the SDK keeps it so."""
+    """The way that clicks arrive. Either way, Slack must first say which workspace the bot is in."""
 
-    def __init__(self, bot: Bot, app_token: str) -> None:
+    def __init__(self, bot: Bot) -> None:
         self._bot = bot
-        self._handler = SocketModeHandler(
-            build_app(bot), app_token, web_client=bot.client, concurrency=LISTENER_THREADS, ping_interval=5
-        )
-        self._handler.client.proxy = bot.client.proxy
-        # The SDK recurses once for each read, so with its 1 KB many clicks at once would overflow the stack.
-        self._handler.client.receive_buffer_size = 2**17
-        self.has_signed_in = self._was_up = False
+        self.has_signed_in = self.is_stopping = self._was_up = False
 
     @property
     def is_up(self) -> bool:
-        """Whether clicks can arrive. A firewall can refuse the socket while the Web API works."""
-        return self.has_signed_in and self._handler.client.is_connected()
+        """Whether clicks can arrive."""
+        return self.has_signed_in
 
     def report_changes(self) -> None:
         if self.has_signed_in and self.is_up != self._was_up:
@@ -50,26 +46,79 @@ class Link:
         """A refused token is the operator's to fix. An outage is only logged: call this again later."""
         if self.has_signed_in:
             return
-        variable, advice = "SLACK_BOT_TOKEN", ""
         try:
-            self._bot.team_id = self._bot.client.auth_test()["team_id"]
-            refresh_groups(self._bot.context, self._bot.client)
-            variable, advice = "SLACK_APP_TOKEN", _APP_TOKEN_ADVICE
-            socket = self._handler.client
-            socket.wss_uri = self._bot.client.apps_connections_open(app_token=socket.app_token)["url"]
-            socket.connect()
+            with _checking("SLACK_BOT_TOKEN"):
+                self._bot.team_id = self._bot.client.auth_test()["team_id"]
+                refresh_groups(self._bot.context, self._bot.client)
+            if self.is_stopping:
+                return
+            self._open()
         except FAULTS as error:
-            failure = Failure.of(error)
-            if failure.code in (*BAD_TOKEN, "missing_scope"):
-                why = f"{failure.code}. {advice}" if advice else failure
-                raise SetupError(f"Slack refused {variable}: {why}") from None
-            log.warning("Can't reach Slack yet: %s. Agents are served meanwhile.", failure)
+            log.warning("Can't reach Slack yet: %s. Agents are served meanwhile.", Failure.of(error))
             return
         self.has_signed_in = True
         self._report()
 
+    def _open(self) -> None:
+        pass
+
+    def drain(self) -> None:
+        """Take no more clicks. A link with threads of its own waits for those in flight."""
+        self.is_stopping = True
+
     def close(self) -> None:
-        # The SDK's reader would otherwise finish a one-second wait for a message.
-        self._handler.client.closed = True
-        self._handler.client.message_queue.put(None)
+        pass
+
+
+class SocketLink(Link):
+    """Once the socket has been open, the SDK keeps it so."""
+
+    def __init__(self, bot: Bot, app_token: str) -> None:
+        super().__init__(bot)
+        self._handler = SocketModeHandler(
+            build_app(bot), app_token, web_client=bot.client, concurrency=LISTENER_THREADS, ping_interval=5
+        )
+        self._socket = self._handler.client
+        self._socket.proxy = bot.client.proxy
+
+    @property
+    def is_up(self) -> bool:
+        """A firewall can refuse the socket while the Web API works."""
+        return self.has_signed_in and self._socket.is_connected()
+
+    def _open(self) -> None:
+        with _checking("SLACK_APP_TOKEN", _APP_TOKEN_ADVICE):
+            self._socket.wss_uri = self._bot.client.apps_connections_open(app_token=self._socket.app_token)[
+                "url"
+            ]
+            self._socket.connect()
+
+    def drain(self) -> None:
+        super().drain()
+        self._stop_reading()
+        self._socket.message_processor.shutdown()  # type: ignore[no-untyped-call]
+        # The socket stays open for their acknowledgements, and no longer: Slack would go on using it.
+        self._socket.message_workers.shutdown()
+        self._socket.auto_reconnect_enabled = False
+        self._socket.disconnect()
+
+    def close(self) -> None:
+        self._stop_reading()
         self._handler.close()  # type: ignore[no-untyped-call]
+
+    def _stop_reading(self) -> None:
+        self._socket.closed = True
+        # The SDK's reader would otherwise finish a one-second wait for a message.
+        self._socket.message_queue.put(None)
+
+
+@contextmanager
+def _checking(variable: str, advice: str = "") -> Iterator[None]:
+    try:
+        yield
+    except FAULTS as error:
+        failure = Failure.of(error)
+        if failure.code in (*BAD_TOKEN, "missing_scope"):
+            why = f"{failure.code}. {advice}" if advice else failure
+            raise SetupError(f"Slack refused {variable}: {why}") from None
+        raise

@@ -1,9 +1,90 @@
-"""Logging for the service."""
+"""Logging for the service. Every line passes one formatter, which keeps secrets and packets' text out."""
 
+import json
 import logging
+import re
+import sys
+import threading
+import traceback
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+
+log = logging.getLogger(__name__)
+
+_HIDDEN = "***"
+# A shorter password may be an everyday word, and hiding that word everywhere would give it away.
+_SHORTEST_SECRET = 12
+_SECRET_SHAPES = (
+    r"\b(?:xox[a-z]|xapp)[-.][\w.-]+",
+    r"(?<=://)[^\s/]*:\S*(?=@)",
+    r"(?<=password=)[^\s&]+",
+    r"(?<=ticket=)[^\s&]+",
+)
+# Drivers quote the value that they refuse. A short name stays; anything else ends the line.
+_QUOTED = re.compile(r"""(?<!\w)b?(["'])(?:(?P<name>[\w.:/@-]{0,63})\1|.*)""", re.DOTALL)
 
 
-def start_logging() -> None:
-    # Only asklater's own lines go below warnings: the libraries' would hold tokens and bodies.
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+class SafeFormatter(logging.Formatter):
+    def __init__(self, as_json: bool, secrets: Iterable[str]) -> None:
+        super().__init__()
+        self._as_json = as_json
+        known = sorted((each for each in secrets if len(each) >= _SHORTEST_SECRET), key=len, reverse=True)
+        self._secret = re.compile("|".join([*map(re.escape, known), *_SECRET_SHAPES]))
+
+    def format(self, record: logging.LogRecord) -> str:
+        message = self._secret.sub(_HIDDEN, _message_of(record))
+        frames = _frames_of(record.exc_info[1]) if record.exc_info else []
+        if not self._as_json:
+            line = f"{self.formatTime(record)} {record.levelname} {_printable(message)}"
+            return "\n  ".join([line, *frames])
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": message,
+        }
+        return json.dumps(entry | ({"traceback": frames} if frames else {}))
+
+
+def _message_of(record: logging.LogRecord) -> str:
+    if record.name.partition(".")[0] == "asklater":
+        return _QUOTED.sub(lambda found: found[0] if found["name"] else _HIDDEN, record.getMessage())
+    # Libraries write whole requests into their messages, so only the place is told.
+    place = "/".join(Path(record.pathname).parts[-2:])
+    return f"{record.name} reported a problem in {record.funcName} ({place}:{record.lineno})."
+
+
+def _frames_of(error: BaseException | None) -> list[str]:
+    """The kinds of error and where they arose, causes last. Their messages can hold anything."""
+    lines: list[str] = []
+    seen: set[int] = set()
+    while error and id(error) not in seen:
+        seen.add(id(error))
+        lines.append(f"{'caused by ' if lines else ''}{type(error).__module__}.{type(error).__qualname__}")
+        lines += [
+            f"at {f.filename}:{f.lineno} in {f.name}" for f in traceback.extract_tb(error.__traceback__)
+        ]
+        error = error.__cause__ or error.__context__
+    return lines
+
+
+def _printable(text: str) -> str:
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def _log_uncaught(error: BaseException | None) -> None:
+    log.critical("An error went uncaught in %s.", threading.current_thread().name, exc_info=error)
+
+
+def start_logging(as_json: bool = False, secrets: Iterable[str] = ()) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(SafeFormatter(as_json, secrets))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("asklater").setLevel(logging.INFO)
+    # Each of these would write to standard error past the formatter.
+    logging.raiseExceptions = False
+    logging.captureWarnings(True)
+    sys.excepthook = lambda _kind, error, _frames: _log_uncaught(error)
+    threading.excepthook = lambda raised: _log_uncaught(raised.exc_value)
+    sys.unraisablehook = lambda raised: _log_uncaught(raised.exc_value)

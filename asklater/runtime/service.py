@@ -1,25 +1,29 @@
 """The one place where the parts are wired together."""
 
 import logging
+import threading
 import time
 from contextlib import ExitStack
-from typing import Self
+from typing import TYPE_CHECKING, Self
 from urllib.parse import urlsplit
 
+from asklater.bot.app import LISTENER_THREADS
 from asklater.bot.courier import Courier
 from asklater.bot.groups import keep_groups_fresh
 from asklater.bot.home import refresh_homes
-from asklater.bot.link import Link
+from asklater.bot.link import Link, SocketLink
 from asklater.bot.pagerduty import send_alerts
 from asklater.bot.slack import web_client
 from asklater.bot.visit import Bot
+from asklater.bot.web import PATH, HttpLink, Route
 from asklater.domain.config import Config
 from asklater.domain.errors import SetupError
 from asklater.domain.times import Clock, utc_now
+from asklater.runtime.addresses import Address
 from asklater.runtime.embedded import EmbeddedQueue
 from asklater.runtime.preflight import check_redis, check_routing_keys, open_database, open_queue, required
 from asklater.runtime.settings import Settings
-from asklater.runtime.workers import Guarded, Worker
+from asklater.runtime.workers import Guarded, Worker, at_most
 from asklater.scheduler.jobs import Job, schedule
 from asklater.service.backup import call_backups
 from asklater.service.context import Context
@@ -31,24 +35,44 @@ from asklater.service.startup import adopt_config
 from asklater.service.transport import Consumer, Publisher, trim_decisions
 from asklater.wire.keys import DEFAULT_URL
 
+if TYPE_CHECKING:
+    from asklater.runtime.web import WebServer
+
 log = logging.getLogger(__name__)
 
 # A catch-up digest waits this long for what was pushed during the downtime.
 _BACKLOG_SECONDS = 20
-_STOP_SECONDS = 3
+# With the second that closing may take, a stop fits in the ten seconds that a container is given.
+_CLICK_SECONDS, _LOOP_SECONDS, _SLACK_SECONDS = 3, 2, 2
+_HEALTH_THREADS = 4
 
 
 class Service:
     """Entering opens the database, Redis and Slack. `start` then sets it running."""
 
-    def __init__(self, settings: Settings, config: Config, clock: Clock = utc_now) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        config: Config,
+        clock: Clock = utc_now,
+        *,
+        http: Address | None = None,
+        health: Address | None = None,
+    ) -> None:
+        self._http, self._health = http, health
         self._settings, self._config, self._clock = settings, config, clock
         self._embedded: EmbeddedQueue | None = None
         self.fatal: SetupError | None = None
+        self.servers: dict[Address, WebServer] = {}
+        self._loops: list[Guarded] = []
+        self._threads: list[threading.Thread] = []
 
     def __enter__(self) -> Self:
         settings = self._settings
-        bot_token, app_token = required(settings, "slack_bot_token", "slack_app_token")
+        if self._http:
+            [bot_token], secret = required(settings, "slack_bot_token"), _signing_secret(settings)
+        else:
+            bot_token, secret = required(settings, "slack_bot_token", "slack_app_token")
         check_routing_keys(self._config)
         with ExitStack() as stack:
             self.context = Context(stack.enter_context(open_database(settings)), self._config, self._clock)
@@ -66,16 +90,37 @@ class Service:
             self.publisher = Publisher(self.context, self.queue)
             self.consumer = Consumer(self.context, self.queue, self.publisher)
             self.courier = Courier(self.context, self.bot.client)
-            self.link = Link(self.bot, app_token)
-            stack.callback(self.link.close)
+            self.link: Link = HttpLink(self.bot, secret) if self._http else SocketLink(self.bot, secret)
+            stack.callback(at_most, 1, self.link.close)
+            self._bind(stack)
             self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._stack.close()
 
-    def start(self) -> None:
-        """Agents are served first, so they don't wait for a Slack that is slow to answer."""
+    def _bind(self, stack: ExitStack) -> None:
+        routes: dict[Address, dict[str, Route]] = {}
+        if self._http and isinstance(self.link, HttpLink):
+            routes[self._http] = dict(self.link.routes)
+        if self._health:
+            from asklater.runtime.health import Health
+
+            health = Health(self.context, self.queue, self.link, self._loops, self._threads)
+            routes.setdefault(self._health, {}).update(health.routes)
+        for address, paths in routes.items():
+            from asklater.runtime.web import WebServer
+
+            server = WebServer(address, paths, LISTENER_THREADS if PATH in paths else _HEALTH_THREADS)
+            stack.callback(server.close)
+            self.servers[address] = server
+            log.info("Listening at http://%s for %s.", server.address, ", ".join(paths))
+
+    def start(self, stopping: threading.Event | None = None) -> None:
+        """Agents are served first, so they don't wait for a Slack that is slow to answer.
+
+        Returns after one try at signing in, or as soon as `stopping` is set.
+        """
         context = self.context
         self._started = time.monotonic()
         publishing = Worker(Guarded("Writing to Redis", self.publisher.step), rest=1)
@@ -101,11 +146,20 @@ class Service:
         ]
         self._scheduler = schedule(jobs)
         self._stack.callback(self._stop)
-        for worker in self.workers:
-            worker.start()
+        self._loops += [worker.step for worker in self.workers]
+        self._loops += [job.run for job in jobs if isinstance(job.run, Guarded)]
+        self._threads += [*self.workers, *(server.thread for server in self.servers.values())]
+        for thread in self._threads:
+            thread.start()
         self._scheduler.start()
-        self.link.connect()
-        if not self.link.has_signed_in:
+        self._threads.append(self._scheduler._thread)
+        signing_in = threading.Thread(target=Guarded("Connecting to Slack", self._connect), daemon=True)
+        signing_in.start()
+        while signing_in.is_alive() and not (stopping and stopping.is_set()):
+            signing_in.join(0.1)
+        if self.fatal:
+            raise self.fatal
+        if not (self.link.has_signed_in or signing_in.is_alive()):
             self._scheduler.add_job(Guarded("Connecting to Slack", self._connect), "interval", seconds=3)
 
     def _send(self) -> bool:
@@ -118,7 +172,8 @@ class Service:
             open_due_digests(self.context)
 
     def _keep_up(self) -> None:
-        self.link.report_changes()
+        if not self.link.is_stopping:
+            self.link.report_changes()
         self.courier.renew_leases()
         if self._embedded:
             self._embedded.ensure_running()
@@ -130,11 +185,27 @@ class Service:
             self.fatal = error
 
     def _stop(self) -> None:
+        """Clicks end first, so that the loops are still there to pass on the last of them."""
+        draining = [lambda: self.servers[http].drain(_CLICK_SECONDS)] if (http := self._http) else []
+        at_most(_CLICK_SECONDS, self.link.drain, *draining)
         if self._scheduler.running:
             self._scheduler.shutdown(wait=False)
         for worker in self.workers:
             worker.stop()
-        for worker in self.workers:
-            worker.join(_STOP_SECONDS)
-        self.courier.finish(_STOP_SECONDS)
-        self.bot.errands.finish(_STOP_SECONDS)
+        last_statuses = Guarded("Writing to Redis", self.publisher.step)
+        at_most(_LOOP_SECONDS, last_statuses, *(worker.join for worker in self.workers))
+        at_most(
+            _SLACK_SECONDS,
+            lambda: self.courier.finish(_SLACK_SECONDS),
+            lambda: self.bot.errands.finish(_SLACK_SECONDS),
+        )
+
+
+def _signing_secret(settings: Settings) -> str:
+    secret = settings.slack_signing_secret
+    if not (value := secret.get_secret_value().strip() if secret else ""):
+        raise SetupError(
+            "SLACK_SIGNING_SECRET isn't set, and --http needs it. "
+            "It is the Signing Secret on the app's Basic Information page."
+        )
+    return value

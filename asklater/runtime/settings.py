@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from urllib.parse import unquote
 
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr, field_validator
@@ -41,6 +42,13 @@ class Settings(BaseSettings):
     def _from_home(cls, path: Path) -> Path:
         # Service managers and env files pass "~" on as it is.
         return path.expanduser()
+
+    @property
+    def secrets(self) -> list[str]:
+        """What must never be logged."""
+        tokens = (self.slack_bot_token, self.slack_app_token, self.slack_signing_secret)
+        passwords = re.findall(r"://[^:/\n]*:(.+)@", f"{self.redis_url}\n{self.database_url}")
+        return [*(t.get_secret_value().strip() for t in tokens if t), *passwords, *map(unquote, passwords)]
 
     @property
     def database(self) -> str:

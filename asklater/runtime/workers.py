@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 
 from asklater.storage.database import cause_of
@@ -31,6 +32,16 @@ class Guarded:
             log.info("%s works again.", self.name)
             self.fault = None
         return busy
+
+
+def at_most(seconds: float, *waits: Callable[[], object]) -> None:
+    """Run these side by side, and leave behind any that outlasts the time."""
+    deadline = time.monotonic() + seconds
+    threads = [threading.Thread(target=wait, name="stopping", daemon=True) for wait in waits]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(max(0, deadline - time.monotonic()))
 
 
 class Worker(threading.Thread):

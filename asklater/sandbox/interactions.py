@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from asklater.sandbox import chat, forms, views
+from asklater.sandbox import chat, forms, signed_requests, views
 from asklater.sandbox.model import (
     APP_ID,
     BOT_USER_ID,
@@ -42,7 +42,7 @@ class Interactions:
                 payload["view"] = views.view_json(replace(surface, typed=surface.typed | values))
             else:
                 payload |= self._from_message(user, surface)
-        return await self._sockets.deliver("interactive", payload)
+        return await self._deliver("interactive", payload)
 
     async def command(self, user: str, text: str, channel: str | None) -> Ack:
         space = self._space
@@ -65,7 +65,7 @@ class Interactions:
                 "response_url": self._response_url(user, channel, None),
                 "trigger_id": self._trigger(user),
             }
-        ack = await self._sockets.deliver("slash_commands", payload)
+        ack = await self._deliver("slash_commands", payload)
         if ack.payload.get("text") or ack.payload.get("blocks"):
             with self._answering():
                 chat.reply(space, user, channel, ack.payload)
@@ -86,7 +86,7 @@ class Interactions:
             views.store(space, view)
         if view.errors:
             raise InputRefused(view.errors)
-        ack = await self._sockets.deliver("interactive", payload)
+        ack = await self._deliver("interactive", payload)
         with self._answering():
             views.answer_submission(space, user, view.id, ack.payload)
         return ack
@@ -101,7 +101,7 @@ class Interactions:
             payload |= {"view": views.view_json(closed), "is_cleared": everything}
             del payload["trigger_id"]
         if closed.raw.get("notify_on_close"):
-            await self._sockets.deliver("interactive", payload)
+            await self._deliver("interactive", payload)
 
     async def open_home(self, user: str) -> Ack:
         space = self._space
@@ -121,7 +121,12 @@ class Interactions:
                 {"team_id": TEAM_ID, "user_id": BOT_USER_ID, "is_bot": True, "is_enterprise_install": False}
             ],
         }
-        return await self._sockets.deliver("events_api", payload)
+        return await self._deliver("events_api", payload)
+
+    async def _deliver(self, kind: str, payload: Json) -> Ack:
+        if url := self._space.request_url:
+            return await signed_requests.post(self._space, url, kind, payload)
+        return await self._sockets.deliver(kind, payload)
 
     def _interactive(self, kind: str, id: str) -> Json:
         user = self._space.user(id)

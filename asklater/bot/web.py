@@ -1,0 +1,94 @@
+"""Slack's requests over HTTP. Each is checked and remembered before Bolt parses it."""
+
+import logging
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import NamedTuple
+from wsgiref.types import WSGIEnvironment
+
+from slack_bolt import BoltRequest
+from slack_sdk.signature import Clock, SignatureVerifier
+
+from asklater.bot.app import build_app
+from asklater.bot.link import Link
+from asklater.bot.visit import Bot
+from asklater.service.context import Context
+from asklater.storage import seen_requests
+from asklater.storage.database import cause_of
+
+log = logging.getLogger(__name__)
+
+PATH = "/slack/events"
+_SECONDS_BETWEEN_WARNINGS = 60
+
+
+class Reply(NamedTuple):
+    status: int
+    body: bytes = b""
+    content_type: str = "text/plain; charset=utf-8"
+
+
+class Route(NamedTuple):
+    methods: tuple[str, ...]
+    answer: Callable[[WSGIEnvironment], Reply]
+
+
+class _ServiceClock(Clock):
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def now(self) -> float:
+        return self._context.clock().timestamp()
+
+
+class HttpLink(Link):
+    def __init__(self, bot: Bot, signing_secret: str) -> None:
+        super().__init__(bot)
+        self._app = build_app(bot)
+        self._verifier = SignatureVerifier(signing_secret, _ServiceClock(bot.context))
+        self._warned_at = 0.0
+        self.routes = {PATH: Route(("POST",), self._answer)}
+
+    def _answer(self, request: WSGIEnvironment) -> Reply:
+        body = request["wsgi.input"].read()
+        if b"ssl_check=1" in body.split(b"&", 2)[:2]:
+            # Slack tests a command's certificate with this, and may not sign it.
+            return Reply(200)
+        timestamp = request.get("HTTP_X_SLACK_REQUEST_TIMESTAMP", "")
+        signature = request.get("HTTP_X_SLACK_SIGNATURE", "")
+        if not self._is_signed(body, timestamp, signature):
+            self._warn_of_refusal()
+            return Reply(401, b"The signature is wrong, or its time is more than five minutes off.")
+        if self.is_stopping or not self.has_signed_in:
+            # Before Slack has named the workspace, every reviewer would be turned away as an outsider.
+            return Reply(503, b"Not taking requests now.")
+        context = self._bot.context
+        with context.database.person_waiting():
+            try:
+                with context.database.write() as db:
+                    signed_at = datetime.fromtimestamp(int(timestamp), UTC)
+                    is_new = seen_requests.remember(db, signature, signed_at, context.clock())
+            except Exception as error:
+                log.error("A request from Slack was turned away: %s", cause_of(error))
+                return Reply(503, b"The database is failing.")
+            if not is_new:
+                # Not 200: if the first try died, a proxy's retry would acknowledge a click that was lost.
+                return Reply(409, b"This request has been taken already.")
+            headers = {"content-type": request.get("CONTENT_TYPE", "")}
+            answer = self._app.dispatch(BoltRequest(body=body.decode(), headers=headers))
+        return Reply(answer.status, answer.body.encode(), answer.first_headers()["content-type"])
+
+    def _is_signed(self, body: bytes, timestamp: str, signature: str) -> bool:
+        try:
+            return self._verifier.is_valid(body, timestamp, signature)
+        except (ValueError, TypeError, OverflowError):
+            # The SDK raises on some headers and bodies that Slack never sends.
+            return False
+
+    def _warn_of_refusal(self) -> None:
+        if abs((now := self._verifier.clock.now()) - self._warned_at) >= _SECONDS_BETWEEN_WARNINGS:
+            self._warned_at = now
+            log.warning(
+                "Refused a request with a wrong or old signature. "
+                "If Slack sent it, check SLACK_SIGNING_SECRET and this machine's clock."
+            )

@@ -1,0 +1,138 @@
+"""/healthz, /readyz and /metrics. Imported only when an address is given for them."""
+
+import json
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Generic, TypeVar
+from wsgiref.types import WSGIEnvironment
+
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.exposition import choose_encoder
+from prometheus_client.registry import Collector
+
+from asklater.bot.link import Link
+from asklater.bot.web import HttpLink, Reply, Route
+from asklater.runtime.workers import Guarded
+from asklater.service.context import Context
+from asklater.storage import backlog, facts
+from asklater.wire.queue import Entry, Queue
+
+T = TypeVar("T")
+
+_DATABASE_SECONDS = 2
+# Under a probe's usual second, so that a Redis that hangs doesn't fail the probe by slowing it.
+_REDIS_SECONDS = 0.5
+
+
+class _Reading(Generic[T]):
+    """A read that gives None if it fails or is late. One that hangs holds one thread, however many ask."""
+
+    def __init__(self, read: Callable[[], T], seconds: float) -> None:
+        self._read, self._seconds = read, seconds
+        self._reader, self._lock = ThreadPoolExecutor(1, "health"), threading.Lock()
+        self._latest: Future[T] | None = None
+
+    def __call__(self) -> T | None:
+        with self._lock:
+            if self._latest is None or self._latest.done():
+                self._latest = self._reader.submit(self._read)
+            latest = self._latest
+        try:
+            return latest.result(self._seconds)
+        except Exception:
+            # The loops log the cause.
+            return None
+
+
+class Health(Collector):
+    def __init__(
+        self,
+        context: Context,
+        queue: Queue,
+        link: Link,
+        loops: Sequence[Guarded],
+        threads: Sequence[threading.Thread],
+    ) -> None:
+        self._context, self._queue, self._link = context, queue, link
+        self._loops, self._threads = loops, threads
+        self._database_answers = _Reading(self._touch_database, _DATABASE_SECONDS)
+        self._backlog = _Reading(self._read_backlog, _DATABASE_SECONDS)
+        self._inbox = _Reading(self._read_inbox, _REDIS_SECONDS)
+        self._registry = CollectorRegistry()
+        self._registry.register(self)
+        ProcessCollector(registry=self._registry)
+        answers = {"/healthz": self._alive, "/readyz": self._ready, "/metrics": self._metrics}
+        self.routes = {path: Route(("GET", "HEAD"), answer) for path, answer in answers.items()}
+
+    def _alive(self, _: WSGIEnvironment) -> Reply:
+        ended = [thread.name for thread in self._threads if thread.ident and not thread.is_alive()]
+        dead = [] if self._link.is_stopping else ended
+        return _verdict(not dead, {"alive": not dead, "dead": dead})
+
+    def _ready(self, _: WSGIEnvironment) -> Reply:
+        """Ready means able to record a click. That takes the database, and neither Redis nor Slack's API."""
+        link = self._link
+        works = {"database": self._database_answers(), "redis": self._inbox(), "slack": link.is_up}
+        clicks_are_taken = not link.is_stopping and (link.is_up or not isinstance(link, HttpLink))
+        ready = bool(works["database"]) and clicks_are_taken
+        parts = {name: "ok" if result else "failing" for name, result in works.items()}
+        return _verdict(ready, {"ready": ready, **parts})
+
+    def _metrics(self, request: WSGIEnvironment) -> Reply:
+        encode, content_type = choose_encoder(request.get("HTTP_ACCEPT", ""))
+        return Reply(200, encode(self._registry), content_type)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        """What can't be read is left out, since a zero would look healthy."""
+        stored, inbox, now = self._backlog(), self._inbox(), self._context.clock().timestamp()
+        yield _gauge("database_up", "Whether the database answered.", stored is not None)
+        yield _gauge("redis_up", "Whether Redis answered.", inbox is not None)
+        yield _gauge("slack_connected", "Whether clicks can arrive.", self._link.is_up)
+        failing = {loop.name: loop.fault is not None for loop in self._loops}
+        yield _gauges("loop_failing", "Whether a loop's last try failed.", "loop", failing)
+        if inbox:
+            length, oldest = inbox
+            lag = max(0, now - oldest.unix_time) if oldest else 0
+            yield _gauge("queue_entries", "Entries in Redis that have no receipt yet.", length)
+            yield _gauge("queue_lag_seconds", "The age of the oldest such entry.", lag)
+        if stored:
+            late = max(0, now - stored.unsent_since.timestamp()) if stored.unsent_since else 0
+            digests = {route: at.timestamp() for route, at in stored.last_digests.items()}
+            yield _gauges("pending_packets", "Packets that wait for an answer.", "route", stored.pending)
+            yield _gauge("unsent_messages", "Posts and updates that Slack doesn't have yet.", stored.unsent)
+            yield _gauge("oldest_unsent_message_seconds", "How long the oldest has been due.", late)
+            yield _gauge("unpublished_statuses", "Changes that Redis doesn't have yet.", stored.unpublished)
+            yield _gauges(
+                "last_digest_timestamp_seconds", "When a digest was last drawn up.", "route", digests
+            )
+
+    def _touch_database(self) -> bool:
+        with self._context.database.read() as db:
+            facts.get(db, facts.SPRINT)
+        return True
+
+    def _read_backlog(self) -> backlog.Backlog:
+        with self._context.database.read() as db:
+            return backlog.measure(db, self._context.config.all_routes)
+
+    def _read_inbox(self) -> tuple[int, Entry | None]:
+        redis: Any = self._queue.redis
+        oldest = redis.xrange(self._queue.keys.inbox, count=1)
+        return redis.xlen(self._queue.keys.inbox), Entry(oldest[0][0].decode(), {}) if oldest else None
+
+
+def _verdict(good: bool, details: Mapping[str, object]) -> Reply:
+    return Reply(200 if good else 503, json.dumps(details).encode(), "application/json")
+
+
+def _gauge(name: str, meaning: str, value: float) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"asklater_{name}", meaning, value)
+
+
+def _gauges(name: str, meaning: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"asklater_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

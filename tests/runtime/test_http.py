@@ -1,0 +1,226 @@
+"""HTTP mode, the health endpoints and stopping."""
+
+import http.client
+import json
+import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from datetime import timedelta
+
+import pytest
+import sqlalchemy as sa
+from prometheus_client.parser import text_string_to_metric_families
+
+from asklater import Client
+from asklater.domain.config import Config
+from asklater.domain.errors import SetupError
+from asklater.runtime.addresses import Address
+from asklater.runtime.service import Service
+from asklater.runtime.web import MAX_BODY_BYTES
+from asklater.sandbox import NoAck, controls, text_of
+from asklater.sandbox.signed_requests import signed_headers
+from asklater.service import deciding
+from asklater.storage.tables import seen_requests
+from tests.desk.kit import calling, fill_in, pick
+from tests.support.office import CHANNEL, REVIEWER, Office
+from tests.support.packets import packet
+from tests.support.waiting import eventually
+
+ANY_PORT = Address("127.0.0.1", 0)
+CONFIG = Config.model_validate({"slack": {"channel": CHANNEL, "reviewers": [REVIEWER]}})
+CHALLENGE = json.dumps({"type": "url_verification", "challenge": "c-123"}).encode()
+
+
+def call(port, path="/slack/events", body=None, headers=None):
+    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=20)) as connection:
+        connection.request("GET" if body is None else "POST", path, body, headers or {})
+        response = connection.getresponse()
+        return response.status, response.read().decode()
+
+
+def metrics(port):
+    families = text_string_to_metric_families(call(port, "/metrics")[1])
+    samples = [sample for family in families for sample in family.samples]
+    return {":".join([s.name.removeprefix("asklater_"), *s.labels.values()]): s.value for s in samples}
+
+
+@contextmanager
+def replica(office, loops=False):
+    """A service in HTTP mode, to which Slack now sends. Gives its port."""
+    secrets = {"slack_app_token": None, "slack_signing_secret": office.slack.signing_secret}
+    settings = type(office.settings)(**office.settings.model_dump() | secrets)
+    with Service(settings, CONFIG, lambda: office.now, http=ANY_PORT, health=ANY_PORT) as service:
+        office.service, office.context, server = service, service.context, service.servers[ANY_PORT]
+        office.slack.request_url = f"http://{server.address}/slack/events"
+        if loops:
+            service.start()
+        else:
+            server.thread.start()
+            service.link.connect()
+        yield server.address.port
+
+
+def test_clicks_forms_commands_and_home_work_without_a_socket(closed_office):
+    office, slack = closed_office, closed_office.slack
+    with replica(office):
+        office.push(packet(), calling(id="p-2"))
+        assert "replica" in text_of(office.command())
+        slack.open_home(REVIEWER)
+        slack.wait_for(lambda: slack.home(REVIEWER))
+        pick(office, "Reject…", "p-2")
+        fill_in(office, {"Why?": "Not now"})
+        assert office.status("p-2")["outcome"] == "rejected"
+
+        card, (first, *_) = office.card()
+        slack.ack_timeout, together = 30, threading.Barrier(50)
+        with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor(50) as pool:
+            decide = deciding.decide
+            # Nobody gets through until all fifty are being handled.
+            patch.setattr(deciding, "decide", lambda *args: (together.wait(20), decide(*args))[1])
+            list(pool.map(lambda _: slack.click(REVIEWER, card, first), range(50)))
+        assert not together.broken
+        assert (office.status()["option_key"], slack.connections) == ("a", 0)
+
+
+def test_only_fresh_signed_requests_are_taken_and_each_by_one_replica(redis_url, postgres_url):
+    with closing(Office(redis_url, postgres_url)) as office, replica(office) as one, replica(office) as other:
+        secret, now = office.slack.signing_secret, office.now.timestamp()
+        good = signed_headers(secret, now, CHALLENGE)
+
+        def remembered():
+            with office.context.database.read() as db:
+                return db.scalar(sa.select(sa.func.count()).select_from(seen_requests))
+
+        for body, headers in [
+            (CHALLENGE, {}),
+            (CHALLENGE + b" ", good),
+            (b"\xff", good),
+            (CHALLENGE, signed_headers("another", now, CHALLENGE)),
+            (CHALLENGE, signed_headers(secret, now - 301, CHALLENGE)),
+            (CHALLENGE, signed_headers(secret, now + 301, CHALLENGE)),
+            (CHALLENGE, good | {"X-Slack-Request-Timestamp": "9" * 400}),
+            (CHALLENGE, good | {"X-Slack-Signature": "v0=é"}),
+        ]:
+            assert call(one, body=body, headers=headers)[0] == 401
+        assert call(one, body=b"", headers={"Content-Length": str(MAX_BODY_BYTES + 1)})[0] == 413
+        assert call(one, body=b"ssl_check=1&token=t") == (200, "")
+        assert (call(one)[0], call(one, "/")[0], remembered()) == (405, 404, 0)
+        assert json.loads(call(one, body=CHALLENGE, headers=good)[1]) == {"challenge": "c-123"}
+
+        office.slack.command(REVIEWER, "help")
+        body, headers = office.slack.last_request
+        assert [call(port, body=body, headers=headers)[0] for port in (one, other)] == [409, 409]
+        assert remembered() == 2
+        office.now += timedelta(minutes=16)
+        office.slack.command(REVIEWER, "help")
+        assert (call(one, body=body, headers=headers)[0], remembered()) == (401, 1)
+
+
+def test_readiness_and_metrics_name_what_is_wrong(redis_server, sqlite_url, monkeypatch):
+    def readiness():
+        status, text = call(port, "/readyz")
+        return status, [name for name, state in json.loads(text).items() if state == "failing"]
+
+    with closing(Office(redis_server.url, sqlite_url)) as office:
+        office.slack.fail("auth.test", "500")
+        with replica(office) as port:
+            assert readiness() == (503, ["slack"])
+            with pytest.raises(NoAck, match="503"):
+                office.slack.command(REVIEWER)
+            office.service.link.connect()
+            assert readiness() == (200, [])
+
+            office.push(packet())
+            office.slack.fail("chat.postMessage", "not_in_channel", times=None)
+            opened = office.now.timestamp()
+            office.digest()
+            office.redis.delete("asklater:inbox")
+            office.redis.xadd("asklater:inbox", {"packet": "{}"}, id=f"{int(opened * 1000)}-0")
+            office.now += timedelta(seconds=90)
+            expected = {
+                "queue_entries": 1,
+                "queue_lag_seconds": 90,
+                "pending_packets:default": 1,
+                "unsent_messages": 1,
+                "oldest_unsent_message_seconds": 90,
+                "last_digest_timestamp_seconds:default": opened,
+                "slack_connected": 1,
+            }
+            assert expected.items() <= metrics(port).items()
+
+            redis_server.kill()
+            assert readiness() == (200, ["redis"])
+            monkeypatch.setattr(office.context.database, "engine", sa.create_engine("sqlite://"))
+            assert readiness() == (503, ["database", "redis"])
+            with pytest.raises(NoAck, match="503"):
+                office.slack.command(REVIEWER)
+            own = {name: value for name, value in metrics(port).items() if not name.startswith("process_")}
+            assert own == {"database_up": 0, "redis_up": 0, "slack_connected": 1}
+            monkeypatch.undo()
+
+
+def test_a_failing_loop_is_a_metric_and_a_dead_one_fails_liveness(closed_office):
+    with replica(closed_office, loops=True) as port:
+        closed_office.redis.set("asklater:inbox", "not a stream")
+        eventually(lambda: metrics(port)["loop_failing:Intake"])
+        assert call(port, "/healthz")[0] == 200
+        closed_office.service.workers[0].stop()
+        eventually(lambda: call(port, "/healthz") == (503, '{"alive": false, "dead": ["Intake"]}'))
+
+
+@pytest.mark.parametrize("mode", ["socket", "http"])
+def test_a_stop_finishes_the_click_in_flight_and_tells_the_agent(closed_office, monkeypatch, mode):
+    office, slack, arrived, decide = closed_office, closed_office.slack, threading.Event(), deciding.decide
+
+    def decide_once_stopping(*args):
+        arrived.set()
+        eventually(lambda: office.service.link.is_stopping)
+        return decide(*args)
+
+    with replica(office):
+        office.push(packet())
+        [card] = office.digest()
+    slack.ack_timeout = 20
+    monkeypatch.setattr(deciding, "decide", decide_once_stopping)
+    with ThreadPoolExecutor(1) as pool:
+        socket_mode = Service(office.settings, CONFIG, lambda: office.now)
+        with replica(office, loops=True) if mode == "http" else socket_mode:
+            if mode == "socket":
+                office.service, slack.request_url = socket_mode, None
+                socket_mode.start()
+            click = pool.submit(slack.click, REVIEWER, card, controls(card)[1])
+            assert arrived.wait(20)
+        click.result()
+    assert json.loads(office.redis.get("asklater:status:p-1"))["option_key"] == "b"
+
+
+def test_the_command_posts_logs_json_and_stops_while_slack_hangs(deployment, redis_url):
+    slack = deployment.slack
+    variables = {"SLACK_APP_TOKEN": "", "SLACK_SIGNING_SECRET": slack.signing_secret}
+    service = deployment.serve("--http", "127.0.0.1:0", ASKLATER_LOG_FORMAT="JSON", **variables)
+    port = int(re.search(r"Listening at http://127.0.0.1:(\d+)", service.output)[1])
+    slack.request_url = f"http://127.0.0.1:{port}/slack/events"
+    assert call(port, "/metrics")[0] == 404
+    with Client(redis_url) as client:
+        client.ask(packet(urgent=True, urgent_reason="On fire"))
+        [card] = slack.wait_for(slack.messages)
+        slack.fail("*", "stall", times=None)
+        slack.open_home(REVIEWER)
+        slack.click(REVIEWER, card, controls(card)[1])
+        slack.wait_for(lambda: slack.stalled >= 2)
+        assert service.stop() == 0
+        assert client.wait("p-1", timeout=10).option_key == "b"
+    # Had it waited for the stalled calls, their timeouts would follow this line.
+    assert [json.loads(line)["message"] for line in service.output.splitlines()][-1] == "Stopping."
+
+
+def test_a_wrong_address_or_no_secret_is_one_clear_message(closed_office):
+    assert str(Address.read("--http", "[::1]:80")) == "[::1]:80"
+    for text in ("3000", ":3000", "http://localhost:3000", "localhost:70000", ""):
+        with pytest.raises(SetupError, match="--http must be HOST:PORT"):
+            Address.read("--http", text)
+    with ANY_PORT.bind() as taken, pytest.raises(SetupError, match="Can't listen on 127"):
+        Address(*taken.getsockname()).bind()
+    with pytest.raises(SetupError, match="SLACK_SIGNING_SECRET isn't set"):
+        Service(closed_office.settings, CONFIG, http=ANY_PORT).__enter__()
