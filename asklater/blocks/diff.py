@@ -19,6 +19,8 @@ _MOST_SPANS = 40
 
 def diff(record: Record, config: Config, room: int = 8000) -> list[Json]:
     """Paragraphs of about `room` characters at most."""
+    if record.pruned:
+        return []
     drawn: list[Json] = []
     for name, (old, new) in record.changes.items():
         before, after = (masked({name: value}, record.tool, config)[name] for value in (old, new))

@@ -13,34 +13,40 @@ from asklater.cli.browse import list_packets, show
 from asklater.cli.decide import decide
 from asklater.cli.demo.command import demo
 from asklater.cli.digest import digest
+from asklater.cli.doctor import doctor
 from asklater.cli.export import export
 from asklater.cli.failures import ExplainingGroup
 from asklater.cli.init import init
 from asklater.cli.learning import rules, suggestions
 from asklater.cli.mcp import mcp
 from asklater.cli.metrics import metrics
+from asklater.cli.prune import prune
 from asklater.cli.push import push, validate
 from asklater.cli.redeliver import redeliver
 from asklater.cli.replay import replay
 from asklater.cli.report import report
 from asklater.cli.schema import schema
 from asklater.cli.serve import serve
+from asklater.cli.settle import settle
 
 COMMANDS: list[Callable[..., None]] = [
     init,
     serve,
+    doctor,
     demo,
     digest,
     list_packets,
     show,
     decide,
     redeliver,
+    settle,
     metrics,
     report,
     suggestions,
     rules,
     export,
     replay,
+    prune,
     push,
     validate,
     schema,

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 from sqlalchemy.exc import DBAPIError
 
@@ -10,17 +9,17 @@ from asklater.domain.errors import SetupError
 from asklater.runtime.settings import Settings
 from asklater.service.context import Context
 from asklater.service.startup import config_in_force
-from asklater.storage.database import Database, cause_of
-from asklater.storage.migrations import versions
+from asklater.storage.database import Database, cause_of, sqlite_file
+from asklater.storage.migrations import refuse_newer_file, versions
 
 
 @contextmanager
 def service_context() -> Iterator[Context]:
     """Never creates or migrates a database: an empty one at a mistyped path would pass for an empty queue."""
     url = Settings().database
-    driver, _, file = url.partition("?")[0].partition(":///")
-    if driver.startswith("sqlite") and file and not Path(file).exists():
-        raise _unused(file)
+    if (file := sqlite_file(url)) and not file.exists():
+        raise _unused(str(file))
+    refuse_newer_file(url)
     with closing(Database(url)) as database:
         try:
             with database.read() as db:

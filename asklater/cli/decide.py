@@ -27,7 +27,7 @@ from asklater.domain.record import Record
 from asklater.domain.text import count, one_line, slug
 
 
-def _member_id(text: str) -> str:
+def member_id(text: str) -> str:
     """The audit log must name a person, so a group or `anyone` won't do."""
     try:
         name: str = TypeAdapter(Reviewers).validate_python(text.strip())[0]
@@ -47,7 +47,7 @@ def _reason_class(text: str | None) -> str | None:
 def decide(
     packet_id: PacketId,
     reviewer: Annotated[
-        str, typer.Option("--as", metavar="REVIEWER", callback=_member_id, help="Your Slack member id.")
+        str, typer.Option("--as", metavar="REVIEWER", callback=member_id, help="Your Slack member id.")
     ],
     option: Annotated[
         str | None, typer.Argument(metavar="[OPTION]", help="The option's key, or its number.")

@@ -81,6 +81,10 @@ class Record:
         return str(self.detail("pruned") or content_key(json.loads(self.body)))
 
     @property
+    def pruned(self) -> bool:
+        return self.detail("pruned") is not None
+
+    @property
     def pending(self) -> bool:
         return self.outcome is None
 

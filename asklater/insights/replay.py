@@ -9,7 +9,6 @@ from asklater.domain.answers import OPEN_ENDED_REASONS
 from asklater.domain.config import Config
 from asklater.domain.history import StandingAnswer
 from asklater.domain.limits import beyond_limits
-from asklater.domain.packet import Packet
 from asklater.domain.record import Record
 from asklater.domain.risk import Risk, assess
 from asklater.domain.rules import Decision, Wait
@@ -69,7 +68,7 @@ class Replay:
         self.comparison.packets += 1
         if record.outcome == Outcome.WITHDRAWN and not record.escalated:  # its task had been cancelled
             return
-        fate = self._fate(record.packet, at)
+        fate = self._fate(record, at)
         if isinstance(fate, Wait):
             self._spend(record, fate.spends_budget)
             if record.escalated:
@@ -86,7 +85,7 @@ class Replay:
         is_final = (
             record.outcome == Outcome.REJECTED and record.detail("reason_class") not in OPEN_ENDED_REASONS
         )
-        if is_final and (key := rules.action_key(record.packet)):
+        if is_final and (key := _action_key(record)):
             self._rejected.add(key)
 
     def rule_began(self, rule: StandingAnswer) -> None:
@@ -100,9 +99,9 @@ class Replay:
         if record.run_id is not None:
             self._runs[record.run_id] += units
 
-    def _fate(self, packet: Packet, at: datetime) -> Wait | Automatic:
-        config, action = self._config, packet.action
-        if action and (conflicts := beyond_limits(config, action.tool, action.params)):
+    def _fate(self, record: Record, at: datetime) -> Wait | Automatic:
+        config, packet, action = self._config, record.packet, record.packet.action
+        if action and not record.pruned and (conflicts := beyond_limits(config, action.tool, action.params)):
             # Without the message, which this config's masks might let quote what is a secret today.
             return Automatic(REFUSED, f"beyond the limit on {conflicts[0].param}")
         risk, policy = assess(packet, config), config.escalation_policy
@@ -112,8 +111,8 @@ class Replay:
             risk,
             policy,
             rules.remaining_budget(policy.budget, self._tasks[packet.task_id], run_spent),
-            _PRECEDENT if rules.action_key(packet) in self._rejected else None,
-            self._standing_answer(packet, risk, at),
+            _PRECEDENT if _action_key(record) in self._rejected else None,
+            self._standing_answer(record, risk, at),
         )
         if isinstance(fate, Wait):
             return fate
@@ -121,8 +120,10 @@ class Replay:
             fate.source, fate.rule, fate.outcome, fate.option_key, rules.approves(packet, risk, fate)
         )
 
-    def _standing_answer(self, packet: Packet, risk: Risk, at: datetime) -> Decision | None:
-        rule = self._standing.get((risk.route, rules.question_key(packet))) if self._standing else None
+    def _standing_answer(self, record: Record, risk: Risk, at: datetime) -> Decision | None:
+        if not self._standing:
+            return None
+        rule = self._standing.get((risk.route, record.question_key or rules.question_key(record.packet)))
         lifetime = parse_duration(self._config.learning.standing_answer_lifetime)
         if rule is None or rule.accepted_at + lifetime <= at:
             return None
@@ -153,6 +154,10 @@ class Replay:
             counts.defaults_changed += 1
         if record.source in (Source.HUMAN, Source.PRECEDENT):
             counts.unapproved_actions_run += fate.approved and (not record.approved or bool(record.changes))
+
+
+def _action_key(record: Record) -> str | None:
+    return record.detail("action_key") or rules.action_key(record.packet)
 
 
 def _ends_alike(record: Record, fate: Automatic) -> bool:

@@ -39,6 +39,14 @@ def is_listening(port: int) -> bool:
         return probe.connect_ex((HOST, port)) == 0
 
 
+def serves_folder(port: int, folder: Path) -> bool:
+    try:
+        with _connect(port) as client:
+            return folder.samefile(cast(dict[str, str], client.config_get("dir"))["dir"])
+    except (redis.RedisError, OSError, KeyError):
+        return False
+
+
 def queue_program(announce: Announce) -> Path:
     """A Valkey or Redis server that is new enough, fetched if this machine has none."""
     return find_or_fetch(["valkey-server", "redis-server"], "valkey-server", announce, usable=_is_new_enough)
@@ -122,12 +130,7 @@ class EmbeddedQueue:
             return None
 
     def _is_ours(self, port: int) -> bool:
-        try:
-            with _connect(port) as client:
-                folder = cast(dict[str, str], client.config_get("dir"))["dir"]
-            return self._folder.samefile(folder)
-        except (redis.RedisError, OSError, KeyError):
-            return False
+        return serves_folder(port, self._folder)
 
     def _start(self) -> None:
         if is_listening(self._port):

@@ -15,7 +15,7 @@ from asklater.runtime.embedded import OLDEST_MAJOR_VERSION
 from asklater.runtime.settings import Settings
 from asklater.service.backup import routing_key_variables
 from asklater.storage.database import Database, cause_of
-from asklater.storage.migrations import migrate
+from asklater.storage.migrations import migrate, refuse_newer_file
 from asklater.wire.keys import DEFAULT_URL, Keys
 from asklater.wire.queue import Queue
 
@@ -49,6 +49,7 @@ def check_routing_keys(config: Config) -> None:
 
 @contextmanager
 def open_database(settings: Settings) -> Iterator[Database]:
+    refuse_newer_file(settings.database)
     with ExitStack() as stack:
         try:
             database = Database(settings.database)

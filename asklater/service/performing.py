@@ -89,7 +89,10 @@ def _other_call(record: Record, step: EffectStep) -> str | None:
         return "The approval is for another tool."
     # A replayed agent still means the parameters that it proposed. The reviewer's edit is what runs.
     proposed = record.packet.action.params if record.packet.action else {}
-    if step.params_fingerprint not in (None, params_fingerprint(proposed), params_fingerprint(record.params)):
+    known = [
+        each["pruned"] if record.pruned else params_fingerprint(each) for each in (proposed, record.params)
+    ]
+    if step.params_fingerprint not in (None, *known):
         return "The approval is for other parameters."
     return None
 
@@ -99,6 +102,8 @@ def _obstacle(
 ) -> str | None:
     if step.step not in ("claim", "absent"):
         return None
+    if record.pruned:
+        return "The packet was pruned, so its parameters are gone."
     if step.plan_version is not None and step.plan_version != record.packet.plan_version:
         return "The approval is for another plan version."
     # "Run it again" is a fresh approval.

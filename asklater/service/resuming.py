@@ -34,10 +34,10 @@ def take_report(db: sa.Connection, step: EffectStep, record: Record | None, now:
 
 
 def redeliver(context: Context, packet_id: str) -> Record | None:
-    """Hand a decision to the workers again. A pending packet has none, and is returned as it is."""
+    """Hand a decision to the workers again. A pending or pruned packet is returned as it is."""
     with context.database.write() as db:
         record = records.by_id(db, [packet_id]).get(packet_id)
-        if record and not record.pending:
+        if record and not (record.pending or record.pruned):
             if record.resumed == Resumed.DEAD_LETTER:
                 # So that a further dead letter is reported too.
                 record.resumed = Resumed.RETRYING

@@ -1,6 +1,8 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
+import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -13,6 +15,8 @@ from asklater.domain.errors import SetupError
 
 _WRITER_LOCK = int.from_bytes(b"asklater")
 _LONGEST_WAY_GIVEN = 0.3
+# The longest that SQLite sleeps between two tries for its lock.
+_SQLITE_POLL = 0.1
 
 
 class Database:
@@ -22,8 +26,8 @@ class Database:
     interleaving and nothing can deadlock. Batching, not parallel writing, gives the speed.
     """
 
-    def __init__(self, url: str) -> None:
-        self.engine = _engine(url)
+    def __init__(self, url: str, read_only: bool = False) -> None:
+        self.engine = _engine(url, read_only)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         self.after_commit: list[Callable[[], None]] = []
         # Threads queue here, since SQLite's own wait is a poll that a busy writer always wins.
@@ -60,6 +64,11 @@ class Database:
         with self._nobody_waits:
             self._nobody_waits.wait_for(lambda: not self._people, _LONGEST_WAY_GIVEN)
 
+    def let_others_write(self) -> None:
+        """A command calls this between batches. PostgreSQL's lock is fair without it."""
+        if self.is_sqlite:
+            time.sleep(_SQLITE_POLL)
+
     def read(self) -> AbstractContextManager[sa.Connection]:
         return self.engine.connect()
 
@@ -74,7 +83,12 @@ _TAKE_TURN = (
 )
 
 
-def _engine(url: str) -> sa.Engine:
+def sqlite_file(url: str) -> Path | None:
+    driver, _, file = url.partition("?")[0].partition(":///")
+    return Path(file) if driver.startswith("sqlite") and file not in ("", ":memory:") else None
+
+
+def _engine(url: str, read_only: bool) -> sa.Engine:
     try:
         parsed = sa.make_url(url)
         # Parameters hold packet bodies, which must stay out of errors and logs.
@@ -82,6 +96,8 @@ def _engine(url: str) -> sa.Engine:
         if parsed.get_backend_name() == "postgresql":
             # At a stricter level, which a server can default to, a writer would read from before its turn.
             options |= {"isolation_level": "READ COMMITTED", "pool_pre_ping": True}
+            if read_only:
+                options["execution_options"] = {"postgresql_readonly": True}
             return sa.create_engine(parsed, connect_args={"connect_timeout": 5}, **options)
         if parsed.get_backend_name() != "sqlite" or parsed.database in (None, "", ":memory:"):
             raise ValueError(url)
@@ -93,6 +109,9 @@ def _engine(url: str) -> sa.Engine:
         raise SetupError(
             "ASKLATER_DATABASE_URL must look like sqlite:///FILE or postgresql+psycopg://USER:PASSWORD@HOST/NAME."
         ) from None
+    if read_only:
+        uri = f"{Path(str(parsed.database)).absolute().as_uri()}?mode=ro"
+        return sa.create_engine(parsed, creator=lambda: sqlite3.connect(uri, uri=True), **options)
     folder = Path(str(parsed.database)).parent
     try:
         folder.mkdir(parents=True, exist_ok=True)

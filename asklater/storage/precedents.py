@@ -29,7 +29,8 @@ class Precedents:
             )
             for key, packet_id, details in db.execute(query.where(rejections.c.action_key.in_(keys))):
                 rule = f"rejected before, in {packet_id}"
-                self._rejections[key] = Decision(Outcome.REJECTED, Source.PRECEDENT, rule, details=details)
+                said = {name: details[name] for name in ("reason_class", "note") if name in details}
+                self._rejections[key] = Decision(Outcome.REJECTED, Source.PRECEDENT, rule, details=said)
         active = standing_answers.select().where(
             standing_answers.c.state == "active", standing_answers.c.expires_at > now
         )

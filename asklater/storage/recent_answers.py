@@ -19,6 +19,7 @@ def matching(db: sa.Connection, query: PrecedentQuery) -> list[Record]:
     kinds = [packets.c[name] == value for name, value in given.items() if value is not None]
     task = [packets.c.task_id == query.task_id] if query.task_id else []
     considered = ANSWERED & packets.c.bulk.is_(None) & packets.c.grade.is_distinct_from(WRONG)
+    considered &= ~records.PRUNED
     # Selected and not filtered on, or a search with few matches would read on without end.
     wanted = sa.and_(considered, *kinds, *task).label("wanted")
     some = sa.select(wanted, packets.c.overridden, packets.c.decided_at, packets.c.seq).limit(_LOOKED_AT)

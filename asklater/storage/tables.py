@@ -83,7 +83,7 @@ packets = sa.Table(
     sa.Column("other_tab", sa.Boolean),  # a reviewer couldn't decide from the card alone
     sa.Column("overridden", sa.Boolean),  # this and the next two are set only by a person's answer
     sa.Column("seconds_to_decide", sa.Integer),
-    sa.Column("question_key", sa.Text),
+    sa.Column("question_key", sa.Text),  # pruning sets it too
     sa.Column("grade", sa.Text),  # right or wrong, in hindsight
     _required("body", sa.Text),  # as the agent sent it; last, so that SQLite reads the rest without it
     sa.Index("packets_by_id", "id", unique=True),

@@ -1,11 +1,12 @@
 """Alembic migrations, applied at start. Each file's name begins with its revision."""
 
+from contextlib import closing, suppress
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from asklater.domain.errors import SetupError
-from asklater.storage.database import Database, cause_of
+from asklater.storage.database import Database, cause_of, sqlite_file
 
 # Not Alembic's default name, which another application in the same database may use.
 VERSION_TABLE = "asklater_version"
@@ -23,6 +24,14 @@ def versions(db: sa.Connection) -> tuple[str | None, str]:
             "Upgrade asklater, or restore a backup from this version."
         )
     return current, known[-1]
+
+
+def refuse_newer_file(url: str) -> None:
+    """Call it first: merely opening a SQLite file to write can switch its journal or merge its log."""
+    if sqlite_file(url):
+        # A file that is missing or broken is for the caller to create or explain.
+        with suppress(sa.exc.DBAPIError), closing(Database(url, read_only=True)) as file, file.read() as db:
+            versions(db)
 
 
 def migrate(database: Database) -> None:

@@ -1,0 +1,117 @@
+"""Doctor's checks of Slack. None of them posts anything or opens a socket."""
+
+import json
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from slack_sdk import WebClient
+
+from asklater.blocks.card import card
+from asklater.blocks.frame import Frame
+from asklater.bot.slack import ADVICE, BAD_TOKEN, FAULTS, Failure, web_client
+from asklater.domain.config import Config
+from asklater.domain.errors import SetupError
+from asklater.domain.times import utc_now
+from asklater.runtime.findings import Finding
+from asklater.runtime.preflight import required
+from asklater.runtime.sample import sample_record
+from asklater.runtime.settings import Settings
+from asklater.service.reviewers import groups_in
+
+SCOPES = {"chat:write", "commands", "channels:history", "groups:history", "usergroups:read"}
+
+_NEW_APP_TOKEN = "Create an app-level token with connections:write on the app's Basic Information page."
+_TRY_AGAIN = "Try again, and check the network, HTTPS_PROXY and SLACK_API_URL."
+
+
+def channels_in(config: Config) -> list[str]:
+    routes = config.all_routes.values()
+    return sorted({channel for route in routes for channel in (route.channel, route.channel_for("backup"))})
+
+
+def check_slack(settings: Settings, config: Config | None, channel_ids: dict[str, str]) -> Iterator[Finding]:
+    client = web_client("", settings.slack_api_url)
+    scopes: set[str] = set()
+
+    def sign_in() -> str:
+        [client.token] = required(settings, "slack_bot_token")
+        reply = client.auth_test()
+        headers = {name.lower(): value for name, value in reply.headers.items()}
+        scopes.update(str(headers.get("x-oauth-scopes", "")).replace(",", " ").split())
+        return f"Signed in to {reply['team']} as {reply['user']}."
+
+    yield (signed_in := _attempt("bot token", sign_in))
+    yield _check_way_in(settings, client)
+    if signed_in.state != "ok":
+        yield Finding("scopes, channels, groups, card", "skipped", "These need a bot token that works.")
+        return
+    yield _check_scopes(scopes)
+    if config is None:
+        yield Finding("channels, groups, card", "skipped", "These need a valid config.")
+        return
+    for channel in channels_in(config):
+        yield _check_channel(client, channel, channel_ids.get(channel) if channel[0] == "#" else channel)
+    for group in sorted(groups_in(config)):
+        yield _attempt(f"group {group}", partial(_read_group, client, group))
+    advice = "Slack refuses a card that asklater draws. Upgrade asklater, or report this."
+    yield _attempt("card", partial(_validate_card, client, config), {"invalid_blocks": advice})
+
+
+def _attempt(check: str, act: Callable[[], str], advice: dict[str, str] | None = None) -> Finding:
+    try:
+        return Finding(check, "ok", act())
+    except SetupError as error:
+        return Finding(check, "failed", str(error).splitlines()[0])
+    except (*FAULTS, ValueError) as error:
+        code = Failure.of(error).code
+        return Finding(check, "failed", f"{code}. {(ADVICE | (advice or {})).get(code, _TRY_AGAIN)}")
+
+
+def _check_way_in(settings: Settings, client: WebClient) -> Finding:
+    if settings.slack_signing_secret and not settings.slack_app_token:
+        return Finding("signing secret", "ok", "Set, for HTTP mode. Only a request from Slack can try it.")
+
+    def ask_for_a_socket() -> str:
+        [token] = required(settings, "slack_app_token")
+        client.apps_connections_open(app_token=token)
+        return "Slack offers a socket."
+
+    refusals = (*BAD_TOKEN, "missing_scope")
+    return _attempt("app token", ask_for_a_socket, dict.fromkeys(refusals, _NEW_APP_TOKEN))
+
+
+def _check_scopes(granted: set[str]) -> Finding:
+    if not granted:
+        return Finding("scopes", "skipped", "Slack's reply named none. Compare the app's with manifest.yml.")
+    if missing := sorted(SCOPES - granted):
+        return Finding("scopes", "failed", f"Missing {', '.join(missing)}. {ADVICE['missing_scope']}")
+    return Finding("scopes", "ok", "The app has all those in manifest.yml.")
+
+
+def _check_channel(client: WebClient, channel: str, channel_id: str | None) -> Finding:
+    if channel_id is None:
+        message = (
+            "The app's scopes can't look up a name. Put the channel's id in the config, "
+            "or run this again after the first post there."
+        )
+        return Finding(f"channel {channel}", "skipped", message)
+
+    def read_history() -> str:
+        # Slack gives a bot the history only of channels that it is in.
+        client.conversations_history(channel=channel_id, limit=1)
+        return "The bot is a member."
+
+    return _attempt(f"channel {channel}", read_history)
+
+
+def _read_group(client: WebClient, group: str) -> str:
+    if not (members := client.usergroups_users_list(usergroup=group)["users"]):
+        raise SetupError("It has no members. Add some in Slack, or name other reviewers in the config.")
+    return f"Members: {len(members)}."
+
+
+def _validate_card(client: WebClient, config: Config) -> str:
+    now = utc_now()
+    blocks = card(sample_record(now), Frame(config, now))
+    client.api_call("blocks.validate", data={"blocks": json.dumps(blocks)})
+    return "Slack accepts a sample card."
