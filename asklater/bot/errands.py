@@ -1,6 +1,8 @@
 """Calls to Slack that follow a person's action. They run apart, so no acknowledgement waits for Slack."""
 
 import logging
+import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
@@ -9,28 +11,63 @@ from asklater.storage.database import cause_of
 
 log = logging.getLogger(__name__)
 
+_MOST_TRIES = 3
+
+
+Errand = Callable[[], object]
+
 
 class Errands:
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(16, thread_name_prefix="errand")
         self._open: set[Future[None]] = set()
+        self._newest: dict[object, Errand] = {}
+        self._lock = threading.Lock()
 
-    def run(self, errand: Callable[[], object]) -> None:
-        future = self._pool.submit(_logging_faults, errand)
+    def run(self, errand: Errand, view: str | None = None) -> None:
+        """One that Slack limits runs again after Retry-After, unless a newer one draws the same `view`."""
+        key = view or object()
+        with self._lock:
+            self._newest[key] = errand
+        self._submit(errand, key, 1)
+
+    def finish(self, seconds: float) -> None:
+        """An errand may start another, which is waited for too."""
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0 and (
+            running := [future for future in self._open.copy() if not future.done()]
+        ):
+            wait(running, left)
+
+    def close(self) -> None:
+        with self._lock:
+            self._newest.clear()
+            self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _submit(self, errand: Errand, key: object, tries: int) -> None:
+        future = self._pool.submit(self._attempt, errand, key, tries)
         self._open.add(future)
         future.add_done_callback(self._open.discard)
 
-    def finish(self, seconds: float) -> None:
-        wait(self._open.copy(), seconds)
+    def _retry(self, errand: Errand, key: object, tries: int) -> None:
+        with self._lock:
+            if self._newest.get(key) is errand:
+                self._submit(errand, key, tries)
 
-    def close(self) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
-
-
-def _logging_faults(errand: Callable[[], object]) -> None:
-    try:
-        errand()
-    except FAULTS as error:
-        log.warning("A reply to a reviewer didn't reach Slack: %s", Failure.of(error))
-    except Exception as error:
-        log.error("A reply to a reviewer failed: %s", cause_of(error))
+    def _attempt(self, errand: Errand, key: object, tries: int) -> None:
+        try:
+            errand()
+        except FAULTS as error:
+            failure = Failure.of(error)
+            if failure.retry_after and tries < _MOST_TRIES:
+                # Sleeping in the pool would keep other people's windows from opening in time.
+                timer = threading.Timer(failure.retry_after, self._retry, [errand, key, tries + 1])
+                timer.daemon = True
+                timer.start()
+                return
+            log.warning("A reply to a reviewer didn't reach Slack: %s", failure)
+        except Exception as error:
+            log.error("A reply to a reviewer failed: %s", cause_of(error))
+        with self._lock:
+            if self._newest.get(key) is errand:
+                del self._newest[key]

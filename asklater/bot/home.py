@@ -12,6 +12,7 @@ from asklater.blocks.frame import Frame, Origin, Surface
 from asklater.blocks.home import home
 from asklater.blocks.kit import Json
 from asklater.bot.chores import at_most_every
+from asklater.bot.slack import FAULTS, Failure
 from asklater.domain.answers import Person
 from asklater.service import browsing, homes
 from asklater.service.context import Context
@@ -41,9 +42,17 @@ def publish_home(
         else:
             queue = replies.say(replies.NOT_A_REVIEWER)
         view = home(queue.blocks, browsing.recent_decisions(context, person), frame)
-        # First, so that a Home that Slack refuses isn't tried for ever ahead of the others.
-        homes.remember(context, person.id, frame.origin.offset, queue.shown, in_use=in_use)
-        client.views_publish(user_id=person.id, view=view)
+        remember = partial(
+            homes.remember, context, person.id, frame.origin.offset, queue.shown, in_use=in_use
+        )
+        try:
+            client.views_publish(user_id=person.id, view=view)
+        except FAULTS as error:
+            # A limited Home stays outdated. A refused one mustn't be tried for ever ahead of the others.
+            if not Failure.of(error).retry_after:
+                remember()
+            raise
+        remember()
     if in_use:
         browsing.note_shown(context, queue.shown, frame.now)
 

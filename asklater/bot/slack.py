@@ -1,13 +1,17 @@
 """The connection to Slack's Web API, and what its failures mean."""
 
 import ipaddress
+import math
 from dataclasses import dataclass
 from http.client import HTTPException
+from time import monotonic
+from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import proxy_bypass
 
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.web import SlackResponse
 
 TIMEOUT_SECONDS = 10
 FAULTS = (SlackClientError, OSError, HTTPException)
@@ -25,11 +29,40 @@ ADVICE = {
 BAD_TOKEN = ("invalid_auth", "not_authed", "token_revoked", "account_inactive", "not_allowed_token_type")
 ADVICE |= dict.fromkeys(BAD_TOKEN, _REINSTALL)
 _MAY_HAVE_WORKED = ("fatal_error", "internal_error", "request_timeout", "service_unavailable")
+# The outbox and the chores keep their pauses in the database. A reply must work without one.
+_REPLIES = ("views.open", "views.update", "views.publish", "chat.postEphemeral")
+
+
+class _Client(WebClient):
+    """While a reply's Retry-After lasts, its method is refused here, as Slack would refuse it."""
+
+    def __init__(self, token: str, api_url: str) -> None:
+        # The SDK's own retry would send a digest twice after a dropped connection.
+        super().__init__(token, base_url=api_url, timeout=TIMEOUT_SECONDS, retry_handlers=[])
+        self._pauses: dict[str, float] = {}
+
+    def api_call(self, api_method: str, **arguments: Any) -> SlackResponse:
+        if (left := self._pauses.get(api_method, -math.inf) - monotonic()) > 0:
+            refusal = SlackResponse(
+                client=self,
+                http_verb="POST",
+                api_url=api_method,
+                req_args={},
+                data={"ok": False, "error": "ratelimited"},
+                headers={"Retry-After": str(math.ceil(left))},
+                status_code=429,
+            )
+            refusal.validate()  # type: ignore[no-untyped-call]
+        try:
+            return super().api_call(api_method, **arguments)
+        except SlackApiError as error:
+            if api_method in _REPLIES and (pause := Failure.of(error).retry_after):
+                self._pauses[api_method] = monotonic() + pause
+            raise
 
 
 def web_client(token: str, api_url: str) -> WebClient:
-    # The SDK's own retry would send a digest twice after a dropped connection.
-    client = WebClient(token, base_url=api_url, timeout=TIMEOUT_SECONDS, retry_handlers=[])
+    client = _Client(token, api_url)
     # The SDK takes HTTPS_PROXY and ignores NO_PROXY.
     host = urlsplit(api_url).hostname or ""
     if proxy_bypass(host) or _is_loopback(host):

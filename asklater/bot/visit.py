@@ -1,6 +1,7 @@
 """One thing that a person did in Slack, and the ways to answer it."""
 
 import json
+import logging
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -12,9 +13,11 @@ from asklater.blocks.posts import Drawing
 from asklater.blocks.replies import say
 from asklater.bot.errands import Errands
 from asklater.bot.home import publish_home
-from asklater.bot.slack import FAULTS, TIMEOUT_SECONDS
+from asklater.bot.slack import FAULTS, TIMEOUT_SECONDS, Failure
 from asklater.domain.answers import Person, Ref
 from asklater.service.context import Context
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -105,7 +108,8 @@ class Visit:
             )
         except FAULTS:
             # The bot needn't be in the channel where a command was typed.
-            self.respond(drawing, replace=False)
+            if not self.respond(drawing, replace=False):
+                raise
 
     def respond(self, drawing: Drawing, *, replace: bool) -> bool:
         """Through the response URL, at once. Whether Slack took it."""
@@ -121,7 +125,8 @@ class Visit:
 
     def show_modal(self, view: Json, **carried: Any) -> None:
         """Open it, or put it in place of the one that the person is in."""
-        self.bot.errands.run(lambda: self._show_modal(self.with_memory(view, **carried)))
+        replaced = self.modal["id"] if self.modal else None
+        self.bot.errands.run(lambda: self._show_modal(self.with_memory(view, **carried)), replaced)
 
     def _show_modal(self, view: Json) -> None:
         if self.modal:
@@ -129,9 +134,12 @@ class Visit:
             return
         try:
             self.bot.client.views_open(trigger_id=self.body["trigger_id"], view=view)
-        except FAULTS:
-            self._tell(say("Slack didn't open that window. Please try again."))
-            raise
+        except FAULTS as error:
+            # A trigger lasts three seconds, so only the person can try again.
+            failure = Failure.of(error)
+            log.warning("Slack didn't open a window for a reviewer: %s", failure)
+            when = f" in {failure.retry_after} s" if failure.retry_after else ""
+            self.tell(say(f"Slack didn't open that window. Please try again{when}."))
 
 
 def as_reply(drawing: Drawing) -> Json:
