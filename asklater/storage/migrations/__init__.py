@@ -16,7 +16,7 @@ _FOLDER = Path(__file__).parent
 def versions(db: sa.Connection) -> tuple[str | None, str]:
     """The database's schema version and this release's. A later release's database is refused."""
     known = sorted(path.name.partition("_")[0] for path in _FOLDER.glob("versions/[0-9]*.py"))
-    stored = sa.select(sa.column("version_num")).select_from(sa.table(VERSION_TABLE))
+    stored = sa.select(sa.column("version_num", sa.Text)).select_from(sa.table(VERSION_TABLE))
     current = db.scalar(stored) if sa.inspect(db).has_table(VERSION_TABLE) else None
     if current is not None and current not in known:
         raise SetupError(
