@@ -1,8 +1,9 @@
 """Signing in to Slack and, in Socket Mode, opening the socket."""
 
 import logging
+import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from slack_bolt.adapter.socket_mode import SocketModeHandler
 
@@ -100,7 +101,11 @@ class SocketLink(Link):
         # The socket stays open for their acknowledgements, and no longer: Slack would go on using it.
         self._socket.message_workers.shutdown()
         self._socket.auto_reconnect_enabled = False
-        self._socket.disconnect()
+        if (session := self._socket.current_session) and (wire := session.sock):
+            # The SDK's `disconnect` would wait three seconds for its reader. This wakes it, with an error.
+            session.on_error_listener = lambda _: None
+            with suppress(OSError):
+                wire.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
         self._stop_reading()
