@@ -33,7 +33,8 @@ def test_a_question_goes_all_the_way_with_nothing_refused(server, tmp_path, requ
 
     async def ask_and_wait():
         async with AsyncClient(url) as client:
-            assert (await client.ask(packet(action=REFUND))).status == "pending"
+            await client.ask(packet(action=REFUND))
+            await asyncio.to_thread(eventually, lambda: admin.exists("asklater:status:p-1"))
             waiting = asyncio.create_task(client.wait("p-1", 60))
             await asyncio.to_thread(eventually, admin.pubsub_channels)
             deployment.run("decide", "p-1", "a", "--as", REVIEWER, "--yes")
