@@ -13,7 +13,7 @@ services:
       SLACK_BOT_TOKEN: ${SLACK_BOT_TOKEN:?set it to the bot token}
       SLACK_APP_TOKEN: ${SLACK_APP_TOKEN:?set it to the app-level token}
       PAGERDUTY_ROUTING_KEY: ${PAGERDUTY_ROUTING_KEY:-}
-      ASKLATER_REDIS_URL: redis://:${VALKEY_PASSWORD:?make one with openssl rand -hex 24}@valkey:6379/0
+      ASKLATER_REDIS_URL: redis://default:${VALKEY_PASSWORD:?make one with openssl rand -hex 24}@valkey:6379/0
       ASKLATER_DATABASE_URL: postgresql://asklater:${POSTGRES_PASSWORD:?make one with openssl rand -hex 24}@postgres/asklater
     volumes:
       - type: bind
