@@ -1,11 +1,12 @@
 """Secrets stay out of the service's log, and masked parameters out of Slack."""
 
 import json
+from contextlib import suppress
 
 import psycopg
 
 from asklater import Client
-from asklater.sandbox import controls
+from asklater.sandbox import NoAck, controls
 from tests.security.kit import LockedRedis, signed_in
 from tests.support.office import REVIEWER, STRANGER
 from tests.support.packets import packet
@@ -41,7 +42,9 @@ def test_failures_log_no_token_password_or_packet(tmp_path, postgres_url, reques
         # PostgreSQL quotes the whole row when it refuses one.
         with psycopg.connect(postgres_url.replace("+psycopg", ""), autocommit=True) as db:
             db.execute("ALTER TABLE packets ADD CONSTRAINT broken CHECK (false) NOT VALID")
-            slack.click(REVIEWER, card, controls(card)[0])
+            slack.ack_timeout = 0.2
+            with suppress(NoAck):  # a click that wasn't recorded isn't acknowledged
+                slack.click(REVIEWER, card, controls(card)[0])
             service.says("choose failed")
             with server.client() as admin:
                 admin.xadd("asklater:inbox", {"packet": json.dumps(secretive("p-3"))})
