@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable
 
-from slack_bolt import Ack, App
+from slack_bolt import Ack, App, BoltResponse
 from slack_bolt.authorization import AuthorizeResult
 
 from asklater.blocks import replies
@@ -67,10 +67,10 @@ def build_app(bot: Bot) -> App:
     return app
 
 
-def _acknowledging(bot: Bot, listener: Listener) -> Callable[..., None]:
+def _acknowledging(bot: Bot, listener: Listener) -> Callable[..., BoltResponse]:
     """Acknowledge after the listener's commit, so that an acknowledged click is never lost."""
 
-    def handle(ack: Ack, body: Json) -> None:
+    def handle(ack: Ack, body: Json) -> BoltResponse:
         visit, answer = Visit(bot, body), None
         try:
             with bot.context.database.person_waiting():
@@ -82,7 +82,10 @@ def _acknowledging(bot: Bot, listener: Listener) -> Callable[..., None]:
                 answer = submissions.beside_first_input(visit, replies.FAILED)
             else:
                 visit.tell(replies.say(replies.FAILED))
-        ack(answer or "")
+            if body.get("type") == "block_actions":
+                # That apology may be lost too. Unacknowledged, the click gets Slack's own warning.
+                return BoltResponse(status=500)
+        return ack(answer or "")
 
     return handle
 

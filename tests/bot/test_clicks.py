@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sa
 
 from asklater.bot.groups import refresh_groups
-from asklater.sandbox import controls, text_of
+from asklater.sandbox import NoAck, controls, text_of
 from tests.support.office import CHANNEL, REVIEWER, SECOND, STRANGER
 from tests.support.packets import packet
 
@@ -130,12 +130,15 @@ def test_a_click_is_acknowledged_and_kept_while_slacks_api_stalls(office, card):
     office.slack.heal()
 
 
-def test_a_failed_write_is_admitted_and_the_card_stays_open(office, card):
+def test_a_failed_write_is_admitted_but_not_acknowledged_and_the_card_stays_open(office, card):
     with office.context.database.write() as db:
         db.execute(
             sa.text("CREATE TRIGGER full BEFORE INSERT ON notices BEGIN SELECT RAISE(ABORT, 'full'); END")
         )
-    office.click("1 ·")
+    office.slack.ack_timeout = 0.3
+    with pytest.raises(NoAck):
+        office.click("1 ·")
+    office.slack.wait_for(lambda: office.slack.ephemerals(REVIEWER))
     assert "try again" in office.told()
     assert office.status()["status"] == "pending"
 
