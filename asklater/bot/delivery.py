@@ -9,7 +9,7 @@ from slack_sdk.errors import SlackApiError
 
 from asklater.blocks.frame import LEAST_ROOM, ROOM, Frame
 from asklater.blocks.posts import draw_post
-from asklater.bot.slack import ADVICE, FAULTS, Failure
+from asklater.bot.slack import ADVICE, FAULTS, TIMEOUT_SECONDS, Failure
 from asklater.service import outbox
 from asklater.service.context import Context
 from asklater.service.outbox import Claim
@@ -18,17 +18,18 @@ log = logging.getLogger(__name__)
 
 _EVENT_TYPE = "asklater_message"
 _CLOCK_SKEW = timedelta(minutes=1)
+_LONGEST_CALL = timedelta(seconds=TIMEOUT_SECONDS + 2)
 _TOO_BIG = ("msg_blocks_too_long", "msg_too_long", "invalid_blocks")
 _NOT_EDITABLE = ("message_not_found", "cant_update_message", "edit_window_closed", "is_inactive")
 _NO_THREAD = ("thread_not_found", "cannot_reply_to_message", "restricted_action_thread_locked")
 # With these the history can never be read, and a repeated page is better than none.
-_UNSEARCHABLE = ("missing_scope", "channel_not_found", "not_in_channel", "thread_not_found")
+_UNSEARCHABLE = ("missing_scope", "channel_not_found", "not_in_channel")
 
 
 def deliver(context: Context, client: WebClient, claim: Claim) -> None:
     searching = claim.message.attempted_at is not None
     try:
-        if searching and (ts := _find(client, claim)):
+        if searching and (ts := _find(client, claim, claim.thread_ts)):
             outbox.record_sent(context, claim, claim.channel_id or claim.message.channel, ts, drawn=None)
             return
         if searching and outbox.start_over(context, claim):
@@ -46,7 +47,7 @@ def _send(context: Context, client: WebClient, claim: Claim) -> None:
     drawing = draw_post(post, frame, first_time=first_time)
     if overflow := post.cards[len(drawing.shown) :]:
         outbox.move_to_thread(context, claim, overflow)
-    if not outbox.still_holds(context, claim):
+    if not outbox.still_holds(context, claim, _LONGEST_CALL):
         return
     content: dict[str, Any] = {"text": drawing.text, "blocks": drawing.blocks}
     if first_time:
@@ -65,7 +66,7 @@ def _send(context: Context, client: WebClient, claim: Claim) -> None:
     outbox.record_sent(context, claim, reply["channel"], reply["ts"], drawing.shown, redraw=names_left_out)
 
 
-def _find(client: WebClient, claim: Claim) -> str | None:
+def _find(client: WebClient, claim: Claim, thread_ts: str | None) -> str | None:
     """Slack has no idempotency key, so a post whose reply was lost is known by its metadata."""
     message = claim.message
     query: dict[str, Any] = {
@@ -75,8 +76,8 @@ def _find(client: WebClient, claim: Claim) -> str | None:
         "limit": 200,
     }
     try:
-        if claim.thread_ts:
-            pages = client.conversations_replies(ts=claim.thread_ts, **query)
+        if thread_ts:
+            pages = client.conversations_replies(ts=thread_ts, **query)
         else:
             pages = client.conversations_history(**query)
         for page in pages:
@@ -84,7 +85,11 @@ def _find(client: WebClient, claim: Claim) -> str | None:
                 if posted.get("metadata", {}).get("event_payload", {}).get("token") == message.token:
                     return str(posted["ts"])
     except SlackApiError as error:
-        if (failure := Failure.of(error)).code not in _UNSEARCHABLE:
+        failure = Failure.of(error)
+        if thread_ts and failure.code == "thread_not_found":
+            # A reply to a deleted message can land in the channel.
+            return _find(client, claim, None)
+        if failure.code not in _UNSEARCHABLE:
             raise
         log.warning("Can't check %s for an earlier post, so one may repeat: %s", message.channel, failure)
     return None

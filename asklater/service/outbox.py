@@ -113,8 +113,13 @@ def move_to_thread(context: Context, claim: Claim, overflow: Sequence[Record]) -
         )
 
 
-def still_holds(context: Context, claim: Claim) -> bool:
-    with context.database.read() as db:
+def still_holds(context: Context, claim: Claim, longest_call: timedelta) -> bool:
+    """A post is then held for its whole call, since renewals can fail and no search finds it yet."""
+    if claim.message.ts:
+        with context.database.read() as db:
+            return bool(messages.get(db, claim.message.seq).holder == claim.holder)
+    with context.database.write() as db:
+        sending.hold_until(db, [claim.holder], context.clock() + longest_call)
         return bool(messages.get(db, claim.message.seq).holder == claim.holder)
 
 
@@ -127,7 +132,8 @@ def record_sent(
     redraw: bool = False,
 ) -> None:
     """`drawn` is None for a post that was found afterwards: what it shows is unknown, so it is redrawn."""
-    message = claim.message
+    # Slack may have stalled past a deadline, so cards count as shown from its reply.
+    message, replied_at = claim.message, context.clock()
     with context.database.write() as db:
         current = messages.get(db, message.seq)
         messages.change(db, message.seq, channel_id=channel_id, ts=current.ts or ts, attempted_at=None)
@@ -144,7 +150,7 @@ def record_sent(
             facts.put(db, facts.id_of(message.channel), channel_id)
         if current.ts is None and (drawn is None or any(map(is_routine, drawn))):
             messages.refresh_digests_of(db, [message], claim.at)
-        mark_shown(db, drawn or [], claim.at)
+        mark_shown(db, drawn or [], replied_at)
 
 
 def record_failure(
@@ -194,7 +200,7 @@ def renew(context: Context, claims: Sequence[Claim]) -> None:
     now = context.clock()
     if slow := [claim.holder for claim in claims if now - claim.at > sending.LEASE / 6]:
         with context.database.write() as db:
-            sending.renew(db, slow, now)
+            sending.hold_until(db, slow, now + sending.LEASE)
 
 
 def take_turn(context: Context, chore: str, every: timedelta) -> bool:

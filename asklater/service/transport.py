@@ -114,11 +114,11 @@ class Consumer:
         if not self._queue.has_group():
             # Redis is new or has lost its data. The group comes last: while it is missing, this is retried.
             since = self._context.clock() - RETENTION
-            with self._context.database.write() as db:
-                notices.add_all_since(db, since)
-                refused = notices.refusals_since(db, since)
-            self._queue.send([Reply(status, is_status=True) for status in refused])
-            self._queue.create_group()
+            with self._queue.rebuilding():
+                with self._context.database.write() as db:
+                    notices.add_all_since(db, since)
+                    refused = notices.refusals_since(db, since)
+                self._queue.send([Reply(status, is_status=True) for status in refused])
         self._connected, self._reclaimed_at = True, None
 
 

@@ -86,10 +86,9 @@ def _opens_at(db: sa.Connection, name: str, default: datetime) -> datetime:
     return db.scalar(sa.select(gates.c.opens_at).where(gates.c.name == name)) or default
 
 
-def renew(db: sa.Connection, holders: Collection[str], now: datetime) -> None:
-    db.execute(
-        messages.update().where(_WAITING, messages.c.holder.in_(holders)).values(held_until=now + LEASE)
-    )
+def hold_until(db: sa.Connection, holders: Collection[str], until: datetime) -> None:
+    theirs = messages.update().where(_WAITING, messages.c.holder.in_(holders), messages.c.held_until < until)
+    db.execute(theirs.values(held_until=until))
 
 
 def retry_now(db: sa.Connection) -> None:

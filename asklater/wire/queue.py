@@ -1,7 +1,9 @@
 """The service's side of Redis: read the inbox, and write receipts, statuses and decisions."""
 
 import json
-from collections.abc import Sequence
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -21,6 +23,12 @@ RETENTION = timedelta(days=7)
 # All processes read under one name, so none leaves a dead consumer behind.
 _CONSUMER = "service"
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+_LONGEST_REBUILD = timedelta(hours=1)
+
+# From 0, so that what was pushed before the service ever ran is taken in.
+_CREATE_GROUP = """
+if redis.call('DEL', KEYS[1]) == 1 then redis.call('XGROUP', 'CREATE', KEYS[2], ARGV[1], 0, 'MKSTREAM') end
+"""
 
 # One call a batch. A status never replaces a later one, whichever process is slower, and a key
 # of the wrong type under an agent's id fails nobody else.
@@ -81,10 +89,14 @@ class Queue:
         groups: Any = self.redis.xinfo_groups(self.keys.inbox)
         return any(group["name"] == GROUP.encode() for group in groups)
 
-    def create_group(self) -> None:
+    @contextmanager
+    def rebuilding(self) -> Iterator[None]:
+        """Creates the group afterwards, unless Redis has meanwhile lost its data again."""
+        witness = f"{self.keys.prefix}rebuilding:{uuid.uuid4().hex}"
+        self.redis.set(witness, "", ex=_LONGEST_REBUILD)
+        yield
         try:
-            # From 0, so that what was pushed before the service ever ran is taken in.
-            self.redis.xgroup_create(self.keys.inbox, GROUP, id="0", mkstream=True)
+            self.redis.eval(_CREATE_GROUP, 2, witness, self.keys.inbox, GROUP)
         except redis.ResponseError as error:
             if "BUSYGROUP" not in str(error):
                 raise
