@@ -11,8 +11,9 @@ from tests.support.office import CHANNEL, SECURITY
 from tests.support.servers import PostgresServer, RedisServer
 from tests.support.serving import Deployment
 
-OPERATIONS = "C0OPERATE1"
-CHANNELS = [CHANNEL, SECURITY, OPERATIONS]
+# Each has a channel of its own, so that some channels work while others are paused.
+TEAMS = {f"agent-{n}": f"C0TEAM000{n}" for n in range(4)}
+CHANNELS = [CHANNEL, SECURITY, *TEAMS.values()]
 
 
 class Cluster:
@@ -28,7 +29,8 @@ class Cluster:
         self._deployment = Deployment(folder, self.redis.url, url)
         stack.callback(self._deployment.close)
         self.slack = self._deployment.slack
-        self.slack.add_channel(OPERATIONS, "operations")
+        for name, channel in TEAMS.items():
+            self.slack.add_channel(channel, name)
         self.slack.retry_after = RETRY_AFTER
         self.witness = Witness(self.slack, history)
         self._deployment.configure(**_config())
@@ -87,6 +89,6 @@ def _config():
         "escalation_policy": {"budget": {"per_task": PER_TASK, "per_run": PER_RUN}},
         "routes": [
             {"name": "security", "category": "security_boundary", "channel": SECURITY},
-            {"name": "operations", "agent": "operator", "channel": OPERATIONS},
+            *({"agent": name, "channel": channel} for name, channel in TEAMS.items()),
         ],
     }

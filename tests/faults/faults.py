@@ -10,13 +10,14 @@ from tests.support.waiting import eventually
 
 # How many of each in 1,000. A lane runs its faults one after another, and the lanes run at once.
 LANES = {
-    "service": {"kill -9": 70, "kill -9 of all, mid-post": 15},
-    "redis": {"Redis restart": 130, "Redis data loss": 40},
-    "database": {"PostgreSQL restart": 45, "failing write": 115},
-    "posts": {"429": 35, "5xx": 30, "dropped connection": 30, "lost reply": 75},
-    "any call": {"429": 60, "5xx": 60, "dropped connection": 50, "lost reply": 20},
-    "stalls": {"stall": 50},
-    "workspace": {"deleted message": 100, "archived channel": 45, "dropped socket": 30},
+    "service": {"kill -9": 60, "kill -9 of all, mid-post": 8},
+    "redis": {"Redis restart": 240, "Redis data loss": 60},
+    "database": {"PostgreSQL restart": 35, "failing write": 125},
+    "posts": {"429": 20, "5xx": 15, "dropped connection": 15, "lost reply": 45},
+    "any call": {"429": 45, "5xx": 45, "dropped connection": 35, "lost reply": 20},
+    "stalls": {"stall": 35},
+    "deletions": {"deleted message": 150},
+    "workspace": {"archived channel": 30, "dropped socket": 17},
 }
 _WRITTEN = ["packets", "audit", "notices", "messages", "budgets", "gates", "cards"]
 _PATIENCE = 180
@@ -37,7 +38,7 @@ class Lane:
 
     def __init__(self, name, cluster, agents, random, longest):
         self._cluster, self._slack, self._agents = cluster, cluster.slack, agents
-        self._random, self._longest = random, longest
+        self._random, self._longest, self._posts_at_last_fault = random, longest, -1
         method = "*" if name == "any call" else "chat.postMessage"
         self.faults = {
             "kill -9": self._kill,
@@ -58,7 +59,7 @@ class Lane:
 
     def _last(self, chance_of_long=0.1):
         long = self._random.random() < chance_of_long
-        time.sleep(self._longest * (self._random.uniform(0.5, 1) if long else self._random.uniform(0, 0.1)))
+        time.sleep(self._longest * (self._random.uniform(0.5, 1) if long else self._random.uniform(0, 0.04)))
 
     @contextmanager
     def _amnesia(self):
@@ -85,7 +86,7 @@ class Lane:
 
     def _restart(self, server):
         self._random.choice([server.kill, server.kill, server.stop])()
-        self._last(0.02 if server is self._cluster.redis else 0.15)
+        self._last(0.01 if server is self._cluster.redis else 0.15)
         server.start()
 
     def _restart_postgres(self):
@@ -104,7 +105,7 @@ class Lane:
             with self._amnesia(), self._broken(self._random.choice(_WRITTEN), mark):
                 with suppress(AssertionError):
                     struck = eventually(lambda: self._cluster.has_logged(mark) or time.sleep(0.1), 1.5)
-                self._last(0.03)
+                self._last(0.02)
 
     @contextmanager
     def _broken(self, table, mark):
@@ -133,7 +134,12 @@ class Lane:
                     fault = slack.faults[-1]
             return False
 
+        # A lane that is behind would otherwise fail every call, and nothing would be left to go wrong.
+        posts = self._cluster.history.posts
+        with suppress(AssertionError):
+            eventually(lambda: len(posts) > self._posts_at_last_fault, self._longest / 3)
         eventually(has_struck, _PATIENCE)
+        self._posts_at_last_fault = len(posts)
 
     def _stall(self):
         self._fail_call(self._random.choice(["chat.postMessage", "chat.postMessage", "*"]), "stall")
@@ -142,23 +148,25 @@ class Lane:
 
     def _delete_message(self):
         posts = self._cluster.history.posts
-        recent = eventually(lambda: [post for post in posts if not post.deleted_at][-4:], _PATIENCE)
+        recent = eventually(lambda: [post for post in posts if not post.deleted_at][-10:], _PATIENCE)
         with self._slack.lock:
             post = self._random.choice(recent)
             self._slack.delete_message(post.channel, post.ts)
             post.deleted_at = time.time()
 
     def _archive(self):
-        """Until a call has been refused for it, in one channel or the next."""
+        """Tries channels, two at a time, until a call has been refused."""
         calls, deadline = self._cluster.history.calls, time.monotonic() + _PATIENCE
         seen, struck = len(calls), False
         while not struck:
             assert time.monotonic() < deadline, "Nothing was sent"
-            self._slack.archive(channel := self._random.choice(CHANNELS))
+            for channel in (archived := self._random.sample(CHANNELS, 2)):
+                self._slack.archive(channel)
             with suppress(AssertionError):
                 struck = eventually(lambda: any(call.error == "is_archived" for call in calls[seen:]), 2)
                 self._last()
-            self._slack.unarchive(channel)
+            for channel in archived:
+                self._slack.unarchive(channel)
 
     def _drop_sockets(self):
         eventually(lambda: self._slack.connections, _PATIENCE)

@@ -101,7 +101,9 @@ def no_page_is_posted_twice(history):
     copies, threads = defaultdict(list), defaultdict(dict)
     for post in history.posts:
         copies[post.token].append(post)
-        threads[post.channel, post.thread_ts or post.ts][post.token] = post.cards
+        # A digest that takes in the next one is redrawn, and can pass cards down to its thread.
+        if not post.is_digest:
+            threads[post.channel, post.thread_ts or post.ts][post.token] = post.cards
     for first, second in (pair for posts in copies.values() for pair in pairwise(posts)):
         if first.deleted_at is None or first.deleted_at > second.at:
             yield f"{first} came again as {second}"

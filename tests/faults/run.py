@@ -75,6 +75,7 @@ def _inject(lane, kinds, seconds, random):
     for kind, offset in zip(kinds, sorted(random.uniform(0, seconds) for _ in kinds), strict=True):
         time.sleep(max(0, start + offset - time.monotonic()))
         lane.faults[kind]()
+    print(f"Done after {time.monotonic() - start:.0f} s:", ", ".join(sorted(set(kinds))), flush=True)
     return Counter(kinds)
 
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 import redis
 
 from asklater.sandbox import NoAck
+from tests.faults.cluster import TEAMS
 from tests.faults.history import Click, Entry
 from tests.faults.witness import cards_in
 from tests.support.office import REVIEWER, SECOND
@@ -55,7 +56,7 @@ class Agents:
             "question": f"Go on with {id}?",
             "run_id": f"R-{run}",
             "task_id": f"T-{run}-{random.randrange(3)}",
-            "raised_by": random.choice(["coder", "operator"]),
+            "raised_by": random.choice(["coder", *TEAMS]),
             "timeout": f"PT{random.choice([1, 2, 4, 8, 20, 60, 180])}S",
             "timeout_starts": random.choice(["raised"] * 5 + ["shown"]),
         }
