@@ -17,7 +17,7 @@ CHANNELS = [CHANNEL, SECURITY, *TEAMS.values()]
 
 
 class Cluster:
-    def __init__(self, stack, folder, database, replicas, history):
+    def __init__(self, stack, folder, database, replicas, history, minutes_to_first_slot=1):
         self.history, self._size = history, replicas
         self.redis = stack.enter_context(RedisServer(durable=True))
         self.postgres = stack.enter_context(PostgresServer()) if database == "postgres" else None
@@ -33,7 +33,7 @@ class Cluster:
             self.slack.add_channel(channel, name)
         self.slack.retry_after = RETRY_AFTER
         self.witness = Witness(self.slack, history)
-        self._deployment.configure(**_config())
+        self._deployment.configure(**_config(datetime.now(UTC) + timedelta(minutes=minutes_to_first_slot)))
         self.replicas, self._killed, self._lock = [], set(), threading.Lock()
 
     def start_together(self):
@@ -78,11 +78,10 @@ def _plain(name, value):
     return moment.timestamp()
 
 
-def _config():
-    now = datetime.now(UTC)
+def _config(first_slot):
     return {
         "digest": {
-            "times": [f"{now + timedelta(minutes=n):%H:%M}" for n in range(1, 21)],
+            "times": [f"{first_slot + timedelta(minutes=n):%H:%M}" for n in range(20)],
             "days": ["mon", "tue", "wed", "thu", "fri", "sat", "sun"],
             "max_cards": 10,
         },

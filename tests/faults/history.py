@@ -76,11 +76,13 @@ class History:
     def exercised(self):
         sources = Counter(row["source"] for row in self.packets.values())
         acknowledged = [click for click in self.clicks if click.acknowledged_at]
+        kept = [entry for entry in self.entries if entry.kept]
         return {
-            "entries": len(self.entries),
+            "entries kept": len(kept),
+            "entries lost with Redis's data": len(self.entries) - len(kept),
             "packets": len(self.packets),
-            "invalid entries": sum(entry.kind in ("invalid", "clash", "garbage") for entry in self.entries),
-            "duplicates": sum(entry.kind == "packet" for entry in self.entries) - len(self.sent),
+            "invalid entries": sum(entry.kind in ("invalid", "clash", "garbage") for entry in kept),
+            "duplicates": sum(entry.kind == "packet" for entry in kept) - len(self.sent),
             "acknowledged clicks": len(acknowledged),
             "racing clicks": sum(click.raced for click in acknowledged),
             "decided by a person": sources["human"],

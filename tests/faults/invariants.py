@@ -78,11 +78,8 @@ def no_outage_became_consent(history):
     for id, row in history.packets.items():
         packet, goes_ahead = history.sent[id], row["outcome"] == "option" or row["approved"]
         if row["source"] == "human":
-            if (
-                id,
-                history.statuses.get(id, {}).get("decided_by", [None])[0],
-                row["option_key"],
-            ) not in clicked:
+            people = history.statuses.get(id, {}).get("decided_by", [])
+            if not any((id, person, row["option_key"]) in clicked for person in people):
                 yield f"{id} has an answer that nobody gave: {row}"
         elif goes_ahead and _needs_a_person(packet):
             yield f"{id} went ahead without a person: {row}"
