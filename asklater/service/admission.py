@@ -20,6 +20,7 @@ from asklater.domain.validation import Parsed, problem_at
 from asklater.service import lanes
 from asklater.storage import audit, notices, records
 from asklater.storage.budgets import Ledger
+from asklater.storage.bulk import rows_with
 from asklater.storage.database import upsert
 from asklater.storage.precedents import Precedents
 from asklater.storage.tables import refusals, task_ends
@@ -30,8 +31,6 @@ TASK_CANCELLED = rules.Decision(Outcome.WITHDRAWN, Source.AGENT, "task cancelled
 _ID_TAKEN = Problem(
     field="id", message="already belongs to a packet with other content, which is untouched; use a new id"
 )
-_REFUSED = refusals.select().where(refusals.c.id.in_(sa.bindparam("ids", expanding=True)))
-_ENDED = task_ends.select().where(task_ends.c.task_id.in_(sa.bindparam("ids", expanding=True)))
 
 
 def invalid(errors: Sequence[Problem], parsed: Parsed[Any] | None = None) -> dict[str, Any]:
@@ -63,8 +62,8 @@ class Admission:
         ids = [packet_id for parsed in batch if (packet_id := parsed.readable("id"))]
         valid = [parsed.message for parsed in batch if parsed.message]
         self._known = records.by_id(db, ids)
-        self._refused = {row["id"]: dict(row) for row in db.execute(_REFUSED, {"ids": ids}).mappings()}
-        ended = db.execute(_ENDED, {"ids": list({packet.task_id for packet in valid})}).all()
+        self._refused = {row["id"]: dict(row) for row in rows_with(db, refusals.c.id, ids).mappings()}
+        ended = rows_with(db, task_ends.c.task_id, {packet.task_id for packet in valid}).all()
         self._cancelled = {task.task_id for task in ended if task.status == "cancelled"}
         self._sprints = {task.task_id: task.sprint for task in ended if task.names_sprint}
         self._ledger = Ledger(db, config.escalation_policy.budget, {(p.task_id, p.run_id) for p in valid})

@@ -6,10 +6,15 @@ import sqlalchemy as sa
 
 from asklater.domain.config import Budget
 from asklater.domain.rules import remaining_budget
+from asklater.storage.bulk import rows_with
 from asklater.storage.database import upsert
 from asklater.storage.tables import budgets
 
-_SPENT = budgets.select().where(budgets.c.account.in_(sa.bindparam("accounts", expanding=True)))
+# One statement, where psycopg would send one for each row.
+_SAVE_IN_POSTGRES = (
+    "INSERT INTO budgets (account, spent) SELECT * FROM unnest(%s::text[], %s::integer[]) "
+    "ON CONFLICT (account) DO UPDATE SET spent = excluded.spent"
+)
 
 
 def _accounts(task_id: str, run_id: str | None) -> list[str]:
@@ -22,7 +27,7 @@ class Ledger:
     def __init__(self, db: sa.Connection, budget: Budget, owners: Iterable[tuple[str, str | None]]) -> None:
         self._db, self._budget = db, budget
         self._spent = {account: 0 for owner in owners for account in _accounts(*owner)}
-        self._spent |= {row.account: row.spent for row in db.execute(_SPENT, {"accounts": list(self._spent)})}
+        self._spent |= {row.account: row.spent for row in rows_with(db, budgets.c.account, self._spent)}
         self._changed: set[str] = set()
 
     def remaining(self, task_id: str, run_id: str | None) -> int | None:
@@ -35,4 +40,8 @@ class Ledger:
             self._changed.add(account)
 
     def save(self) -> None:
-        upsert(self._db, budgets, [{"account": name, "spent": self._spent[name]} for name in self._changed])
+        changed = {name: self._spent[name] for name in self._changed}
+        if changed and self._db.dialect.name == "postgresql":
+            self._db.exec_driver_sql(_SAVE_IN_POSTGRES, (list(changed), list(changed.values())))
+        else:
+            upsert(self._db, budgets, [{"account": name, "spent": spent} for name, spent in changed.items()])

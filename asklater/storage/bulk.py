@@ -1,7 +1,7 @@
-"""Inserting a batch straight through the driver. SQLAlchemy's work for each value would halve intake."""
+"""Reading and writing a batch. SQLAlchemy's and psycopg's work for each value would halve intake."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import cache, lru_cache
@@ -11,6 +11,18 @@ from typing import Any
 import sqlalchemy as sa
 
 from asklater.storage.tables import Moment
+
+
+def rows_with(db: sa.Connection, column: sa.Column[str], keys: Collection[str]) -> sa.CursorResult[Any]:
+    """The rows that have one of these keys. PostgreSQL gets them as one array."""
+    return db.execute(_lookup(column, db.dialect.name == "sqlite"), {"keys": list(keys)})
+
+
+@cache
+def _lookup(column: sa.Column[str], is_sqlite: bool) -> sa.Select[Any]:
+    if is_sqlite:
+        return column.table.select().where(column.in_(sa.bindparam("keys", expanding=True)))
+    return column.table.select().where(column == sa.any_(sa.bindparam("keys", type_=sa.ARRAY(sa.Text))))
 
 
 def insert_all(db: sa.Connection, table: sa.Table, objects: Sequence[object]) -> None:

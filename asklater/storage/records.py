@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from asklater.domain.record import Record
-from asklater.storage.bulk import insert_all
+from asklater.storage.bulk import insert_all, rows_with
 from asklater.storage.tables import packets
 
 PENDING = packets.c.outcome.is_(None)
@@ -17,7 +17,6 @@ PRUNED = sa.func.coalesce(sa.cast(packets.c.details, sa.Text), "").startswith('{
 DIGEST_ORDER = (packets.c.rank, packets.c.expires_at, packets.c.seq)
 
 _BY_SEQ = packets.select().where(packets.c.seq.in_(sa.bindparam("seqs", expanding=True)))
-_BY_ID = packets.select().where(packets.c.id.in_(sa.bindparam("ids", expanding=True)))
 _UPDATE = packets.update().where(packets.c.seq == sa.bindparam("this"))
 _UPDATE_PENDING = _UPDATE.where(PENDING)
 _LAPSED = packets.select().where(packets.c.lease_until <= sa.bindparam("now")).limit(256)
@@ -33,7 +32,7 @@ def by_seq(db: sa.Connection, seqs: Iterable[int]) -> dict[int, Record]:
 
 
 def by_id(db: sa.Connection, ids: Iterable[str]) -> dict[str, Record]:
-    return {record.id: record for record in load(db, _BY_ID, {"ids": list(ids)})}
+    return {row["id"]: Record(**row) for row in rows_with(db, packets.c.id, list(ids)).mappings()}
 
 
 def last_seq(db: sa.Connection) -> int:
