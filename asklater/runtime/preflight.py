@@ -9,6 +9,7 @@ from typing import Any
 import redis
 from filelock import FileLock, Timeout
 
+from asklater.client.address import Address
 from asklater.domain.config import Config
 from asklater.domain.errors import SetupError
 from asklater.runtime.embedded import OLDEST_MAJOR_VERSION
@@ -24,14 +25,16 @@ log = logging.getLogger(__name__)
 _WHERE = {
     "slack_bot_token": "the Bot User OAuth Token (xoxb-…) on the app's OAuth & Permissions page",
     "slack_app_token": "an app-level token (xapp-…) with connections:write, from its Basic Information page",
+    "slack_signing_secret": "the Signing Secret on the app's Basic Information page, and --http needs it",
 }
 
 
 def required(settings: Settings, *names: str) -> list[str]:
-    if missing := [name for name in names if getattr(settings, name) is None]:
+    secrets = (getattr(settings, name) for name in names)
+    values = [secret.get_secret_value().strip() if secret else "" for secret in secrets]
+    if missing := [name for name, value in zip(names, values, strict=True) if not value]:
         lines = [f"{name.upper()} isn't set. It is {_WHERE[name]}." for name in missing]
         raise SetupError("\n".join([*lines, "To try asklater without Slack, run `asklater demo`."]))
-    values = [getattr(settings, name).get_secret_value().strip() for name in names]
     for name, value in zip(names, values, strict=True):
         if not (value.isascii() and value.isprintable()):
             raise SetupError(f"{name.upper()} has characters that no token has. It is {_WHERE[name]}.")
@@ -69,12 +72,7 @@ def open_database(settings: Settings) -> Iterator[Database]:
 
 
 def open_queue(settings: Settings) -> Queue:
-    try:
-        return Queue(settings.redis_url or DEFAULT_URL, Keys(settings.redis_prefix))
-    except ValueError:
-        raise SetupError(
-            "ASKLATER_REDIS_URL must look like redis://HOST:PORT/0, or rediss:// for TLS."
-        ) from None
+    return Queue(Address(settings.redis_url or DEFAULT_URL).url, Keys(settings.redis_prefix))
 
 
 def check_redis(queue: Queue) -> None:
@@ -93,6 +91,8 @@ def redis_risks(queue: Queue) -> list[str]:
     info: Any = queue.redis.info()
     if int(str(info.get("redis_version", OLDEST_MAJOR_VERSION)).split(".")[0]) < OLDEST_MAJOR_VERSION:
         raise SetupError(f"Redis is version {info['redis_version']}. asklater needs Redis 7+ or Valkey.")
+    if info.get("cluster_enabled"):
+        raise SetupError("Redis runs as a cluster, which asklater doesn't support. Use a single primary.")
     risks = []
     if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
         risks.append(

@@ -69,10 +69,8 @@ class Service:
 
     def __enter__(self) -> Self:
         settings = self._settings
-        if self._http:
-            [bot_token], secret = required(settings, "slack_bot_token"), _signing_secret(settings)
-        else:
-            bot_token, secret = required(settings, "slack_bot_token", "slack_app_token")
+        second = "slack_signing_secret" if self._http else "slack_app_token"
+        bot_token, secret = required(settings, "slack_bot_token", second)
         check_routing_keys(self._config)
         with ExitStack() as stack:
             self.context = Context(stack.enter_context(open_database(settings)), self._config, self._clock)
@@ -199,13 +197,3 @@ class Service:
             lambda: self.courier.finish(_SLACK_SECONDS),
             lambda: self.bot.errands.finish(_SLACK_SECONDS),
         )
-
-
-def _signing_secret(settings: Settings) -> str:
-    secret = settings.slack_signing_secret
-    if not (value := secret.get_secret_value().strip() if secret else ""):
-        raise SetupError(
-            "SLACK_SIGNING_SECRET isn't set, and --http needs it. "
-            "It is the Signing Secret on the app's Basic Information page."
-        )
-    return value

@@ -94,6 +94,9 @@ def _engine(url: str, read_only: bool) -> sa.Engine:
         # Parameters hold packet bodies, which must stay out of errors and logs.
         options: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": 24}
         if parsed.get_backend_name() == "postgresql":
+            # After a bare @ in a password, the rest of it would be shown as the host.
+            if "@" in f"{parsed.host}{parsed.database}":
+                raise ValueError(url)
             # At a stricter level, which a server can default to, a writer would read from before its turn.
             options |= {"isolation_level": "READ COMMITTED", "pool_pre_ping": True}
             if read_only:
@@ -107,7 +110,9 @@ def _engine(url: str, read_only: bool) -> sa.Engine:
         ) from None
     except (sa.exc.ArgumentError, ValueError):
         raise SetupError(
-            "ASKLATER_DATABASE_URL must look like sqlite:///FILE or postgresql+psycopg://USER:PASSWORD@HOST/NAME."
+            "ASKLATER_DATABASE_URL must look like sqlite:///FILE or "
+            "postgresql+psycopg://USER:PASSWORD@HOST/NAME, "
+            "with any special characters in the password percent-encoded."
         ) from None
     if read_only:
         uri = f"{Path(str(parsed.database)).absolute().as_uri()}?mode=ro"

@@ -49,7 +49,16 @@ def test_times_come_back_as_the_same_moment_in_utc(database):
         )
 
 
-@pytest.mark.parametrize("url", ["", "data.db", "sqlite://", "mysql://user:hunter2@127.0.0.1/name"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        "",
+        "data.db",
+        "sqlite://",
+        "mysql://user:hunter2@127.0.0.1/name",
+        "postgresql+psycopg://u:a@hunter2@127.0.0.1/x",
+    ],
+)
 def test_an_unusable_url_gets_one_message_without_its_password(url):
     with pytest.raises(SetupError, match="must look like") as refusal:
         Database(url)

@@ -124,7 +124,7 @@ class Board:
         # A refusal inside a script comes back as a plain error, in words that differ by version.
         if any(words in str(error) for words in ("ACL failure", "NOPERM", "user executing the script")):
             return SetupError(
-                f"Redis refused the worker ({error}). Give its user the ACL in docs/protocol.md."
+                f"Redis refused the worker ({error}). Give its user the ACL in deploy/users.acl."
             )
         return self._address.explain(error)
 
