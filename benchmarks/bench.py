@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -102,12 +101,13 @@ class Bench:
     def click_to_agent(self):
         """Seconds from a click leaving Slack to the decision reaching a subscriber."""
         message, button, packet_id = self._cards.pop()
+        send = self.slack.prepare_clicks(REVIEWER, [(message, button)])
         with self.redis.pubsub() as agent, ThreadPoolExecutor(1) as slack:
             agent.subscribe(KEYS.status(packet_id))
             agent.get_message(timeout=10)
             slack.submit(int).result()
             started = time.perf_counter()
-            slack.submit(self.slack.click, REVIEWER, message, button)
+            slack.submit(send)
             status = json.loads(agent.get_message(timeout=10)["data"])
             seconds = time.perf_counter() - started
         assert status["source"] == "human"
@@ -115,16 +115,9 @@ class Bench:
 
     def acknowledgements(self, together):
         """Seconds that each of so many simultaneous clicks waits for its acknowledgement."""
-        cards, start = [self._cards.pop() for _ in range(together)], threading.Barrier(together)
-
-        def click(card):
-            start.wait()
-            started = time.perf_counter()
-            self.slack.click(REVIEWER, *card[:2])
-            return time.perf_counter() - started
-
-        with ThreadPoolExecutor(together) as people:
-            seconds = list(people.map(click, cards))
+        cards = [self._cards.pop() for _ in range(together)]
+        send = self.slack.prepare_clicks(REVIEWER, [card[:2] for card in cards])
+        seconds = [ack.seconds for ack in send()]
         for *_, packet_id in cards:
             eventually(partial(self._is_decided, packet_id))
         return seconds

@@ -1,6 +1,6 @@
 """The sandbox as Python sees it: start it, act as a person, and read what the app did."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any, Self
 
@@ -58,6 +58,12 @@ class Sandbox(Workspace):
         `surface` may be a stale copy. `values` is what has been typed into a modal so far.
         """
         return self._server.run(self._server.interactions.click(user, surface, element, option, values or {}))
+
+    def prepare_clicks(self, user: str, buttons: Iterable[tuple[Message, Json]]) -> Callable[[], list[Ack]]:
+        """Returns a function that sends them all at once, so that timing it leaves out Slack's own work."""
+        interactions = self._server.interactions
+        payloads = [interactions.click_payload(user, *button, None, {}) for button in buttons]
+        return lambda: self._server.run(interactions.send_together(payloads))
 
     def command(self, user: str, text: str = "", channel: str | None = None) -> Ack:
         """Type `/escalations TEXT`, by default in the first channel."""

@@ -1,6 +1,7 @@
 """What a person does, turned into the payloads that Slack sends. The page and the driver both come here."""
 
-from collections.abc import Iterator
+import asyncio
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -34,6 +35,14 @@ class Interactions:
     async def click(
         self, user: str, surface: Message | View, element: Json, option: Any, values: Json
     ) -> Ack:
+        return await self._deliver("interactive", self.click_payload(user, surface, element, option, values))
+
+    async def send_together(self, clicks: Sequence[Json]) -> list[Ack]:
+        return await asyncio.gather(*(self._deliver("interactive", payload) for payload in clicks))
+
+    def click_payload(
+        self, user: str, surface: Message | View, element: Json, option: Any, values: Json
+    ) -> Json:
         with self._space.lock:
             payload = self._interactive("block_actions", user)
             payload["actions"] = [self._action(surface, element, option)]
@@ -42,7 +51,7 @@ class Interactions:
                 payload["view"] = views.view_json(replace(surface, typed=surface.typed | values))
             else:
                 payload |= self._from_message(user, surface)
-        return await self._deliver("interactive", payload)
+        return payload
 
     async def command(self, user: str, text: str, channel: str | None) -> Ack:
         space = self._space
