@@ -81,6 +81,8 @@ class SocketLink(Link):
         )
         self._socket = self._handler.client
         self._socket.proxy = bot.client.proxy
+        # The SDK recurses once for each read, so with its 1 KB many clicks at once would overflow the stack.
+        self._socket.receive_buffer_size = 2**17
 
     @property
     def is_up(self) -> bool:

@@ -35,6 +35,17 @@ def test_a_click_reaches_the_agent_and_shrinks_the_card(office, card):
     assert office.slack.ephemerals(REVIEWER) == []
 
 
+def test_a_crowd_of_clicks_on_a_long_message_is_read_whole(office):
+    office.push(*(packet(f"p-{n}", task_id=f"t-{n}", context="Long. " * 190) for n in range(6)))
+    page = office.digest()[0]
+    office.slack.ack_timeout = 30
+
+    acks = office.slack.prepare_clicks(REVIEWER, [(page, option_buttons(page)[0])] * 120)()
+
+    assert len(acks) == 120
+    assert office.status("p-0")["source"] == "human"
+
+
 def test_of_two_clicks_at_once_one_wins_and_the_other_is_told_who_chose_what(office, card):
     clicks = dict(zip((REVIEWER, SECOND), option_buttons(card), strict=True))
     with ThreadPoolExecutor(2) as pool:
