@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from asklater.blocks import forms, replies
 from asklater.blocks.edit_form import edit_form
-from asklater.blocks.frame import Item
+from asklater.blocks.frame import Item, Surface
 from asklater.blocks.kit import Json, modal
 from asklater.blocks.whole import whole_packet
 from asklater.bot import private_views
@@ -30,12 +30,13 @@ def choose(visit: Visit) -> None:
 
 def conclude(visit: Visit, result: Result) -> None:
     """Show what came of a click. A posted card that changed says so itself."""
-    explanation = replies.explain(result, visit.frame())
     if visit.modal:
+        explanation = replies.explain(result, visit.frame())
         visit.show_modal(modal(_TITLES.get(result.verdict, "Nothing changed"), explanation.blocks))
     elif not result.took_effect:
-        visit.tell(explanation)
-    visit.bot.errands.run(lambda: private_views.redraw(visit, result))
+        visit.tell(replies.explain(result, visit.frame()))
+    if visit.place.surface != Surface.POST:
+        visit.bot.errands.run(lambda: private_views.redraw(visit, result))
 
 
 def read(visit: Visit) -> None:

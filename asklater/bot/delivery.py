@@ -109,7 +109,7 @@ def _record_failure(context: Context, claim: Claim, failure: Failure, searching:
         longest = 60 if failure.code in ADVICE else 30
         seconds = failure.retry_after or min(2 * 2 ** min(message.failures, 6), longest)
         log.warning(
-            "Slack didn't take a message for %s: %s Retrying in %d s.", message.channel, failure, seconds
+            "Slack didn't take a message for %s; retrying in %d s: %s", message.channel, seconds, failure
         )
         outbox.record_failure(
             context,

@@ -3,14 +3,17 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from asklater.domain.text import one_line, visible
+
+# Rich is imported where it is used, since `serve` prints nothing and would keep it in memory.
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 
@@ -18,17 +21,20 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs."
 _PIPE_WIDTH = 1000
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        raise BrokenPipeError
+def console(stderr: bool = False) -> "Console":
+    from rich.console import Console
 
+    class Piped(Console):
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError
 
-def console(stderr: bool = False) -> Console:
     width = None if (sys.stderr if stderr else sys.stdout).isatty() else _PIPE_WIDTH
-    return _Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+    return Piped(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
 
 
-def plain(text: str, style: str = "") -> Text:
+def plain(text: str, style: str = "") -> "Text":
+    from rich.text import Text
+
     # A file name or an argument can hold bytes that no encoding will print.
     return Text(visible(text).encode(errors="backslashreplace").decode(), style)
 
@@ -47,6 +53,8 @@ def print_json(value: object) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich.table import Table
+
     table = Table(box=None, pad_edge=False)
     for heading in headings:
         table.add_column(heading, overflow="fold")
@@ -57,6 +65,8 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def print_fields(fields: Iterable[tuple[str, str | None]], stderr: bool = False) -> None:
     """Labels in a column of their own, where no line of a value can pass for one. Nothing is cut."""
+    from rich.table import Table
+
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="bold", no_wrap=True)
     grid.add_column(overflow="fold")
@@ -66,8 +76,10 @@ def print_fields(fields: Iterable[tuple[str, str | None]], stderr: bool = False)
     _print_trimmed(grid, stderr)
 
 
-def _print_trimmed(table: Table, stderr: bool = False) -> None:
+def _print_trimmed(table: "Table", stderr: bool = False) -> None:
     """Rich pads each line to the table's width, which wraps badly once it is pasted or paged."""
+    from rich.text import Text
+
     target = console(stderr)
     for segments in target.render_lines(table, pad=False):
         line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))

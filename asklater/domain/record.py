@@ -1,9 +1,8 @@
 """A packet together with what has happened to it."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property
 from typing import Any
 
 from asklater.domain.config import Config
@@ -17,7 +16,7 @@ from asklater.domain.text import canonical, content_key
 from asklater.domain.times import iso, parse_duration
 
 
-@dataclass
+@dataclass(slots=True)
 class Record:
     """One row of `packets`, where the columns are described."""
 
@@ -70,10 +69,17 @@ class Record:
     seconds_to_decide: int | None = None
     question_key: str | None = None
     grade: str | None = None
+    _packet: Packet | None = field(default=None, init=False, repr=False, compare=False)
 
-    @cached_property
+    @property
     def packet(self) -> Packet:
-        return Packet.model_validate(json.loads(self.body))
+        if self._packet is None:
+            self._packet = Packet.model_validate(json.loads(self.body))
+        return self._packet
+
+    @packet.setter
+    def packet(self, parsed: Packet) -> None:
+        self._packet = parsed
 
     @property
     def content_key(self) -> str:

@@ -16,6 +16,14 @@ from asklater.storage.tables import alerts, packets
 # Longer than a call may take, so that no other process resolves an alert that is being triggered.
 _LEASE = timedelta(seconds=30)
 
+_IS_RESOLVED = sa.exists().where(packets.c.seq == alerts.c.packet_seq, ~records.PENDING)
+_NEXT_ALERT = (
+    alerts.select()
+    .where(alerts.c.held_until <= sa.bindparam("now"), (alerts.c.state != "triggered") | _IS_RESOLVED)
+    .order_by(alerts.c.held_until)
+    .limit(1)
+)
+
 
 @dataclass(frozen=True)
 class Alert:
@@ -72,14 +80,11 @@ def _call(db: sa.Connection, route: Route, now: datetime) -> None:
 
 def claim_alert(context: Context) -> Alert | None:
     now = context.clock()
-    owed = alerts.select().where(alerts.c.held_until <= now).order_by(alerts.c.held_until)
-    is_resolved = sa.exists().where(packets.c.seq == alerts.c.packet_seq, ~records.PENDING)
-    owed = owed.where((alerts.c.state != "triggered") | is_resolved).limit(1)
     with context.database.read() as db:
-        if db.execute(owed).first() is None:
+        if db.execute(_NEXT_ALERT, {"now": now}).first() is None:
             return None
     with context.database.write() as db:
-        while row := db.execute(owed).first():
+        while row := db.execute(_NEXT_ALERT, {"now": now}).first():
             record, this = records.by_seq(db, [row.packet_seq])[row.packet_seq], _row_of(row.packet_seq)
             if record.pending or row.state != "new":
                 db.execute(alerts.update().where(this).values(state="attempted", held_until=now + _LEASE))

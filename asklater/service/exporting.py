@@ -1,5 +1,6 @@
 """Decisions and audit events as flat rows, without secrets or agents' own state. The names are public."""
 
+import dataclasses
 import json
 from collections.abc import Iterator
 from datetime import datetime
@@ -21,11 +22,13 @@ DECISION_FIELDS = (
     *("note", "grade", "tool", "params", "edited", "approved", "effect", "resumed", "packet"),
 )
 AUDIT_FIELDS = ("seq", "at", "event", "actor", "packet_id", "task_id", "sprint", "route", "rule", "detail")
+_STORED = [each.name for each in dataclasses.fields(Record) if each.name in DECISION_FIELDS]
 
 
 def decisions(context: Context, sprint: str | None, since: datetime | None) -> Iterator[dict[str, Any]]:
     for record in export.packet_records(context.database, sprint, since):
-        yield _row(DECISION_FIELDS, vars(record) | _derived(record, context.config))
+        stored = {name: getattr(record, name) for name in _STORED}
+        yield _row(DECISION_FIELDS, stored | _derived(record, context.config))
 
 
 def audit_events(context: Context, sprint: str | None, since: datetime | None) -> Iterator[dict[str, Any]]:

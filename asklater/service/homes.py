@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
+import sqlalchemy as sa
+
 from asklater.domain.record import Record
 from asklater.service.context import Context
 from asklater.storage import records
@@ -10,6 +12,7 @@ from asklater.storage.database import upsert
 from asklater.storage.tables import homes
 
 _KEPT_FRESH_FOR = timedelta(hours=24)
+_USED_SINCE = homes.select().where(homes.c.used_at > sa.bindparam("since")).order_by(homes.c.used_at.desc())
 
 
 def remember(context: Context, reviewer: str, start: int, drawn: Sequence[Record], *, in_use: bool) -> None:
@@ -27,8 +30,7 @@ def outdated(context: Context) -> dict[str, int]:
     A new packet outdates no Home, since it would move the buttons under someone's finger.
     """
     with context.database.read() as db:
-        recent = homes.select().where(homes.c.used_at > context.clock() - _KEPT_FRESH_FOR)
-        rows = db.execute(recent.order_by(homes.c.used_at.desc())).all()
+        rows = db.execute(_USED_SINCE, {"since": context.clock() - _KEPT_FRESH_FOR}).all()
         found = records.by_seq(db, {int(seq) for row in rows for seq in row.cards}) if rows else {}
     now = {str(seq): _standing(record) for seq, record in found.items()}
     return {row.reviewer: row.start for row in rows if not row.cards.items() <= now.items()}

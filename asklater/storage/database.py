@@ -76,8 +76,10 @@ class Database:
         self.engine.dispose()
 
 
+# At a stricter level, which a server can default to, a writer would read from before its turn.
 # The timeout frees the lock when its holder's machine vanishes without closing the connection.
 _TAKE_TURN = (
+    "BEGIN ISOLATION LEVEL READ COMMITTED; "
     f"SELECT pg_advisory_xact_lock({_WRITER_LOCK}), "
     "set_config('idle_in_transaction_session_timeout', '20s', true)"
 )
@@ -97,11 +99,14 @@ def _engine(url: str, read_only: bool) -> sa.Engine:
             # After a bare @ in a password, the rest of it would be shown as the host.
             if "@" in f"{parsed.host}{parsed.database}":
                 raise ValueError(url)
-            # At a stricter level, which a server can default to, a writer would read from before its turn.
-            options |= {"isolation_level": "READ COMMITTED", "pool_pre_ping": True}
+            # BEGIN is left to us, which saves a read two round trips.
+            options["isolation_level"] = "AUTOCOMMIT"
             if read_only:
+                options["isolation_level"] = "READ COMMITTED"
                 options["execution_options"] = {"postgresql_readonly": True}
-            return sa.create_engine(parsed, connect_args={"connect_timeout": 5}, **options)
+            # A plan that was prepared for an empty table would scan a full one.
+            driver = {"connect_timeout": 5, "prepare_threshold": None}
+            return sa.create_engine(parsed, connect_args=driver, **options)
         if parsed.get_backend_name() != "sqlite" or parsed.database in (None, "", ":memory:"):
             raise ValueError(url)
     except ImportError:

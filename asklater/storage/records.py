@@ -19,7 +19,7 @@ DIGEST_ORDER = (packets.c.rank, packets.c.expires_at, packets.c.seq)
 _BY_SEQ = packets.select().where(packets.c.seq.in_(sa.bindparam("seqs", expanding=True)))
 _UPDATE = packets.update().where(packets.c.seq == sa.bindparam("this"))
 _UPDATE_PENDING = _UPDATE.where(PENDING)
-_LAPSED = packets.select().where(packets.c.lease_until <= sa.bindparam("now")).limit(256)
+_LAPSED = sa.select(packets.c.seq).where(packets.c.lease_until <= sa.bindparam("now")).limit(256)
 _ANY_OVERDUE = sa.select(packets.c.seq).where(PENDING, packets.c.expires_at <= sa.bindparam("now")).limit(1)
 
 
@@ -58,7 +58,8 @@ def save(db: sa.Connection, record: Record, *columns: str) -> None:
 
 
 def with_lapsed_lease(db: sa.Connection, now: datetime) -> list[Record]:
-    return load(db, _LAPSED, {"now": now})
+    lapsed = db.scalars(_LAPSED, {"now": now}).all()
+    return list(by_seq(db, lapsed).values()) if lapsed else []
 
 
 def any_overdue(db: sa.Connection, now: datetime) -> bool:
