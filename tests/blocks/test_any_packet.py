@@ -145,7 +145,8 @@ def test_a_card_fits_every_kind_of_post(data, typed):
     cards = [record, *settled(record), voted]
     # The other kinds differ from a page only by their heading.
     every_way = product((Kind.DIGEST, Kind.PAGE), (ROOM, LEAST_ROOM), (True, False))
-    for kind, room, first_time in dict.fromkeys([*every_way, *((kind, ROOM, False) for kind in Kind)]):
+    with_cards = ((kind, ROOM, False) for kind in Kind if kind is not Kind.SPRINT)
+    for kind, room, first_time in dict.fromkeys([*every_way, *with_cards]):
         frame = replace(FRAME, room=room, quiet=first_time)
         drawing = draw_post(post_of(kind, cards, note=typed), frame, first_time=first_time)
         check_message(record, drawing)

@@ -32,7 +32,9 @@ def test_each_pipeline_gets_its_own_decisions_once_and_in_order(stream, caplog):
     assert len(stream.raw.xinfo_consumers(STREAM, "workers:shop")) == 1
 
 
-def test_a_dead_letter_is_recorded_and_can_be_delivered_again(stream, redis_url, sqlite_url):
+def test_a_dead_letter_is_recorded_and_can_be_delivered_again(stream, redis_url, sqlite_url, caplog):
+    # xdist can't pass on a captured log that holds half a surrogate pair.
+    caplog.set_level("CRITICAL", "asklater.worker")
     seen = []
 
     def handler(decision):
