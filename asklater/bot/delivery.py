@@ -1,6 +1,7 @@
 """From the outbox to Slack: look for an earlier attempt, send, record."""
 
 import logging
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
@@ -21,26 +22,44 @@ _CLOCK_SKEW = timedelta(minutes=1)
 _LONGEST_CALL = timedelta(seconds=TIMEOUT_SECONDS + 2)
 _TOO_BIG = ("msg_blocks_too_long", "msg_too_long", "invalid_blocks")
 _NOT_EDITABLE = ("message_not_found", "cant_update_message", "edit_window_closed", "is_inactive")
-_NO_THREAD = ("thread_not_found", "cannot_reply_to_message", "restricted_action_thread_locked")
-# With these the history can never be read, and a repeated page is better than none.
+_TAKES_NO_REPLIES = (
+    "cannot_reply_to_message",
+    "restricted_action_thread_locked",
+    "restricted_action_non_threadable_channel",
+)
+# With these the history may never be read, and a repeated page is better than none.
 _UNSEARCHABLE = ("missing_scope", "channel_not_found", "not_in_channel")
 
 
 def deliver(context: Context, client: WebClient, claim: Claim) -> None:
-    searching = claim.message.attempted_at is not None
+    message = claim.message
+    in_doubt = message.attempted_at is not None
     try:
-        if searching and (ts := _find(client, claim, claim.thread_ts)):
-            outbox.record_sent(context, claim, claim.channel_id or claim.message.channel, ts, drawn=None)
-            return
-        if searching and outbox.start_over(context, claim):
-            return
-        searching = False
-        _send(context, client, claim)
+        if in_doubt:
+            try:
+                if ts := _find(client, claim):
+                    outbox.record_sent(context, claim, claim.channel_id or message.channel, ts, drawn=None)
+                    return
+                in_doubt = False
+            except SlackApiError as error:
+                if (failure := Failure.of(error)).code not in _UNSEARCHABLE:
+                    raise
+                log.warning(
+                    "Can't check %s for an earlier post, so one may repeat: %s", message.channel, failure
+                )
+            if outbox.start_over(context, claim):
+                return
+        try:
+            _send(context, client, claim, claim.thread_ts)
+        except SlackApiError as error:
+            if Failure.of(error).code not in _TAKES_NO_REPLIES:
+                raise
+            _send(context, client, claim, None)
     except FAULTS as error:
-        _record_failure(context, claim, Failure.of(error), searching)
+        _record_failure(context, claim, Failure.of(error), in_doubt)
 
 
-def _send(context: Context, client: WebClient, claim: Claim) -> None:
+def _send(context: Context, client: WebClient, claim: Claim, thread_ts: str | None) -> None:
     message, first_time = claim.message, claim.message.ts is None
     post = outbox.read_post(context, claim)
     frame = Frame(context.config, claim.at, room=message.room or ROOM, quiet=first_time)
@@ -53,7 +72,7 @@ def _send(context: Context, client: WebClient, claim: Claim) -> None:
     if first_time:
         reply = client.chat_postMessage(
             channel=claim.channel_id or message.channel,
-            thread_ts=claim.thread_ts,
+            thread_ts=thread_ts,
             metadata={"event_type": _EVENT_TYPE, "event_payload": {"token": message.token}},
             unfurl_links=False,
             unfurl_media=False,
@@ -66,41 +85,39 @@ def _send(context: Context, client: WebClient, claim: Claim) -> None:
     outbox.record_sent(context, claim, reply["channel"], reply["ts"], drawing.shown, redraw=names_left_out)
 
 
-def _find(client: WebClient, claim: Claim, thread_ts: str | None) -> str | None:
+def _find(client: WebClient, claim: Claim) -> str | None:
     """Slack has no idempotency key, so a post whose reply was lost is known by its metadata."""
-    message = claim.message
-    query: dict[str, Any] = {
-        "channel": claim.channel_id or message.channel,
-        "oldest": f"{(message.attempted_at - _CLOCK_SKEW).timestamp():.6f}",
-        "include_all_metadata": True,
-        "limit": 200,
-    }
-    try:
-        if thread_ts:
-            pages = client.conversations_replies(ts=thread_ts, **query)
-        else:
-            pages = client.conversations_history(**query)
-        for page in pages:
-            for posted in page["messages"]:
-                if posted.get("metadata", {}).get("event_payload", {}).get("token") == message.token:
-                    return str(posted["ts"])
-    except SlackApiError as error:
-        failure = Failure.of(error)
-        if thread_ts and failure.code == "thread_not_found":
-            # A reply to a deleted message can land in the channel.
-            return _find(client, claim, None)
-        if failure.code not in _UNSEARCHABLE:
-            raise
-        log.warning("Can't check %s for an earlier post, so one may repeat: %s", message.channel, failure)
+    for posted in _posted_since(client, claim):
+        if posted.get("metadata", {}).get("event_payload", {}).get("token") == claim.message.token:
+            return str(posted["ts"])
     return None
 
 
-def _record_failure(context: Context, claim: Claim, failure: Failure, searching: bool) -> None:
+def _posted_since(client: WebClient, claim: Claim) -> Iterator[dict[str, Any]]:
+    query: dict[str, Any] = {
+        "channel": claim.channel_id or claim.message.channel,
+        "oldest": f"{(claim.message.attempted_at - _CLOCK_SKEW).timestamp():.6f}",
+        "include_all_metadata": True,
+        "limit": 200,
+    }
+    if claim.thread_ts:
+        try:
+            for page in client.conversations_replies(ts=claim.thread_ts, **query):
+                yield from page["messages"]
+        except SlackApiError as error:
+            if Failure.of(error).code != "thread_not_found":
+                raise
+    # A reply lands in the channel when its thread is deleted or takes no replies.
+    for page in client.conversations_history(**query):
+        yield from page["messages"]
+
+
+def _record_failure(context: Context, claim: Claim, failure: Failure, in_doubt: bool) -> None:
     message, room = claim.message, claim.message.room or ROOM
     if message.ts and failure.code in _NOT_EDITABLE:
         log.info("A message in %s can no longer be updated: %s", message.channel, failure)
         outbox.record_gone(context, claim, failure.code)
-    elif claim.thread_ts and not message.ts and failure.code in _NO_THREAD:
+    elif claim.thread_ts and not message.ts and failure.code == "thread_not_found":
         outbox.leave_thread(context, claim)
     elif failure.code in _TOO_BIG and room > LEAST_ROOM:
         outbox.record_failure(context, claim, None, timedelta(), may_have_arrived=False, room=room // 2)
@@ -116,7 +133,7 @@ def _record_failure(context: Context, claim: Claim, failure: Failure, searching:
             claim,
             None if failure.retry_after else str(failure),
             timedelta(seconds=seconds),
-            may_have_arrived=searching or failure.may_have_worked,
+            may_have_arrived=in_doubt or failure.may_have_worked,
             # Later pages wait for this one, unless the fault is in its own content.
             blocks_others=bool(failure.retry_after) or not (message.ts or failure.code in _TOO_BIG),
         )

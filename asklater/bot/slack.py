@@ -21,13 +21,16 @@ ADVICE = {
     "not_in_channel": "Invite the bot: type /invite @asklater in the channel.",
     "channel_not_found": "Check the channel in the config. If it is private, type /invite @asklater there.",
     "is_archived": "Unarchive the channel, or name another in the config.",
-    "restricted_action": "A workspace setting keeps the bot from posting there; ask an admin.",
     "missing_scope": "Give the app the scopes in manifest.yml, and install it again.",
     "no_such_subteam": "Check the user group's id in the config.",
     "plan_upgrade_required": "User groups need a paid plan; list members' ids instead.",
 }
 BAD_TOKEN = ("invalid_auth", "not_authed", "token_revoked", "account_inactive", "not_allowed_token_type")
 ADVICE |= dict.fromkeys(BAD_TOKEN, _REINSTALL)
+ADVICE |= {
+    f"restricted_action{how}": "A workspace setting keeps the bot from posting there; ask an admin."
+    for how in ("", "_read_only_channel", "_thread_only_channel")
+}
 _MAY_HAVE_WORKED = ("fatal_error", "internal_error", "request_timeout", "service_unavailable")
 # The outbox and the chores keep their pauses in the database. A reply must work without one.
 _REPLIES = ("views.open", "views.update", "views.publish", "chat.postEphemeral")

@@ -1,5 +1,6 @@
 """Whatever Slack or a crash does, each page is posted once."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -128,6 +129,40 @@ def test_pages_go_on_when_their_thread_is_deleted(office):
     _, heir, *rest = office.slack.messages()
     assert heir.thread_ts is None
     assert {page.thread_ts for page in rest} == {heir.ts}
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "cannot_reply_to_message",
+        "restricted_action_thread_locked",
+        "restricted_action_non_threadable_channel",
+    ],
+)
+def test_a_refused_reply_goes_to_the_channel_once_and_its_digest_stays_live(office, refusal):
+    send_one(office)
+    office.slack.fail("chat.postMessage", refusal)
+    office.slack.fail("chat.postMessage", "lose_reply")
+    for _ in range(2):
+        office.pass_time(minutes=1)
+    office.click("1 ·", "p-0")
+
+    digest, page, *_ = office.slack.messages()
+    assert page.thread_ts is None
+    assert f"Decided by <@{REVIEWER}>" in text_of(digest)
+    lines = office.posted().splitlines()
+    assert [line for line in lines if line.startswith("Question ")] == [
+        f"Question {n}" for n in range(1, CARDS)
+    ]
+
+
+def test_a_lost_reply_is_still_looked_for_after_the_bot_is_invited_back(office):
+    office.slack.fail("chat.postMessage", "lose_reply")
+    send_one(office)
+    office.slack.channels[CHANNEL] = replace(office.slack.channels[CHANNEL], member=False)
+    office.pass_time(minutes=1)
+    office.slack.channels[CHANNEL] = replace(office.slack.channels[CHANNEL], member=True)
+    assert_posted_once_in_order(office)
 
 
 def test_a_new_page_never_notifies_whoever_decided_one_of_its_cards(office):
