@@ -76,9 +76,10 @@ def fill(url, resolved, pending=0, now=None):
             db.execute(tables.digests.update().values(opened_at=now, reported_up_to=audit.last_seq(db)))
             db.execute(tables.facts.delete().where(tables.facts.c.name == "sprint"))
         adopt_config(Context(database, CONFIG, lambda: now))
-        if not database.is_sqlite:  # as autovacuum would have, over a year
-            with database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as db:
+        if not database.is_sqlite:  # as the server would have, over a year
+            with database.read() as db:
                 db.exec_driver_sql("VACUUM ANALYZE")
+                db.exec_driver_sql("CHECKPOINT")
 
 
 class _Sample:

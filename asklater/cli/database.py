@@ -20,7 +20,7 @@ def service_context() -> Iterator[Context]:
     if (file := sqlite_file(url)) and not file.exists():
         raise _unused(str(file))
     refuse_newer_file(url)
-    with closing(Database(url)) as database:
+    with closing(Database(url, may_idle=True)) as database:
         try:
             with database.read() as db:
                 current, newest = versions(db)

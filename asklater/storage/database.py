@@ -26,8 +26,9 @@ class Database:
     interleaving and nothing can deadlock. Batching, not parallel writing, gives the speed.
     """
 
-    def __init__(self, url: str, read_only: bool = False) -> None:
-        self.engine = _engine(url, read_only)
+    def __init__(self, url: str, read_only: bool = False, *, may_idle: bool = False) -> None:
+        """`may_idle` tests a connection before each use. The service's own polls find dead ones."""
+        self.engine = _engine(url, read_only, may_idle)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         self.after_commit: list[Callable[[], None]] = []
         # Threads queue here, since SQLite's own wait is a poll that a busy writer always wins.
@@ -90,7 +91,7 @@ def sqlite_file(url: str) -> Path | None:
     return Path(file) if driver.startswith("sqlite") and file not in ("", ":memory:") else None
 
 
-def _engine(url: str, read_only: bool) -> sa.Engine:
+def _engine(url: str, read_only: bool, may_idle: bool) -> sa.Engine:
     try:
         parsed = sa.make_url(url)
         # Parameters hold packet bodies, which must stay out of errors and logs.
@@ -100,7 +101,7 @@ def _engine(url: str, read_only: bool) -> sa.Engine:
             if "@" in f"{parsed.host}{parsed.database}":
                 raise ValueError(url)
             # BEGIN is left to us, which saves a read two round trips.
-            options["isolation_level"] = "AUTOCOMMIT"
+            options |= {"isolation_level": "AUTOCOMMIT", "pool_pre_ping": may_idle}
             if read_only:
                 options["isolation_level"] = "READ COMMITTED"
                 options["execution_options"] = {"postgresql_readonly": True}

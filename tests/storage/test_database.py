@@ -22,6 +22,16 @@ def test_a_failed_transaction_keeps_nothing_and_wakes_nobody(database):
     assert woken == [True]
 
 
+def test_a_connection_that_died_while_a_command_waited_is_replaced(postgres_url):
+    with closing(Database(postgres_url, may_idle=True)) as command, closing(Database(postgres_url)) as admin:
+        with command.read() as db:
+            first = db.exec_driver_sql("SELECT pg_backend_pid()").scalar()
+        with admin.read() as db:
+            assert db.exec_driver_sql(f"SELECT pg_terminate_backend({first}, 5000)").scalar()
+        with command.write() as db:
+            assert db.exec_driver_sql("SELECT pg_backend_pid()").scalar() != first
+
+
 def test_writers_lose_no_update_whatever_the_servers_default_isolation(database, database_url):
     if not database.is_sqlite:
         with database.write() as db:
