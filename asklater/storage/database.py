@@ -17,6 +17,7 @@ _WRITER_LOCK = int.from_bytes(b"asklater")
 _LONGEST_WAY_GIVEN = 0.3
 # The longest that SQLite sleeps between two tries for its lock.
 _SQLITE_POLL = 0.1
+_SQLITE_TIMEOUT = 20
 
 
 class Database:
@@ -132,14 +133,24 @@ def _engine(url: str, read_only: bool, may_idle: bool) -> sa.Engine:
             "Check ASKLATER_DATA_DIR and ASKLATER_DATABASE_URL."
         ) from None
     # With no isolation level the driver leaves BEGIN to us; its own would lose updates.
-    engine = sa.create_engine(parsed, connect_args={"isolation_level": None, "timeout": 20}, **options)
-
-    @sa.event.listens_for(engine, "connect")
-    def make_durable(connection: Any, _record: Any) -> None:
-        connection.execute("PRAGMA journal_mode=WAL")
-        connection.execute("PRAGMA synchronous=FULL")
-
+    driver = {"isolation_level": None, "timeout": _SQLITE_TIMEOUT}
+    engine = sa.create_engine(parsed, connect_args=driver, **options)
+    sa.event.listen(engine, "connect", _make_durable)
     return engine
+
+
+def _make_durable(connection: sqlite3.Connection, _record: Any) -> None:
+    # When two processes switch a new file to WAL, SQLite fails one without waiting out its timeout.
+    give_up_at = time.monotonic() + _SQLITE_TIMEOUT
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode=WAL")
+            break
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > give_up_at:
+                raise
+        time.sleep(_SQLITE_POLL)
+    connection.execute("PRAGMA synchronous=FULL")
 
 
 def upsert(db: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]]) -> None:

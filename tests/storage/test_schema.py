@@ -1,3 +1,4 @@
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
@@ -57,6 +58,16 @@ def test_several_processes_can_start_on_an_empty_database(database_url):
 
     with ThreadPoolExecutor(4) as pool:
         assert [current == newest for current, newest in pool.map(start, range(4))] == [True] * 4
+
+
+def test_a_start_waits_for_a_process_that_is_creating_the_sqlite_file(tmp_path, monkeypatch):
+    file = tmp_path / "new.db"
+    with closing(sqlite3.connect(file)) as other, closing(Database(f"sqlite:///{file}")) as database:
+        other.execute("BEGIN IMMEDIATE")
+        monkeypatch.setattr("time.sleep", lambda _: other.rollback())
+        with database.read() as db:
+            assert db.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+        assert not other.in_transaction
 
 
 def test_the_audit_log_refuses_every_change(database):
