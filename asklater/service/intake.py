@@ -49,14 +49,35 @@ class _Item:
     parsed: Parsed[Any]
 
 
-def take_in(context: Context, entries: Sequence[Entry]) -> list[Reply]:
+class Parser:
+    """Can parse a batch ahead of its turn. Each result is given out once, since admission changes it."""
+
+    def __init__(self) -> None:
+        # By the entry's identity: Redis can give out an id again after it has lost its data.
+        self._ready: dict[int, _Item] = {}
+
+    def prepare(self, entries: Sequence[Entry]) -> None:
+        self._ready = {id(entry): _read(entry) for entry in entries}
+
+    def items(self, entries: Sequence[Entry]) -> list[_Item]:
+        return [self._ready.pop(id(entry)) if id(entry) in self._ready else _read(entry) for entry in entries]
+
+
+def take_in(
+    context: Context,
+    entries: Sequence[Entry],
+    parser: Parser | None = None,
+    before_commit: Callable[[], None] = lambda: None,
+) -> list[Reply]:
     """Raises only when the database fails, and then the same entries must be offered again."""
     try:
         context.database.give_way()
-        items = [_read(entry) for entry in entries]
+        items = (parser or Parser()).items(entries)
         context.database.give_way()
         with context.database.write() as db:
-            return _handle(db, context.config, items, context.clock())
+            replies = _handle(db, context.config, items, context.clock())
+            before_commit()
+        return replies
     except Exception as error:
         if isinstance(error, sa.exc.DBAPIError | sa.exc.TimeoutError) and not isinstance(
             error, sa.exc.DataError

@@ -1,13 +1,13 @@
 """Between Redis and the database: entries in, receipts and statuses out."""
 
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from datetime import datetime, timedelta
 
 import redis
 
 from asklater.service.context import Context
-from asklater.service.intake import take_in
+from asklater.service.intake import Parser, take_in
 from asklater.storage import notices, records
 from asklater.wire.queue import BATCH, RETENTION, Entry, Queue, Reply
 
@@ -51,6 +51,8 @@ class Consumer:
         self.caught_up = threading.Event()
         self._helper = ThreadPoolExecutor(1, thread_name_prefix="exchange")
         self._exchange: Future[list[Entry]] | None = None
+        self._parser = Parser()
+        self._parsing: list[Future[None]] = []
 
     def step(self, wait_ms: int | None = None) -> bool:
         """Whether there was work. After a failure the same entries come first, to keep their order."""
@@ -61,7 +63,10 @@ class Consumer:
             if not self._unanswered:
                 self.caught_up.set()
                 return False
-            replies = take_in(self._context, self._with_what_they_withdraw(self._unanswered))
+            entries = self._with_what_they_withdraw(self._unanswered)
+            # A failure is left for take_in to meet again, which singles out its entry.
+            wait(self._parsing)
+            replies = take_in(self._context, entries, self._parser, self._parse_ahead)
             if not all(reply.is_status for reply in replies):
                 # By the time a cancellation has its receipt, its packets read as withdrawn.
                 while self._publisher.step():
@@ -73,6 +78,11 @@ class Consumer:
                 return True
             raise
         return True
+
+    def _parse_ahead(self) -> None:
+        """A commit waits for the disk, which leaves Python free for the next batch."""
+        if exchange := self._exchange:
+            self._parsing = [self._helper.submit(lambda: self._parser.prepare(exchange.result()))]
 
     def _answer(self, replies: list[Reply]) -> list[Entry]:
         """Returns the next batch. In a backlog, Redis does its part while that batch is taken in."""

@@ -14,14 +14,15 @@ from asklater.storage.tables import Moment
 
 
 def rows_with(db: sa.Connection, column: sa.Column[str], keys: Collection[str]) -> sa.CursorResult[Any]:
-    """The rows that have one of these keys. PostgreSQL gets them as one array."""
+    """The rows that have one of these keys, which are sent as one array."""
     return db.execute(_lookup(column, db.dialect.name == "sqlite"), {"keys": list(keys)})
 
 
 @cache
 def _lookup(column: sa.Column[str], is_sqlite: bool) -> sa.Select[Any]:
     if is_sqlite:
-        return column.table.select().where(column.in_(sa.bindparam("keys", expanding=True)))
+        keys = sa.func.json_each(sa.bindparam("keys", type_=sa.JSON)).table_valued("value")
+        return column.table.select().where(column.in_(sa.select(keys.c.value)))
     return column.table.select().where(column == sa.any_(sa.bindparam("keys", type_=sa.ARRAY(sa.Text))))
 
 
@@ -59,6 +60,9 @@ def _copy(db: sa.Connection, statement: str, rows: list[tuple[Any, ...]]) -> Non
 def _converter(column: sa.Column[Any], is_sqlite: bool) -> Callable[[Any], Any] | None:
     if isinstance(column.type, sa.JSON):
         return lambda value: None if value is None else json.dumps(value)
+    if is_sqlite and isinstance(column.type, sa.Boolean):
+        # The driver would search for an adapter for each.
+        return {False: 0, True: 1}.get
     return _as_sqlite_time if is_sqlite and isinstance(column.type, Moment) else None
 
 

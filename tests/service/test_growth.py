@@ -2,9 +2,14 @@
 
 from datetime import timedelta
 
+import pytest
+import sqlalchemy as sa
+
+from asklater.service import intake
 from asklater.service.outbox import take_turn
 from asklater.service.transport import trim_decisions
 from asklater.wire.queue import BATCH
+from tests.service.rig import pick
 from tests.support.packets import packet
 
 
@@ -17,6 +22,46 @@ def test_a_backlog_of_several_batches_gets_one_receipt_each_in_order(each_databa
         "resolved" if n % 3 == 2 else "pending" for n in range(len(entries))
     ]
     assert not rig.redis.keys(rig.keys.receipt("*")) and rig.redis.xlen(rig.keys.inbox) == 0
+
+
+def test_a_failed_commit_in_a_backlog_gives_no_entry_the_receipt_of_another(each_database, monkeypatch):
+    rig = each_database
+    rig.drain()
+    entries = [rig.push(packet(f"p-{n}", task_id=f"T-{n}")) for n in range(4 * BATCH)]
+    rig.consumer.step()
+
+    def fail(_connection):
+        raise sa.exc.OperationalError("COMMIT", None, OSError("disk full"))
+
+    with monkeypatch.context() as patch, pytest.raises(sa.exc.OperationalError):
+        patch.setattr(rig.database.engine.dialect, "do_commit", fail)
+        rig.consumer.step()
+    rig.drain()
+    assert [pick(rig.receipt(entry), "id", "budget_remaining") for entry in entries] == [
+        (f"p-{n}", 1) for n in range(len(entries))
+    ]
+
+
+def test_an_entry_that_breaks_the_parser_deep_in_a_backlog_fails_alone(rig, monkeypatch):
+    def parse(model, raw, name, usual=intake.parse):
+        if b"unforeseen" in raw:
+            raise MemoryError
+        return usual(model, raw, name)
+
+    monkeypatch.setattr(intake, "parse", parse)
+    batch = [packet(f"p-{n}", task_id=f"T-{n}") for n in range(4 * BATCH)]
+    batch[3 * BATCH] = packet("unforeseen")
+    states = [receipt["status"] for receipt in rig.send_all(batch)]
+    assert states == ["invalid" if n == 3 * BATCH else "pending" for n in range(len(batch))]
+
+
+def test_ids_that_look_like_json_or_lie_beyond_ascii_are_found_again(each_database):
+    names = ["1", "1.0", "null", '["a"]', 'a"b', "a\\u0062", "a\nb", "é", "e\u0301", "🦉"]
+    batch = [packet(name, task_id=name) for name in names]
+    for _ in range(2):
+        receipts = each_database.send_all(batch)
+        assert [pick(receipt, "id", "status") for receipt in receipts] == [(n, "pending") for n in names]
+    assert [each_database.budget(name) for name in names] == [1] * len(names)
 
 
 def test_a_withdrawal_finds_a_packet_that_another_process_still_holds(postgres_url, redis_url, start):
