@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -59,10 +58,10 @@ class Bench:
         self.redis.close()
 
     def queue_up(self, count):
-        """The service is stopped meanwhile, so that it finds them all waiting."""
-        self._process.send_signal(signal.SIGSTOP)
-        fill_inbox(self.redis, count)
-        self._process.send_signal(signal.SIGCONT)
+        """Swaps a full stream for the drained inbox, so that the service finds them all waiting."""
+        self.redis.xgroup_create("staged", "asklater", id="0", mkstream=True)
+        fill_inbox(self.redis, count, "staged")
+        self.redis.rename("staged", KEYS.inbox)
 
     def backlog(self):
         return self.redis.xlen(KEYS.inbox)
