@@ -20,9 +20,18 @@ _BY_SEQ = packets.select().where(packets.c.seq.in_(sa.bindparam("seqs", expandin
 _UPDATE = packets.update().where(packets.c.seq == sa.bindparam("this"))
 _UPDATE_PENDING = _UPDATE.where(PENDING)
 # These are polled. Without the ordering, PostgreSQL may scan the queue in the hope of an early match.
-_SEQS, _NOW = sa.select(packets.c.seq), sa.bindparam("now", type_=packets.c.expires_at.type)
-_LAPSED = _SEQS.where(packets.c.lease_until <= _NOW).order_by(packets.c.lease_until).limit(256)
-_ANY_OVERDUE = _SEQS.where(PENDING, packets.c.expires_at <= _NOW).order_by(packets.c.expires_at).limit(1)
+_LAPSED = (
+    sa.select(packets.c.seq)
+    .where(packets.c.lease_until <= sa.bindparam("now"))
+    .order_by(packets.c.lease_until)
+    .limit(256)
+)
+_ANY_OVERDUE = (
+    sa.select(packets.c.seq)
+    .where(PENDING, packets.c.expires_at <= sa.bindparam("now"))
+    .order_by(packets.c.expires_at)
+    .limit(1)
+)
 
 
 def load(db: sa.Connection, query: sa.Executable, values: dict[str, Any] | None = None) -> list[Record]:
