@@ -37,6 +37,7 @@ try:
     from asklater.service import deciding, editing
     from asklater.service.context import Context
     from asklater.service.expiry import expire_overdue, sweep
+    from asklater.service.heartbeat import NoOutages
     from asklater.service.performing import sweep_leases
     from asklater.service.resolving import mark_shown
     from asklater.service.startup import adopt_config
@@ -129,7 +130,7 @@ class Reviewer:
             if record.pending:
                 record.expires_at = min(record.expires_at, now)
                 records.save_pending(db, [record], "expires_at")
-                expire_overdue(db, self._context.config, [record], now)
+                expire_overdue(db, self._context, [record], now)
         return self._published(record)
 
     def _decide(self, record: Record, answer: Answer, first: int = 1) -> Status:
@@ -208,7 +209,7 @@ def asklater_reviewer(
         environment.setenv("ASKLATER_DATABASE_URL", database_url)
         queue = stack.enter_context(closing(Queue(url, keys)))
         queue.redis.flushall()
-        context = Context(stack.enter_context(closing(Database(database_url))), config)
+        context = Context(stack.enter_context(closing(Database(database_url))), config, heartbeat=NoOutages())
         migrate(context.database)
         adopt_config(context)
         publisher = Publisher(context, queue)

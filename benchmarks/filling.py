@@ -19,6 +19,7 @@ from asklater.domain.times import utc_now
 from asklater.service.context import Context
 from asklater.service.deciding import decide
 from asklater.service.expiry import sweep
+from asklater.service.heartbeat import NoOutages
 from asklater.service.intake import take_in
 from asklater.service.resolving import mark_shown
 from asklater.service.startup import adopt_config
@@ -87,7 +88,7 @@ class _Sample:
 
     def __init__(self, database, now):
         self.now, self._random = now, random.Random(0)
-        self.context = Context(database, CONFIG, lambda: self.now)
+        self.context = Context(database, CONFIG, lambda: self.now, NoOutages())
 
     def live_a_sprint(self, size):
         start = self.now

@@ -89,7 +89,7 @@ def byline(record: Record, frame: Frame) -> str:
 
 def on_silence(record: Record, frame: Frame) -> str:
     """What happens if nobody answers, and when, as markup."""
-    default = at_deadline(record.packet, record.risk, missed_showing=False)
+    default = at_deadline(record.packet, record.risk)
     number = option_number(record.packet, default.option_key)
     if default.outcome == Outcome.ABORT_BRANCH:
         fate = "the branch is aborted and nothing runs"

@@ -12,6 +12,10 @@ _LINES_A_BLOCK = 6
 _TOPICS: dict[str, str] = {
     Topic.DEAD_LETTER: "couldn't be resumed",
     Topic.INTERRUPTED: "interrupted while running",
+    Topic.LOST_CLICK: "held back, as a click was lost",
+    Topic.RESTORED: "held back, as the database was restored",
+    Topic.OUTAGE: "held back by an outage",
+    Topic.DELETED: "held back, as the card was deleted",
     Topic.NEVER_SHOWN: "timed out, never shown",
     Topic.TIMEOUT: "timed out",
     Topic.OVER_BUDGET: "over budget",

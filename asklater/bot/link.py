@@ -2,6 +2,7 @@
 
 import logging
 import socket
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -15,6 +16,7 @@ from asklater.domain.errors import SetupError
 
 log = logging.getLogger(__name__)
 
+_SILENCE_SECONDS = 2.5
 _APP_TOKEN_ADVICE = "Create an app-level token with connections:write on the app's Basic Information page."
 
 
@@ -29,6 +31,10 @@ class Link:
     def is_up(self) -> bool:
         """Whether clicks can arrive."""
         return self.has_signed_in
+
+    def is_listening(self) -> bool:
+        """Whether a click would arrive at this moment."""
+        return self.is_up and not self.is_stopping
 
     def report_changes(self) -> None:
         if self.has_signed_in and self.is_up != self._was_up:
@@ -60,6 +66,9 @@ class Link:
         self.has_signed_in = True
         self._report()
 
+    def ping(self) -> None:
+        pass
+
     def _open(self) -> None:
         pass
 
@@ -83,11 +92,28 @@ class SocketLink(Link):
         self._socket.proxy = bot.client.proxy
         # The SDK recurses once for each read, so with its 1 KB many clicks at once would overflow the stack.
         self._socket.receive_buffer_size = 2**17
+        self._pong: object = None
+        self._heard_at = 0.0
 
     @property
     def is_up(self) -> bool:
         """A firewall can refuse the socket while the Web API works."""
         return self.has_signed_in and self._socket.is_connected()
+
+    def is_listening(self) -> bool:
+        """A cut line looks open for twenty seconds to the SDK, so this goes by the answers to `ping`."""
+        session = self._socket.current_session
+        if session is None or not super().is_listening():
+            return False
+        if (pong := (session.session_id, session.last_ping_pong_time)) != self._pong:
+            self._pong, self._heard_at = pong, time.monotonic()
+        return time.monotonic() - self._heard_at < _SILENCE_SECONDS
+
+    def ping(self) -> None:
+        if session := self._socket.current_session:
+            with suppress(*FAULTS):
+                # In the SDK's own form, from which it reads the time back.
+                session.ping(f"{session.session_id}:{time.time()}")
 
     def _open(self) -> None:
         with _checking("SLACK_APP_TOKEN", _APP_TOKEN_ADVICE):

@@ -2,6 +2,7 @@
 
 import ipaddress
 import math
+from collections import Counter
 from dataclasses import dataclass
 from http.client import HTTPException
 from time import monotonic
@@ -36,13 +37,14 @@ _MAY_HAVE_WORKED = ("fatal_error", "internal_error", "request_timeout", "service
 _REPLIES = ("views.open", "views.update", "views.publish", "chat.postEphemeral")
 
 
-class _Client(WebClient):
+class SlackClient(WebClient):
     """While a reply's Retry-After lasts, its method is refused here, as Slack would refuse it."""
 
     def __init__(self, token: str, api_url: str) -> None:
         # The SDK's own retry would send a digest twice after a dropped connection.
         super().__init__(token, base_url=api_url, timeout=TIMEOUT_SECONDS, retry_handlers=[])
         self._pauses: dict[str, float] = {}
+        self.failures: Counter[str] = Counter()  # by Slack's error code, for the metrics
 
     def api_call(self, api_method: str, **arguments: Any) -> SlackResponse:
         if (left := self._pauses.get(api_method, -math.inf) - monotonic()) > 0:
@@ -58,14 +60,16 @@ class _Client(WebClient):
             refusal.validate()  # type: ignore[no-untyped-call]
         try:
             return super().api_call(api_method, **arguments)
-        except SlackApiError as error:
-            if api_method in _REPLIES and (pause := Failure.of(error).retry_after):
-                self._pauses[api_method] = monotonic() + pause
+        except FAULTS as error:
+            failure = Failure.of(error)
+            self.failures[failure.code] += 1
+            if api_method in _REPLIES and failure.retry_after:
+                self._pauses[api_method] = monotonic() + failure.retry_after
             raise
 
 
-def web_client(token: str, api_url: str) -> WebClient:
-    client = _Client(token, api_url)
+def web_client(token: str, api_url: str) -> SlackClient:
+    client = SlackClient(token, api_url)
     # The SDK takes HTTPS_PROXY and ignores NO_PROXY.
     host = urlsplit(api_url).hostname or ""
     if proxy_bypass(host) or _is_loopback(host):

@@ -8,6 +8,7 @@ from typing import Any
 
 from asklater.domain.config import Config
 from asklater.domain.masking import masked
+from asklater.domain.outages import Doubt
 from asklater.domain.packet import Packet
 from asklater.domain.record import Record
 from asklater.domain.rules import at_deadline
@@ -89,7 +90,7 @@ def fields(record: Record, config: Config, now: datetime) -> Iterator[Field]:
 
 
 def _waiting(record: Record, now: datetime) -> Iterator[Field]:
-    seen, unseen = (at_deadline(record.packet, record.risk, missed) for missed in (False, True))
+    seen, unseen = (at_deadline(record.packet, record.risk, doubt) for doubt in (None, Doubt.NEVER_SHOWN))
     deadline = f"{local(record.expires_at)} ({time_left(record, now)})"
     if record.starts_when_shown and record.shown_at is None:
         deadline += f", or {record.packet.timeout} after it is first shown if that is sooner"

@@ -23,6 +23,10 @@ class Topic(StrEnum):
 
     DEAD_LETTER = "dead_letter"
     INTERRUPTED = "interrupted"
+    LOST_CLICK = "lost_click"
+    RESTORED = "restored"
+    OUTAGE = "outage"
+    DELETED = "deleted"
     NEVER_SHOWN = "never_shown"
     TIMEOUT = "timeout"
     OVER_BUDGET = "over_budget"

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from asklater.domain.config import Budget, Policy
+from asklater.domain.outages import DOUBT_RULES, Doubt
 from asklater.domain.packet import Packet
 from asklater.domain.risk import Risk
 from asklater.domain.status import Outcome, Source
@@ -62,14 +63,13 @@ def at_intake(
         return Wait("within budget", spends_budget=True)
     fallbacks = policy.over_budget_fallback
     fallback = fallbacks.irreversible if risk.irreversible else fallbacks.reversible
-    own = at_deadline(packet, risk, missed_showing=False)
+    own = at_deadline(packet, risk)
     if _BOLDNESS.index(own.outcome) < _BOLDNESS.index(_DEFAULTS[fallback]):
         return replace(own, source=Source.OVER_BUDGET, rule=f"over budget, and {own.rule}")
     return _default(packet, _DEFAULTS[fallback], Source.OVER_BUDGET, f"over_budget_fallback: {fallback}")
 
 
-def at_deadline(packet: Packet, risk: Risk, missed_showing: bool) -> Decision:
-    """`missed_showing`: nobody saw it although its post was due. An outage isn't consent."""
+def at_deadline(packet: Packet, risk: Risk, doubt: Doubt | None = None) -> Decision:
     outcome, rule = _DEFAULTS[packet.default_action], f"default_action: {packet.default_action}"
     if risk.irreversible:
         outcome, rule = Outcome.ABORT_BRANCH, "irreversible"
@@ -78,8 +78,8 @@ def at_deadline(packet: Packet, risk: Risk, missed_showing: bool) -> Decision:
             outcome, rule = Outcome.SAFE_OPTION, "low confidence"
         elif risk.must_escalate:
             outcome, rule = Outcome.SAFE_OPTION, "must_escalate"
-        elif missed_showing:
-            outcome, rule = Outcome.SAFE_OPTION, "never shown although its post was due"
+        elif doubt:
+            outcome, rule = Outcome.SAFE_OPTION, DOUBT_RULES[doubt]
     return _default(packet, outcome, Source.TIMEOUT, rule)
 
 

@@ -24,12 +24,13 @@ from asklater.runtime.embedded import EmbeddedQueue
 from asklater.runtime.preflight import check_redis, check_routing_keys, open_database, open_queue, required
 from asklater.runtime.settings import Settings
 from asklater.runtime.workers import Guarded, Worker, at_most
-from asklater.scheduler.jobs import Job, schedule
+from asklater.scheduler.jobs import Job
 from asklater.service.backup import call_backups
 from asklater.service.context import Context
 from asklater.service.digesting import open_due_digests
-from asklater.service.expiry import sweep
+from asklater.service.expiry import keep_time, sweep
 from asklater.service.measuring import close_sprint
+from asklater.service.open_clicks import OpenClicks
 from asklater.service.performing import sweep_leases
 from asklater.service.startup import adopt_config
 from asklater.service.transport import Consumer, Publisher, trim_decisions
@@ -84,11 +85,13 @@ class Service:
             self.queue = open_queue(settings)
             stack.callback(self.queue.close)
             check_redis(self.queue)
+            self.context.clicks = OpenClicks(self.queue)
             adopt_config(self.context)
             self.publisher = Publisher(self.context, self.queue)
             self.consumer = Consumer(self.context, self.queue, self.publisher)
             self.courier = Courier(self.context, self.bot.client)
             self.link: Link = HttpLink(self.bot, secret) if self._http else SocketLink(self.bot, secret)
+            self.context.heartbeat.is_listening = self.link.is_listening
             stack.callback(at_most, 1, self.link.close)
             self._bind(stack)
             self._stack = stack.pop_all()
@@ -130,27 +133,27 @@ class Service:
             publishing,
             sending,
         ]
-        jobs = [
-            Job(1, Guarded("Expiry", lambda: sweep(context))),
-            Job(1, Guarded("Watching leases", lambda: sweep_leases(context))),
-            Job(1, Guarded("Opening digests", self._open_digests)),
-            Job(2, Guarded("Upkeep", self._keep_up)),
-            Job(2, Guarded("Refreshing App Home", lambda: refresh_homes(context, self.bot.client))),
-            Job(2, Guarded("Calling backups", lambda: call_backups(context))),
-            Job(2, Guarded("PagerDuty", lambda: send_alerts(context, self._settings.pagerduty_url))),
-            Job(60, Guarded("Closing the sprint", lambda: close_sprint(context))),
-            Job(10, Guarded("Reading user groups", lambda: keep_groups_fresh(context, self.bot.client))),
-            Job(600, Guarded("Trimming decisions", lambda: trim_decisions(context, self.queue))),
+        timed = [
+            (1, Guarded("The heartbeat", lambda: keep_time(context))),
+            (1, Guarded("Pinging Slack", self.link.ping)),
+            (1, Guarded("Expiry", lambda: sweep(context))),
+            (1, Guarded("Watching leases", lambda: sweep_leases(context))),
+            (1, Guarded("Opening digests", self._open_digests)),
+            (2, Guarded("Upkeep", self._keep_up)),
+            (2, Guarded("Refreshing App Home", lambda: refresh_homes(context, self.bot.client))),
+            (2, Guarded("Calling backups", lambda: call_backups(context))),
+            (2, Guarded("PagerDuty", lambda: send_alerts(context, self._settings.pagerduty_url))),
+            (60, Guarded("Closing the sprint", lambda: close_sprint(context))),
+            (10, Guarded("Reading user groups", lambda: keep_groups_fresh(context, self.bot.client))),
+            (600, Guarded("Trimming decisions", lambda: trim_decisions(context, self.queue))),
         ]
-        self._scheduler = schedule(jobs)
+        self._jobs = [Job(seconds, task.name, task) for seconds, task in timed]
         self._stack.callback(self._stop)
         self._loops += [worker.step for worker in self.workers]
-        self._loops += [job.run for job in jobs if isinstance(job.run, Guarded)]
-        self._threads += [*self.workers, *(server.thread for server in self.servers.values())]
+        self._loops += [task for _, task in timed]
+        self._threads += [*self.workers, *self._jobs, *(server.thread for server in self.servers.values())]
         for thread in self._threads:
             thread.start()
-        self._scheduler.start()
-        self._threads.append(self._scheduler._thread)
         signing_in = threading.Thread(target=Guarded("Connecting to Slack", self._connect), daemon=True)
         signing_in.start()
         while signing_in.is_alive() and not (stopping and stopping.is_set()):
@@ -158,7 +161,8 @@ class Service:
         if self.fatal:
             raise self.fatal
         if not (self.link.has_signed_in or signing_in.is_alive()):
-            self._scheduler.add_job(Guarded("Connecting to Slack", self._connect), "interval", seconds=3)
+            self._jobs.append(Job(3, "Connecting to Slack", Guarded("Connecting to Slack", self._connect)))
+            self._jobs[-1].start()
 
     def _send(self) -> bool:
         self.context.database.give_way()
@@ -177,17 +181,20 @@ class Service:
             self._embedded.ensure_running()
 
     def _connect(self) -> None:
+        if self.link.has_signed_in:
+            return
         try:
             self.link.connect()
         except SetupError as error:
             self.fatal = error
+        keep_time(self.context)
 
     def _stop(self) -> None:
         """Clicks end first, so that the loops are still there to pass on the last of them."""
         draining = [lambda: self.servers[http].drain(_CLICK_SECONDS)] if (http := self._http) else []
         at_most(_CLICK_SECONDS, self.link.drain, *draining)
-        if self._scheduler.running:
-            self._scheduler.shutdown(wait=False)
+        for job in self._jobs:
+            job.stop()
         for worker in self.workers:
             worker.stop()
         last_statuses = Guarded("Writing to Redis", self.publisher.step)

@@ -13,6 +13,7 @@ from asklater.domain.rules import Decision
 from asklater.domain.status import Outcome, Problem, Source, State
 from asklater.domain.text import canonical, fingerprint
 from asklater.service.admission import TASK_CANCELLED, invalid
+from asklater.service.context import Context
 from asklater.service.expiry import expire_overdue
 from asklater.service.resolving import resolve
 from asklater.storage import audit, records
@@ -25,22 +26,22 @@ Receipt = dict[str, Any]
 _WITHDRAWN = Decision(Outcome.WITHDRAWN, Source.AGENT, "withdrawn by the agent")
 
 
-def withdraw(db: sa.Connection, config: Config, message: Withdrawal, now: datetime) -> Receipt:
+def withdraw(db: sa.Connection, context: Context, message: Withdrawal, now: datetime) -> Receipt:
     record = records.by_id(db, [message.id]).get(message.id)
     if record is None:
         return invalid([Problem(field="id", message="is no packet's id; check it, or send the packet first")])
-    if record.pending and not expire_overdue(db, config, [record], now):
-        resolve(db, config, [(record, _WITHDRAWN)], now)
-    return record.status(config, now)
+    if record.pending and not expire_overdue(db, context, [record], now):
+        resolve(db, context.config, [(record, _WITHDRAWN)], now)
+    return record.status(context.config, now)
 
 
-def end_task(db: sa.Connection, config: Config, message: TaskUpdate, now: datetime) -> Receipt:
+def end_task(db: sa.Connection, context: Context, message: TaskUpdate, now: datetime) -> Receipt:
     found = db.execute(task_ends.select().where(task_ends.c.task_id == message.task_id)).mappings().first()
     before: dict[str, Any] = dict(found) if found else dict.fromkeys(task_ends.c.keys())
     row = before | {"task_id": message.task_id, "status": message.status}
     # A task counts once, in the sprint of its first completion.
     if before["completed_at"] is None:
-        row |= _place_in_sprint(db, config, message, now)
+        row |= _place_in_sprint(db, context.config, message, now)
     if before["status"] != message.status:
         row |= (
             {"cancelled_at": now}
@@ -50,8 +51,8 @@ def end_task(db: sa.Connection, config: Config, message: TaskUpdate, now: dateti
         audit.append(db, [audit.Event(now, f"task_{message.status}", "agent", task_id=message.task_id)])
     upsert(db, task_ends, [row])
     while message.status == "cancelled" and (waiting := records.pending_of_task(db, message.task_id, 500)):
-        expire_overdue(db, config, waiting, now)
-        resolve(db, config, [(record, TASK_CANCELLED) for record in waiting if record.pending], now)
+        expire_overdue(db, context, waiting, now)
+        resolve(db, context.config, [(record, TASK_CANCELLED) for record in waiting if record.pending], now)
     return {"status": State.ACCEPTED, "task_id": message.task_id}
 
 
@@ -69,7 +70,7 @@ def _place_in_sprint(db: sa.Connection, config: Config, task: TaskUpdate, now: d
     }
 
 
-def take_note(db: sa.Connection, config: Config, note: Note, now: datetime) -> Receipt:
+def take_note(db: sa.Connection, context: Context, note: Note, now: datetime) -> Receipt:
     content = fingerprint(canonical(note.model_dump()))
     earlier = db.scalar(sa.select(notes.c.fingerprint).where(notes.c.id == note.id))
     if earlier is None:
@@ -78,7 +79,10 @@ def take_note(db: sa.Connection, config: Config, note: Note, now: datetime) -> R
             now, "note", note.raised_by, task_id=note.task_id, rule="the agent's own decision"
         )
         event.detail = note.model_dump(include={"id", "raised_by", "decision", "reason"})
-        event.route, event.topic = route_for(config, note.raised_by, note.task_id).name, Topic.NOTE.value
+        event.route, event.topic = (
+            route_for(context.config, note.raised_by, note.task_id).name,
+            Topic.NOTE.value,
+        )
         audit.append(db, [event])
     elif earlier != content:
         return invalid(
@@ -87,7 +91,7 @@ def take_note(db: sa.Connection, config: Config, note: Note, now: datetime) -> R
     return {"status": State.ACCEPTED, "id": note.id, "task_id": note.task_id}
 
 
-def tell_budget(db: sa.Connection, config: Config, query: BudgetQuery, now: datetime) -> Receipt:
+def tell_budget(db: sa.Connection, context: Context, query: BudgetQuery, now: datetime) -> Receipt:
     owner = (query.task_id, query.run_id)
-    remaining = Ledger(db, config.escalation_policy.budget, [owner]).remaining(*owner)
+    remaining = Ledger(db, context.config.escalation_policy.budget, [owner]).remaining(*owner)
     return {"status": State.ACCEPTED, "task_id": query.task_id, "budget_remaining": remaining}

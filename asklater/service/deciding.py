@@ -11,6 +11,7 @@ from asklater.domain import answers
 from asklater.domain.answers import Answer, Choose, Edit, Person, Ref, Reject, Result, Verdict, WriteIn
 from asklater.domain.config import Config
 from asklater.domain.limits import Conflict, beyond_limits
+from asklater.domain.outages import Doubt
 from asklater.domain.record import Record
 from asklater.domain.risk import assess
 from asklater.domain.rules import Decision
@@ -20,7 +21,7 @@ from asklater.service.context import Context
 from asklater.service.expiry import expire_overdue
 from asklater.service.resolving import mark_shown, resolve
 from asklater.service.reviewers import may_decide
-from asklater.storage import audit, messages, precedents, records
+from asklater.storage import audit, doubts, messages, precedents, records
 
 _NEEDS_OPTIONS = Conflict(None, "Several people must agree on this, so choose an option or reject it.")
 _TOO_LONG = Conflict(None, f"Write at most {answers.LONGEST_NOTE:,} characters.")
@@ -56,13 +57,23 @@ def check(db: sa.Connection, config: Config, target: Ref | str, person: Person, 
     return Result(Verdict.TOO_LATE if record.expires_at <= now else Verdict.ALLOWED, record)
 
 
-def decide(context: Context, target: Ref | str, person: Person, answer: Answer, via: str = "slack") -> Result:
+def decide(
+    context: Context,
+    target: Ref | str,
+    person: Person,
+    answer: Answer,
+    via: str = "slack",
+    made_at: datetime | None = None,
+) -> Result:
+    """`made_at` is when the person clicked, if Slack says. A frozen replica gets that click late."""
     # The time of arrival: waiting for the writer's turn doesn't make a click late.
     now, config = context.clock(), context.config
     with context.database.write() as db:
         result = check(db, config, target, person, now)
         record = result.record
-        if record is None or not record.pending or expire_overdue(db, config, [record], now):
+        if record and result.verdict is Verdict.TOO_LATE and min(now, made_at or now) < record.expires_at:
+            doubts.add(db, [record.id], Doubt.LOST_CLICK)
+        if record is None or not record.pending or expire_overdue(db, context, [record], now):
             return result
         is_current = not isinstance(target, Ref) or target == Ref.of(record)
         return _Answering(db, config, record, person, via, now, is_current).take(answer)

@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from asklater.domain.config import Config, Route
+from asklater.domain.outages import Doubt
 from asklater.domain.posts import Kind, Topic
 from asklater.service.context import Context
 from asklater.service.expiry import sweep
@@ -15,7 +16,7 @@ from asklater.storage import audit, digests, facts, messages, records
 
 REPORT_LINES = 10
 _COUNTS_AS_LATE = timedelta(minutes=10)
-_ALWAYS_REPORTED = [Topic.NEVER_SHOWN, Topic.TIMEOUT]  # and whatever needs follow-up
+_ALWAYS_REPORTED = [*map(Topic, Doubt), Topic.TIMEOUT]  # and whatever needs follow-up
 _SPOT_CHECKED = [Topic.OVER_BUDGET, Topic.NEVER_ESCALATE, Topic.STANDING_ANSWER]
 
 

@@ -1,18 +1,30 @@
-"""Silence: packets that reach their deadline take their default."""
+"""Silence: packets that reach their deadline take their default, unless an answer may have been lost."""
 
 from collections.abc import Sequence
 from datetime import datetime
 
 import sqlalchemy as sa
 
-from asklater.domain.config import Config
+from asklater.domain.outages import LONGEST_AFTERMATH, Doubt
 from asklater.domain.record import Record
 from asklater.domain.rules import at_deadline
 from asklater.service.context import Context
 from asklater.service.resolving import resolve
-from asklater.storage import digests, records
+from asklater.storage import digests, doubts, records
 
 _BATCH = 256
+
+
+def keep_time(context: Context) -> None:
+    """Once a second: show that a click could be recorded now, and record those that couldn't be."""
+    try:
+        with context.database.write() as db:
+            context.heartbeat.beat(db, context.clock())
+            noted = context.clicks.note(db)
+    except Exception:
+        context.heartbeat.interrupt()
+        raise
+    context.clicks.forget(noted)
 
 
 def sweep(context: Context) -> None:
@@ -20,12 +32,17 @@ def sweep(context: Context) -> None:
         with context.database.read() as db:
             if not records.any_overdue(db, context.clock()):
                 return
+        context.clicks.collect(context.database)
         with context.database.write() as db:
             now = context.clock()
-            expire_overdue(db, context.config, records.overdue(db, now, _BATCH), now)
+            overdue = records.overdue(db, context.heartbeat.known_until(db, now), _BATCH)
+            # A click that is waiting for its turn to write may have come in time.
+            clicked = context.clicks.packets_in_flight()
+            if not expire_overdue(db, context, [each for each in overdue if each.seq not in clicked], now):
+                return
 
 
-def expire_overdue(db: sa.Connection, config: Config, pending: Sequence[Record], now: datetime) -> bool:
+def expire_overdue(db: sa.Connection, context: Context, pending: Sequence[Record], now: datetime) -> bool:
     """Resolve those that are past their deadline, and say whether any was.
 
     Whatever touches a packet calls this first, so nothing depends on when the sweep runs.
@@ -33,13 +50,33 @@ def expire_overdue(db: sa.Connection, config: Config, pending: Sequence[Record],
     overdue = [record for record in pending if record.expires_at <= now]
     if not overdue:
         return False
-    since = min(record.raised_at for record in overdue)
-    opened = {route: digests.opened_between(db, route, since, now) for route in {r.route for r in overdue}}
-    decided = []
+    doubted = _doubts(db, context, overdue)
     for record in overdue:
+        record.tighten(context.config)
+    decided = [(each, at_deadline(each.packet, each.risk, doubted[each.seq])) for each in overdue]
+    resolve(db, context.config, decided, now)
+    return True
+
+
+def _doubts(db: sa.Connection, context: Context, overdue: Sequence[Record]) -> dict[int, Doubt | None]:
+    now, first_raised = context.clock(), min(record.raised_at for record in overdue)
+    context.clicks.note(db)
+    recorded = doubts.about(db, [record.id for record in overdue])
+    deleted = doubts.with_every_card_deleted(db, [record.seq for record in overdue])
+    routes = {record.route for record in overdue}
+    opened = {route: digests.opened_between(db, route, first_raised, now) for route in routes}
+    earliest = min(record.expires_at for record in overdue) - LONGEST_AFTERMATH
+    outages = context.heartbeat.outages(db, earliest, now)
+
+    def doubt(record: Record) -> Doubt | None:
         posts_due = [record.due_at, *opened[record.route]]
         was_due = any(at and record.raised_at <= at <= record.expires_at for at in posts_due)
-        record.tighten(config)
-        decided.append((record, at_deadline(record.packet, record.risk, was_due and record.shown_at is None)))
-    resolve(db, config, decided, now)
-    return True
+        if record.id in recorded:
+            return recorded[record.id]
+        if was_due and record.shown_at is None:
+            return Doubt.NEVER_SHOWN
+        if any(outage.casts_doubt_on(record.raised_at, record.expires_at) for outage in outages):
+            return Doubt.OUTAGE
+        return Doubt.DELETED if record.seq in deleted else None
+
+    return {record.seq: doubt(record) for record in overdue}

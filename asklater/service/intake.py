@@ -10,7 +10,6 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from asklater.domain.config import Config
 from asklater.domain.effects import EffectStep
 from asklater.domain.packet import BudgetQuery, Note, Packet, TaskUpdate, Withdrawal
 from asklater.domain.precedents import PrecedentQuery
@@ -24,7 +23,7 @@ from asklater.wire.queue import Entry, Reply
 
 log = logging.getLogger(__name__)
 
-Handler = Callable[[sa.Connection, Config, Any, datetime], dict[str, Any]]
+Handler = Callable[[sa.Connection, Context, Any, datetime], dict[str, Any]]
 
 _HANDLERS: dict[str, tuple[type[BaseModel], Handler]] = {
     "task": (TaskUpdate, agent_messages.end_task),
@@ -75,7 +74,7 @@ def take_in(
         items = (parser or Parser()).items(entries)
         context.database.give_way()
         with context.database.write() as db:
-            replies = _handle(db, context.config, items, context.clock())
+            replies = _handle(db, context, items, context.clock())
             before_commit()
         return replies
     except Exception as error:
@@ -101,26 +100,26 @@ def _read(entry: Entry) -> _Item:
     return _Item(entry, name, parse(_MODELS[name], raw, name))
 
 
-def _handle(db: sa.Connection, config: Config, items: list[_Item], now: datetime) -> list[Reply]:
+def _handle(db: sa.Connection, context: Context, items: list[_Item], now: datetime) -> list[Reply]:
     """In the stream's order, so that a withdrawal finds the packet that came just before it."""
     replies: list[Reply] = []
     for are_packets, group in groupby(items, key=lambda item: item.field == "packet"):
         run = list(group)
         if are_packets:
-            admission = Admission(db, config, now, [item.parsed for item in run])
+            admission = Admission(db, context.config, now, [item.parsed for item in run])
             replies += [
                 admission.take(item.parsed, item.entry.id, _raised_at(item.entry, now)) for item in run
             ]
             admission.save()
         else:
-            replies += [Reply(_receipt(db, config, item, now), item.entry.id) for item in run]
+            replies += [Reply(_receipt(db, context, item, now), item.entry.id) for item in run]
     return replies
 
 
-def _receipt(db: sa.Connection, config: Config, item: _Item, now: datetime) -> dict[str, Any]:
+def _receipt(db: sa.Connection, context: Context, item: _Item, now: datetime) -> dict[str, Any]:
     if item.parsed.message is None:
         return invalid(item.parsed.errors, item.parsed)
-    receipt = _HANDLERS[item.field][1](db, config, item.parsed.message, now)
+    receipt = _HANDLERS[item.field][1](db, context, item.parsed.message, now)
     return receipt | {"warnings": item.parsed.warnings} if item.parsed.warnings else receipt
 
 

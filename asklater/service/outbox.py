@@ -13,7 +13,7 @@ from asklater.domain.record import Record
 from asklater.service import digesting
 from asklater.service.context import Context
 from asklater.service.resolving import mark_shown
-from asklater.storage import facts, messages, sending
+from asklater.storage import doubts, facts, messages, sending
 from asklater.storage.messages import Message
 
 # Digests are opened once a second.
@@ -192,7 +192,7 @@ def leave_thread(context: Context, claim: Claim) -> None:
     with context.database.write() as db:
         if messages.get(db, claim.message.seq).holder == claim.holder:
             messages.change(db, claim.message.seq, holder=None, held_until=None, attempted_at=None)
-            messages.give_up(db, claim.message.parent_seq)
+            messages.give_up(db, claim.message.parent_seq, doubts.DELETED)
 
 
 def renew(context: Context, claims: Sequence[Claim]) -> None:

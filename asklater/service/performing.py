@@ -9,6 +9,7 @@ from asklater.domain.config import Config
 from asklater.domain.effects import EffectState, EffectStep, Ledger
 from asklater.domain.inquiry import inquiry_about
 from asklater.domain.limits import beyond_limits
+from asklater.domain.outages import DOUBT_RULES
 from asklater.domain.packet import Packet
 from asklater.domain.posts import Topic
 from asklater.domain.record import Record
@@ -23,13 +24,14 @@ from asklater.service.admission import Admission, invalid
 from asklater.service.context import Context
 from asklater.service.resolving import resolve
 from asklater.service.resuming import take_report
-from asklater.storage import audit, records
+from asklater.storage import audit, doubts, records
 from asklater.storage.tables import refusals, task_ends
 
 _OUTCOME_KNOWN = Decision(Outcome.WITHDRAWN, Source.AGENT, "the worker reported the outcome after all")
 
 
-def take_step(db: sa.Connection, config: Config, step: EffectStep, now: datetime) -> dict[str, Any]:
+def take_step(db: sa.Connection, context: Context, step: EffectStep, now: datetime) -> dict[str, Any]:
+    config = context.config
     record = records.by_id(db, [step.id]).get(step.id)
     if record is None and not db.scalar(sa.select(refusals.c.id).where(refusals.c.id == step.id)):
         return invalid([Problem(field="id", message="is no packet's id; check it, or send the packet first")])
@@ -117,6 +119,8 @@ def _obstacle(
         return "The task was cancelled."
     if conflicts := beyond_limits(config, record.tool, record.params):
         return f"The config has changed. {conflicts[0]}"
+    if approval.source == Source.TIMEOUT and (doubt := doubts.about(db, [record.id]).get(record.id)):
+        return f"It was approved by its timeout, but {DOUBT_RULES[doubt]}."
     risk = assess(record.packet, config)
     if approval.source != Source.HUMAN and (risk.irreversible or risk.must_escalate):
         return "No person approved it, and the policy now requires that."

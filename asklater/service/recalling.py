@@ -14,6 +14,7 @@ from asklater.domain.precedents import Precedent, PrecedentQuery
 from asklater.domain.record import Record
 from asklater.domain.status import Outcome, State
 from asklater.domain.text import one_line
+from asklater.service.context import Context
 from asklater.storage import recent_answers
 
 _MOST_EDITS = 5
@@ -26,9 +27,9 @@ _PREFACE = (
 
 
 def tell_precedents(
-    db: sa.Connection, config: Config, query: PrecedentQuery, now: datetime
+    db: sa.Connection, context: Context, query: PrecedentQuery, now: datetime
 ) -> dict[str, Any]:
-    found = [_precedent(record, config) for record in recent_answers.matching(db, query)]
+    found = [_precedent(record, context.config) for record in recent_answers.matching(db, query)]
     return {
         "status": State.ACCEPTED,
         "precedents": [each.model_dump(mode="json") for each in found],

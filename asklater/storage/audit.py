@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from asklater.domain.outages import DOUBT_RULES
 from asklater.domain.posts import ReportLine, Topic
 from asklater.domain.record import Record
 from asklater.domain.status import Outcome, Source
@@ -40,8 +41,9 @@ def resolution_of(record: Record, at: datetime) -> Event:
         record.raised_by if record.source == Source.AGENT else SERVICE
     )
     topic = None if record.source in (Source.HUMAN, Source.AGENT) else record.source
-    if record.source == Source.TIMEOUT and record.shown_at is None:
-        topic = Topic.NEVER_SHOWN.value
+    if record.source == Source.TIMEOUT:
+        usual = Topic.NEVER_SHOWN if record.shown_at is None else Topic.TIMEOUT
+        topic = next((doubt for doubt, rule in DOUBT_RULES.items() if rule == record.rule), usual).value
     detail = {name: getattr(record, name) for name in ("outcome", "option_key", "source", "approved")}
     if record.bulk:
         detail["bulk"] = True

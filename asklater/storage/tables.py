@@ -231,6 +231,7 @@ cards = sa.Table(
     sa.Column("message_seq", Serial, primary_key=True),
     sa.Column("packet_seq", Serial, primary_key=True, index=True),
     _required("position", sa.Integer),
+    sa.Column("plain", sa.Boolean),  # Slack refused its usual blocks
 )
 
 # The outbox for PagerDuty. A row lasts from the trigger until the alert is resolved.
@@ -276,4 +277,21 @@ facts = sa.Table(
     metadata,
     sa.Column("name", sa.Text, primary_key=True),
     _required("value", Json),
+)
+
+# Each unbroken stretch in which one replica could record clicks.
+uptimes = sa.Table(
+    "uptimes",
+    metadata,
+    sa.Column("token", sa.Text, primary_key=True),
+    _required("since", Moment),
+    _required("until", Moment),
+)
+
+# Packets that mustn't proceed on a timeout, because an answer may have been lost.
+doubts = sa.Table(
+    "doubts",
+    metadata,
+    sa.Column("packet_id", sa.Text, primary_key=True),
+    _required("reason", sa.Text),
 )

@@ -51,7 +51,7 @@ def settled(record):
     """A copy that a person decided, and one that timed out."""
     chosen, expired = replace(record, seq=101), replace(record, seq=102)
     chosen.settle(Decision(Outcome.OPTION, Source.HUMAN, "chosen", "a", tuple(REVIEWERS)), NOW)
-    expired.settle(at_deadline(record.packet, record.risk, missed_showing=False), NOW)
+    expired.settle(at_deadline(record.packet, record.risk), NOW)
     return [chosen, expired]
 
 

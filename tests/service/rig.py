@@ -12,6 +12,7 @@ from asklater.service.context import Context
 from asklater.service.deciding import decide
 from asklater.service.digesting import open_due_digests
 from asklater.service.expiry import sweep
+from asklater.service.heartbeat import NoOutages
 from asklater.service.resolving import mark_shown
 from asklater.service.startup import adopt_config
 from asklater.service.transport import Consumer, Publisher
@@ -48,7 +49,7 @@ class Rig:
     def restart(self, **config):
         """Forget what a process holds in memory, and start with this config."""
         sections = {"slack": SLACK, "tools": TOOLS} | config
-        self.context = Context(self.database, Config.model_validate(sections), lambda: self.now)
+        self.context = Context(self.database, Config.model_validate(sections), lambda: self.now, NoOutages())
         self.publisher = Publisher(self.context, self.queue)
         self.consumer = Consumer(self.context, self.queue, self.publisher)
         adopt_config(self.context)

@@ -11,6 +11,7 @@ from asklater.domain.times import utc_now
 from asklater.service import deciding
 from asklater.service.context import Context
 from asklater.service.expiry import sweep
+from asklater.service.heartbeat import NoOutages
 from asklater.service.performing import sweep_leases
 from asklater.service.startup import adopt_config
 from asklater.service.transport import Consumer, Publisher
@@ -32,7 +33,7 @@ class Backend:
         self.config = Config.model_validate(
             {"slack": {"channel": "C0REVIEW", "reviewers": [REVIEWER]}} | sections
         )
-        self.context = Context(Database(database_url), self.config, clock)
+        self.context = Context(Database(database_url), self.config, clock, NoOutages())
         self._queue = Queue(redis_url, Keys.from_environment(prefix))
         self._stopping = threading.Event()
         self._threads, self._faults = [], []

@@ -20,6 +20,7 @@ from asklater.service import homes, outbox
 from asklater.service.backup import call_backups
 from asklater.service.digesting import open_due_digests, request_digest
 from asklater.service.expiry import sweep
+from asklater.service.heartbeat import NoOutages
 from asklater.service.performing import sweep_leases
 from asklater.storage import records, sending
 from asklater.storage.tables import messages
@@ -56,6 +57,7 @@ class Office:
         config = config or Config.model_validate({"slack": slack} | sections)
         self.service = self._running.enter_context(Service(self.settings, config, lambda: self.now))
         self.context = self.service.context
+        self.heartbeat, self.context.heartbeat = self.context.heartbeat, NoOutages()
         self.service.link.connect()
         self.slack.wait_for(lambda: self.slack.connections)
         return self

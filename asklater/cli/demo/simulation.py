@@ -18,6 +18,7 @@ from asklater.service.context import Context
 from asklater.service.deciding import decide
 from asklater.service.digesting import open_due_digests
 from asklater.service.expiry import sweep
+from asklater.service.heartbeat import NoOutages
 from asklater.service.intake import take_in
 from asklater.service.resolving import mark_shown
 from asklater.service.startup import adopt_config
@@ -52,7 +53,9 @@ class Simulation:
             "digest": {"times": ["16:00"]},
             "sprints": {"start": _FIRST_MONDAY.date()},
         }
-        self.context = Context(database, Config.model_validate(own | sections), lambda: self._now)
+        self.context = Context(
+            database, Config.model_validate(own | sections), lambda: self._now, NoOutages()
+        )
 
     def run(self) -> "Simulation":
         migrate(self.context.database)

@@ -1,0 +1,48 @@
+"""The stretches of time in which a replica could record clicks. Outages are the gaps between them."""
+
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+
+from asklater.domain.outages import Outage, gaps
+from asklater.storage.tables import uptimes
+
+# A replica that is silent for longer was frozen, or couldn't write.
+LONGEST_PAUSE = timedelta(seconds=3)
+_KEPT = timedelta(days=100)
+
+_EXTEND = uptimes.update().where(
+    uptimes.c.token == sa.bindparam("own"),
+    uptimes.c.until.between(sa.bindparam("earliest"), sa.bindparam("latest")),
+)
+
+
+def extend(db: sa.Connection, token: str, now: datetime) -> bool:
+    """False if the stretch has been broken, by a pause or by a clock that went back."""
+    values = {"own": token, "earliest": now - LONGEST_PAUSE, "latest": now, "until": now}
+    return bool(db.execute(_EXTEND, values).rowcount)
+
+
+def begin(db: sa.Connection, token: str, now: datetime) -> None:
+    db.execute(uptimes.delete().where(uptimes.c.until < _last_end_before(now - _KEPT)))
+    db.execute(uptimes.insert(), {"token": token, "since": now, "until": now})
+
+
+def outages(db: sa.Connection, since: datetime, now: datetime) -> list[Outage]:
+    """Those that lasted past `since`, whole. One that ends at `now` may be going on, or be a pause."""
+    wanted = uptimes.c.until >= sa.func.coalesce(
+        _last_end_before(since), sa.literal(since, uptimes.c.until.type)
+    )
+    rows = db.execute(sa.select(uptimes.c.since, uptimes.c.until).where(wanted))
+    return [each for each in gaps([(row.since, row.until) for row in rows], now) if each.until > since]
+
+
+def count_listening(db: sa.Connection, now: datetime) -> int:
+    """How many replicas can record a click."""
+    recent = uptimes.c.until.between(now - LONGEST_PAUSE, now + LONGEST_PAUSE)
+    return db.scalar(sa.select(sa.func.count()).where(recent)) or 0
+
+
+def _last_end_before(moment: datetime) -> sa.ScalarSelect[datetime]:
+    earlier = uptimes.alias()
+    return sa.select(sa.func.max(earlier.c.until)).where(earlier.c.until < moment).scalar_subquery()
