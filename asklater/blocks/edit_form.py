@@ -1,7 +1,6 @@
 """The form that approves an action with changes. Like any view that approves, it shows every parameter."""
 
 import json
-from contextlib import suppress
 
 from asklater.blocks.forms import form
 from asklater.blocks.frame import Item
@@ -42,7 +41,7 @@ def edit_form(record: Record, config: Config) -> Json:
             small_print(markup(f"👥 It needs {record.approvals} people. An edit resets earlier approvals."))
         )
     for position, field in enumerate(fields):
-        blocks += [_input(position, field, _may_be_empty(field, record))] if field.editable else _fixed(field)
+        blocks += [_input(position, field)] if field.editable else _fixed(field)
     view = form(Item.EDIT, "Edit and approve", "Approve", record, blocks + _steps(record))
     if not any(field.editable for field in fields):
         return _refusal("This action has no parameter that can be edited here.")
@@ -55,16 +54,7 @@ def _refusal(why: str) -> Json:
     return modal("Can't edit this", [section(markup(f"{why} Choose *Reject…* and say what to change."))])
 
 
-def _may_be_empty(field: Field, record: Record) -> bool:
-    """Slack marks such an input "optional". Only text can be, unless its schema asks for some."""
-    action = record.packet.action
-    with suppress(LookupError, TypeError):
-        if field.text and action and (action.params_schema or {})["properties"][field.name]["minLength"] > 0:
-            return False
-    return field.kind in (Input.LINE, Input.TEXT)
-
-
-def _input(position: int, field: Field, may_be_empty: bool) -> Json:
+def _input(position: int, field: Field) -> Json:
     element: Json = {"initial_value": field.text} if field.text else {}
     match field.kind:
         case Input.CHOICE:
@@ -79,7 +69,13 @@ def _input(position: int, field: Field, may_be_empty: bool) -> Json:
         case _:
             element |= {"type": "plain_text_input", "multiline": field.kind != Input.LINE}
     hint = 'JSON, with text in "double quotes"' if field.kind == Input.JSON else ""
-    return labelled(f"{PARAM}.{position}", field.name, element, hint=hint, optional=may_be_empty)
+    return labelled(
+        f"{PARAM}.{position}",
+        field.name,
+        element,
+        hint=hint,
+        optional=field.may_be_blank and field.kind in (Input.LINE, Input.TEXT),
+    )
 
 
 def _fixed(field: Field) -> list[Json]:

@@ -27,7 +27,7 @@ from asklater.domain.times import in_words, parse_duration
 from asklater.insights.figures import Figures
 from asklater.insights.reading import Reading, percent
 from asklater.insights.suggestions import Advice
-from asklater.insights.wording import NEXT_STEPS, Suggestion, answer_of, headline, no_suggestions
+from asklater.insights.wording import NEXT_STEPS, Suggestion, answer_of, call_of, headline, no_suggestions
 
 _TOP = 5
 _MOST_BLOCKS = 46
@@ -84,15 +84,22 @@ def _suggestion(suggestion: Suggestion, frame: Frame) -> list[Json]:
     if suggestion.finding.advice == Advice.STANDING_ANSWER:
         lifetime = in_words(parse_duration(frame.config.learning.standing_answer_lifetime))
         what = f"For {lifetime}, this exact question gets this answer and reaches nobody. You can revoke it."
+        if suggestion.call:
+            what = f"For {lifetime}, this gets this answer and reaches nobody: {suggestion.call}"
         check = confirm("Make it a standing answer?", what, "Accept", style="primary")
         accept = button("Accept", f"{Act.ACCEPT}:0", str(Ref.of(suggestion.example)), confirm=check)
     return [
         DIVIDER,
         section(plain(suggestion.title), accept),
+        *_code(suggestion.call),
         small_print(plain(suggestion.evidence)),
         small_print(plain("For the spec:" if accept else NEXT_STEPS[suggestion.finding.advice])),
-        *rich_text([paragraph(span(cut(visible(suggestion.to_paste), 2500)), kind="preformatted")]),
+        *_code(suggestion.to_paste),
     ]
+
+
+def _code(text: str) -> list[Json]:
+    return rich_text([paragraph(span(cut(visible(text), 2500)), kind="preformatted")])
 
 
 def rule_list(rules: Sequence[tuple[StandingAnswer, Record]], frame: Frame) -> list[Json]:
@@ -107,6 +114,7 @@ def _rule(rule: StandingAnswer, example: Record, frame: Frame) -> list[Json]:
     until = f"active until {local_time(rule.expires_at)}" if state == ACTIVE else state
     return [
         section(plain(f"{one_line(example.packet.question, 280)} → {answer_of(example)}"), revoke),
+        *_code(call_of(example, frame.config)),
         small_print(markup(f"Rule {rule.seq}, accepted by {mention(rule.accepted_by)}, {until}")),
     ]
 

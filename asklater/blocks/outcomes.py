@@ -82,7 +82,8 @@ def option_label(packet: Packet, key: str, limit: int) -> str:
 
 def byline(record: Record, frame: Frame) -> str:
     """Who decided and when, as markup."""
-    how = "Accepted in bulk" if record.bulk else "Edited and approved" if record.changes else "Decided"
+    edited = record.changes and record.approved
+    how = "Accepted in bulk" if record.bulk else "Edited and approved" if edited else "Decided"
     who = _WITHOUT_A_PERSON.get(record.source) or f"{how} by {frame.names(record.decided_by or [])}"
     return f"{who} · {local_time(record.decided_at or frame.now)}"
 

@@ -12,6 +12,7 @@ _LINES_A_BLOCK = 6
 _TOPICS: dict[str, str] = {
     Topic.DEAD_LETTER: "couldn't be resumed",
     Topic.INTERRUPTED: "interrupted while running",
+    Topic.UNREADABLE: "held back, as it couldn't be read",
     Topic.LOST_CLICK: "held back, as a click was lost",
     Topic.RESTORED: "held back, as the database was restored",
     Topic.OUTAGE: "held back by an outage",

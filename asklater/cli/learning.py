@@ -10,7 +10,7 @@ from asklater.cli import card
 from asklater.cli.failures import refuse
 from asklater.cli.output import AsJson, print_fields, print_json, print_table, say
 from asklater.domain.times import iso
-from asklater.insights.wording import NEXT_STEPS, Suggestion, answer_of, no_suggestions
+from asklater.insights.wording import NEXT_STEPS, Suggestion, answer_of, call_of, no_suggestions
 
 if TYPE_CHECKING:
     from asklater.service.learning import Rule
@@ -30,7 +30,9 @@ def suggestions(as_json: AsJson = False) -> None:
         say(no_suggestions(context.config.learning))
     for number, each in enumerate(found):
         say("\n" * bool(number) + each.title, "bold")
-        print_fields([("Evidence", each.evidence), ("Next", NEXT_STEPS[each.finding.advice])])
+        print_fields(
+            [("Call", each.call), ("Evidence", each.evidence), ("Next", NEXT_STEPS[each.finding.advice])]
+        )
         say(each.to_paste)
 
 
@@ -40,6 +42,7 @@ def _suggestion_data(suggestion: Suggestion) -> dict[str, object]:
         "title": suggestion.title,
         "category": suggestion.example.category,
         "example_id": suggestion.example.id,
+        "call": suggestion.call or None,
         **asdict(suggestion.finding.support),
         "text": suggestion.to_paste,
     }
@@ -59,13 +62,19 @@ def rules(
         found = [each for each in learning.rules(context) if revoke in (None, each.answer.seq)]
     now = context.clock()
     if as_json:
-        print_json([_rule_data(each, now) for each in found])
+        print_json(
+            [
+                _rule_data(each, now) | {"call": call_of(each.example, context.config) or None}
+                for each in found
+            ]
+        )
     elif revoke is not None:
         say(f"Rule {revoke} is revoked. It answers no more packets, and its past answers stand.")
     elif not found:
         say("There are no standing answers. A reviewer accepts them in `/escalations suggestions`.")
     else:
-        print_table(["Rule", "State", "Until", "Route", "Question", "Answer"], (_row(r, now) for r in found))
+        rows = ([*_row(each, now), call_of(each.example, context.config)] for each in found)
+        print_table(["Rule", "State", "Until", "Route", "Question", "Answer", "Call"], rows)
 
 
 def _row(rule: "Rule", now: datetime) -> list[str]:

@@ -183,6 +183,10 @@ class Route(BaseModel):
     backup: Backup | None = None
     rule: RouteRule | None = None
 
+    def can_gather(self, approvals: int) -> bool:
+        """A user group, or `anyone`, may be any number of people."""
+        return len(set(self.reviewers)) >= approvals or any(name[0] not in "UW" for name in self.reviewers)
+
     def channel_for(self, kind: str) -> str:
         """Where a message of this kind goes."""
         return (self.backup.channel if self.backup and kind == "backup" else None) or self.channel
@@ -239,10 +243,9 @@ class Config(Section):
     @model_validator(mode="after")
     def _approvals_can_be_reached(self) -> Self:
         for route in self.all_routes.values():
-            people = set(route.reviewers)
-            if all(person[0] in "UW" for person in people) and len(people) < route.approvals:
+            if not route.can_gather(route.approvals):
                 raise ValueError(
                     f"the route {route.name!r} needs {route.approvals} approvals but has only "
-                    f"{len(people)} in `reviewers`; list more, or lower `approvals`"
+                    f"{len(set(route.reviewers))} in `reviewers`; list more, or lower `approvals`"
                 )
         return self

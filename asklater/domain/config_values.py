@@ -88,10 +88,12 @@ def _schema(schema: dict[str, Any]) -> dict[str, Any]:
 
     try:
         # The config is stored as JSON, and a limit must survive that.
-        json.dumps(schema, allow_nan=False)
+        json.loads(json.dumps(schema, allow_nan=False), parse_int=lambda digits: float(int(digits)))
         Draft202012Validator.check_schema(schema)
     except (TypeError, ValueError):
         raise ValueError("holds something that JSON doesn't have, such as a date; put it in quotes") from None
+    except OverflowError:
+        raise ValueError("holds a number that is too large to compare with") from None
     except SchemaError as error:
         raise ValueError(f"isn't a JSON Schema: {error.message}") from None
     known = {*Draft202012Validator.VALIDATORS, "then", "else"} - {"$ref", "$dynamicRef", "format"}

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
 
@@ -46,6 +46,7 @@ class Field:
     kind: Input
     text: str  # what the input holds at first; for a choice, the index
     choices: tuple[Any, ...] = ()
+    may_be_blank: bool = False
 
     @property
     def editable(self) -> bool:
@@ -56,7 +57,7 @@ def fields_of(record: Record, config: Config) -> list[Field]:
     shown = masked(record.params, record.tool, config)
     schema = (record.packet.action.params_schema if record.packet.action else None) or {}
     return [
-        _field(name, value, _rule_for(name, schema))
+        replace(_field(name, value, _rule_for(name, schema)), may_be_blank=_may_be_blank(name, value, schema))
         if canonical(shown[name]) == canonical(value)
         else Field(name, value, Input.SECRET, _as_json(shown[name]))
         for name, value in record.params.items()
@@ -122,6 +123,15 @@ def _rule_for(name: str, schema: dict[str, Any]) -> dict[str, Any]:
         return {}
 
 
+def _may_be_blank(name: str, value: Any, schema: dict[str, Any]) -> bool:
+    """An empty filter can mean "everything", so a text may be emptied only where the schema allows."""
+    if not isinstance(value, str):
+        return False
+    required = schema.get("required", [])
+    is_optional = "properties" in schema and isinstance(required, list) and name not in required
+    return not value.strip() or (is_optional and not _rule_for(name, schema).get("minLength"))
+
+
 def _field(name: str, value: Any, rule: dict[str, Any]) -> Field:
     choices = rule.get("enum", [True, False] if isinstance(value, bool) else None)
     if isinstance(choices, list) and len(choices) <= _MOST_CHOICES:
@@ -172,4 +182,6 @@ def _value(field: Field, text: str) -> Any:
     value = parsed.message.value
     if field.kind == Input.JSON and field.value is not None and type(value) is not type(field.value):
         raise ValueError(f"must stay {_KINDS[type(field.value)]}")
+    if isinstance(field.value, str) and not value.strip() and not field.may_be_blank:
+        raise ValueError("is required, so it can't be emptied")
     return value

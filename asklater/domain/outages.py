@@ -16,6 +16,7 @@ class Doubt(StrEnum):
     LOST_CLICK = "lost_click"
     DELETED = "deleted"
     RESTORED = "restored"
+    UNREADABLE = "unreadable"
 
 
 # As the audit log words them.
@@ -25,6 +26,7 @@ DOUBT_RULES = {
     Doubt.LOST_CLICK: "a click on it couldn't be recorded",
     Doubt.DELETED: "its every card was deleted",
     Doubt.RESTORED: "an answer may have been lost when the database was restored",
+    Doubt.UNREADABLE: "its stored copy can't be read",
 }
 
 

@@ -8,6 +8,8 @@ from asklater.domain.text import canonical, slug
 from asklater.domain.times import parse_duration
 
 MAX_RESUME_BYTES = 4096
+# A status carries these back, and a parked branch needs them to wake.
+RETURNED_FIELDS = ("plan_version", "resume", "pipeline")
 
 
 def _not_blank(text: str) -> str:

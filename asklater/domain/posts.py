@@ -23,6 +23,7 @@ class Topic(StrEnum):
 
     DEAD_LETTER = "dead_letter"
     INTERRUPTED = "interrupted"
+    UNREADABLE = "unreadable"
     LOST_CLICK = "lost_click"
     RESTORED = "restored"
     OUTAGE = "outage"

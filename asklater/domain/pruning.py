@@ -17,7 +17,8 @@ _KEPT_DETAILS = ("reason_class", "edits", "edited_by", "standing_answer")
 
 def without_text(record: Record) -> Record:
     # Queries know a pruned packet by this first key.
-    details: dict[str, Any] = {"pruned": record.content_key, "action_key": action_key(record.packet)}
+    call = action_key(record.packet, None if record.approved else record.params)
+    details: dict[str, Any] = {"pruned": record.content_key, "action_key": call}
     details |= {name: record.detail(name) for name in _KEPT_DETAILS if record.detail(name) is not None}
     if record.detail("params") is not None:
         details["params"] = _stand_in(record.params)

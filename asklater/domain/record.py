@@ -8,12 +8,13 @@ from typing import Any
 from asklater.domain.config import Config
 from asklater.domain.effects import EffectState, Ledger
 from asklater.domain.limits import beyond_limits
-from asklater.domain.packet import Packet
+from asklater.domain.packet import RETURNED_FIELDS, Packet
 from asklater.domain.risk import Risk, assess, rank
 from asklater.domain.rules import Decision, approves, question_key
 from asklater.domain.status import Source, State
 from asklater.domain.text import canonical, content_key
 from asklater.domain.times import iso, parse_duration
+from asklater.domain.unreadable import StandIn, stand_in
 
 
 @dataclass(slots=True)
@@ -74,7 +75,14 @@ class Record:
     @property
     def packet(self) -> Packet:
         if self._packet is None:
-            self._packet = Packet.model_validate(json.loads(self.body))
+            try:
+                self._packet = Packet.model_validate(json.loads(self.body))
+            except (ValueError, RecursionError):
+                keys = [key for key in (self.recommended_key, self.option_key) if key is not None]
+                known = {"id": self.id, "task_id": self.task_id, "raised_by": self.raised_by}
+                self._packet = stand_in(
+                    self.body, keys, self.pending, reversible=not self.irreversible, **known
+                )
         return self._packet
 
     @packet.setter
@@ -82,9 +90,18 @@ class Record:
         self._packet = parsed
 
     @property
+    def unreadable(self) -> bool:
+        return isinstance(self.packet, StandIn)
+
+    @property
+    def document(self) -> dict[str, Any]:
+        """The packet as its agent sent it."""
+        return self.packet.model_dump(exclude_unset=True) if self.unreadable else dict(json.loads(self.body))
+
+    @property
     def content_key(self) -> str:
         """The same for the same content, key order and spacing aside. It outlasts pruning."""
-        return str(self.detail("pruned") or content_key(json.loads(self.body)))
+        return str(self.detail("pruned") or content_key(self.document))
 
     @property
     def pruned(self) -> bool:
@@ -108,7 +125,7 @@ class Record:
     def changes(self) -> dict[str, tuple[Any, Any]]:
         """Each parameter that a reviewer edited, before and after."""
         proposed = self.packet.action.params if self.packet.action else {}
-        pairs = ((name, proposed[name], value) for name, value in self.detail("params", {}).items())
+        pairs = ((name, proposed.get(name), value) for name, value in self.detail("params", {}).items())
         return {name: (old, new) for name, old, new in pairs if canonical(old) != canonical(new)}
 
     @property
@@ -132,6 +149,8 @@ class Record:
     def tighten(self, config: Config) -> None:
         """Apply today's config where it is stricter than the one at intake."""
         risk = assess(self.packet, config).at_least(self.risk)
+        if self.unreadable:
+            risk = replace(risk, route=config.route(self.route).name)
         if self.tool and beyond_limits(config, self.tool, self.params):
             risk = replace(risk, must_escalate=True)
         self.irreversible, self.must_escalate = risk.irreversible, risk.must_escalate
@@ -180,11 +199,11 @@ class Record:
                     status[name] = self.detail(name)
         if self.about_seq is not None:
             status["inquiry"] = True
-        if packet.action:
-            status |= {"approved": self.approved, "tool": self.tool}
+        if self.tool:
+            status |= {"approved": self.approved and not self.unreadable, "tool": self.tool}
             if not self.pending:
                 status |= {"params": self.params, "edited": self.detail("params") is not None}
-        for name in ("plan_version", "resume", "pipeline"):
+        for name in RETURNED_FIELDS:
             if getattr(packet, name) is not None:
                 status[name] = getattr(packet, name)
         return status

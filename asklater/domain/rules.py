@@ -110,13 +110,12 @@ def remaining_budget(budget: Budget, task_spent: int, run_spent: int | None) -> 
     return max(min(left), 0) if left else None
 
 
-def action_key(packet: Packet) -> str | None:
+def action_key(packet: Packet, edited: dict[str, Any] | None = None) -> str | None:
     """The same for two packets that propose the same call in the same task and plan."""
     if packet.action is None:
         return None
-    return fingerprint(
-        canonical([packet.task_id, packet.plan_version, packet.action.tool, packet.action.params])
-    )
+    params = packet.action.params if edited is None else edited
+    return fingerprint(canonical([packet.task_id, packet.plan_version, packet.action.tool, params]))
 
 
 def question_key(packet: Packet) -> str:

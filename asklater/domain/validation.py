@@ -5,11 +5,12 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from asklater.domain.packet import Action, Option, Packet, Recommendation
@@ -47,7 +48,6 @@ class Parsed(Generic[M]):
     text: str = ""
     data: dict[str, Any] = field(default_factory=dict)
     fingerprint: str = ""  # of the bytes
-    checked: bool = False  # every field was looked at
     errors: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -57,13 +57,19 @@ class Parsed(Generic[M]):
         usable = isinstance(value, str) and 0 < len(value) <= 200 and not _UNSTORABLE.search(value)
         return value if usable else None
 
-    def sound_fields(self, *names: str) -> dict[str, Any]:
-        """Those of these fields that were given, were checked, and had no error."""
-        faulty = {re.split(r"[.\[]", problem.field)[0] for problem in self.errors}
-        checked = self.checked and len(self.errors) < MAX_PROBLEMS
-        return {
-            name: self.data[name] for name in names if checked and name in self.data and name not in faulty
-        }
+
+def sound_fields(data: dict[str, Any], *names: str) -> dict[str, Any]:
+    """Those of a packet's fields that are given and valid, whatever is wrong with the rest."""
+    sound = {}
+    for name in (name for name in names if name in data and not any(_unstorable(data[name], (name,)))):
+        with suppress(ValidationError):
+            sound[name] = _field_type(name).validate_python(data[name], strict=True)
+    return sound
+
+
+@lru_cache
+def _field_type(name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(Packet.model_fields[name].rebuild_annotation())
 
 
 def parse(model: type[M], raw: bytes, name: str = "packet") -> Parsed[M]:
@@ -108,7 +114,6 @@ def _check(parsed: Parsed[M], model: type[M], raw: bytes) -> Iterator[tuple[Path
     if _TOO_DEEP in unstorable.values():
         return
 
-    parsed.checked = True
     try:
         parsed.message = model.model_validate(data)
     except ValidationError as failure:

@@ -3,6 +3,7 @@
 from collections import Counter, deque
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from asklater.domain import rules
 from asklater.domain.answers import OPEN_ENDED_REASONS
@@ -85,7 +86,7 @@ class Replay:
         is_final = (
             record.outcome == Outcome.REJECTED and record.detail("reason_class") not in OPEN_ENDED_REASONS
         )
-        if is_final and (key := _action_key(record)):
+        if is_final and (key := _action_key(record, record.params)):
             self._rejected.add(key)
 
     def rule_began(self, rule: StandingAnswer) -> None:
@@ -156,8 +157,8 @@ class Replay:
             counts.unapproved_actions_run += fate.approved and (not record.approved or bool(record.changes))
 
 
-def _action_key(record: Record) -> str | None:
-    return record.detail("action_key") or rules.action_key(record.packet)
+def _action_key(record: Record, edited: dict[str, Any] | None = None) -> str | None:
+    return record.detail("action_key") or rules.action_key(record.packet, edited)
 
 
 def _ends_alike(record: Record, fate: Automatic) -> bool:

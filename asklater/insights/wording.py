@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from asklater.domain.config import Config, Learning
+from asklater.domain.masking import masked
 from asklater.domain.packet import option_number
 from asklater.domain.record import Record
-from asklater.domain.text import count, one_line
+from asklater.domain.text import count, one_line, visible
 from asklater.domain.times import in_words
 from asklater.insights.figures import Figures
 from asklater.insights.reading import percent
 from asklater.insights.suggestions import Advice, Finding
 
 NO_FIGURES = "There are no figures yet. They start with the first packet or completed task."
+# A call that can't be shown whole isn't offered as a standing answer.
+LONGEST_CALL = 1500
 COLUMNS = ("Escalations", "Per task", "Overridden", "Timed out", "Tasks", "Automatic")
 NEXT_STEPS = {
     Advice.STANDING_ANSWER: "Accept it in Slack with /escalations suggestions, and add this to the spec:",
@@ -29,15 +32,21 @@ class Suggestion:
     title: str
     evidence: str
     to_paste: str  # a config diff, a paragraph for the spec, or an example
+    call: str = ""  # what a standing answer would cover
 
 
 def suggestion(finding: Finding, example: Record, config: Config) -> Suggestion:
     support, category = finding.support, one_line(example.category or "", 100)
     question, answer = one_line(example.packet.question, 280), answer_of(example)
+    call = ""
     match finding.advice:
         case Advice.STANDING_ANSWER:
             title, did = f"Always answer “{answer}” to: {question}", "chose this"
-            to_paste = f"The question “{question}” is settled, so don't ask it. The answer is: {answer}."
+            call = call_of(example, config)
+            about = f", for the call {call}," if call else ""
+            to_paste = (
+                f"The question “{question}”{about} is settled, so don't ask it. The answer is: {answer}."
+            )
         case Advice.NEVER_ESCALATE:
             title, did = f"Add {category} to never_escalate", "took the recommendation"
             # The whole list, since a config that names one category loses the default ones.
@@ -51,12 +60,20 @@ def suggestion(finding: Finding, example: Record, config: Config) -> Suggestion:
         f"{support.agreeing} of {support.answers} answers {did}, from {count(support.reviewers, 'reviewer')} "
         f"on {support.days} days. The true share is likely above {percent(support.lower_bound)}."
     )
-    return Suggestion(finding, example, title, evidence, to_paste)
+    return Suggestion(finding, example, title, evidence, to_paste, call)
 
 
 def no_suggestions(needed: Learning) -> str:
     takes = f"{needed.min_count} answers from {count(needed.min_reviewers, 'reviewer')}"
     return f"No suggestions yet. Each takes at least {takes} on {needed.min_days} days."
+
+
+def call_of(record: Record, config: Config) -> str:
+    """The tool and its parameters, whole. Two questions in the same words can differ in these alone."""
+    if not (action := record.packet.action):
+        return ""
+    params = json.dumps(masked(action.params, action.tool, config), ensure_ascii=False)
+    return f"{one_line(action.tool, 200)} {visible(params)}"
 
 
 def answer_of(record: Record) -> str:

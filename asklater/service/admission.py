@@ -10,13 +10,13 @@ import sqlalchemy as sa
 from asklater.domain import rules
 from asklater.domain.config import IRREVERSIBLE, Config
 from asklater.domain.limits import beyond_limits
-from asklater.domain.packet import Packet
+from asklater.domain.packet import RETURNED_FIELDS, Packet
 from asklater.domain.record import Record
 from asklater.domain.risk import Risk, assess, rank
 from asklater.domain.status import Outcome, Problem, Source, State
 from asklater.domain.text import content_key, slug
 from asklater.domain.times import iso
-from asklater.domain.validation import Parsed, problem_at
+from asklater.domain.validation import Parsed, problem_at, sound_fields
 from asklater.service import lanes
 from asklater.storage import audit, notices, records
 from asklater.storage.budgets import Ledger
@@ -131,7 +131,7 @@ class Admission:
         if self._refused.get(packet_id, {}).get("fingerprint") != parsed.fingerprint:
             status = invalid(parsed.errors, parsed) | {"revision": self._next_revision(packet_id)}
             # The parked branch needs these to wake, whatever else was wrong.
-            status |= parsed.sound_fields("plan_version", "resume", "pipeline")
+            status |= sound_fields(parsed.data, *RETURNED_FIELDS)
             row = {"id": packet_id, "fingerprint": parsed.fingerprint, "at": self._now, "status": status}
             self._refused[packet_id] = row
         return dict(self._refused[packet_id]["status"])

@@ -30,6 +30,9 @@ def withdraw(db: sa.Connection, context: Context, message: Withdrawal, now: date
     record = records.by_id(db, [message.id]).get(message.id)
     if record is None:
         return invalid([Problem(field="id", message="is no packet's id; check it, or send the packet first")])
+    if record.about_seq is not None:
+        why = "is asklater's own question about an action, which only a reviewer can answer"
+        return invalid([Problem(field="id", message=why)])
     if record.pending and not expire_overdue(db, context, [record], now):
         resolve(db, context.config, [(record, _WITHDRAWN)], now)
     return record.status(context.config, now)

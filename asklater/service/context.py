@@ -1,12 +1,20 @@
 """What every use case needs."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+
+import sqlalchemy as sa
 
 from asklater.domain.config import Config
 from asklater.domain.times import Clock, utc_now
 from asklater.service.heartbeat import Heartbeat
 from asklater.service.open_clicks import OpenClicks
+from asklater.storage import configs
 from asklater.storage.database import Database
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -16,3 +24,21 @@ class Context:
     clock: Clock = utc_now
     heartbeat: Heartbeat = field(default_factory=Heartbeat)
     clicks: OpenClicks = field(default_factory=OpenClicks)
+    config_version: int | None = None  # once this process has put its config into force
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """A transaction under the config in force, which another replica may just have changed."""
+        with self.database.write() as db:
+            if self.config_version not in (None, newest := configs.version(db)):
+                self._follow(db)
+                self.config_version = newest
+            yield db
+
+    def _follow(self, db: sa.Connection) -> None:
+        try:
+            self.config = configs.read(db) or self.config
+        except ValueError:
+            log.error("Another replica's config needs a newer asklater. Upgrade this one.", exc_info=True)
+        else:
+            log.info("Another replica started with a newer config, and this one now follows it.")

@@ -67,8 +67,9 @@ def decide(
 ) -> Result:
     """`made_at` is when the person clicked, if Slack says. A frozen replica gets that click late."""
     # The time of arrival: waiting for the writer's turn doesn't make a click late.
-    now, config = context.clock(), context.config
-    with context.database.write() as db:
+    now = context.clock()
+    with context.write() as db:
+        config = context.config
         result = check(db, config, target, person, now)
         record = result.record
         if record and result.verdict is Verdict.TOO_LATE and min(now, made_at or now) < record.expires_at:
@@ -81,8 +82,9 @@ def decide(
 
 def accept_routine(context: Context, shown: Sequence[Ref], person: Person) -> list[Result]:
     """Take the recommendation on each of these that is still routine and still this person's to decide."""
-    now, config, results = context.clock(), context.config, []
-    with context.database.write() as db:
+    now, results = context.clock(), []
+    with context.write() as db:
+        config = context.config
         for ref in shown:
             result = check(db, config, ref, person, now)
             if result.verdict is Verdict.ALLOWED and (record := result.record) and answers.is_routine(record):
@@ -109,6 +111,10 @@ class _Answering:
         record, by = self.record, (self.person.id,)
         options = record.packet.options
         match answer:
+            case Choose(index) if record.unreadable:
+                # The button may be one of the packet's own, whose meaning is lost.
+                outcome = Outcome.ABORT_BRANCH if index else Outcome.SAFE_OPTION
+                return self._settle(outcome, "chosen", None, by, None)
             case Choose(index) if 0 <= index < len(options):
                 return self._choose(options[index].key)
             case Edit() if answers.takes_edit(record):
@@ -118,15 +124,26 @@ class _Answering:
             case WriteIn(""):
                 return Result(Verdict.CONFLICT, record, (_BLANK,))
             case Reject(reason_class, note) if reason_class in answers.REASON_CLASSES:
-                if reason_class not in answers.OPEN_ENDED_REASONS:
-                    precedents.remember_rejection(self.db, record)
-                details = {"reason_class": reason_class, "note": note}
-                return self._settle(Outcome.REJECTED, "rejected", None, by, details)
+                return self._reject(reason_class, note)
             case WriteIn(text) if answers.takes_write_in(record):
                 return self._settle(Outcome.WRITE_IN, "written", None, by, {"note": text})
             case WriteIn():
                 return Result(Verdict.CONFLICT, record, (_NEEDS_OPTIONS,))
         return Result(Verdict.UNKNOWN)
+
+    def _reject(self, reason_class: str, note: str) -> Result:
+        record = self.record
+        # After a colleague's edit, what is rejected is the call that this person saw.
+        kept = ("params", "edits", "edited_by") if self.saw_current_params else ()
+        details = {name: record.detail(name) for name in kept if record.detail(name) is not None}
+        details |= {"reason_class": reason_class, "note": note}
+        result = self._settle(Outcome.REJECTED, "rejected", None, (self.person.id,), details)
+        if reason_class not in answers.OPEN_ENDED_REASONS:
+            precedents.remember_rejection(self.db, record)
+            covered = precedents.rejection_like(record.id, details)
+            twins = precedents.waiting_twins(self.db, record)
+            resolve(self.db, self.config, [(twin, covered) for twin in twins], self.now)
+        return result
 
     def _edit(self, edit: Edit) -> Result:
         record, action = self.record, self.record.packet.action

@@ -1,16 +1,20 @@
 """Silence: packets that reach their deadline take their default, unless an answer may have been lost."""
 
+import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 import sqlalchemy as sa
 
-from asklater.domain.outages import LONGEST_AFTERMATH, Doubt
+from asklater.domain.outages import DOUBT_RULES, LONGEST_AFTERMATH, Doubt
 from asklater.domain.record import Record
 from asklater.domain.rules import at_deadline
 from asklater.service.context import Context
 from asklater.service.resolving import resolve
 from asklater.storage import digests, doubts, records
+
+log = logging.getLogger(__name__)
 
 _BATCH = 256
 
@@ -18,7 +22,7 @@ _BATCH = 256
 def keep_time(context: Context) -> None:
     """Once a second: show that a click could be recorded now, and record those that couldn't be."""
     try:
-        with context.database.write() as db:
+        with context.write() as db:
             context.heartbeat.beat(db, context.clock())
             noted = context.clicks.note(db)
     except Exception:
@@ -33,7 +37,7 @@ def sweep(context: Context) -> None:
             if not records.any_overdue(db, context.clock()):
                 return
         context.clicks.collect(context.database)
-        with context.database.write() as db:
+        with context.write() as db:
             now = context.clock()
             overdue = records.overdue(db, context.heartbeat.known_until(db, now), _BATCH)
             # A click that is waiting for its turn to write may have come in time.
@@ -51,9 +55,14 @@ def expire_overdue(db: sa.Connection, context: Context, pending: Sequence[Record
     if not overdue:
         return False
     doubted = _doubts(db, context, overdue)
+    decided = []
     for record in overdue:
         record.tighten(context.config)
-    decided = [(each, at_deadline(each.packet, each.risk, doubted[each.seq])) for each in overdue]
+        default = at_deadline(record.packet, record.risk, doubted[record.seq])
+        if record.unreadable:
+            log.error("The stored packet %a can't be read, so it ends as %s.", record.id, default.outcome)
+            default = replace(default, rule=DOUBT_RULES[Doubt.UNREADABLE])
+        decided.append((record, default))
     resolve(db, context.config, decided, now)
     return True
 

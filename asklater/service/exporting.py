@@ -1,7 +1,6 @@
 """Decisions and audit events as flat rows, without secrets or agents' own state. The names are public."""
 
 import dataclasses
-import json
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -52,7 +51,7 @@ def masked_detail(detail: dict[str, Any] | None, tool: str | None, config: Confi
 
 
 def _derived(record: Record, config: Config) -> dict[str, Any]:
-    packet = json.loads(record.body)
+    packet = record.document
     packet.pop("resume", None)
     action, edited = packet.get("action") or {}, record.detail("params")
     # A schema can quote a secret, as its default or its only value.

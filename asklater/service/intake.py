@@ -73,7 +73,7 @@ def take_in(
         context.database.give_way()
         items = (parser or Parser()).items(entries)
         context.database.give_way()
-        with context.database.write() as db:
+        with context.write() as db:
             replies = _handle(db, context, items, context.clock())
             before_commit()
         return replies

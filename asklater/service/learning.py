@@ -11,9 +11,10 @@ from asklater.domain.history import ACTIVE, REVOKED, SUSPENDED, WRONG, StandingA
 from asklater.domain.record import Record
 from asklater.domain.risk import assess
 from asklater.domain.rules import question_key
+from asklater.domain.text import width
 from asklater.domain.times import parse_duration
 from asklater.insights.suggestions import WINDOW, Advice, findings
-from asklater.insights.wording import Suggestion, suggestion
+from asklater.insights.wording import LONGEST_CALL, Suggestion, suggestion
 from asklater.service.context import Context
 from asklater.service.deciding import check
 from asklater.service.reviewers import scope_of
@@ -69,6 +70,8 @@ def _would_take_effect(offer: Suggestion, config: Config) -> bool:
     """The evidence was gathered under earlier configs, and today's may treat the question otherwise."""
     if offer.finding.advice == Advice.FIX_SPEC:
         return True
+    if width(offer.call) > LONGEST_CALL or offer.example.unreadable:
+        return False
     risk = assess(offer.example.packet, config)
     is_settled = not risk.categories.isdisjoint(config.escalation_policy.never_escalate)
     has_moved = offer.finding.advice == Advice.STANDING_ANSWER and risk.route != offer.example.route

@@ -106,6 +106,8 @@ def _obstacle(
         return None
     if record.pruned:
         return "The packet was pruned, so its parameters are gone."
+    if record.unreadable:
+        return "The stored packet can't be read."
     if step.plan_version is not None and step.plan_version != record.packet.plan_version:
         return "The approval is for another plan version."
     # "Run it again" is a fresh approval.
@@ -124,6 +126,8 @@ def _obstacle(
     risk = assess(record.packet, config)
     if approval.source != Source.HUMAN and (risk.irreversible or risk.must_escalate):
         return "No person approved it, and the policy now requires that."
+    if risk.approvals > max(len(approval.decided_by or []), 1):
+        return f"The policy now requires {risk.approvals} approvals."
     return None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -9,13 +10,28 @@ from asklater.domain.packet import Packet
 from asklater.domain.record import Record
 from asklater.domain.rules import Decision, action_key, question_key
 from asklater.domain.status import Outcome, Source
+from asklater.storage import records
 from asklater.storage.database import upsert
 from asklater.storage.tables import packets, rejections, standing_answers
 
 
 def remember_rejection(db: sa.Connection, record: Record) -> None:
-    if key := action_key(record.packet):
+    if key := action_key(record.packet, record.params):
         upsert(db, rejections, [{"action_key": key, "packet_seq": record.seq}])
+
+
+def waiting_twins(db: sa.Connection, rejected: Record) -> list[Record]:
+    """Pending packets that would run the same call. An inquiry asks something else about it."""
+    if not (key := action_key(rejected.packet, rejected.params)):
+        return []
+    alike = (packets.c.task_id == rejected.task_id) & (packets.c.tool == rejected.tool)
+    waiting = records.load(db, packets.select().where(records.PENDING, alike, packets.c.about_seq.is_(None)))
+    return [each for each in waiting if action_key(each.packet, each.params) == key]
+
+
+def rejection_like(packet_id: str, details: dict[str, Any]) -> Decision:
+    said: dict[str, Any] = {name: details[name] for name in ("reason_class", "note") if name in details}
+    return Decision(Outcome.REJECTED, Source.PRECEDENT, f"rejected before, in {packet_id}", details=said)
 
 
 class Precedents:
@@ -28,9 +44,7 @@ class Precedents:
                 packets, packets.c.seq == rejections.c.packet_seq
             )
             for key, packet_id, details in db.execute(query.where(rejections.c.action_key.in_(keys))):
-                rule = f"rejected before, in {packet_id}"
-                said = {name: details[name] for name in ("reason_class", "note") if name in details}
-                self._rejections[key] = Decision(Outcome.REJECTED, Source.PRECEDENT, rule, details=said)
+                self._rejections[key] = rejection_like(packet_id, details)
         active = standing_answers.select().where(
             standing_answers.c.state == "active", standing_answers.c.expires_at > now
         )

@@ -8,7 +8,7 @@ from asklater.domain.record import Record
 from asklater.domain.text import slug
 from asklater.storage import records
 from asklater.storage.history import ANSWERED
-from asklater.storage.tables import packets
+from asklater.storage.tables import SHORT_CATEGORY, packets
 
 _LOOKED_AT = 1000
 
@@ -26,7 +26,10 @@ def matching(db: sa.Connection, query: PrecedentQuery) -> list[Record]:
     rows = db.execute(some.where(*task).order_by(packets.c.outcome)).all() if task else []
     # A task's index isn't in order of time, so it serves only a task that it gives whole.
     if not task or len(rows) == _LOOKED_AT:
-        rows = db.execute(some.where(ANSWERED, *kinds[:1]).order_by(packets.c.decided_at.desc())).all()
+        indexed = some.where(ANSWERED, *kinds[:1])
+        if query.category and not query.tool:
+            indexed = indexed.where(sa.text(SHORT_CATEGORY))
+        rows = db.execute(indexed.order_by(packets.c.decided_at.desc())).all()
     best = sorted((tuple(row) for row in rows if row[0]), reverse=True)
     seqs = [seq for *_, seq in best[: query.limit]]
     found = records.by_seq(db, seqs)

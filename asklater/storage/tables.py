@@ -25,6 +25,9 @@ Json = sa.JSON(none_as_null=True)
 
 metadata = sa.MetaData()
 
+# PostgreSQL refuses to index a value of over 2,704 bytes, and a category can be of any length.
+SHORT_CATEGORY = "length(category) <= 600"
+
 
 def _required(name: str, kind: Any, **options: Any) -> sa.Column[Any]:
     return sa.Column(name, kind, nullable=False, **options)
@@ -92,7 +95,9 @@ packets = sa.Table(
     sa.Index("packets_by_task", "task_id", "outcome"),
     sa.Index("packets_by_sprint", "sprint", "seq"),
     _partial_index("answers_by_time", "decided_at", where="overridden IS NOT NULL"),
-    _partial_index("answers_by_category", "category", "decided_at", where="overridden IS NOT NULL"),
+    _partial_index(
+        "answers_by_category", "category", "decided_at", where=f"overridden IS NOT NULL AND {SHORT_CATEGORY}"
+    ),
     _partial_index("answers_by_tool", "tool", "decided_at", where="overridden IS NOT NULL"),
     _partial_index("pending_by_assignee", "assignee", where="outcome IS NULL AND assignee IS NOT NULL"),
     _partial_index("leases_by_end", "lease_until", where="lease_until IS NOT NULL"),

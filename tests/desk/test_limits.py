@@ -39,6 +39,7 @@ def test_another_spelling_or_type_gets_round_no_limit(limits, within, beyond):
         ({"properties": {"to": {"format": "email"}}}, "did you mean 'pattern'"),
         ({"items": {"$ref": "#"}}, "write the limit out"),
         ({"maximum": float("nan")}, "JSON doesn't have"),
+        ({"maximum": 10**400}, "too large"),
         ({"enum": [date(2026, 1, 1)]}, "put it in quotes"),
     ],
 )

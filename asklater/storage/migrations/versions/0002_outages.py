@@ -27,3 +27,12 @@ def upgrade() -> None:
         sa.Column("reason", sa.Text(), nullable=False),
     )
     op.add_column("cards", sa.Column("plain", sa.Boolean()))
+    indexable = sa.text("overridden IS NOT NULL AND length(category) <= 600")
+    op.drop_index("answers_by_category", "packets")
+    op.create_index(
+        "answers_by_category",
+        "packets",
+        ["category", "decided_at"],
+        sqlite_where=indexable,
+        postgresql_where=indexable,
+    )
