@@ -9,7 +9,8 @@ display_information:
 features:
   app_home:
     home_tab_enabled: true
-    messages_tab_enabled: false
+    messages_tab_enabled: true # Backups and hand-overs come as direct messages.
+    messages_tab_read_only_enabled: true # The app reads no replies.
   bot_user:
     display_name: asklater
     always_online: false
@@ -26,6 +27,9 @@ oauth_config:
       - channels:history # After a lost reply, check whether a digest was posted before posting it again.
       - groups:history # The same check, in a private channel.
       - usergroups:read # Tell whether someone who clicks is in a reviewer group.
+      - channels:read # Tell which reviewers are outside a channel, where a mention wouldn't reach them.
+      - groups:read # The same check, in a private channel.
+      - users:read # On Enterprise Grid, tell a colleague in another workspace from another company.
 settings:
   socket_mode_enabled: true
   event_subscriptions:

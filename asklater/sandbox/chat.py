@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from asklater.sandbox.limits import problems, text_size
 from asklater.sandbox.model import APP_ID, BOT_ID, BOT_USER_ID, TEAM_ID, ApiError, Channel, Json, Message
+from asklater.sandbox.notifications import notified_by
 from asklater.sandbox.reading import with_ids
 from asklater.sandbox.workspace import Workspace
 
@@ -16,6 +17,7 @@ RESPONSE_URL_SECONDS = 30 * 60
 def post_message(space: Workspace, params: Json) -> Json:
     channel = _writable(space, destination(space, params))
     message = space.post(channel, thread_ts=_thread(space, channel, params), **_content(space, params))
+    space.notifications[channel, message.ts] = notified_by(space, message)
     return {"channel": channel, "ts": message.ts, "message": message_json(space, message)}
 
 
@@ -23,6 +25,8 @@ def post_ephemeral(space: Workspace, params: Json) -> Json:
     channel = _writable(space, destination(space, params))
     if not params.get("user"):
         raise ApiError("user_not_found")
+    if params["user"] in space.channels[channel].absent:
+        raise ApiError("user_not_in_channel")
     thread_ts = _thread(space, channel, params)
     message = space.post(channel, thread_ts=thread_ts, only_for=params["user"], **_content(space, params))
     return {"message_ts": message.ts}
@@ -50,6 +54,21 @@ def replies(space: Workspace, params: Json) -> Json:
     if not found:
         raise ApiError("thread_not_found")
     return _page(space, found, params, always=ts)
+
+
+def members(space: Workspace, params: Json) -> Json:
+    channel = _joined(space, params.get("channel", ""))
+    space.require({"G": "groups:read", "D": "im:read"}.get(channel.id[0], "channels:read"))
+    if not space.users:
+        # Any id can act as a member here, and with none named there is no list to give.
+        raise ApiError("fetch_members_failed")
+    people = [BOT_USER_ID, *sorted(set(space.users).union(*space.groups.values()) - channel.absent)]
+    start = int(params.get("cursor") or 0)
+    end = start + min(int(params.get("limit") or 100), space.page_size)
+    return {
+        "members": people[start:end],
+        "response_metadata": {"next_cursor": str(end) * (end < len(people))},
+    }
 
 
 def respond(space: Workspace, key: str, params: Json) -> Json:
@@ -85,8 +104,11 @@ def reply(space: Workspace, user: str, channel: str, params: Json) -> None:
 def destination(space: Workspace, params: Json) -> str:
     """The channel id for an id, a name, or a user id (their direct messages with the bot)."""
     wanted = str(params.get("channel", ""))
-    if wanted in space.users:
-        return space.channels.setdefault(f"D{wanted}", Channel(f"D{wanted}", "directmessage")).id
+    if wanted in space.users or wanted.startswith(("U", "W")):
+        if not space.messages_tab:
+            raise ApiError("messages_tab_disabled")
+        direct = Channel(f"D{wanted}", "directmessage", partner=wanted)
+        return space.channels.setdefault(direct.id, direct).id
     return next((c.id for c in space.channels.values() if c.name == wanted.removeprefix("#")), wanted)
 
 
@@ -107,7 +129,7 @@ def message_json(space: Workspace, message: Message, all_metadata: bool = True) 
 
 
 def check_blocks(space: Workspace, blocks: list[Json]) -> None:
-    if found := problems(blocks, max_text=None):
+    if found := problems(blocks, max_text=None) or space.refusals(blocks):
         raise ApiError("invalid_blocks", errors=found, response_metadata={"messages": found})
     if text_size(blocks) > space.max_message_text:
         raise ApiError("msg_blocks_too_long")

@@ -87,6 +87,7 @@ class Sandbox(Workspace):
         """End every fault, and let stalled calls go through."""
         with self.changing():
             self.faults.clear()
+            self.refused_blocks.clear()
         if self._running:
             self._running.run(self._running.api.release_stalled())
 

@@ -138,13 +138,14 @@ class Interactions:
         return await self._sockets.deliver(kind, payload)
 
     def _interactive(self, kind: str, id: str) -> Json:
-        user = self._space.user(id)
+        user, grid = self._space.user(id), self._space.enterprise_id
         return {
             "type": kind,
             "user": {"id": id, "username": user.name, "name": user.name, "team_id": user.team_id},
-            "team": {"id": TEAM_ID, "domain": DOMAIN},
+            # These two are the installation's, whoever clicks.
+            "team": {"id": TEAM_ID, "domain": DOMAIN} | ({"enterprise_id": grid} if grid else {}),
+            "enterprise": {"id": grid, "name": DOMAIN} if grid else None,
             "api_app_id": APP_ID,
-            "enterprise": None,
             "is_enterprise_install": False,
             "trigger_id": self._trigger(id),
         }

@@ -11,6 +11,9 @@ BOT_ID = "B0SANDBOX"
 BOT_USER_ID = "U0ASKLATER"
 BOT_NAME = "asklater"
 
+FIRST_SCOPES = frozenset({"chat:write", "commands", "channels:history", "groups:history", "usergroups:read"})
+SCOPES = FIRST_SCOPES | {"channels:read", "groups:read", "users:read"}
+
 
 @dataclass(frozen=True)
 class Channel:
@@ -18,6 +21,8 @@ class Channel:
     name: str
     member: bool = True
     archived: bool = False
+    absent: frozenset[str] = frozenset()  # everyone else is a member
+    partner: str | None = None  # in the bot's direct messages: the person
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class User:
     id: str
     name: str
     team_id: str = TEAM_ID
+    enterprise_id: str | None = None
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,9 @@ class Page:
         with space.lock:
             user = user if user in space.users else next(iter(space.users), "U0VISITOR")
             channels = {
-                id: c for id, c in space.channels.items() if not id.startswith("D") or id == f"D{user}"
+                id: {"id": id, "name": c.name, "archived": c.archived}
+                for id, c in space.channels.items()
+                if c.partner in (None, user) and not (id.startswith("G") and user in c.absent)
             }
             return {
                 "user": user,

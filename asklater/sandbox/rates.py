@@ -8,7 +8,7 @@ PER_MINUTE = {
     "usergroups.users.list": 20,
     **dict.fromkeys(["chat.update", "conversations.history", "conversations.replies"], 50),
     **dict.fromkeys(["views.open", "views.push", "views.update", "views.publish"], 100),
-    **dict.fromkeys(["chat.postEphemeral", "users.info"], 100),
+    **dict.fromkeys(["chat.postEphemeral", "conversations.members", "users.info"], 100),
 }
 POST_BURST = 5
 

@@ -1,16 +1,19 @@
 """Socket Mode: deliver an envelope on one of the app's connections and wait for its acknowledgement."""
 
 import asyncio
+import json
 import time
 from collections import deque
 from contextlib import suppress
 
-from aiohttp import WSMsgType, web
+from aiohttp import WSCloseCode, WSMsgType, web
 
 from asklater.sandbox.model import APP_ID, Ack, Json, NoAck
 from asklater.sandbox.workspace import Workspace
 
 MAX_CONNECTIONS = 10
+# Slack doesn't document this one. Other apps have measured it.
+DROPPED_FROM_BYTES = 20_480
 
 
 class SocketMode:
@@ -37,14 +40,22 @@ class SocketMode:
         try:
             async for frame in socket:
                 if frame.type is WSMsgType.TEXT:
-                    ack = frame.json()
-                    if (future := self._awaited.get(ack.get("envelope_id"))) and not future.done():
-                        future.set_result(ack.get("payload") or {})
+                    await self._take(socket, frame.data)
         finally:
             with suppress(ValueError):
                 self._sockets.remove(socket)
             self._recount()
         return socket
+
+    async def _take(self, socket: web.WebSocketResponse, frame: str) -> None:
+        ack, size = json.loads(frame), len(frame.encode())
+        if (future := self._awaited.get(ack.get("envelope_id"))) and not future.done():
+            if size < DROPPED_FROM_BYTES:
+                future.set_result(ack.get("payload") or {})
+            else:
+                future.set_exception(NoAck(f"The app's acknowledgement of {size:,} bytes was dropped."))
+        if size >= DROPPED_FROM_BYTES:
+            await socket.close(code=WSCloseCode.MESSAGE_TOO_BIG)
 
     async def deliver(self, kind: str, payload: Json) -> Ack:
         id, started = self._space.new_id("envelope"), time.monotonic()
@@ -60,6 +71,8 @@ class SocketMode:
                 self._sockets.rotate()  # taking turns exposes an app that keeps state in one replica
                 await self._sockets[0].send_json(envelope)
                 return Ack(await self._awaited[id], time.monotonic() - started)
+        except NoAck:
+            raise
         except (TimeoutError, ConnectionError):
             why = "didn't acknowledge" if self._sockets else "didn't connect"
             raise NoAck(f"The app {why} within {self._space.ack_timeout:g} s.") from None

@@ -14,13 +14,13 @@ MAX_STACK = 3
 
 
 def open_modal(space: Workspace, params: Json) -> Json:
-    view = _new(space, _checked(params.get("view"), "modal"))
+    view = _new(space, _checked(space, params.get("view"), "modal"))
     space.stacks[_spend_trigger(space, params)] = [view]
     return {"view": view_json(view)}
 
 
 def push(space: Workspace, params: Json) -> Json:
-    raw = _checked(params.get("view"), "modal")
+    raw = _checked(space, params.get("view"), "modal")
     return {"view": view_json(_push(space, _spend_trigger(space, params), raw))}
 
 
@@ -37,7 +37,7 @@ def publish(space: Workspace, params: Json) -> Json:
     if user in space.homes:
         _redraw(space, space.homes[user], params)
     else:
-        space.homes[user] = _new(space, _checked(params.get("view"), "home"))
+        space.homes[user] = _new(space, _checked(space, params.get("view"), "home"))
     return {"view": view_json(space.homes[user])}
 
 
@@ -54,7 +54,7 @@ def answer_submission(space: Workspace, user: str, view_id: str, answer: Json) -
         case "update":
             _redraw(space, view, answer)
         case "push":
-            _push(space, user, _checked(answer.get("view"), "modal"))
+            _push(space, user, _checked(space, answer.get("view"), "modal"))
         case "errors":
             errors = answer.get("errors") or {}
             inputs = {block["block_id"] for block in with_ids(view.blocks) if block["type"] == "input"}
@@ -93,10 +93,11 @@ def view_json(view: View) -> Json:
     }
 
 
-def _checked(raw: Any, kind: str) -> Json:
+def _checked(space: Workspace, raw: Any, kind: str) -> Json:
     if view_size(raw) > MAX_VIEW_BYTES:
         raise ApiError("view_too_large")
-    if found := view_problems(raw) or ([] if raw["type"] == kind else [f"/view: type must be {kind}"]):
+    found = view_problems(raw) or ([] if raw["type"] == kind else [f"/view: type must be {kind}"])
+    if found := found or space.refusals(raw["blocks"], "/view/blocks"):
         raise ApiError("invalid_arguments", response_metadata={"messages": found})
     return dict(raw)
 
@@ -116,7 +117,7 @@ def _push(space: Workspace, user: str, raw: Json) -> View:
 
 
 def _redraw(space: Workspace, view: View, params: Json) -> View:
-    raw = _checked(params.get("view"), view.raw["type"])
+    raw = _checked(space, params.get("view"), view.raw["type"])
     if params.get("hash") not in (None, view.hash):
         raise ApiError("hash_conflict")
     # Typed input survives where the ids stay the same, and so do the options it chose from.

@@ -4,7 +4,6 @@ import asyncio
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
 
 from aiohttp import web
 
@@ -16,7 +15,13 @@ from asklater.sandbox.workspace import Workspace
 
 
 def _auth_test(space: Workspace, params: Json) -> Json:
-    team = {"url": space.url, "team": "asklater sandbox", "team_id": TEAM_ID, "is_enterprise_install": False}
+    team: Json = {
+        "url": space.url,
+        "team": "asklater sandbox",
+        "team_id": TEAM_ID,
+        "is_enterprise_install": False,
+    }
+    team |= {"enterprise_id": space.enterprise_id} if space.enterprise_id else {}
     return team | {"user": BOT_NAME, "user_id": BOT_USER_ID, "bot_id": BOT_ID}
 
 
@@ -35,9 +40,13 @@ def _user_info(space: Workspace, params: Json) -> Json:
     if not (user := space.users.get(params.get("user", ""))):
         raise ApiError("user_not_found")
     profile = {"real_name": user.name, "display_name": user.name}
+    grid = {"enterprise_user": {"id": user.id, "enterprise_id": user.enterprise_id}}
     return {
         "user": {
-            **asdict(user),
+            "id": user.id,
+            "name": user.name,
+            "team_id": user.team_id,
+            **(grid if user.enterprise_id else {}),
             "real_name": user.name,
             "profile": profile,
             "deleted": False,
@@ -55,7 +64,7 @@ def _validate(space: Workspace, params: Json) -> Json:
     return {}
 
 
-# Each method, with the scope it needs. The history scopes depend on the channel.
+# Each method, with the scope it needs. Those of `conversations.*` depend on the channel.
 METHODS: dict[str, tuple[Callable[[Workspace, Json], Json], str | None]] = {
     "apps.connections.open": (_open_connection, None),
     "auth.test": (_auth_test, None),
@@ -64,6 +73,7 @@ METHODS: dict[str, tuple[Callable[[Workspace, Json], Json], str | None]] = {
     "chat.postMessage": (chat.post_message, "chat:write"),
     "chat.update": (chat.update, "chat:write"),
     "conversations.history": (chat.history, None),
+    "conversations.members": (chat.members, None),
     "conversations.replies": (chat.replies, None),
     "usergroups.users.list": (_group_members, "usergroups:read"),
     "users.info": (_user_info, "users:read"),
@@ -87,9 +97,15 @@ class WebApi:
 
     async def respond(self, request: web.Request) -> web.Response:
         key, params = request.match_info["key"], await _params(request)
-        return await self._serve(
-            request, "response_url", params, lambda: chat.respond(self._space, key, params), 404
-        )
+
+        def respond() -> Json:
+            try:
+                return chat.respond(self._space, key, params)
+            except ApiError as error:
+                # Unlike the Web API, a response URL doesn't say which block it refused.
+                raise ApiError(error.code) from None
+
+        return await self._serve(request, "response_url", params, respond, 404)
 
     async def release_stalled(self) -> None:
         self._healed.set()
@@ -102,6 +118,8 @@ class WebApi:
         if method != "blocks.validate":
             if token not in (space.app_token, space.bot_token):
                 raise ApiError("invalid_auth" if token else "not_authed")
+            if token in space.revoked_tokens:
+                raise ApiError("token_revoked")
             if (token == space.app_token) != (method == "apps.connections.open"):
                 raise ApiError("not_allowed_token_type")
         handler, scope = METHODS[method]

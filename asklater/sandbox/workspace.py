@@ -10,8 +10,19 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from asklater.sandbox.limits import MAX_MESSAGE_TEXT
-from asklater.sandbox.model import TEAM_ID, ApiError, Call, Channel, Message, User, View
-from asklater.sandbox.reading import mentions
+from asklater.sandbox.model import (
+    FIRST_SCOPES,
+    SCOPES,
+    TEAM_ID,
+    ApiError,
+    Call,
+    Channel,
+    Json,
+    Message,
+    User,
+    View,
+)
+from asklater.sandbox.reading import mentions, text_of
 
 T = TypeVar("T")
 
@@ -48,7 +59,11 @@ class Workspace:
         self.signing_secret = "sandbox-signing-secret"
         self.request_url: str | None = None  # once set, payloads go there as signed requests, not to a socket
         self.last_request: tuple[bytes, dict[str, str]] | None = None  # its body and headers
-        self.scopes = {"chat:write", "commands", "channels:history", "groups:history", "usergroups:read"}
+        self.scopes = set(SCOPES)
+        self.messages_tab = True  # without it, the app can't send direct messages
+        self.enterprise_id: str | None = None  # set where the workspace is one of an Enterprise Grid's
+        self.revoked_tokens: set[str] = set()
+        self.refused_blocks: list[tuple[str, str | None]] = []
         self.max_message_text = MAX_MESSAGE_TEXT
         self.page_size = 999  # lower it to make a reader of history follow cursors
         self.rate_limits = True
@@ -60,6 +75,9 @@ class Workspace:
         self.calls: list[Call] = []
         self.channels: dict[str, Channel] = {}
         self.users: dict[str, User] = {}
+        self.away: set[str] = set()  # those whom @here passes over
+        self.followers: dict[tuple[str, str], set[str]] = {}  # by channel and thread
+        self.notifications: dict[tuple[str, str], set[str]] = {}  # by channel and message
         self.groups: dict[str, list[str]] = {}
         self.group_names: dict[str, str] = {}
         self.posts: dict[tuple[str, str], Message] = {}  # ephemeral ones too
@@ -81,9 +99,52 @@ class Workspace:
         with self.changing():
             self.channels[id] = Channel(id, name.removeprefix("#"), member)
 
-    def add_user(self, id: str, name: str, team_id: str | None = None) -> None:
+    def add_user(
+        self, id: str, name: str, team_id: str | None = None, enterprise_id: str | None = None
+    ) -> None:
+        """They are in every channel until they `leave`. A Grid colleague has this `enterprise_id`."""
         with self.changing():
-            self.users[id] = User(id, name, team_id or TEAM_ID)
+            enterprise_id = enterprise_id or (None if team_id else self.enterprise_id)
+            self.users[id] = User(id, name, team_id or TEAM_ID, enterprise_id)
+
+    def leave(self, channel: str, *users: str) -> None:
+        with self.changing():
+            old = self.channels[channel]
+            self.channels[channel] = replace(old, absent=old.absent.union(users))
+
+    def join(self, channel: str, *users: str) -> None:
+        with self.changing():
+            old = self.channels[channel]
+            self.channels[channel] = replace(old, absent=old.absent.difference(users))
+
+    def follow(self, user: str, thread: Message) -> None:
+        """Nobody follows a thread otherwise, so an app can't come to rely on it."""
+        with self.changing():
+            self.followers.setdefault((thread.channel, thread.ts), set()).add(user)
+
+    def use_first_manifest(self) -> None:
+        """Be an app made from asklater's first manifest: five scopes, and no Messages tab."""
+        with self.changing():
+            self.scopes, self.messages_tab = set(FIRST_SCOPES), False
+
+    def revoke(self, token: str) -> None:
+        with self.changing():
+            self.revoked_tokens.add(token)
+
+    def refuse_block(self, containing: str, kind: str | None = "rich_text") -> None:
+        """Until `heal`, refuse each block of this type (None for any) that shows this text, anywhere."""
+        with self.changing():
+            self.refused_blocks.append((containing, kind))
+
+    def refusals(self, blocks: list[Json], at: str = "/blocks") -> list[str]:
+        """The reasons for `refuse_block`, in the form that Slack gives them."""
+        return [
+            f"[ERROR] failed to match all allowed schemas [json-pointer:{at}/{index}]"
+            for index, block in enumerate(blocks)
+            if any(
+                kind in (None, block["type"]) and text in text_of(block) for text, kind in self.refused_blocks
+            )
+        ]
 
     def set_group(self, id: str, members: Iterable[str], name: str | None = None) -> None:
         with self.changing():
@@ -116,6 +177,14 @@ class Workspace:
         with self.lock:
             return [m for m in self.posts.values() if not m.only_for and channel in (None, m.channel)]
 
+    def direct_messages(self, user: str) -> list[Message]:
+        return self.messages(f"D{user}")
+
+    def notified(self, message: Message) -> set[str]:
+        """The people who were notified when this was posted."""
+        with self.lock:
+            return set(self.notifications.get((message.channel, message.ts), ()))
+
     def ephemerals(self, user: str) -> list[Message]:
         with self.lock:
             return [m for m in self.posts.values() if m.only_for == user]
@@ -129,7 +198,7 @@ class Workspace:
             return self.homes.get(user)
 
     def pings(self, message: Message) -> set[str]:
-        """Whom posting this would notify: user ids, user group ids, "here", "channel" or "everyone"."""
+        """Whom this mentions: user ids, user group ids, "here", "channel" or "everyone"."""
         with self.lock:
             return mentions(message, self.users.values())
 

@@ -6,7 +6,9 @@ import { MessageList } from "./messages.js";
 import { drawModal } from "./modal.js";
 
 const go = (...parts) => (location.hash = parts.join("/"));
-const name = (channel) => (channel.id.startsWith("D") ? "asklater" : channel.name);
+const isDirect = (channel) => channel.id.startsWith("D");
+const sign = (channel) => (isDirect(channel) ? "@" : "#");
+const name = (channel) => (isDirect(channel) ? "asklater" : channel.name);
 
 const channelList = new MessageList($("messages"), $("unseen"), (ts) => go(where().channel.id, ts));
 const threadList = new MessageList($("replies"), $("unseen-reply"));
@@ -32,10 +34,11 @@ function drawFrame(atHome, channel) {
   const current = atHome ? null : channel?.id;
   const entry = (c) =>
     h("button", { "aria-current": c.id === current && "page", onclick: () => go(c.id) },
-      h("i", { "aria-hidden": "true" }, c.id.startsWith("D") ? "@" : "#"), name(c));
-  redraw($("channels"), [seen.channels, current], () => seen.channels.map(entry));
+      h("i", { "aria-hidden": "true" }, sign(c)), name(c));
+  redraw($("channels"), [seen.channels, current], () => seen.channels.filter((c) => !isDirect(c)).map(entry));
+  redraw($("direct"), [seen.channels, current], () => seen.channels.filter(isDirect).map(entry));
   $("open-home").ariaCurrent = atHome ? "page" : null;
-  $("title").textContent = atHome ? "Home" : channel ? `# ${name(channel)}${channel.archived ? " (archived)" : ""}` : "";
+  $("title").textContent = atHome ? "Home" : channel ? `${sign(channel)} ${name(channel)}${channel.archived ? " (archived)" : ""}` : "";
   const trouble = !seen.online ? "The sandbox has stopped" : !seen.connections && "The app isn't connected";
   $("status").textContent = trouble || "";
   $("home").hidden = !atHome;
