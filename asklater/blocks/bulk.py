@@ -36,5 +36,9 @@ def bulk_button(shown: Sequence[Record], frame: Frame) -> list[Json]:
     return [actions(frame.origin.block_id("bulk"), [accept])]
 
 
+def is_bulk_button(block: Json) -> bool:
+    return str(block.get("block_id")).endswith(".bulk")
+
+
 def _is_shown_whole(record: Record, frame: Frame) -> bool:
     return not any(each["action_id"].startswith(Act.READ) for each in card(record, frame)[-1]["elements"])

@@ -6,6 +6,7 @@ from asklater.blocks import outcomes
 from asklater.blocks.body import Body
 from asklater.blocks.controls import controls, menu
 from asklater.blocks.diff import diff
+from asklater.blocks.fallback import flattened
 from asklater.blocks.frame import Frame
 from asklater.blocks.kit import DIVIDER, Json, markup, plain, rich_text, section, size, small_print
 from asklater.domain.answers import is_routine
@@ -25,7 +26,7 @@ def card(record: Record, frame: Frame) -> list[Json]:
         blocks = _pending(record, frame, Body(record, frame.config, cap))
         if size(blocks) <= frame.room // 2:
             break
-    return blocks
+    return flattened(blocks) if record.seq in frame.plain else blocks
 
 
 def _pending(record: Record, frame: Frame, body: Body) -> list[Json]:

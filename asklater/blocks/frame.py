@@ -3,7 +3,7 @@
 Posted buttons must keep working, so these spellings can be added to but never changed.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -21,7 +21,7 @@ class Act(StrEnum):
 
     CHOOSE = "choose"  # the option's index
     READ = "read"  # the page of the whole packet
-    TURN = "turn"  # the direction; the value is where that page starts or, going back, ends
+    TURN = "turn"  # a Turn
     MENU = "menu"  # nothing; the chosen item's value is a packet's reference, a dot and an Item
     BULK = "bulk"  # nothing; the value is the references of the routine cards that were shown
     GRADE = "grade"  # the number of the digest's message or 0, a colon, and right or wrong
@@ -40,6 +40,14 @@ class Item(StrEnum):
     READ = "read"
 
 
+class Turn(StrEnum):
+    AFTER = "after"  # the value is the number of the page's last packet
+    BEFORE = "before"  # or of its first
+    # The first release's, whose values are positions in the queue.
+    ON = "on"
+    BACK = "back"
+
+
 class Surface(StrEnum):
     POST = "post"
     QUEUE = "queue"
@@ -53,16 +61,16 @@ class Origin:
     """The view that holds a control. Only posts are in the outbox; the others are redrawn after a click."""
 
     surface: str = Surface.POST
-    offset: int = 0
+    after: int = 0  # on a later page of the queue: the number of the packet before it
 
     def block_id(self, name: object) -> str:
-        return f"{self.surface}.{self.offset}.{name}"
+        return f"{self.surface}.0.{name}" + (f".{self.after}" if self.after else "")
 
     @classmethod
     def read(cls, block_id: str) -> "Origin":
         """Slack makes up an id for a block that has none."""
-        surface, _, rest = block_id.partition(".")
-        return cls(surface, int(rest.partition(".")[0])) if surface in list(Surface) else cls(Surface.ONE)
+        surface, *rest = block_id.split(".")
+        return cls(surface, int(rest[2]) if rest[2:] else 0) if surface in list(Surface) else cls(Surface.ONE)
 
 
 @dataclass(frozen=True)
@@ -73,6 +81,7 @@ class Frame:
     room: int = ROOM
     # Naming someone in a new message would notify them. An edit of it doesn't.
     quiet: bool = False
+    plain: Collection[int] = ()  # the packets whose rich text Slack has refused
 
     def names(self, people: Iterable[str]) -> str:
         return " and ".join("a reviewer" if self.quiet else mention(person) for person in people)
@@ -85,3 +94,8 @@ def mention(reviewer: str) -> str:
 def mentions(reviewers: Iterable[str]) -> str:
     # Beyond this many, a user group is the tool; the section must stay within its limit.
     return " ".join([mention(reviewer) for reviewer in reviewers if reviewer != ANYONE][:50])
+
+
+def alert(reviewers: Collection[str]) -> str:
+    """For what can't wait. Unlike @channel, @here would pass over everyone who is away from their desk."""
+    return f"{mentions(reviewers)} {'<!channel>' if ANYONE in reviewers else ''}".strip()

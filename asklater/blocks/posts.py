@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from asklater.blocks import report
 from asklater.blocks.bulk import bulk_button
 from asklater.blocks.card import card
-from asklater.blocks.frame import Frame, mention, mentions
+from asklater.blocks.frame import Frame, alert, mention, mentions
 from asklater.blocks.grading import spot_checks
 from asklater.blocks.insights import sprint_end
 from asklater.blocks.kit import DIVIDER, Json, markup, plain, section, size, small_print
@@ -54,15 +54,15 @@ def draw_post(post: Post, frame: Frame, *, first_time: bool) -> Drawing:
 
 
 def _heading(post: Post, frame: Frame) -> tuple[str, list[Json]]:
-    reviewers = mentions(frame.config.route(post.route).reviewers)
+    route = frame.config.route(post.route)
     waiting = any(record.pending for record in post.cards)
     match post.kind:
         case Kind.DIGEST:
-            return _digest_heading(post, frame, reviewers)
+            return _digest_heading(post, frame, mentions(route.reviewers))
         case Kind.SPRINT:
             return "A sprint has ended", sprint_end(post.content)
         case Kind.URGENT if waiting:
-            line = f"🚨 *This can't wait for the digest* {reviewers}".strip()
+            line = f"🚨 *This can't wait for the digest* {alert(route.reviewers)}".strip()
             return f"{line}\n{_quoted(post.cards[0])}", [section(markup(line))]
         case Kind.LAST_CALL if waiting:
             line = "⏳ *Last call:* this expires before the next digest."
@@ -77,10 +77,9 @@ def _heading(post: Post, frame: Frame) -> tuple[str, list[Json]]:
                 f"👉 {mention(post.content['to'])}, {frame.names([post.content['by']])} handed this to you."
             )
             note = [small_print(plain(post.content["note"], 600))] if post.content["note"].strip() else []
-            return line, [section(markup(line)), *note]
+            return f"{line}\n{_quoted(post.cards[0])}", [section(markup(line)), *note]
         case Kind.BACKUP if waiting:
-            backup = frame.config.route(post.route).backup
-            backups = mentions((backup.reviewers if backup else None) or [])
+            backups = alert((route.backup.reviewers if route.backup else None) or [])
             line = f"⏰ *This has waited too long, so the backup may decide* {backups}".strip()
             return line, [section(markup(line))]
     return count(len(post.cards), "question") + (" to decide" if waiting else ", settled"), []

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from asklater.blocks import outcomes
 from asklater.blocks.card import card, decided_line
-from asklater.blocks.frame import Act, Frame
+from asklater.blocks.frame import Act, Frame, Turn
 from asklater.blocks.grading import grade_buttons
 from asklater.blocks.kit import DIVIDER, Json, actions, button, markup, plain, section, size, small_print
 from asklater.blocks.posts import MAX_BLOCKS, Drawing, fill
@@ -45,8 +45,12 @@ def say(own_words: str) -> Drawing:
     return Drawing(own_words, [section(markup(own_words))])
 
 
+def in_a_sentence(result: Result) -> str:
+    return (_REFUSALS | _SUCCESSES)[result.verdict]
+
+
 def explain(result: Result, frame: Frame) -> Drawing:
-    said, record = say((_REFUSALS | _SUCCESSES)[result.verdict]), result.record
+    said, record = say(in_a_sentence(result)), result.record
     if result.conflicts:
         return Drawing(
             said.text, [*said.blocks, small_print(*(plain(str(c)) for c in result.conflicts[:10]))]
@@ -63,7 +67,7 @@ def explain_bulk(results: Sequence[Result]) -> Drawing:
         return say(_REFUSALS[Verdict.NOT_A_REVIEWER])
     text = f"Accepted the recommendation on {count(taken, 'question')}."
     if left := len(results) - taken:
-        text += f" {left} stayed as they were: already settled, or no longer routine."
+        text += f" {left} stayed as they were: already settled, handed over, or no longer routine."
     return say(text)
 
 
@@ -76,17 +80,18 @@ def fitting(records: Sequence[Record], frame: Frame, above: Sequence[Json] = ())
     return fill(records, frame, frame.room - size(list(above)), MAX_BLOCKS - len(above) - 3)
 
 
-def queue_page(records: Sequence[Record], total: int, frame: Frame, above: Sequence[Json] = ()) -> Drawing:
-    """`records` start at the frame's offset. `above` is what came of the reader's last click."""
+def queue_page(
+    records: Sequence[Record], total: int, frame: Frame, above: Sequence[Json] = (), earlier: int = 0
+) -> Drawing:
+    """`above` is what came of the reader's last click. `earlier` cards wait on the pages before."""
     if not records:
         said = say("Nothing is waiting for you. 🎉")
         return Drawing(said.text, [*above, *said.blocks])
-    offset = frame.origin.offset
     cards = fitting(records, frame, above)
-    end = offset + len(cards.shown)
+    end = earlier + len(cards.shown)
     title = f"*{count(total, 'decision is', 'decisions are')} waiting*"
-    title += f" · showing {offset + 1}–{end}" if end - offset < total else ""
-    turns = [button("Previous", f"{Act.TURN}:back", str(offset))] * (offset > 0)
-    turns += [button("Next", f"{Act.TURN}:on", str(end))] * (end < total)
+    title += f" · showing {earlier + 1}–{end}" if len(cards.shown) < total else ""
+    turns = [button("Previous", f"{Act.TURN}:{Turn.BEFORE}", str(cards.shown[0].seq))] * (earlier > 0)
+    turns += [button("Next", f"{Act.TURN}:{Turn.AFTER}", str(cards.shown[-1].seq))] * (end < total)
     footer = [DIVIDER, actions(frame.origin.block_id("pages"), turns)] if turns else []
     return Drawing(title, [*above, section(markup(title)), *cards.blocks, *footer], cards.shown)

@@ -50,7 +50,7 @@ def build_app(bot: Bot) -> App:
         client=bot.client,
         # Bolt's own would call Slack in the path of a click.
         authorize=lambda: AuthorizeResult(
-            enterprise_id=None, team_id=bot.team_id, bot_token=bot.client.token
+            enterprise_id=None, team_id=bot.people.team_id, bot_token=bot.client.token
         ),
         # The socket needs no signatures, and HttpLink checks them before Bolt parses anything.
         request_verification_enabled=False,
@@ -77,7 +77,7 @@ def _acknowledging(bot: Bot, listener: Listener) -> Callable[..., BoltResponse]:
             with context.database.person_waiting(), context.clicks.handling(_refs(visit), context.clock()):
                 answer = listener(visit)
         except Exception as error:
-            log.error("%s failed: %s", listener.__name__, cause_of(error))
+            log.error("%s failed: %s", listener.__name__, cause_of(error), exc_info=True)
             if body.get("type") == "view_submission":
                 # The form stays open, with what was typed.
                 answer = submissions.beside_first_input(visit, replies.FAILED)

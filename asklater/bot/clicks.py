@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 from asklater.blocks import forms, replies
 from asklater.blocks.edit_form import edit_form
-from asklater.blocks.frame import Item, Surface
+from asklater.blocks.frame import Item
 from asklater.blocks.kit import Json, modal
 from asklater.blocks.whole import whole_packet
 from asklater.bot import private_views
-from asklater.bot.home import publish_home
 from asklater.bot.visit import Visit
 from asklater.domain.answers import Choose, Ref, Result, Verdict
 from asklater.domain.config import Config
@@ -35,8 +34,7 @@ def conclude(visit: Visit, result: Result) -> None:
         visit.show_modal(modal(_TITLES.get(result.verdict, "Nothing changed"), explanation.blocks))
     elif not result.took_effect:
         visit.tell(replies.explain(result, visit.frame()))
-    if visit.place.surface != Surface.POST:
-        visit.bot.errands.run(lambda: private_views.redraw(visit, result))
+    private_views.redraw(visit, result)
 
 
 def read(visit: Visit) -> None:
@@ -48,13 +46,8 @@ def read(visit: Visit) -> None:
 
 
 def turn_page(visit: Visit) -> None:
-    def turn() -> None:
-        offset = int(visit.action["value"])
-        if visit.action["action_id"].endswith("back"):
-            offset = private_views.start_of_page_before(visit, offset)
-        private_views.turn_to(visit, offset)
-
-    visit.bot.errands.run(turn)
+    direction, value = visit.action["action_id"].partition(":")[2], int(visit.action["value"])
+    visit.redraw(lambda: private_views.turn(visit, direction, value))
 
 
 def pick_from_menu(visit: Visit) -> None:
@@ -78,4 +71,4 @@ def accept_routine(visit: Visit) -> None:
 
 def open_home(visit: Visit) -> None:
     if visit.body["event"].get("tab") == "home":
-        visit.bot.errands.run(lambda: publish_home(visit.context, visit.bot.client, visit.person, 0))
+        visit.bot.errands.run(lambda: visit.show_home(0))

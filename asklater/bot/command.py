@@ -4,10 +4,9 @@ import html
 from collections.abc import Callable
 
 from asklater.blocks import replies
-from asklater.blocks.kit import Json
 from asklater.blocks.posts import Drawing
 from asklater.bot import insights, private_views
-from asklater.bot.visit import Visit, as_reply
+from asklater.bot.visit import Visit
 from asklater.service import browsing, deciding, digesting
 
 Subcommand = Callable[[Visit, str], Drawing]
@@ -16,12 +15,9 @@ Subcommand = Callable[[Visit, str], Drawing]
 _QUOTES = "\"'`“”‘’"
 
 
-def escalations(visit: Visit) -> Json:
+def escalations(visit: Visit) -> None:
     word, rest = [*visit.body.get("text", "").split(maxsplit=1), "", ""][:2]
-    now = visit.context.clock()
-    drawing = _SUBCOMMANDS.get(word.casefold(), _unknown)(visit, rest.strip())
-    browsing.note_shown(visit.context, drawing.shown, now)
-    return as_reply(drawing)
+    visit.tell(_SUBCOMMANDS.get(word.casefold(), _unknown)(visit, rest.strip()))
 
 
 def _queue(visit: Visit, rest: str) -> Drawing:

@@ -41,6 +41,10 @@ class Courier:
         try:
             deliver(self._context, self._client, claim)
         except Exception as error:
-            log.error("A delivery failed, and is tried again when its lease ends: %s", cause_of(error))
+            log.error(
+                "A delivery failed, and is tried again when its lease ends: %s",
+                cause_of(error),
+                exc_info=True,
+            )
         finally:
             del self._in_flight[claim.holder]

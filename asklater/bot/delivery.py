@@ -7,10 +7,14 @@ from typing import Any
 
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
+from slack_sdk.web import SlackResponse
 
 from asklater.blocks.frame import LEAST_ROOM, ROOM, Frame
+from asklater.blocks.kit import Json
 from asklater.blocks.posts import draw_post
-from asklater.bot.slack import ADVICE, FAULTS, TIMEOUT_SECONDS, Failure
+from asklater.bot.refusals import Draft
+from asklater.bot.slack import ADVICE, BAD_TOKEN, FAULTS, TIMEOUT_SECONDS, Failure
+from asklater.domain.posts import is_direct
 from asklater.service import outbox
 from asklater.service.context import Context
 from asklater.service.outbox import Claim
@@ -45,7 +49,10 @@ def deliver(context: Context, client: WebClient, claim: Claim) -> None:
                 if (failure := Failure.of(error)).code not in _UNSEARCHABLE:
                     raise
                 log.warning(
-                    "Can't check %s for an earlier post, so one may repeat: %s", message.channel, failure
+                    "Can't check %s for an earlier post, so one may repeat: %s",
+                    message.channel,
+                    failure,
+                    exc_info=True,
                 )
             if outbox.start_over(context, claim):
                 return
@@ -62,27 +69,42 @@ def deliver(context: Context, client: WebClient, claim: Claim) -> None:
 def _send(context: Context, client: WebClient, claim: Claim, thread_ts: str | None) -> None:
     message, first_time = claim.message, claim.message.ts is None
     post = outbox.read_post(context, claim)
-    frame = Frame(context.config, claim.at, room=message.room or ROOM, quiet=first_time)
+    # In a direct message, naming a third person notifies nobody.
+    quiet = first_time and not is_direct(message.channel)
+    plain = outbox.plain_cards(context, claim)
+    frame = Frame(context.config, claim.at, room=message.room or ROOM, quiet=quiet, plain=plain)
     drawing = draw_post(post, frame, first_time=first_time)
     if overflow := post.cards[len(drawing.shown) :]:
         outbox.move_to_thread(context, claim, overflow)
-    if not outbox.still_holds(context, claim, _LONGEST_CALL):
-        return
-    content: dict[str, Any] = {"text": drawing.text, "blocks": drawing.blocks}
-    if first_time:
-        reply = client.chat_postMessage(
+
+    def call(blocks: list[Json]) -> SlackResponse | None:
+        if not outbox.still_holds(context, claim, _LONGEST_CALL):
+            return None
+        if not first_time:
+            return client.chat_update(
+                channel=message.channel_id, ts=message.ts, text=drawing.text, blocks=blocks
+            )
+        return client.chat_postMessage(
             channel=claim.channel_id or message.channel,
             thread_ts=thread_ts,
             metadata={"event_type": _EVENT_TYPE, "event_payload": {"token": message.token}},
             unfurl_links=False,
             unfurl_media=False,
-            **content,
+            text=drawing.text,
+            blocks=blocks,
         )
-    else:
-        reply = client.chat_update(channel=message.channel_id, ts=message.ts, **content)
-    named = (record.decided_by or record.votes or record.assignee for record in drawing.shown)
-    names_left_out = first_time and any(named)
-    outbox.record_sent(context, claim, reply["channel"], reply["ts"], drawing.shown, redraw=names_left_out)
+
+    draft = Draft(drawing.blocks)
+    try:
+        reply = draft.send(call)
+    finally:
+        outbox.keep_plain(context, claim, draft.plain - plain)
+    if reply is not None:
+        names_left_out = quiet and any(
+            each.decided_by or each.votes or each.assignee for each in drawing.shown
+        )
+        shown = draft.shown(drawing.shown)
+        outbox.record_sent(context, claim, reply["channel"], reply["ts"], shown, redraw=names_left_out)
 
 
 def _find(client: WebClient, claim: Claim) -> str | None:
@@ -121,12 +143,17 @@ def _record_failure(context: Context, claim: Claim, failure: Failure, in_doubt: 
         outbox.leave_thread(context, claim)
     elif failure.code in _TOO_BIG and room > LEAST_ROOM:
         outbox.record_failure(context, claim, None, timedelta(), may_have_arrived=False, room=room // 2)
+    elif is_direct(message.channel) and not message.ts and _is_final(failure):
+        log.warning("Slack takes no direct message for %s: %s", message.channel, failure)
+        outbox.leave_direct(context, claim)
     else:
         # The first pause also lets a post that Slack is still working on appear in the history.
         longest = 60 if failure.code in ADVICE else 30
         seconds = failure.retry_after or min(2 * 2 ** min(message.failures, 6), longest)
         log.warning(
-            "Slack didn't take a message for %s; retrying in %d s: %s", message.channel, seconds, failure
+            "Slack didn't take a message for %s; retrying in %d s: %s",
+            *(message.channel, seconds, failure),
+            exc_info=not failure.retry_after,
         )
         outbox.record_failure(
             context,
@@ -137,3 +164,7 @@ def _record_failure(context: Context, claim: Claim, failure: Failure, in_doubt: 
             # Later pages wait for this one, unless the fault is in its own content.
             blocks_others=bool(failure.retry_after) or not (message.ts or failure.code in _TOO_BIG),
         )
+
+
+def _is_final(failure: Failure) -> bool:
+    return not (failure.may_have_worked or failure.retry_after or failure.code in BAD_TOKEN)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from asklater.bot.slack import FAULTS, Failure
+from asklater.domain.answers import STILLNESS
 from asklater.storage.database import cause_of
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,8 @@ class Errands:
         self._pool = ThreadPoolExecutor(16, thread_name_prefix="errand")
         self._open: set[Future[None]] = set()
         self._newest: dict[object, Errand] = {}
-        self._lock = threading.Lock()
+        self._waiting: dict[str, tuple[Errand, threading.Timer]] = {}
+        self._lock = threading.RLock()
 
     def run(self, errand: Errand, view: str | None = None) -> None:
         """One that Slack limits runs again after Retry-After, unless a newer one draws the same `view`."""
@@ -31,7 +33,22 @@ class Errands:
             self._newest[key] = errand
         self._submit(errand, key, 1)
 
+    def run_when_still(self, errand: Errand, view: str) -> None:
+        """For one that moves a view's buttons. Each further click there starts the wait again."""
+        timer = threading.Timer(STILLNESS.total_seconds(), self._release, [view, errand])
+        timer.daemon = True
+        with self._lock:
+            self._waiting[view] = (errand, timer)
+        timer.start()
+
     def finish(self, seconds: float) -> None:
+        """Run what is waiting for stillness too."""
+        for view, (errand, timer) in self._waiting.copy().items():
+            timer.cancel()
+            self._release(view, errand)
+        self.join(seconds)
+
+    def join(self, seconds: float) -> None:
         """An errand may start another, which is waited for too."""
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0 and (
@@ -42,7 +59,14 @@ class Errands:
     def close(self) -> None:
         with self._lock:
             self._newest.clear()
+            self._waiting.clear()
             self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _release(self, view: str, errand: Errand) -> None:
+        with self._lock:
+            if view in self._waiting and self._waiting[view][0] is errand:
+                del self._waiting[view]
+                self.run(errand, view)
 
     def _submit(self, errand: Errand, key: object, tries: int) -> None:
         future = self._pool.submit(self._attempt, errand, key, tries)
@@ -65,9 +89,9 @@ class Errands:
                 timer.daemon = True
                 timer.start()
                 return
-            log.warning("A reply to a reviewer didn't reach Slack: %s", failure)
+            log.warning("A reply to a reviewer didn't reach Slack: %s", failure, exc_info=True)
         except Exception as error:
-            log.error("A reply to a reviewer failed: %s", cause_of(error))
+            log.error("A reply to a reviewer failed: %s", cause_of(error), exc_info=True)
         with self._lock:
             if self._newest.get(key) is errand:
                 del self._newest[key]

@@ -42,7 +42,7 @@ def grade(visit: Visit) -> None:
     verdict = WRONG if visit.action["action_id"].endswith(WRONG) else RIGHT
     result = learning.grade(visit.context, visit.ref, visit.person, verdict, visit.argument)
     if result.verdict is Verdict.GRADED:
-        visit.bot.errands.run(lambda: private_views.redraw(visit, result))
+        private_views.redraw(visit, result)
     else:
         conclude(visit, result)
 
@@ -68,6 +68,6 @@ def revoke(visit: Visit) -> None:
 
 def _redraw(visit: Visit, said: str, view: Callable[[Visit], Drawing]) -> None:
     def redraw() -> None:
-        private_views.replace_with(visit, Drawing(said, [*replies.say(said).blocks, *view(visit).blocks]))
+        visit.reply(Drawing(said, [*replies.say(said).blocks, *view(visit).blocks]), replace=True)
 
-    visit.bot.errands.run(redraw)
+    visit.redraw(redraw)

@@ -9,7 +9,8 @@ from contextlib import contextmanager, suppress
 from slack_bolt.adapter.socket_mode import SocketModeHandler
 
 from asklater.bot.app import LISTENER_THREADS, build_app
-from asklater.bot.groups import refresh_groups
+from asklater.bot.groups import refresh_channels, refresh_groups
+from asklater.bot.shared_token import SharedTokenWatch
 from asklater.bot.slack import BAD_TOKEN, FAULTS, Failure
 from asklater.bot.visit import Bot
 from asklater.domain.errors import SetupError
@@ -55,13 +56,17 @@ class Link:
             return
         try:
             with _checking("SLACK_BOT_TOKEN"):
-                self._bot.team_id = self._bot.client.auth_test()["team_id"]
+                signed_in, people = self._bot.client.auth_test(), self._bot.people
+                people.team_id, people.enterprise_id = signed_in["team_id"], signed_in.get("enterprise_id")
                 refresh_groups(self._bot.context, self._bot.client)
+                refresh_channels(self._bot.context, self._bot.client)
             if self.is_stopping:
                 return
             self._open()
         except FAULTS as error:
-            log.warning("Can't reach Slack yet: %s. Agents are served meanwhile.", Failure.of(error))
+            log.warning(
+                "Can't reach Slack yet: %s. Agents are served meanwhile.", Failure.of(error), exc_info=True
+            )
             return
         self.has_signed_in = True
         self._report()
@@ -92,6 +97,8 @@ class SocketLink(Link):
         self._socket.proxy = bot.client.proxy
         # The SDK recurses once for each read, so with its 1 KB many clicks at once would overflow the stack.
         self._socket.receive_buffer_size = 2**17
+        self._token_watch = SharedTokenWatch(bot.context)
+        self._socket.message_listeners.append(self._token_watch.hear)
         self._pong: object = None
         self._heard_at = 0.0
 
@@ -115,7 +122,12 @@ class SocketLink(Link):
                 # In the SDK's own form, from which it reads the time back.
                 session.ping(f"{session.session_id}:{time.time()}")
 
+    def report_changes(self) -> None:
+        super().report_changes()
+        self._token_watch.check()
+
     def _open(self) -> None:
+        self._token_watch.before_connecting()
         with _checking("SLACK_APP_TOKEN", _APP_TOKEN_ADVICE):
             self._socket.wss_uri = self._bot.client.apps_connections_open(app_token=self._socket.app_token)[
                 "url"

@@ -32,7 +32,8 @@ def send_alerts(context: Context, url: str) -> None:
                 if response.status != HTTPStatus.ACCEPTED:
                     raise HTTPException(f"HTTP {response.status} instead of 202")
         except (OSError, HTTPException) as error:
-            log.warning("PagerDuty didn't take an event (%s). %s", error, _put_off(context, alert, error))
+            then = _put_off(context, alert, error)
+            log.warning("PagerDuty didn't take an event (%s). %s", error, then, exc_info=True)
             return
         backup.record_alert_sent(context, alert)
 

@@ -2,6 +2,7 @@
 
 import ipaddress
 import math
+import re
 from collections import Counter
 from dataclasses import dataclass
 from http.client import HTTPException
@@ -23,6 +24,7 @@ ADVICE = {
     "channel_not_found": "Check the channel in the config. If it is private, type /invite @asklater there.",
     "is_archived": "Unarchive the channel, or name another in the config.",
     "missing_scope": "Give the app the scopes in manifest.yml, and install it again.",
+    "messages_tab_disabled": "For direct messages, turn on Messages Tab on the app's App Home page.",
     "no_such_subteam": "Check the user group's id in the config.",
     "plan_upgrade_required": "User groups need a paid plan; list members' ids instead.",
 }
@@ -33,6 +35,8 @@ ADVICE |= {
     for how in ("", "_read_only_channel", "_thread_only_channel")
 }
 _MAY_HAVE_WORKED = ("fatal_error", "internal_error", "request_timeout", "service_unavailable")
+# As in "[json-pointer:/view/blocks/3/text]", or in the bare pointer that `blocks.validate` may give.
+_BLOCK_POINTER = re.compile(r"(?:/blocks|'pointer': ')/(\d+)")
 # The outbox and the chores keep their pauses in the database. A reply must work without one.
 _REPLIES = ("views.open", "views.update", "views.publish", "chat.postEphemeral")
 
@@ -45,6 +49,11 @@ class SlackClient(WebClient):
         super().__init__(token, base_url=api_url, timeout=TIMEOUT_SECONDS, retry_handlers=[])
         self._pauses: dict[str, float] = {}
         self.failures: Counter[str] = Counter()  # by Slack's error code, for the metrics
+        self.scopes: set[str] = set()  # as Slack's latest reply named them
+
+    def lacks(self, scope: str) -> bool:
+        """An app has only the scopes of the manifest that it was installed from."""
+        return bool(self.scopes) and scope not in self.scopes
 
     def api_call(self, api_method: str, **arguments: Any) -> SlackResponse:
         if (left := self._pauses.get(api_method, -math.inf) - monotonic()) > 0:
@@ -59,13 +68,21 @@ class SlackClient(WebClient):
             )
             refusal.validate()  # type: ignore[no-untyped-call]
         try:
-            return super().api_call(api_method, **arguments)
+            reply = super().api_call(api_method, **arguments)
         except FAULTS as error:
             failure = Failure.of(error)
             self.failures[failure.code] += 1
             if api_method in _REPLIES and failure.retry_after:
                 self._pauses[api_method] = monotonic() + failure.retry_after
             raise
+        # The app-level token has scopes of its own.
+        if api_method != "apps.connections.open" and (scopes := _header(reply, "x-oauth-scopes")):
+            self.scopes = set(scopes.replace(",", " ").split())
+        return reply
+
+
+def _header(reply: SlackResponse, name: str) -> str:
+    return next((str(value) for key, value in reply.headers.items() if key.lower() == name), "")
 
 
 def web_client(token: str, api_url: str) -> SlackClient:
@@ -89,6 +106,11 @@ class Failure:
     code: str
     may_have_worked: bool = False
     retry_after: int | None = None
+    reasons: tuple[str, ...] = ()  # what Slack found wrong with the request
+
+    @property
+    def refused_blocks(self) -> list[int]:
+        return sorted({int(index) for reason in self.reasons for index in _BLOCK_POINTER.findall(reason)})
 
     @classmethod
     def of(cls, error: Exception) -> "Failure":
@@ -96,14 +118,16 @@ class Failure:
             return cls(f"no answer ({type(getattr(error, 'reason', error)).__name__})", may_have_worked=True)
         # A reply that isn't JSON comes as a plain dict.
         status = getattr(error.response, "status_code", 500)
-        data = getattr(error.response, "data", None)
-        code = str(data.get("error", "")) if isinstance(data, dict) else ""
+        data = body if isinstance(body := getattr(error.response, "data", None), dict) else {}
+        code = str(data.get("error", ""))
         if status == 429 or code in ("ratelimited", "rate_limited"):
-            wait = {name.lower(): value for name, value in error.response.headers.items()}.get("retry-after")
-            return cls("ratelimited", retry_after=int(str(wait)) if str(wait).isdecimal() else 30)
+            wait = _header(error.response, "retry-after")
+            return cls("ratelimited", retry_after=int(wait) if wait.isdecimal() else 30)
         if status >= 500 or not code.isidentifier():
             return cls(f"HTTP {status}", may_have_worked=True)
-        return cls(code, may_have_worked=code in _MAY_HAVE_WORKED)
+        reasons = (data.get("response_metadata") or {}).get("messages") or data.get("errors") or []
+        return cls(code, may_have_worked=code in _MAY_HAVE_WORKED, reasons=tuple(map(str, reasons)))
 
     def __str__(self) -> str:
-        return f"{self.code}. {ADVICE[self.code]}" if self.code in ADVICE else self.code
+        said = f"{self.code}. {ADVICE[self.code]}" if self.code in ADVICE else self.code
+        return f"{said} ({'; '.join(self.reasons[:5])})" if self.reasons else said

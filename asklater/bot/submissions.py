@@ -1,5 +1,6 @@
 """Listeners for forms. What they return tells Slack to close the form, mark its fields or replace it."""
 
+import json
 from collections import defaultdict
 
 from asklater.blocks import forms, replies
@@ -7,9 +8,12 @@ from asklater.blocks.edit_form import PARAM, STEPS
 from asklater.blocks.kit import Json, modal
 from asklater.bot import private_views
 from asklater.bot.visit import Visit
-from asklater.domain.answers import Person, Reject, Result, Verdict, WriteIn, as_note
+from asklater.domain.answers import Reject, Result, Verdict, WriteIn, as_note
 from asklater.domain.text import cut
 from asklater.service import deciding, desk, editing
+
+# In Socket Mode, Slack drops an acknowledgement of 20,480 bytes or more, its envelope included.
+_LONGEST_ANSWER = 20_000
 
 
 def reject(visit: Visit) -> Json | None:
@@ -24,7 +28,7 @@ def write_in(visit: Visit) -> Json | None:
 
 
 def hand_over(visit: Visit) -> Json | None:
-    to = Person(visit.inputs[forms.PERSON]["selected_user"])
+    to = visit.bot.people.picked(visit.inputs[forms.PERSON]["selected_user"])
     return _conclude(visit, desk.hand_over(visit.context, visit.ref, visit.person, to, _note(visit)))
 
 
@@ -47,7 +51,7 @@ def beside_first_input(visit: Visit, message: str) -> Json:
 def _conclude(visit: Visit, result: Result) -> Json | None:
     if result.conflicts and result.record:
         return _beside_their_fields(visit, result, list(result.record.params))
-    visit.bot.errands.run(lambda: private_views.redraw(visit, result))
+    private_views.redraw(visit, result)
     if result.verdict in (Verdict.DECIDED, Verdict.HANDED_OVER):
         return None
     explanation = replies.explain(result, visit.frame()).blocks
@@ -56,7 +60,9 @@ def _conclude(visit: Visit, result: Result) -> Json | None:
         if result.took_effect
         else forms.nothing_changed(explanation, _typed(visit))
     )
-    return {"response_action": "update", "view": visit.with_memory(view)}
+    answer = {"response_action": "update", "view": visit.with_memory(view)}
+    # The form itself can keep what was typed, however long it is.
+    return answer if _fits(answer) else beside_first_input(visit, replies.in_a_sentence(result))
 
 
 def _beside_their_fields(visit: Visit, result: Result, names: list[str]) -> Json:
@@ -70,10 +76,16 @@ def _beside_their_fields(visit: Visit, result: Result, names: list[str]) -> Json
             )
         else:
             errors[inputs[0]].append(str(conflict))
-    return {
-        "response_action": "errors",
-        "errors": {at: cut(" ".join(texts), 500) for at, texts in errors.items()},
-    }
+    said = {at: cut(" ".join(texts), 500) for at, texts in errors.items()}
+    while not _fits(said):
+        # The next submission brings the rest.
+        said.popitem()
+    return {"response_action": "errors", "errors": said}
+
+
+def _fits(answer: object) -> bool:
+    """As the SDK writes it, with six bytes or more for a character outside ASCII."""
+    return len(json.dumps(answer)) <= _LONGEST_ANSWER
 
 
 def _input_blocks(visit: Visit) -> list[Json]:

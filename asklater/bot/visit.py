@@ -2,45 +2,32 @@
 
 import json
 import logging
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cached_property
 from typing import Any
-
-from slack_sdk import WebClient, WebhookClient
 
 from asklater.blocks.frame import Frame, Origin, Surface
 from asklater.blocks.kit import Json
 from asklater.blocks.posts import Drawing
 from asklater.blocks.replies import say
-from asklater.bot.errands import Errands
+from asklater.bot.errands import Errand, Errands
 from asklater.bot.home import publish_home
-from asklater.bot.slack import FAULTS, TIMEOUT_SECONDS, Failure
+from asklater.bot.people import People
+from asklater.bot.private_replies import Place, PrivateReply
+from asklater.bot.refusals import Draft
+from asklater.bot.slack import FAULTS, Failure, SlackClient
 from asklater.domain.answers import Person, Ref
+from asklater.service import browsing
 from asklater.service.context import Context
 
 log = logging.getLogger(__name__)
 
 
-@dataclass
 class Bot:
-    context: Context
-    client: WebClient
-    errands: Errands = field(default_factory=Errands)
-    team_id: str | None = None  # until Slack has said, everyone counts as an outsider
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where the person started. A modal's payloads don't say, so the modal carries this along."""
-
-    surface: str = Surface.POST
-    offset: int = 0
-    channel: str | None = None
-    thread_ts: str | None = None
-    response_url: str | None = None
-
-    @property
-    def origin(self) -> Origin:
-        return Origin(self.surface, self.offset)
+    def __init__(self, context: Context, client: SlackClient) -> None:
+        self.context, self.client = context, client
+        self.errands, self.people = Errands(), People(client)
 
 
 class Visit:
@@ -51,13 +38,13 @@ class Visit:
             "id": body.get("user_id") or body["event"]["user"],
             "team_id": body["team_id"],
         }
-        team = user.get("team_id") or (body.get("team") or {}).get("id")
-        self.person = Person(user["id"], outsider=bot.team_id is None or team != bot.team_id)
+        self.user: str = user["id"]
+        self._team = user.get("team_id") or (body.get("team") or {}).get("id")
         self.action: Json = (body.get("actions") or [{}])[0]
         view = body.get("view") or {}
         self.modal: Json | None = view if view.get("type") == "modal" else None
         self.carried: Json = json.loads(view.get("private_metadata") or "{}")
-        self.place = Place(**self.carried["place"]) if self.modal else self._place()
+        self.place = Place.read(self.carried["place"]) if self.modal else self._place()
 
     def _place(self) -> Place:
         body = self.body
@@ -67,7 +54,11 @@ class Visit:
         in_thread = thread_ts != (body.get("message") or {}).get("ts")
         channel = (body.get("channel") or {}).get("id") or body.get("channel_id")
         url = body.get("response_url")
-        return Place(origin.surface, origin.offset, channel, thread_ts if in_thread else None, url)
+        return Place(origin.surface, origin.after, channel, thread_ts if in_thread else None, url)
+
+    @cached_property
+    def person(self) -> Person:
+        return self.bot.people.acting(self.user, self._team)
 
     @property
     def ref(self) -> Ref:
@@ -89,36 +80,26 @@ class Visit:
         return Frame(self.context.config, self.context.clock(), origin or self.place.origin)
 
     def tell(self, drawing: Drawing) -> None:
-        """Say something that only this person sees."""
-        self.bot.errands.run(lambda: self._tell(drawing))
-
-    def _tell(self, drawing: Drawing) -> None:
-        place = self.place
-        if place.surface == Surface.HOME:
+        """Say something that only this person sees. It follows the acknowledgement, which must stay small."""
+        if self.place.surface == Surface.HOME:
             # Home has no channel to say it in.
-            publish_home(self.bot.context, self.bot.client, self.person, place.offset, above=drawing.blocks)
-            return
-        try:
-            self.bot.client.chat_postEphemeral(
-                channel=place.channel or self.person.id,
-                user=self.person.id,
-                thread_ts=place.thread_ts,
-                text=drawing.text,
-                blocks=drawing.blocks,
-            )
-        except FAULTS:
-            # The bot needn't be in the channel where a command was typed.
-            if not self.respond(drawing, replace=False):
-                raise
+            self.redraw(lambda: self.show_home(self.place.after, drawing.blocks))
+        else:
+            self.bot.errands.run(lambda: self.reply(drawing))
 
-    def respond(self, drawing: Drawing, *, replace: bool) -> bool:
-        """Through the response URL, at once. Whether Slack took it."""
-        if not self.place.response_url:
-            return False
-        hook = WebhookClient(self.place.response_url, timeout=TIMEOUT_SECONDS, retry_handlers=[])
-        hook.proxy = self.bot.client.proxy
-        reply = hook.send_dict(as_reply(drawing) | {"replace_original": replace})
-        return reply.status_code == 200
+    def redraw(self, errand: Errand) -> None:
+        """For whatever changes the view that the person started from."""
+        place, container = self.place, self.body.get("container") or {}
+        view = "" if place.surface == Surface.HOME else container.get("message_ts") or place.response_url
+        self.bot.errands.run_when_still(errand, f"{self.user} {place.surface} {view}")
+
+    def reply(self, drawing: Drawing, *, replace: bool = False) -> None:
+        """At once. Its cards count as shown when Slack has taken them."""
+        shown = PrivateReply(self.bot.client, self.user, self.place, drawing, replace).send()
+        browsing.note_shown(self.context, shown, self.context.clock())
+
+    def show_home(self, after: int, above: Sequence[Json] = ()) -> None:
+        publish_home(self.context, self.bot.client, self.person, after, above)
 
     def with_memory(self, view: Json, **carried: Any) -> Json:
         return view | {"private_metadata": json.dumps({"place": asdict(self.place), **carried})}
@@ -129,18 +110,18 @@ class Visit:
         self.bot.errands.run(lambda: self._show_modal(self.with_memory(view, **carried)), replaced)
 
     def _show_modal(self, view: Json) -> None:
-        if self.modal:
-            self.bot.client.views_update(view_id=self.modal["id"], view=view)
+        client, draft = self.bot.client, Draft(view["blocks"])
+        if modal := self.modal:
+            draft.send(
+                lambda blocks: client.views_update(view_id=modal["id"], view=view | {"blocks": blocks})
+            )
             return
         try:
-            self.bot.client.views_open(trigger_id=self.body["trigger_id"], view=view)
+            trigger = self.body["trigger_id"]
+            draft.send(lambda blocks: client.views_open(trigger_id=trigger, view=view | {"blocks": blocks}))
         except FAULTS as error:
             # A trigger lasts three seconds, so only the person can try again.
             failure = Failure.of(error)
-            log.warning("Slack didn't open a window for a reviewer: %s", failure)
+            log.warning("Slack didn't open a window for a reviewer: %s", failure, exc_info=True)
             when = f" in {failure.retry_after} s" if failure.retry_after else ""
             self.tell(say(f"Slack didn't open that window. Please try again{when}."))
-
-
-def as_reply(drawing: Drawing) -> Json:
-    return {"response_type": "ephemeral", "text": drawing.text, "blocks": drawing.blocks}

@@ -1,6 +1,7 @@
 """What a reviewer can say to a packet, and what comes of it."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from enum import Enum, auto
 from typing import Any
 
@@ -18,12 +19,14 @@ REASON_CLASSES = (
     "other",
 )
 LONGEST_NOTE = 3000
+# A view is redrawn only this long after a click, so a double tap can't land on a card that slid into place.
+STILLNESS = timedelta(seconds=0.6)
 
 
 @dataclass(frozen=True)
 class Person:
     id: str
-    outsider: bool = False  # from another workspace, in a shared channel
+    outsider: bool = False  # from another company, in a shared channel
 
 
 @dataclass(frozen=True)
@@ -95,9 +98,8 @@ def takes_edit(record: Record) -> bool:
 
 
 def is_routine(record: Record) -> bool:
-    return (
-        record.pending and record.confidence == "high" and not (record.irreversible or record.must_escalate)
-    )
+    needs_attention = record.irreversible or record.must_escalate or record.assignee
+    return record.pending and record.confidence == "high" and not needs_attention
 
 
 class Verdict(Enum):

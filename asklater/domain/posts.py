@@ -18,6 +18,11 @@ class Kind(StrEnum):
     SPRINT = "sprint"
 
 
+def is_direct(channel: str) -> bool:
+    """A message for one person has their id in place of a channel."""
+    return channel.startswith(("U", "W"))
+
+
 class Topic(StrEnum):
     """Why the next digest reports an event, most pressing first."""
 

@@ -1,24 +1,29 @@
-"""Doctor's checks of Slack. None of them posts anything or opens a socket."""
+"""Doctor's checks of Slack. None of them posts anything."""
 
 import json
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from slack_sdk import WebClient
 
 from asklater.blocks.card import card
 from asklater.blocks.frame import Frame
+from asklater.bot.groups import missing_from
 from asklater.bot.slack import ADVICE, BAD_TOKEN, FAULTS, Failure, web_client
 from asklater.domain.config import Config
+from asklater.domain.config_values import ANYONE
 from asklater.domain.errors import SetupError
 from asklater.domain.times import utc_now
 from asklater.runtime.findings import Finding
 from asklater.runtime.preflight import required
 from asklater.runtime.sample import sample_record
 from asklater.runtime.settings import Settings
-from asklater.service.reviewers import groups_in
+from asklater.service.reviewers import groups_in, is_group
 
-SCOPES = {"chat:write", "commands", "channels:history", "groups:history", "usergroups:read"}
+_NEEDED_SCOPES = {"chat:write", "commands", "channels:history", "groups:history", "usergroups:read"}
+SCOPES = _NEEDED_SCOPES | {"channels:read", "groups:read", "users:read"}
 
 _NEW_APP_TOKEN = "Create an app-level token with connections:write on the app's Basic Information page."
 _TRY_AGAIN = "Try again, and check the network, HTTPS_PROXY and SLACK_API_URL."
@@ -31,13 +36,10 @@ def channels_in(config: Config) -> list[str]:
 
 def check_slack(settings: Settings, config: Config | None, channel_ids: dict[str, str]) -> Iterator[Finding]:
     client = web_client("", settings.slack_api_url)
-    scopes: set[str] = set()
 
     def sign_in() -> str:
         [client.token] = required(settings, "slack_bot_token")
         reply = client.auth_test()
-        headers = {name.lower(): value for name, value in reply.headers.items()}
-        scopes.update(str(headers.get("x-oauth-scopes", "")).replace(",", " ").split())
         return f"Signed in to {reply['team']} as {reply['user']}."
 
     yield (signed_in := _attempt("bot token", sign_in))
@@ -45,12 +47,13 @@ def check_slack(settings: Settings, config: Config | None, channel_ids: dict[str
     if signed_in.state != "ok":
         yield Finding("scopes, channels, groups, card", "skipped", "These need a bot token that works.")
         return
-    yield _check_scopes(scopes)
+    yield _check_scopes(client.scopes)
     if config is None:
         yield Finding("channels, groups, card", "skipped", "These need a valid config.")
         return
     for channel in channels_in(config):
-        yield _check_channel(client, channel, channel_ids.get(channel) if channel[0] == "#" else channel)
+        channel_id = channel_ids.get(channel) if channel[0] == "#" else channel
+        yield _check_channel(client, channel, channel_id, _named_reviewers(config, channel))
     for group in sorted(groups_in(config)):
         yield _attempt(f"group {group}", partial(_read_group, client, group))
     advice = "Slack refuses a card that asklater draws. Upgrade asklater, or report this."
@@ -71,24 +74,43 @@ def _check_way_in(settings: Settings, client: WebClient) -> Finding:
     if settings.slack_signing_secret and not settings.slack_app_token:
         return Finding("signing secret", "ok", "Set, for HTTP mode. Only a request from Slack can try it.")
 
+    trouble = None
+
     def ask_for_a_socket() -> str:
+        from asklater.runtime.doctor_socket import socket_trouble  # aiohttp is slow to import
+
+        nonlocal trouble
         [token] = required(settings, "slack_app_token")
-        client.apps_connections_open(app_token=token)
+        trouble = socket_trouble(settings, client.apps_connections_open(app_token=token)["url"], client.proxy)
         return "Slack offers a socket."
 
     refusals = (*BAD_TOKEN, "missing_scope")
-    return _attempt("app token", ask_for_a_socket, dict.fromkeys(refusals, _NEW_APP_TOKEN))
+    found = _attempt("app token", ask_for_a_socket, dict.fromkeys(refusals, _NEW_APP_TOKEN))
+    return replace(found, state="warning", message=trouble) if trouble else found
 
 
 def _check_scopes(granted: set[str]) -> Finding:
     if not granted:
         return Finding("scopes", "skipped", "Slack's reply named none. Compare the app's with manifest.yml.")
-    if missing := sorted(SCOPES - granted):
+    if missing := sorted(_NEEDED_SCOPES - granted):
         return Finding("scopes", "failed", f"Missing {', '.join(missing)}. {ADVICE['missing_scope']}")
+    if missing := sorted(SCOPES - granted):
+        message = (
+            f"Missing {', '.join(missing)}, which tell who is in a channel and who is a colleague. "
+            "Update the app from manifest.yml, which also turns on direct messages, and install it again."
+        )
+        return Finding("scopes", "warning", message)
     return Finding("scopes", "ok", "The app has all those in manifest.yml.")
 
 
-def _check_channel(client: WebClient, channel: str, channel_id: str | None) -> Finding:
+def _named_reviewers(config: Config, channel: str) -> set[str]:
+    listed = (
+        name for route in config.all_routes.values() if route.channel == channel for name in route.reviewers
+    )
+    return {name for name in listed if name != ANYONE and not is_group(name)}
+
+
+def _check_channel(client: WebClient, channel: str, channel_id: str | None, reviewers: set[str]) -> Finding:
     if channel_id is None:
         message = (
             "The app's scopes can't look up a name. Put the channel's id in the config, "
@@ -101,7 +123,12 @@ def _check_channel(client: WebClient, channel: str, channel_id: str | None) -> F
         client.conversations_history(channel=channel_id, limit=1)
         return "The bot is a member."
 
-    return _attempt(f"channel {channel}", read_history)
+    found = _attempt(f"channel {channel}", read_history)
+    with suppress(*FAULTS):  # a missing scope has its own finding
+        if found.state == "ok" and reviewers and (absent := missing_from(client, channel_id, reviewers)):
+            message = f"Mentions don't reach {', '.join(absent)}. Invite them to the channel."
+            return replace(found, state="warning", message=message)
+    return found
 
 
 def _read_group(client: WebClient, group: str) -> str:

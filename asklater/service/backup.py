@@ -9,6 +9,7 @@ from asklater.domain.config import Config, Route
 from asklater.domain.posts import Kind
 from asklater.domain.record import Record
 from asklater.domain.times import parse_duration
+from asklater.service import audience
 from asklater.service.context import Context
 from asklater.storage import audit, messages, records
 from asklater.storage.tables import alerts, packets
@@ -67,7 +68,9 @@ def _call(db: sa.Connection, route: Route, now: datetime) -> None:
         for record in to_tell:
             record.backup_at = now
         records.save_pending(db, to_tell, "backup_at")
-        messages.create(db, Kind.BACKUP, route, now, [record.seq for record in to_tell])
+        seqs = [record.seq for record in to_tell]
+        messages.create(db, Kind.BACKUP, route, now, seqs)
+        audience.tell_directly(db, Kind.BACKUP, route, seqs, now)
     if to_page and route.backup and (pagerduty := route.backup.pagerduty):
         row = pagerduty.model_dump(include={"routing_key_env", "severity"}) | {
             "state": "new",

@@ -23,10 +23,9 @@ def hand_over(context: Context, ref: Ref, person: Person, to: Person, note: str)
         records.save_pending(db, [record], "assignee")
         audit.append(db, [audit.about(record, now, "handed_over", person.id, detail={"to": to.id})])
         messages.refresh_copies(db, [record.seq], now)
-        route = config.route(record.route)
-        thread = messages.thread_of_newest_copy(db, record.seq, route.channel)
         content = {"to": to.id, "by": person.id, "note": note}
-        messages.create(db, Kind.HANDOVER, route, now, [record.seq], content=content, parent_seq=thread)
+        route = config.route(record.route)
+        messages.create(db, Kind.HANDOVER, route, now, [record.seq], content=content, channel=to.id)
         return Result(Verdict.HANDED_OVER, record)
 
 

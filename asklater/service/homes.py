@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
+from asklater.domain.answers import STILLNESS
 from asklater.domain.record import Record
 from asklater.service.context import Context
 from asklater.storage import records
@@ -24,15 +25,20 @@ def remember(context: Context, reviewer: str, start: int, drawn: Sequence[Record
             db.execute(homes.update().where(homes.c.reviewer == reviewer), shows)
 
 
-def outdated(context: Context) -> dict[str, int]:
-    """From each reviewer to where their page starts, the latest user first.
+def outdated(context: Context, *, still: bool = False) -> dict[str, int]:
+    """From each reviewer to the packet before their page, the latest user first.
 
     A new packet outdates no Home, since it would move the buttons under someone's finger.
+    For the same reason, `still` leaves out the Homes on which a card has only just been decided.
     """
     with context.database.read() as db:
         rows = db.execute(_USED_SINCE, {"since": context.clock() - _KEPT_FRESH_FOR}).all()
         found = records.by_seq(db, {int(seq) for row in rows for seq in row.cards}) if rows else {}
     now = {str(seq): _standing(record) for seq, record in found.items()}
+    if still:
+        since = context.clock() - STILLNESS
+        moving = {str(seq) for seq, each in found.items() if each.decided_at and each.decided_at > since}
+        rows = [row for row in rows if moving.isdisjoint(row.cards)]
     return {row.reviewer: row.start for row in rows if not row.cards.items() <= now.items()}
 
 

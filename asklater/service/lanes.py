@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from asklater.domain.config import Config, Route
 from asklater.domain.posts import Kind
 from asklater.domain.record import Record
+from asklater.service import audience
 from asklater.storage import digests, messages, records
 
 # Beyond this many on a route, another mention tells nobody anything.
@@ -30,6 +31,8 @@ def post_early(db: sa.Connection, config: Config, waiting: Sequence[Record], now
             room = max(MOST_URGENT + len(seqs) - records.count_urgent(db, name, MOST_URGENT + len(seqs)), 0)
             for seq in seqs[:room]:
                 messages.create(db, kind, route, now, [seq])
+                if not audience.reaches_someone(db, route.channel, route.reviewers):
+                    audience.tell_directly(db, kind, route, [seq], now)
             kind, seqs = Kind.FLOOD, seqs[room:]
         if seqs:
             _join_thread(db, config, kind, route, seqs, now)

@@ -1,16 +1,16 @@
 """The life of a Slack message in the database: claimed, split, then sent or failed."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
 from asklater.domain.answers import is_routine
-from asklater.domain.posts import Kind, Post
+from asklater.domain.posts import Kind, Post, is_direct
 from asklater.domain.record import Record
-from asklater.service import digesting
+from asklater.service import audience, digesting
 from asklater.service.context import Context
 from asklater.service.resolving import mark_shown
 from asklater.storage import doubts, facts, messages, sending
@@ -68,7 +68,7 @@ def start_over(context: Context, claim: Claim) -> bool:
     """An earlier attempt never arrived. Let go if the channel has changed, or a newer digest is owed."""
     message, config = claim.message, context.config
     route = config.route(message.route)
-    if message.parent_seq:
+    if message.parent_seq or is_direct(message.channel):
         return False
     with context.database.write() as db:
         now = context.clock()
@@ -86,6 +86,18 @@ def start_over(context: Context, claim: Claim) -> bool:
 def read_post(context: Context, claim: Claim) -> Post:
     with context.database.read() as db:
         return messages.post_of(db, claim.message)
+
+
+def plain_cards(context: Context, claim: Claim) -> set[int]:
+    with context.database.read() as db:
+        return messages.plain_cards(db, claim.message.seq)
+
+
+def keep_plain(context: Context, claim: Claim, packet_seqs: Collection[int]) -> None:
+    """Slack would refuse these cards' rich text again in every update."""
+    if packet_seqs:
+        with context.database.write() as db:
+            messages.make_plain(db, claim.message.seq, packet_seqs)
 
 
 def move_to_thread(context: Context, claim: Claim, overflow: Sequence[Record]) -> None:
@@ -150,7 +162,8 @@ def record_sent(
             facts.put(db, facts.id_of(message.channel), channel_id)
         if current.ts is None and (drawn is None or any(map(is_routine, drawn))):
             messages.refresh_digests_of(db, [message], claim.at)
-        mark_shown(db, drawn or [], replied_at)
+        if drawn and audience.shows_its_cards(db, context.config, current):
+            mark_shown(db, drawn, replied_at)
 
 
 def record_failure(
@@ -193,6 +206,28 @@ def leave_thread(context: Context, claim: Claim) -> None:
         if messages.get(db, claim.message.seq).holder == claim.holder:
             messages.change(db, claim.message.seq, holder=None, held_until=None, attempted_at=None)
             messages.give_up(db, claim.message.parent_seq, doubts.DELETED)
+
+
+def leave_direct(context: Context, claim: Claim) -> None:
+    """Slack refuses this direct message. Only a hand-over has no copy in the channel, so it goes there."""
+    message = claim.message
+    with context.database.write() as db:
+        if messages.get(db, message.seq).holder != claim.holder:
+            return
+        if message.kind != Kind.HANDOVER:
+            messages.give_up(db, message.seq)
+            return
+        channel, [record] = context.config.route(message.route).channel, messages.post_of(db, message).cards
+        thread = messages.thread_of_newest_copy(db, record.seq, channel)
+        messages.change(
+            db,
+            message.seq,
+            channel=channel,
+            parent_seq=thread,
+            holder=None,
+            held_until=None,
+            attempted_at=None,
+        )
 
 
 def renew(context: Context, claims: Sequence[Claim]) -> None:

@@ -18,6 +18,10 @@ def members_of(group: str) -> str:
     return f"group:{group}"
 
 
+def absent_from(channel: str) -> str:
+    return f"absent:{channel}"
+
+
 def id_of(channel: str) -> str:
     return f"channel:{channel}"
 

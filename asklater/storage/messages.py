@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from asklater.domain.answers import STILLNESS
 from asklater.domain.config import Route
 from asklater.domain.posts import Kind, Post
 from asklater.storage import audit, records
@@ -35,6 +36,10 @@ _REFRESH = (
         version=messages.c.version + 1,
         due_at=sa.case((messages.c.due_at < _WHEN, messages.c.due_at), else_=_WHEN),
     )
+)
+# Each change puts the redrawing off again, so that nothing moves during a run of quick clicks.
+_REFRESH_WHEN_STILL = _REFRESH.values(
+    due_at=sa.case((messages.c.ts.is_(None), messages.c.due_at), else_=_WHEN)
 )
 
 
@@ -75,6 +80,15 @@ def remove_cards(db: sa.Connection, seq: int, packet_seqs: Collection[int]) -> N
     db.execute(cards.delete().where(cards.c.message_seq == seq, cards.c.packet_seq.in_(packet_seqs)))
 
 
+def make_plain(db: sa.Connection, seq: int, packet_seqs: Collection[int]) -> None:
+    theirs = cards.update().where(cards.c.message_seq == seq, cards.c.packet_seq.in_(packet_seqs))
+    db.execute(theirs.values(plain=True))
+
+
+def plain_cards(db: sa.Connection, seq: int) -> set[int]:
+    return set(db.scalars(sa.select(cards.c.packet_seq).where(cards.c.message_seq == seq, cards.c.plain)))
+
+
 def get(db: sa.Connection, seq: int) -> Message:
     return db.execute(messages.select().where(messages.c.seq == seq)).one()
 
@@ -91,7 +105,8 @@ def refresh(db: sa.Connection, seqs: Collection[int], when: datetime) -> None:
 def refresh_copies(db: sa.Connection, packet_seqs: Sequence[int], now: datetime) -> None:
     """Every message that shows one of these packets must be drawn again."""
     holding = db.execute(_HOLDING, {"seqs": list(packet_seqs)}).all()
-    refresh(db, [row.seq for row in holding], now)
+    if holding:
+        db.execute(_REFRESH_WHEN_STILL, {"seqs": [row.seq for row in holding], "when": now + STILLNESS})
     refresh_digests_of(db, holding, now)
 
 
@@ -173,7 +188,10 @@ def post_of(db: sa.Connection, message: Message) -> Post:
     shown = records.load(db, own.order_by(cards.c.position))
     if message.kind != Kind.DIGEST:
         return Post(message.kind, message.route, shown, message.content)
-    pages = sa.select(messages.c.seq).where(messages.c.parent_seq == message.seq, ~messages.c.gone)
+    # A hand-over in the thread is a second copy of a card.
+    pages = sa.select(messages.c.seq).where(
+        messages.c.parent_seq == message.seq, messages.c.kind == Kind.PAGE, ~messages.c.gone
+    )
     tally = sa.select(sa.func.count(), sa.func.count().filter(records.PENDING)).select_from(with_packets)
     in_thread, left = db.execute(tally.where(cards.c.message_seq.in_(pages))).one()
     lines = audit.report_lines(db, message.content["report"]["lines"])
@@ -181,6 +199,8 @@ def post_of(db: sa.Connection, message: Message) -> Post:
     # A page that Slack found too long was drawn more tightly, and may hide what this message wouldn't.
     posted = pages.where(messages.c.ts.is_not(None), messages.c.room.is_(None))
     sure = packets.select().select_from(with_packets).where(records.PENDING, packets.c.confidence == "high")
+    # Slack may have refused a card on such a page.
+    sure = sure.where(cards.c.plain.is_(None) | packets.c.shown_at.is_not(None))
     routine = records.load(db, sure.where(cards.c.message_seq.in_(posted)).order_by(packets.c.seq))
     sampled = [each for _, each in sorted(records.by_seq(db, message.content["spot_checks"]).items())]
     return Post(

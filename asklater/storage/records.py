@@ -119,15 +119,11 @@ class Scope:
         return whole + [(packets.c.route == route) & told for route in self.backed_routes]
 
 
-def queue(db: sa.Connection, scope: Scope, limit: int, offset: int = 0) -> list[Record]:
+def queue(db: sa.Connection, scope: Scope, limit: int) -> list[Record]:
     """Pending packets in digest order. Each route is read from its index, and the heads are merged."""
-    heads = sa.select(*DIGEST_ORDER).where(PENDING).order_by(*DIGEST_ORDER).limit(offset + limit)
+    heads = sa.select(*DIGEST_ORDER).where(PENDING).order_by(*DIGEST_ORDER).limit(limit)
     in_order = sorted(tuple(row) for part in scope.parts for row in db.execute(heads.where(part)))
-    if scope.first_for:
-        # Filtered here, so that the database reads the short index of assignees.
-        handed = packets.select().where(PENDING, packets.c.assignee == scope.first_for)
-        in_order[:0] = sorted((r.rank, r.expires_at, r.seq) for r in load(db, handed) if scope.holds(r))
-    seqs = list(dict.fromkeys(seq for *_, seq in in_order))[offset : offset + limit]
+    seqs = [seq for *_, seq in in_order[:limit]]
     found = by_seq(db, seqs)
     return [found[seq] for seq in seqs]
 

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from asklater.domain.config import Route
+from asklater.domain.posts import is_direct
 from asklater.storage.database import upsert
 from asklater.storage.messages import Message
 from asklater.storage.tables import gates, messages
@@ -100,6 +101,6 @@ def move_unposted(db: sa.Connection, name: str, route: Route) -> None:
     """Follow a route to its new channel, unless a post may already be in the old one."""
     unposted = messages.select().where(_WAITING, messages.c.ts.is_(None), messages.c.attempted_at.is_(None))
     for root in db.execute(unposted.where(messages.c.route == name, messages.c.parent_seq.is_(None))).all():
-        if root.channel != (channel := route.channel_for(root.kind)):
+        if not is_direct(root.channel) and root.channel != (channel := route.channel_for(root.kind)):
             thread = (messages.c.seq == root.seq) | (messages.c.parent_seq == root.seq)
             db.execute(messages.update().where(thread).values(channel=channel))

@@ -152,6 +152,9 @@ def test_a_card_fits_every_kind_of_post(data, typed):
         check_message(record, drawing)
         # Otherwise the card would move from one page to the next for ever.
         assert drawing.shown or kind == Kind.DIGEST
+    plain = card(record, replace(FRAME, plain=[record.seq]))
+    assert problems(plain) == []
+    check_text_stays_text(plain)
 
 
 @any_packet

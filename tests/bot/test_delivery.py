@@ -107,6 +107,12 @@ def test_a_broken_channel_holds_up_no_other_and_gets_one_digest_when_mended(offi
     assert_posted_once_in_order(office)
 
 
+def test_a_revoked_token_is_logged_with_its_fix(office, caplog):
+    office.slack.revoke(office.slack.bot_token)
+    send_one(office)
+    assert "token_revoked. Copy the Bot User OAuth Token" in caplog.text
+
+
 def test_an_outage_is_not_consent(office):
     office.slack.fail("chat.postMessage", "500", times=None)
     office.pass_time(days=2)
@@ -168,7 +174,7 @@ def test_a_lost_reply_is_still_looked_for_after_the_bot_is_invited_back(office):
 def test_a_new_page_never_notifies_whoever_decided_one_of_its_cards(office):
     send_one(office)
     office.slack.command(REVIEWER, "show p-9")
-    office.click("1 ·", "p-9", surface=office.slack.ephemerals(REVIEWER)[-1])
+    office.click("1 ·", "p-9", surface=office.slack.wait_for(lambda: office.slack.ephemerals(REVIEWER))[-1])
     posts = [call.params for call in office.slack.calls if call.method == "chat.postMessage"]
     assert not any(REVIEWER in str(params["blocks"]) for params in posts[1:])
     assert f"Decided by <@{REVIEWER}>" in office.posted()

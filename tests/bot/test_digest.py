@@ -139,7 +139,9 @@ def test_agent_text_notifies_nobody_and_is_never_markup(closed_office):
     office.pass_time(hours=1)
 
     assert bait in office.posted()
-    assert [office.slack.pings(message) for message in office.slack.messages()] == [set(), set()]
+    # The one mention is the urgent heading's own.
+    assert [office.slack.pings(message) for message in office.slack.messages()] == [{"channel"}, set()]
+    assert office.slack.messages()[0].text.count("<!channel>") == 1
 
 
 def test_secrets_and_resume_state_never_reach_slack(closed_office):

@@ -5,7 +5,7 @@ import pytest
 from asklater.sandbox import text_of
 from asklater.storage import records
 from tests.desk.kit import calling, fill_in, pick
-from tests.support.office import REVIEWER, SECOND, SECURITY, STRANGER, THIRD
+from tests.support.office import CHANNEL, REVIEWER, SECOND, SECURITY, STRANGER, THIRD
 from tests.support.packets import packet
 
 INSTEAD = "What should the agent do instead?"
@@ -71,20 +71,31 @@ def test_a_written_answer_approves_nothing(office):
 
 def test_a_packet_is_handed_only_to_someone_who_may_decide_it(office):
     office.push(packet(), packet("p-2", question="Question to hand over"))
-    [digest] = office.digest()
+    office.digest()
+    office.slack.leave(CHANNEL, SECOND)
     pick(office, "Hand over…", "p-2")
     assert "Choose someone else" in fill_in(office, {"Who should decide?": STRANGER})["Who should decide?"]
     fill_in(office, {"Who should decide?": SECOND, "Anything they should know?": "Yours, @here"})
     office.settle()
 
-    handed = office.slack.messages()[-1]
-    assert (
-        handed.thread_ts == digest.ts and f"<@{SECOND}>" in handed.text and "Yours, @here" in text_of(handed)
-    )
+    [handed] = office.slack.direct_messages(SECOND)
+    assert office.slack.notified(handed) == {SECOND}
+    assert f"<@{REVIEWER}> handed this to you" in handed.text and "Yours, @here" in text_of(handed)
     queue = text_of(office.command(user=SECOND))
     assert queue.index("Question to hand over") < queue.index(packet()["question"])
     office.click("2 ·", "p-2", SECOND, handed)
     assert office.status("p-2")["decided_by"] == [SECOND]
+    assert f"Decided by <@{SECOND}>" in text_of(office.slack.direct_messages(SECOND)[0])
+
+
+def test_the_people_picker_hands_nothing_to_another_company(closed_office):
+    closed_office.slack.add_user("W0PARTNER", "Partner", team_id="T0ELSEWHERE")
+    office = closed_office.open(slack={"channel": CHANNEL, "reviewers": "anyone"})
+    office.push(packet())
+    pick(office, "Hand over…")
+    assert "Choose someone else" in fill_in(office, {"Who should decide?": "W0PARTNER"})["Who should decide?"]
+    assert fill_in(office, {"Who should decide?": THIRD}) == {}
+    assert [message.channel for message in office.slack.messages()] == [CHANNEL, f"D{THIRD}"]
 
 
 def test_another_tab_can_be_flagged_before_or_after_the_decision(office):

@@ -56,6 +56,22 @@ def test_each_step_happens_once_and_the_alert_ends_with_the_packet(office, pager
     assert pagerduty.open_alerts == set()
 
 
+def test_a_backup_outside_the_channel_decides_from_a_direct_message(closed_office):
+    slack = closed_office.slack
+    slack.set_group("S0ONCALL01", [THIRD])
+    slack.leave(CHANNEL, THIRD)
+    office = closed_office.open(slack=SLACK | {"backup": {"after": "PT10M", "reviewers": "S0ONCALL01"}})
+    office.push(HOT)
+    slack.fail("chat.postMessage", "500", times=2)
+    office.pass_time(minutes=10)
+    office.restart()
+    office.pass_time(minutes=1)
+
+    [told] = (message for message in slack.messages() if THIRD in slack.notified(message))
+    office.click("2 ·", "hot", THIRD, told)
+    assert (told.channel, office.status("hot")["decided_by"]) == (f"D{THIRD}", [THIRD])
+
+
 def test_a_must_escalate_packet_waits_from_its_digest(office):
     office.push(packet(reversible=False))
     office.wait(60)

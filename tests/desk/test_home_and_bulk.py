@@ -101,3 +101,17 @@ def test_bulk_leaves_out_pages_that_were_never_posted(office):
     decided = [n for n in range(20) if office.status(f"p-{n}")["status"] == "resolved"]
     assert decided == [n for n in range(20) if f"Question {n}\n" in text_of(root)]
     assert 1 < len(decided) < 20
+
+
+@pytest.mark.parametrize("direct_messages", [True, False])
+def test_a_card_that_was_handed_over_is_left_for_that_person_and_counted_once(office, direct_messages):
+    office.slack.messages_tab = direct_messages
+    office.push(*numbered(3))
+    [before] = office.digest()
+    office.click("Hand over…", "p-1")
+    fill_in(office, {"Who should decide?": SECOND})
+    assert "Accept 2 routine" in text_of(office.slack.messages()[0])
+
+    office.press("Accept 3 routine", before)
+    assert [office.status(f"p-{n}")["status"] for n in range(3)] == ["resolved", "pending", "resolved"]
+    assert "1 of 3 left" in text_of(office.slack.messages()[0])

@@ -84,7 +84,7 @@ class Bench:
         service = self.office.service.__enter__()
         self.office.context, self.bot = service.context, service.bot
         self._call, self.bot.client.api_call = self.bot.client.api_call, self._record
-        self.bot.team_id = self.bot.client.auth_test()["team_id"]
+        self.bot.people.team_id = self.bot.client.auth_test()["team_id"]
         self._app = build_app(self.bot)
         return self
 
@@ -127,7 +127,7 @@ class Bench:
         where = (
             {"message": surface, "channel": {"id": self.channel}} if "ts" in surface else {"view": surface}
         )
-        person = {"id": self.users[user], "team_id": self.bot.team_id}
+        person = {"id": self.users[user], "team_id": self.bot.people.team_id}
         self.dispatch(
             {"type": "block_actions", "user": person, "trigger_id": trigger, "actions": found[:1]} | where
         )
@@ -150,7 +150,7 @@ def test_a_digest_its_forms_and_home(bench):
         assert bench.last("views.open")["view"]["callback_id"] == form
 
     event = {"type": "app_home_opened", "tab": "home", "user": bench.users["reviewer"]}
-    bench.dispatch({"type": "event_callback", "team_id": bench.bot.team_id, "event": event})
+    bench.dispatch({"type": "event_callback", "team_id": bench.bot.people.team_id, "event": event})
     bench.press("Use the replica", bench.last("views.publish")["view"])
     assert bench.office.status()["approved"] is True
     assert "Recently decided" in json.dumps(bench.last("views.publish")["view"])

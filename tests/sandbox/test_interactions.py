@@ -111,6 +111,27 @@ def test_a_commands_answer_is_private_and_checked(slack, app):
         slack.command("U1", "")
 
 
+def test_an_acknowledgement_of_twenty_kibibytes_is_dropped_with_its_socket(slack, app):
+    app.command("/escalations")(lambda ack, command: ack("é" * int(command["text"])))
+    slack.command("U1", "3400")
+    with pytest.raises(NoAck, match="bytes was dropped"):
+        slack.command("U1", "3410")
+    slack.wait_for(lambda: slack.connections == 0)
+    assert len(slack.ephemerals("U1")) == 1
+
+
+def test_a_form_must_be_answered_in_time(slack, app, show):
+    answered = threading.Event()
+    app.view("form")(lambda ack: answered.wait(5) and ack())
+    show(modal(field("note", optional=True)))
+    assert slack.ack_timeout == 3
+    slack.ack_timeout = 0.05
+    with pytest.raises(NoAck):
+        slack.submit("U1")
+    answered.set()
+    assert slack.modal("U1")
+
+
 def test_a_response_url_replaces_the_message_unless_told_not_to(slack, click, card):
     hook = WebhookClient(click(card)["response_url"])
     hook.send_dict({"text": "Too late", "replace_original": False, "thread_ts": card.ts})

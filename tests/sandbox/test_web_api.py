@@ -27,6 +27,7 @@ def test_tokens_and_scopes_are_checked(slack, client):
     assert (
         refusal(client.apps_connections_open, app_token=slack.bot_token)["error"] == "not_allowed_token_type"
     )
+    slack.use_first_manifest()
     assert refusal(client.users_info, user="U1")["needed"] == "users:read"
     slack.scopes.add("users:read")
     assert client.users_info(user="U1")["user"]["real_name"] == "Reviewer"
@@ -158,3 +159,23 @@ def test_other_sites_are_refused(slack, headers, status):
     connection.request("GET", "/api/auth.test", headers=headers)
     assert connection.getresponse().status == status
     connection.close()
+
+
+@pytest.mark.parametrize(
+    ("text", "in_thread", "notified"),
+    [
+        ("<@U1> <@U2>", False, {"U1"}),
+        ("<!subteam^S1>", True, {"U3"}),
+        ("<!channel>", False, {"U1", "U3"}),
+        ("<!here>", False, {"U1"}),
+        ("<!channel>", True, set()),
+    ],
+)
+def test_a_mention_notifies_only_people_in_the_channel(slack, client, text, in_thread, notified):
+    slack.add_user("U3", "Away")
+    slack.away.add("U3")
+    slack.set_group("S1", ["U2", "U3"])
+    slack.leave("C1", "U2")
+    post(client, text, thread_ts=post(client) if in_thread else None)
+    assert slack.notified(slack.messages()[-1]) == notified
+    assert client.conversations_members(channel="C1")["members"][1:] == ["U1", "U3"]

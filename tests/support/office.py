@@ -38,6 +38,8 @@ class Office:
         self.slack = Sandbox(lambda: self.now).start()
         self.slack.add_channel(CHANNEL, "agent-review")
         self.slack.add_channel(SECURITY, "security")
+        for user in (REVIEWER, SECOND, THIRD, STRANGER):
+            self.slack.add_user(user, user)
         self.settings = Settings(
             slack_bot_token=self.slack.bot_token,
             slack_app_token=self.slack.app_token,

@@ -1,10 +1,21 @@
 """What the reviewers do in `asklater demo --headless`, in order."""
 
 from asklater.cli.demo.stage import SECOND
-from asklater.cli.demo.steps import AcceptRoutine, Click, ClickInHome, ClickInModal, Say, Step, Submit
+from asklater.cli.demo.steps import (
+    AcceptRoutine,
+    Click,
+    ClickInDirectMessage,
+    ClickInHome,
+    ClickInModal,
+    ClickInQueue,
+    Say,
+    Step,
+    Submit,
+)
 
 SCRIPT: list[Step] = [
-    Click("wallet-payments-failing", "Hide the wallet button"),
+    Say("Reviewer types /escalations for the urgent one, and then turns to the digest."),
+    ClickInQueue("wallet-payments-failing", "Hide the wallet button"),
     AcceptRoutine(["discount-rounding", "search-sold-out"]),
     Click("bottle-recall-email", "Edit…"),
     Submit({"reply_to": "the recall team", "subject": "Safety notice: your Trail 750 needs a new lid"}),
@@ -13,8 +24,8 @@ SCRIPT: list[Step] = [
     Click("drop-legacy-address", "Archive 212"),
     Click("invoice-numbering", "Hand over…"),
     Submit({"Who should decide?": SECOND, "Anything they should know?": "You spoke to the auditor."}),
-    Say("Reviewer hands invoice-numbering to Second reviewer."),
-    Click("invoice-numbering", "Own series", by=SECOND),
+    Say("Reviewer hands invoice-numbering to Second reviewer, who gets a direct message."),
+    ClickInDirectMessage("invoice-numbering", "Own series", by=SECOND),
     Click("delete-dormant-accounts", "Reject…"),
     Submit({"Why?": "Wrong target", "What should the agent do instead?": "Count guest orders as activity."}),
     # Security needs two people to agree, but one to choose the safe option.

@@ -38,6 +38,21 @@ class ClickInHome(Click):
 
 
 @dataclass(frozen=True)
+class ClickInDirectMessage(Click):
+    def play(self, stage: Stage) -> None:
+        _press(stage, self.by, lambda: stage.slack.direct_messages(self.by), self.label, [self.packet_id])
+
+
+@dataclass(frozen=True)
+class ClickInQueue(Click):
+    """Type /escalations, and press a button on its first page."""
+
+    def play(self, stage: Stage) -> None:
+        stage.slack.command(self.by)
+        _press(stage, self.by, lambda: stage.slack.ephemerals(self.by)[-1:], self.label, [self.packet_id])
+
+
+@dataclass(frozen=True)
 class AcceptRoutine:
     """Press the digest's bulk button, once it covers these packets."""
 
