@@ -1,6 +1,8 @@
 """Replicas of `asklater serve` with their servers, and a supervisor that restarts whichever ends."""
 
+import signal
 import threading
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
@@ -14,10 +16,11 @@ from tests.support.serving import Deployment
 # Each has a channel of its own, so that some channels work while others are paused.
 TEAMS = {f"agent-{n}": f"C0TEAM000{n}" for n in range(4)}
 CHANNELS = [CHANNEL, SECURITY, *TEAMS.values()]
+_LOCK_POSTGRES = f"BEGIN; SELECT pg_advisory_xact_lock({int.from_bytes(b'asklater')})"
 
 
 class Cluster:
-    def __init__(self, stack, folder, database, replicas, history, minutes_to_first_slot=1):
+    def __init__(self, stack, folder, database, replicas, history, minutes_to_first_slot=1, program=None):
         self.history, self._size = history, replicas
         self.redis = stack.enter_context(RedisServer(durable=True))
         self.postgres = stack.enter_context(PostgresServer()) if database == "postgres" else None
@@ -27,6 +30,7 @@ class Cluster:
             url, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT", connect_args=options
         )
         self._deployment = Deployment(folder, self.redis.url, url)
+        self._deployment.program = program or self._deployment.program
         stack.callback(self._deployment.close)
         self.slack = self._deployment.slack
         for name, channel in TEAMS.items():
@@ -47,6 +51,26 @@ class Cluster:
             self._killed.update(replicas)
             for replica in replicas:
                 replica.kill()
+
+    @contextmanager
+    def frozen(self, how_many):
+        """Meanwhile none is killed or started."""
+        with self._lock:
+            chosen = self.replicas[:how_many]
+            for replica in chosen:
+                replica.popen.send_signal(signal.SIGSTOP)
+            try:
+                yield
+            finally:
+                for replica in chosen:
+                    replica.popen.send_signal(signal.SIGCONT)
+
+    @contextmanager
+    def locked(self):
+        with self._engine.connect() as db:
+            db.exec_driver_sql(_LOCK_POSTGRES if self.postgres else "BEGIN IMMEDIATE")
+            yield
+            db.exec_driver_sql("ROLLBACK")
 
     def supervise(self):
         with self._lock:

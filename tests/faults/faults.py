@@ -1,18 +1,22 @@
 """The faults. Each returns once it has struck and is over, so a count of them counts nothing that missed."""
 
+import shutil
 import threading
 import time
 from contextlib import contextmanager, suppress
 from functools import partial
 
+import sqlalchemy as sa
+
 from tests.faults.cluster import CHANNELS
+from tests.faults.workload import DECISIONS
 from tests.support.waiting import eventually
 
 # How many of each in 1,000. A lane runs its faults one after another, and the lanes run at once.
 LANES = {
-    "service": {"kill -9": 60, "kill -9 of all, mid-post": 8},
-    "redis": {"Redis restart": 240, "Redis data loss": 60},
-    "database": {"PostgreSQL restart": 35, "failing write": 125},
+    "service": {"kill -9": 45, "kill -9 of all, mid-post": 8, "one frozen": 12, "all frozen": 8},
+    "redis": {"Redis restart": 212, "Redis data loss": 45, "Redis rollback": 40},
+    "database": {"PostgreSQL restart": 30, "failing write": 120, "locked database": 8},
     "posts": {"429": 20, "5xx": 15, "dropped connection": 15, "lost reply": 45},
     "any call": {"429": 45, "5xx": 45, "dropped connection": 35, "lost reply": 20},
     "stalls": {"stall": 35},
@@ -21,6 +25,8 @@ LANES = {
 }
 _WRITTEN = ["packets", "audit", "notices", "messages", "budgets", "gates", "cards"]
 _PATIENCE = 180
+# The service can't tell a pause of up to three seconds from a busy machine.
+_SHORTEST_OUTAGE = 4
 
 
 def plan(total, random, *, postgres):
@@ -36,13 +42,18 @@ def plan(total, random, *, postgres):
 class Lane:
     """`longest` bounds the outages, in seconds. At 12, some outlast a lease and a call's timeout."""
 
-    def __init__(self, name, cluster, agents, random, longest):
+    def __init__(self, name, cluster, agents, reviewers, random, longest):
+        self._reviewers = reviewers
         self._cluster, self._slack, self._agents = cluster, cluster.slack, agents
         self._random, self._longest, self._posts_at_last_fault = random, longest, -1
         method = "*" if name == "any call" else "chat.postMessage"
         self.faults = {
             "kill -9": self._kill,
             "kill -9 of all, mid-post": self._kill_mid_post,
+            "one frozen": self._freeze_one,
+            "all frozen": partial(self._refuse_during, partial(cluster.frozen, len(cluster.replicas))),
+            "locked database": partial(self._refuse_during, cluster.locked),
+            "Redis rollback": self._roll_redis_back,
             "Redis restart": partial(self._restart, cluster.redis),
             "Redis data loss": self._lose_redis,
             "PostgreSQL restart": self._restart_postgres,
@@ -83,6 +94,53 @@ class Lane:
 
         self._cluster.witness.at_next_post = kill_all
         assert done.wait(_PATIENCE), "Nothing was posted"
+
+    def _freeze_one(self):
+        with self._amnesia(), self._cluster.frozen(1):
+            self._last(0.5)
+
+    def _refuse_during(self, outage):
+        """A card that would go ahead is on screen, the outage begins, a reviewer says no, the deadline passes."""
+        history, give_up_at, struck = self._cluster.history, time.monotonic() + _PATIENCE, False
+        while not struck:
+            assert time.monotonic() < give_up_at, "No card was waiting"
+            id = self._agents.ask_urgently(f"PT{_SHORTEST_OUTAGE}S")
+            if not (card := self._shown_card(id)):
+                continue
+            with self._amnesia(), outage():
+                start, row = time.time(), self._row_of(id)
+                if struck := row and not row["outcome"] and start < row["expires_at"]:
+                    self._reviewers.refuse(id, *card)
+                    time.sleep(max(0, start + _SHORTEST_OUTAGE - time.time()))
+                    self._last()
+                    history.outages.append((start, time.time()))
+
+    def _shown_card(self, id):
+        with suppress(AssertionError):
+            eventually(lambda: (row := self._row_of(id)) and (row["shown_at"] or row["outcome"]), 20)
+        return self._reviewers.card(id)
+
+    def _row_of(self, id):
+        with suppress(sa.exc.OperationalError):  # another lane may be restarting PostgreSQL
+            found = self._cluster.sql(f"SELECT shown_at, expires_at, outcome FROM packets WHERE id = '{id}'")
+            return found[0] if found else None
+
+    def _roll_redis_back(self):
+        """As in a failover to a replica that is behind by at least one decision."""
+        redis = self._cluster.redis
+        log, copy = redis.folder / "appendonlydir", redis.folder / "earlier"
+        shutil.copytree(log, copy)
+        with redis.client() as client:
+            decided = client.xlen(DECISIONS)
+            eventually(lambda: client.xlen(DECISIONS) > decided, _PATIENCE)
+
+        def fail_over():
+            redis.kill()
+            shutil.rmtree(log)
+            copy.rename(log)
+            redis.start()
+
+        self._agents.lose_redis(then=fail_over)
 
     def _restart(self, server):
         self._random.choice([server.kill, server.kill, server.stop])()

@@ -25,6 +25,7 @@ class Click:
     option_key: str
     acknowledged_at: float | None = None
     raced: bool = False
+    in_outage: bool = False
 
 
 @dataclass
@@ -71,6 +72,7 @@ class History:
     # From the harness
     faults: Counter = field(default_factory=Counter)
     amnesias: list[tuple[float, float]] = field(default_factory=list)  # when a process couldn't record things
+    outages: list[tuple[float, float]] = field(default_factory=list)  # when none could
     troubles: list[str] = field(default_factory=list)
 
     def exercised(self):
@@ -87,6 +89,10 @@ class History:
             "racing clicks": sum(click.raced for click in acknowledged),
             "decided by a person": sources["human"],
             "timeouts": sources["timeout"],
+            "timeouts that went ahead": sum(
+                (row["source"], row["outcome"]) == ("timeout", "option") for row in self.packets.values()
+            ),
+            "refusals clicked in an outage": sum(click.in_outage for click in self.clicks),
             "timeouts of unseen urgent packets": sum(
                 row["source"] == "timeout" and "urgent" in self.sent[id] and id not in self.first_shown
                 for id, row in self.packets.items()

@@ -75,6 +75,7 @@ def no_acknowledged_click_is_lost(history):
 
 def no_outage_became_consent(history):
     clicked = {(click.packet_id, click.user, click.option_key) for click in history.clicks}
+    refused = {click.packet_id for click in history.clicks if click.in_outage}
     for id, row in history.packets.items():
         packet, goes_ahead = history.sent[id], row["outcome"] == "option" or row["approved"]
         if row["source"] == "human":
@@ -91,6 +92,11 @@ def no_outage_became_consent(history):
             )
             if was_due and history.first_shown.get(id, float("inf")) > row["expires_at"]:
                 yield f"{id} went ahead, though its post was due and Slack didn't have it in time: {row}"
+            if id in refused:
+                yield f"{id} went ahead, though a reviewer refused it in an outage: {row}"
+            for start, end in history.outages:
+                if row["raised_at"] < end and start < row["expires_at"] < end + (end - start):
+                    yield f"{id} went ahead, though its deadline was in or just after an outage: {row}"
 
 
 def no_page_is_posted_twice(history):

@@ -21,6 +21,8 @@ AT_LEAST = {
     "racing clicks": 2,
     "decided by a person": 3,
     "timeouts": 5,
+    "timeouts that went ahead": 1,
+    "refusals clicked in an outage": 2,
     "over budget": 3,
     "withdrawn": 1,
     "posts": 8,
@@ -34,7 +36,7 @@ _PACKETS = (
 _MESSAGES = "SELECT token, kind, digest_seq, ts, gone, error FROM messages ORDER BY seq"
 
 
-def run(folder, *, seed, faults, database, replicas, seconds, longest_outage):
+def run(folder, *, seed, faults, database, replicas, seconds, longest_outage, program=None):
     """The seed fixes the order of the faults and the mix of packets, but not their timing."""
     history = History()
 
@@ -42,7 +44,7 @@ def run(folder, *, seed, faults, database, replicas, seconds, longest_outage):
         return random.Random(f"{seed} {name}")
 
     with ExitStack() as stack:
-        cluster = Cluster(stack, folder, database, replicas, history)
+        cluster = Cluster(stack, folder, database, replicas, history, program=program)
         agents = Agents(cluster.redis, history, dice("agents"))
         reviewers = Reviewers(cluster.slack, history, dice("reviewers"))
         cluster.start_together()
@@ -56,7 +58,7 @@ def run(folder, *, seed, faults, database, replicas, seconds, longest_outage):
             lanes = [
                 pool.submit(
                     _inject,
-                    Lane(name, cluster, agents, dice(name), longest_outage),
+                    Lane(name, cluster, agents, reviewers, dice(name), longest_outage),
                     kinds,
                     seconds,
                     dice(f"{name} pace"),

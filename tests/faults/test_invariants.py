@@ -51,6 +51,7 @@ def sound_history():
         Post(2, "C1", "2", None, "root", True, ["clicked"]),
         Post(3, "C1", "3", "2", "page", False, ["silent", "payment"]),
     ]
+    history.outages = [(5, 9)]
     history.first_shown = {"clicked": 2, "silent": 3, "payment": 3}
     history.calls = [Call(10, "chat.update", "C1", "ratelimited", injected=True)]
     return history
@@ -84,6 +85,9 @@ TAMPERINGS = {
     ],
     "no_outage_became_consent": [
         lambda h: h.first_shown.pop("silent"),
+        lambda h: h.outages.append((19, 25)),
+        lambda h: h.outages.append((10, 16)),
+        lambda h: h.clicks.append(Click("silent", "U1", "b", in_outage=True)),
         lambda h: h.first_shown.update(silent=21),
         lambda h: settle(h, "payment", "timeout", "option", "a"),
         lambda h: settle(h, "payment", "human", "option", "a"),

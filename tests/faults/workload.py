@@ -31,6 +31,17 @@ class Agents:
             with self._lock:
                 self._send_something()
 
+    def ask_urgently(self, timeout):
+        """A packet that goes ahead so long after it is shown. Returns its id."""
+        with self._lock:
+            sent = self._history.sent
+            id = f"p-{len(sent)}"
+            fields = {"question": f"Go on with {id}?", "urgent": True, "urgent_reason": "Checkout is down"}
+            fields |= {"raised_by": self._random.choice(list(TEAMS)), "task_id": id, "run_id": id}
+            sent[id] = packet(id, timeout=timeout, timeout_starts="shown", **fields)
+            self._send("packet", id, {"packet": json.dumps(sent[id])})
+            return id
+
     def _send_something(self):
         sent, roll = self._history.sent, self._random.random()
         id = f"p-{len(sent)}"
@@ -124,6 +135,7 @@ class Reviewers:
         recent = self._slack.messages()[-8:]
         cards = [(message, *card) for message in recent for card in cards_in(message.blocks).items()]
         tried = {click.packet_id for click in self._history.clicks if click.acknowledged_at}
+        cards = [card for card in cards if self._history.sent[card[1]]["task_id"] != card[1]]  # see `refuse`
         untried = [card for card in cards if card[1] not in tried]
         if not cards:
             return
@@ -136,6 +148,16 @@ class Reviewers:
         self._history.clicks += clicks
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda click, option: self._click(click, message, option[1]), clicks, options))
+
+    def card(self, id):
+        """A message that shows this packet, and its option buttons."""
+        copies = ((message, cards_in(message.blocks).get(id)) for message in self._slack.messages()[::-1])
+        return next((copy for copy in copies if copy[1]), None)
+
+    def refuse(self, id, message, buttons):
+        """The only click on a packet from `ask_urgently`. It isn't tried again."""
+        self._history.clicks.append(click := Click(id, REVIEWER, "b", in_outage=True))
+        self._click(click, message, buttons[1])
 
     def _click(self, click, message, button):
         with suppress(NoAck):

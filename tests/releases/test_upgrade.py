@@ -1,0 +1,91 @@
+"""What the first release stored, posted and parked goes on working. `record.py` made the files."""
+
+import json
+import sqlite3
+from contextlib import closing
+from datetime import datetime
+from pathlib import Path
+
+import psycopg
+import pytest
+import sqlalchemy as sa
+
+from asklater import Client, Worker
+from asklater.sandbox.model import Message
+from asklater.storage.database import sqlite_file
+from tests.releases import shop
+from tests.releases.record import calling
+from tests.support.office import SECOND, Office
+from tests.support.waiting import eventually
+
+FIRST = Path(__file__).with_name("first")
+
+
+def load_database(url, script):
+    if file := sqlite_file(url):
+        with closing(sqlite3.connect(file)) as db:
+            db.executescript(script)
+    else:
+        with psycopg.connect(url.replace("+psycopg", "")) as db:
+            db.execute(script.encode())
+
+
+def rows(url, query):
+    with sa.create_engine(url, poolclass=sa.NullPool).connect() as db:
+        return [dict(row) for row in db.exec_driver_sql(query).mappings()]
+
+
+@pytest.fixture
+def released(database_url, redis_url):
+    """The database, Redis and Slack as that release left them, with today's service not yet started."""
+    engine = "sqlite" if sqlite_file(database_url) else "postgres"
+    load_database(database_url, (FIRST / f"{engine}.sql").read_text())
+    outside = json.loads((FIRST / f"{engine}.json").read_text())
+    with closing(Office(redis_url, database_url)) as office:
+        office.now = datetime.fromisoformat(outside["now"])
+        office.redis.mset(outside["statuses"])
+        office.redis.xgroup_create("asklater:inbox", "asklater", mkstream=True)
+        for decision in outside["decisions"]:
+            office.redis.xadd("asklater:decisions", {"decision": decision})
+        for message in outside["messages"]:
+            office.slack.posts[message["channel"], message["ts"]] = Message(**message)
+        yield office
+
+
+def test_every_stored_value_is_kept(released, database_url):
+    tables = ["packets", "audit", "budgets", "rejections", "digests", "cards"]
+    before = {name: rows(database_url, f"SELECT * FROM {name} ORDER BY 1, 2") for name in tables}
+    released.open(**shop.CONFIG)
+    for name, old_rows in before.items():
+        assert rows(database_url, f"SELECT {', '.join(old_rows[0])} FROM {name} ORDER BY 1, 2") == old_rows
+
+
+def test_posted_buttons_decide_and_what_was_decided_still_counts(released):
+    posted = released.slack.messages()
+    office = released.open(**shop.CONFIG)
+    for name in ("waiting", "voted"):
+        [old_copy] = [message for message in posted if office.card(name, message)[0]]
+        office.click("1 ·", name, SECOND, old_copy)
+        assert [control["type"] for control in office.card(name)[1]] == ["overflow"]
+    assert (office.status("waiting")["option_key"], office.status("waiting")["resume"]) == ("a", {"step": 2})
+    assert len(office.status("voted")["decided_by"]) == 2
+
+    [claim] = office.send("effect", {"id": "approved", "step": "claim", "holder": "w"})
+    assert claim["effect"]["state"] == "executing"
+    again = office.push(calling("rejected", "edit_file") | {"id": "again"})
+    assert (again["source"], again["note"]) == ("precedent", "Not this file")
+    office.pass_time(hours=3)
+    assert (office.status("silent")["source"], office.status("silent")["approved"]) == ("timeout", True)
+
+
+def test_a_parked_branch_wakes_and_runs_its_call_once(released, redis_url, monkeypatch):
+    monkeypatch.setattr(shop, "refunds", [])
+    office = released.open(**shop.CONFIG)
+    [parked] = rows(office.settings.database_url, "SELECT id FROM packets WHERE task_id = 'T-9'")
+    office.click("1 ·", parked["id"])
+    office.service.start()
+    with Client(redis_url) as client:
+        worker = Worker(lambda decision: shop.handle_ticket(client), pipeline="shop", redis_url=redis_url)
+        eventually(worker.drain)
+        shop.handle_ticket(client)
+    assert shop.refunds == [("A-17", 1250)]
