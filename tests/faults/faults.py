@@ -100,7 +100,7 @@ class Lane:
             self._last(0.5)
 
     def _refuse_during(self, outage):
-        """A card that would go ahead is on screen, the outage begins, a reviewer says no, the deadline passes."""
+        """A card is on screen, the outage begins, a reviewer says no, and the deadline passes."""
         history, give_up_at, struck = self._cluster.history, time.monotonic() + _PATIENCE, False
         while not struck:
             assert time.monotonic() < give_up_at, "No card was waiting"

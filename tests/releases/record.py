@@ -56,9 +56,7 @@ def work(redis_url, database_url):
             "now": office.now.isoformat(),
             "messages": [asdict(message) for message in office.slack.messages()],
             "statuses": {key.decode(): office.redis.get(key).decode() for key in sorted(keys)},
-            "decisions": [
-                each[b"decision"].decode() for _, each in office.redis.xrange("asklater:decisions")
-            ],
+            "decisions": [each[b"decision"].decode() for _, each in decisions],
         }
 
 
