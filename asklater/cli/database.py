@@ -12,6 +12,9 @@ from asklater.service.startup import config_in_force
 from asklater.storage.database import Database, cause_of, sqlite_file
 from asklater.storage.migrations import refuse_newer_file, versions
 
+# Longer than the service waits, since a report reads the whole history.
+_WAIT_SECONDS = 30
+
 
 @contextmanager
 def service_context() -> Iterator[Context]:
@@ -20,7 +23,7 @@ def service_context() -> Iterator[Context]:
     if (file := sqlite_file(url)) and not file.exists():
         raise _unused(str(file))
     refuse_newer_file(url)
-    with closing(Database(url, may_idle=True)) as database:
+    with closing(Database(url, may_idle=True, seconds=_WAIT_SECONDS)) as database:
         try:
             with database.read() as db:
                 current, newest = versions(db)

@@ -54,7 +54,7 @@ def _explain(error: Exception) -> str | None:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
 
     from redis import RedisError
-    from sqlalchemy.exc import DBAPIError
+    from sqlalchemy import exc
 
     from asklater.storage.database import cause_of
 
@@ -63,6 +63,6 @@ def _explain(error: Exception) -> str | None:
             f"Can't use Redis ({one_line(str(error), 300).rstrip('.')}). "
             "Start `asklater serve`, or check ASKLATER_REDIS_URL."
         )
-    if isinstance(error, DBAPIError):
+    if isinstance(error, exc.DBAPIError | exc.TimeoutError):
         return f"Can't use the database ({cause_of(error)}). Check ASKLATER_DATABASE_URL."
     return None

@@ -17,7 +17,8 @@ _WRITER_LOCK = int.from_bytes(b"asklater")
 _LONGEST_WAY_GIVEN = 0.3
 # The longest that SQLite sleeps between two tries for its lock.
 _SQLITE_POLL = 0.1
-_SQLITE_TIMEOUT = 20
+# The longest wait for the writer's turn, a lock, a free connection or an answer from PostgreSQL.
+_WAIT_SECONDS = 10
 
 
 class Database:
@@ -27,9 +28,12 @@ class Database:
     interleaving and nothing can deadlock. Batching, not parallel writing, gives the speed.
     """
 
-    def __init__(self, url: str, read_only: bool = False, *, may_idle: bool = False) -> None:
+    def __init__(
+        self, url: str, read_only: bool = False, *, may_idle: bool = False, seconds: float = _WAIT_SECONDS
+    ) -> None:
         """`may_idle` tests a connection before each use. The service's own polls find dead ones."""
-        self.engine = _engine(url, read_only, may_idle)
+        self.engine = _engine(url, read_only, may_idle, seconds)
+        self._seconds = seconds
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         self.after_commit: list[Callable[[], None]] = []
         # Threads queue here, since SQLite's own wait is a poll that a busy writer always wins.
@@ -43,11 +47,21 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """A transaction that is rolled back unless its block ends normally."""
-        with self._turn, self.engine.begin() as db:
+        with self._own_turn(), self.engine.begin() as db:
             db.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _TAKE_TURN)
             yield db
         for callback in self.after_commit:
             callback()
+
+    @contextmanager
+    def _own_turn(self) -> Iterator[None]:
+        if not self._turn.acquire(timeout=self._seconds):
+            busy = TimeoutError(f"other writes held the database for {self._seconds:g} s")
+            raise sa.exc.OperationalError(None, None, busy)
+        try:
+            yield
+        finally:
+            self._turn.release()
 
     @contextmanager
     def person_waiting(self) -> Iterator[None]:
@@ -92,11 +106,12 @@ def sqlite_file(url: str) -> Path | None:
     return Path(file) if driver.startswith("sqlite") and file not in ("", ":memory:") else None
 
 
-def _engine(url: str, read_only: bool, may_idle: bool) -> sa.Engine:
+def _engine(url: str, read_only: bool, may_idle: bool, seconds: float) -> sa.Engine:
     try:
         parsed = sa.make_url(url)
         # Parameters hold packet bodies, which must stay out of errors and logs.
         options: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": 24}
+        options["pool_timeout"] = seconds
         if parsed.get_backend_name() == "postgresql":
             # After a bare @ in a password, the rest of it would be shown as the host.
             if "@" in f"{parsed.host}{parsed.database}":
@@ -107,8 +122,8 @@ def _engine(url: str, read_only: bool, may_idle: bool) -> sa.Engine:
                 options["isolation_level"] = "READ COMMITTED"
                 options["execution_options"] = {"postgresql_readonly": True}
             # A plan that was prepared for an empty table would scan a full one.
-            driver = {"connect_timeout": 5, "prepare_threshold": None}
-            return sa.create_engine(parsed, connect_args=driver, **options)
+            driver: dict[str, Any] = {"connect_timeout": 5, "prepare_threshold": None}
+            return _with_time_limit(sa.create_engine(parsed, connect_args=driver, **options), seconds)
         if parsed.get_backend_name() != "sqlite" or parsed.database in (None, "", ":memory:"):
             raise ValueError(url)
     except ImportError:
@@ -133,15 +148,26 @@ def _engine(url: str, read_only: bool, may_idle: bool) -> sa.Engine:
             "Check ASKLATER_DATA_DIR and ASKLATER_DATABASE_URL."
         ) from None
     # With no isolation level the driver leaves BEGIN to us; its own would lose updates.
-    driver = {"isolation_level": None, "timeout": _SQLITE_TIMEOUT}
+    driver = {"isolation_level": None, "timeout": seconds}
     engine = sa.create_engine(parsed, connect_args=driver, **options)
     sa.event.listen(engine, "connect", _make_durable)
     return engine
 
 
+def _with_time_limit(engine: sa.Engine, seconds: float) -> sa.Engine:
+    from asklater.storage import postgres
+
+    def connect(_dialect: Any, _record: Any, arguments: Any, options: Any) -> Any:
+        return postgres.connect(seconds, *arguments, **options)
+
+    if engine.dialect.driver == "psycopg":
+        sa.event.listen(engine, "do_connect", connect)
+    return engine
+
+
 def _make_durable(connection: sqlite3.Connection, _record: Any) -> None:
     # When two processes switch a new file to WAL, SQLite fails one without waiting out its timeout.
-    give_up_at = time.monotonic() + _SQLITE_TIMEOUT
+    give_up_at = time.monotonic() + _WAIT_SECONDS
     while True:
         try:
             connection.execute("PRAGMA journal_mode=WAL")

@@ -1,14 +1,18 @@
+import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import pytest
+import sqlalchemy as sa
 
 from asklater.domain.errors import SetupError
-from asklater.storage import digests, facts
-from asklater.storage.database import Database
+from asklater.storage import digests, facts, tables
+from asklater.storage.database import Database, upsert
 from asklater.storage.migrations import migrate
+from tests.support.waiting import eventually
 
 
 def test_a_failed_transaction_keeps_nothing_and_wakes_nobody(database):
@@ -30,6 +34,38 @@ def test_a_connection_that_died_while_a_command_waited_is_replaced(postgres_url)
             assert db.exec_driver_sql(f"SELECT pg_terminate_backend({first}, 5000)").scalar()
         with command.write() as db:
             assert db.exec_driver_sql("SELECT pg_backend_pid()").scalar() != first
+
+
+@pytest.mark.parametrize("held_by", ["a thread", "a process"])
+def test_a_writer_gives_up_on_a_lock_and_leaves_nothing_waiting(database, database_url, held_by):
+    with closing(Database(database_url, seconds=0.3)) as hasty:
+        with (hasty if held_by == "a thread" else database).write() as holder:
+            with pytest.raises(sa.exc.OperationalError), hasty.write():
+                pass
+            if not database.is_sqlite:
+                waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted"
+                eventually(lambda: holder.exec_driver_sql(waiting).scalar() == 0)
+        with hasty.write() as db:
+            facts.put(db, "works", True)
+
+
+@pytest.mark.parametrize("call", ["read", "many rows", "commit"])
+def test_a_call_to_a_frozen_server_ends_and_the_next_one_works(postgres_url, call):
+    with closing(Database(postgres_url)) as patient:
+        migrate(patient)
+    with closing(Database(postgres_url, seconds=0.5)) as database:
+        try:
+            with pytest.raises(sa.exc.OperationalError, match="no answer in"), database.write() as db:
+                backend = db.exec_driver_sql("SELECT pg_backend_pid()").scalar()
+                os.kill(backend, signal.SIGSTOP)
+                if call == "read":
+                    facts.get(db, "any")
+                elif call == "many rows":
+                    upsert(db, tables.facts, [{"name": name, "value": 1} for name in "ab"])
+        finally:
+            os.kill(backend, signal.SIGCONT)
+        with database.read() as db:
+            assert facts.get(db, "a") is None
 
 
 def test_writers_lose_no_update_whatever_the_servers_default_isolation(database, database_url):
