@@ -1,15 +1,17 @@
 """Slack's requests over HTTP. Each is checked and remembered before Bolt parses it."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import NamedTuple
-from wsgiref.types import WSGIEnvironment
 
+import anyio
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
 from slack_bolt import BoltRequest
 from slack_sdk.signature import Clock, SignatureVerifier
+from starlette.requests import ClientDisconnect
 
-from asklater.bot.app import build_app
+from asklater.bot.app import LISTENER_THREADS, build_app
 from asklater.bot.link import Link
 from asklater.bot.visit import Bot
 from asklater.service.context import Context
@@ -20,17 +22,6 @@ log = logging.getLogger(__name__)
 
 PATH = "/slack/events"
 _SECONDS_BETWEEN_WARNINGS = 60
-
-
-class Reply(NamedTuple):
-    status: int
-    body: bytes = b""
-    content_type: str = "text/plain; charset=utf-8"
-
-
-class Route(NamedTuple):
-    methods: tuple[str, ...]
-    answer: Callable[[WSGIEnvironment], Reply]
 
 
 class _ServiceClock(Clock):
@@ -47,21 +38,32 @@ class HttpLink(Link):
         self._app = build_app(bot)
         self._verifier = SignatureVerifier(signing_secret, _ServiceClock(bot.context))
         self._warned_at = 0.0
-        self.routes = {PATH: Route(("POST",), self._answer)}
+        # Its own, so that clicks that wait for the database leave threads for the health checks.
+        self._threads = anyio.CapacityLimiter(LISTENER_THREADS)
+        self.router = APIRouter()
+        self.router.add_api_route(PATH, self._receive, methods=["POST"])
 
-    def _answer(self, request: WSGIEnvironment) -> Reply:
-        body = request["wsgi.input"].read()
+    async def _receive(self, request: Request) -> Response:
+        try:
+            body = await request.body()
+        except ClientDisconnect:
+            return Response(status_code=400)
+        return await anyio.to_thread.run_sync(self._answer, body, request.headers, limiter=self._threads)
+
+    def _answer(self, body: bytes, headers: Mapping[str, str]) -> Response:
         if b"ssl_check=1" in body.split(b"&", 2)[:2]:
             # Slack tests a command's certificate with this, and may not sign it.
-            return Reply(200)
-        timestamp = request.get("HTTP_X_SLACK_REQUEST_TIMESTAMP", "")
-        signature = request.get("HTTP_X_SLACK_SIGNATURE", "")
+            return Response()
+        timestamp = headers.get("x-slack-request-timestamp", "")
+        signature = headers.get("x-slack-signature", "")
         if not self._is_signed(body, timestamp, signature):
             self._warn_of_refusal()
-            return Reply(401, b"The signature is wrong, or its time is more than five minutes off.")
+            return PlainTextResponse(
+                "The signature is wrong, or its time is more than five minutes off.", 401
+            )
         if self.is_stopping or not self.has_signed_in:
             # Before Slack has named the workspace, every reviewer would be turned away as an outsider.
-            return Reply(503, b"Not taking requests now.")
+            return PlainTextResponse("Not taking requests now.", 503)
         context = self._bot.context
         with context.database.person_waiting():
             try:
@@ -70,13 +72,13 @@ class HttpLink(Link):
                     is_new = seen_requests.remember(db, signature, signed_at, context.clock())
             except Exception as error:
                 log.error("A request from Slack was turned away: %s", cause_of(error))
-                return Reply(503, b"The database is failing.")
+                return PlainTextResponse("The database is failing.", 503)
             if not is_new:
                 # Not 200: if the first try died, a proxy's retry would acknowledge a click that was lost.
-                return Reply(409, b"This request has been taken already.")
-            headers = {"content-type": request.get("CONTENT_TYPE", "")}
-            answer = self._app.dispatch(BoltRequest(body=body.decode(), headers=headers))
-        return Reply(answer.status, answer.body.encode(), answer.first_headers()["content-type"])
+                return PlainTextResponse("This request has been taken already.", 409)
+            kind = headers.get("content-type", "")
+            answer = self._app.dispatch(BoltRequest(body=body.decode(), headers={"content-type": kind}))
+        return Response(answer.body, answer.status, media_type=answer.first_headers()["content-type"])
 
     def _is_signed(self, body: bytes, timestamp: str, signature: str) -> bool:
         try:

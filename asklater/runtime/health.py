@@ -5,15 +5,16 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Generic, TypeVar
-from wsgiref.types import WSGIEnvironment
 
+from fastapi import APIRouter, Request, Response
 from prometheus_client import CollectorRegistry, ProcessCollector
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
 from asklater.bot.link import Link
-from asklater.bot.web import HttpLink, Reply, Route
+from asklater.bot.slack import BAD_TOKEN
+from asklater.bot.web import HttpLink
 from asklater.runtime.workers import Guarded
 from asklater.service.context import Context
 from asklater.storage import backlog, facts
@@ -21,9 +22,12 @@ from asklater.wire.queue import Entry, Queue
 
 T = TypeVar("T")
 
+_PROBED_AT = "readiness_probed_at"
 _DATABASE_SECONDS = 2
 # Under a probe's usual second, so that a Redis that hangs doesn't fail the probe by slowing it.
 _REDIS_SECONDS = 0.5
+# Prometheus sees no increase in a counter that first appears at 1.
+_ALERTED_CODES = dict.fromkeys(("is_archived", "not_in_channel", "channel_not_found", *BAD_TOKEN), 0)
 
 
 class _Reading(Generic[T]):
@@ -52,39 +56,46 @@ class Health(Collector):
         context: Context,
         queue: Queue,
         link: Link,
+        slack_failures: Mapping[str, int],
         loops: Sequence[Guarded],
         threads: Sequence[threading.Thread],
     ) -> None:
         self._context, self._queue, self._link = context, queue, link
-        self._loops, self._threads = loops, threads
-        self._database_answers = _Reading(self._touch_database, _DATABASE_SECONDS)
+        self._slack_failures, self._loops, self._threads = slack_failures, loops, threads
+        self._database_takes_writes = _Reading(self._write_to_database, _DATABASE_SECONDS)
         self._backlog = _Reading(self._read_backlog, _DATABASE_SECONDS)
         self._inbox = _Reading(self._read_inbox, _REDIS_SECONDS)
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
-        answers = {"/healthz": self._alive, "/readyz": self._ready, "/metrics": self._metrics}
-        self.routes = {path: Route(("GET", "HEAD"), answer) for path, answer in answers.items()}
+        answers: dict[str, Callable[..., Response]] = {
+            "/healthz": self._alive,
+            "/readyz": self._ready,
+            "/metrics": self._metrics,
+        }
+        self.router = APIRouter()
+        for path, answer in answers.items():
+            self.router.add_api_route(path, answer, methods=["GET", "HEAD"])
 
-    def _alive(self, _: WSGIEnvironment) -> Reply:
+    def _alive(self) -> Response:
         ended = [thread.name for thread in self._threads if thread.ident and not thread.is_alive()]
         dead = [] if self._link.is_stopping else ended
         return _verdict(not dead, {"alive": not dead, "dead": dead})
 
-    def _ready(self, _: WSGIEnvironment) -> Reply:
+    def _ready(self) -> Response:
         """Ready means able to record a click. That takes the database, and neither Redis nor Slack's API."""
         link = self._link
-        works = {"database": self._database_answers(), "redis": self._inbox(), "slack": link.is_up}
+        works = {"database": self._database_takes_writes(), "redis": self._inbox(), "slack": link.is_up}
         clicks_are_taken = not link.is_stopping and (link.is_up or not isinstance(link, HttpLink))
         ready = bool(works["database"]) and clicks_are_taken
         parts = {name: "ok" if result else "failing" for name, result in works.items()}
         return _verdict(ready, {"ready": ready, **parts})
 
-    def _metrics(self, request: WSGIEnvironment) -> Reply:
-        encode, content_type = choose_encoder(request.get("HTTP_ACCEPT", ""))
-        return Reply(200, encode(self._registry), content_type)
+    def _metrics(self, request: Request) -> Response:
+        encode, content_type = choose_encoder(request.headers.get("accept", ""))
+        return Response(encode(self._registry), media_type=content_type)
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
+    def collect(self) -> Iterator[Metric]:
         """What can't be read is left out, since a zero would look healthy."""
         stored, inbox, now = self._backlog(), self._inbox(), self._context.clock().timestamp()
         yield _gauge("database_up", "Whether the database answered.", stored is not None)
@@ -92,6 +103,9 @@ class Health(Collector):
         yield _gauge("slack_connected", "Whether clicks can arrive.", self._link.is_up)
         failing = {loop.name: loop.fault is not None for loop in self._loops}
         yield _gauges("loop_failing", "Whether a loop's last try failed.", "loop", failing)
+        yield _counters(
+            "slack_errors", "Calls to Slack that failed.", "code", _ALERTED_CODES | dict(self._slack_failures)
+        )
         if inbox:
             length, oldest = inbox
             lag = max(0, now - oldest.unix_time) if oldest else 0
@@ -100,6 +114,12 @@ class Health(Collector):
         if stored:
             late = max(0, now - stored.unsent_since.timestamp()) if stored.unsent_since else 0
             digests = {route: at.timestamp() for route, at in stored.last_digests.items()}
+            yield _gauge("listening_replicas", "Replicas that can record a click.", stored.listening)
+            yield _gauge(
+                "recent_outage_seconds",
+                "The length of the outages that ended in the last day.",
+                stored.outage_seconds,
+            )
             yield _gauges("pending_packets", "Packets that wait for an answer.", "route", stored.pending)
             yield _gauge("unsent_messages", "Posts and updates that Slack doesn't have yet.", stored.unsent)
             yield _gauge("oldest_unsent_message_seconds", "How long the oldest has been due.", late)
@@ -108,14 +128,16 @@ class Health(Collector):
                 "last_digest_timestamp_seconds", "When a digest was last drawn up.", "route", digests
             )
 
-    def _touch_database(self) -> bool:
-        with self._context.database.read() as db:
-            facts.get(db, facts.SPRINT)
+    def _write_to_database(self) -> bool:
+        """As a click would. A locked or read-only database still answers reads."""
+        database = self._context.database
+        with database.person_waiting(), database.write() as db:
+            facts.put(db, _PROBED_AT, self._context.clock().isoformat())
         return True
 
     def _read_backlog(self) -> backlog.Backlog:
         with self._context.database.read() as db:
-            return backlog.measure(db, self._context.config.all_routes)
+            return backlog.measure(db, self._context.config.all_routes, self._context.clock())
 
     def _read_inbox(self) -> tuple[int, Entry | None]:
         redis: Any = self._queue.redis
@@ -123,8 +145,8 @@ class Health(Collector):
         return redis.xlen(self._queue.keys.inbox), Entry(oldest[0][0].decode(), {}) if oldest else None
 
 
-def _verdict(good: bool, details: Mapping[str, object]) -> Reply:
-    return Reply(200 if good else 503, json.dumps(details).encode(), "application/json")
+def _verdict(good: bool, details: Mapping[str, object]) -> Response:
+    return Response(json.dumps(details), 200 if good else 503, media_type="application/json")
 
 
 def _gauge(name: str, meaning: str, value: float) -> GaugeMetricFamily:
@@ -133,6 +155,13 @@ def _gauge(name: str, meaning: str, value: float) -> GaugeMetricFamily:
 
 def _gauges(name: str, meaning: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:
     family = GaugeMetricFamily(f"asklater_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family
+
+
+def _counters(name: str, meaning: str, label: str, values: Mapping[str, float]) -> CounterMetricFamily:
+    family = CounterMetricFamily(f"asklater_{name}", meaning, labels=[label])
     for key, value in values.items():
         family.add_metric([key], value)
     return family

@@ -34,7 +34,7 @@ class SafeFormatter(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         message = self._secret.sub(_HIDDEN, _message_of(record))
-        frames = _frames_of(record.exc_info[1]) if record.exc_info else []
+        frames = _frames_of(_fault_of(record))
         if not self._as_json:
             line = f"{self.formatTime(record)} {record.levelname} {_printable(message)}"
             return "\n  ".join([line, *frames])
@@ -53,6 +53,13 @@ def _message_of(record: logging.LogRecord) -> str:
     # Libraries write whole requests into their messages, so only the place is told.
     place = "/".join(Path(record.pathname).parts[-2:])
     return f"{record.name} reported a problem in {record.funcName} ({place}:{record.lineno})."
+
+
+def _fault_of(record: logging.LogRecord) -> BaseException | None:
+    """An error that is logged while a fault is being handled gets its traceback without asking."""
+    if record.exc_info:
+        return record.exc_info[1]
+    return sys.exception() if record.levelno >= logging.ERROR else None
 
 
 def _frames_of(error: BaseException | None) -> list[str]:
@@ -77,11 +84,12 @@ def _log_uncaught(error: BaseException | None) -> None:
     log.critical("An error went uncaught in %s.", threading.current_thread().name, exc_info=error)
 
 
-def start_logging(as_json: bool = False, secrets: Iterable[str] = ()) -> None:
+def start_logging(as_json: bool = False, secrets: Iterable[str] = (), level: int = logging.INFO) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(SafeFormatter(as_json, secrets))
-    logging.basicConfig(level=logging.WARNING, handlers=[handler])
-    logging.getLogger("asklater").setLevel(logging.INFO)
+    # Libraries stay at warnings: their messages are withheld, so more of them would tell nothing.
+    logging.basicConfig(level=max(level, logging.WARNING), handlers=[handler])
+    logging.getLogger("asklater").setLevel(level)
     # Each of these would write to standard error past the formatter.
     logging.raiseExceptions = False
     logging.captureWarnings(True)

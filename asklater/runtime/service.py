@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Self
 from urllib.parse import urlsplit
 
-from asklater.bot.app import LISTENER_THREADS
 from asklater.bot.courier import Courier
 from asklater.bot.groups import keep_groups_fresh
 from asklater.bot.home import refresh_homes
@@ -15,7 +14,6 @@ from asklater.bot.link import Link, SocketLink
 from asklater.bot.pagerduty import send_alerts
 from asklater.bot.slack import web_client
 from asklater.bot.visit import Bot
-from asklater.bot.web import PATH, HttpLink, Route
 from asklater.domain.config import Config
 from asklater.domain.errors import SetupError
 from asklater.domain.times import Clock, utc_now
@@ -37,6 +35,8 @@ from asklater.service.transport import Consumer, Publisher, trim_decisions
 from asklater.wire.keys import DEFAULT_URL
 
 if TYPE_CHECKING:
+    from fastapi import APIRouter
+
     from asklater.runtime.web import WebServer
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,6 @@ log = logging.getLogger(__name__)
 _BACKLOG_SECONDS = 20
 # With the second that closing may take, a stop fits in the ten seconds that a container is given.
 _CLICK_SECONDS, _LOOP_SECONDS, _SLACK_SECONDS = 3, 2, 2
-_HEALTH_THREADS = 4
 
 
 class Service:
@@ -65,6 +64,7 @@ class Service:
         self._embedded: EmbeddedQueue | None = None
         self.fatal: SetupError | None = None
         self.servers: dict[Address, WebServer] = {}
+        self._routers: dict[Address, list[APIRouter]] = {}
         self._loops: list[Guarded] = []
         self._threads: list[threading.Thread] = []
 
@@ -75,7 +75,8 @@ class Service:
         check_routing_keys(self._config)
         with ExitStack() as stack:
             self.context = Context(stack.enter_context(open_database(settings)), self._config, self._clock)
-            self.bot = Bot(self.context, web_client(bot_token, settings.slack_api_url))
+            self._slack = web_client(bot_token, settings.slack_api_url)
+            self.bot = Bot(self.context, self._slack)
             stack.callback(self.bot.errands.close)
             if settings.redis_url is None:
                 port = urlsplit(DEFAULT_URL).port or 0
@@ -90,7 +91,7 @@ class Service:
             self.publisher = Publisher(self.context, self.queue)
             self.consumer = Consumer(self.context, self.queue, self.publisher)
             self.courier = Courier(self.context, self.bot.client)
-            self.link: Link = HttpLink(self.bot, secret) if self._http else SocketLink(self.bot, secret)
+            self.link = self._open_link(secret)
             self.context.heartbeat.is_listening = self.link.is_listening
             stack.callback(at_most, 1, self.link.close)
             self._bind(stack)
@@ -100,22 +101,28 @@ class Service:
     def __exit__(self, *exception: object) -> None:
         self._stack.close()
 
+    def _open_link(self, secret: str) -> Link:
+        if not self._http:
+            return SocketLink(self.bot, secret)
+        from asklater.bot.web import HttpLink
+
+        link = HttpLink(self.bot, secret)
+        self._routers[self._http] = [link.router]
+        return link
+
     def _bind(self, stack: ExitStack) -> None:
-        routes: dict[Address, dict[str, Route]] = {}
-        if self._http and isinstance(self.link, HttpLink):
-            routes[self._http] = dict(self.link.routes)
         if self._health:
             from asklater.runtime.health import Health
 
-            health = Health(self.context, self.queue, self.link, self._loops, self._threads)
-            routes.setdefault(self._health, {}).update(health.routes)
-        for address, paths in routes.items():
+            failures = self._slack.failures
+            health = Health(self.context, self.queue, self.link, failures, self._loops, self._threads)
+            self._routers.setdefault(self._health, []).append(health.router)
+        for address, routers in self._routers.items():
             from asklater.runtime.web import WebServer
 
-            server = WebServer(address, paths, LISTENER_THREADS if PATH in paths else _HEALTH_THREADS)
+            server = self.servers[address] = WebServer(address, routers)
             stack.callback(server.close)
-            self.servers[address] = server
-            log.info("Listening at http://%s for %s.", server.address, ", ".join(paths))
+            log.info("Listening at http://%s for %s.", server.address, ", ".join(server.paths))
 
     def start(self, stopping: threading.Event | None = None) -> None:
         """Agents are served first, so they don't wait for a Slack that is slow to answer.

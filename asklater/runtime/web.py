@@ -1,86 +1,102 @@
-"""An HTTP server on threads of its own. Imported only when an address is given."""
+"""An HTTP server on a thread of its own. Imported only when an address is given."""
 
-import logging
+import asyncio
+import sys
 import threading
-import time
-from collections.abc import Iterable, Mapping
-from http import HTTPStatus
-from typing import Any
-from wsgiref.types import StartResponse, WSGIEnvironment
+from collections.abc import Sequence
+from contextlib import suppress
 
-from waitress import wasyncore
-from waitress.server import create_server
+import uvicorn
+from fastapi import APIRouter, FastAPI
+from fastapi.routing import APIRoute
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from asklater.bot.web import Reply, Route
 from asklater.runtime.addresses import Address
 
 # A click carries the whole message or form that it came from, escaped twice.
 MAX_BODY_BYTES = 4 * 2**20
+_MAX_HEADER_BYTES = 2**15
+# Longer than the minute for which load balancers usually keep a connection.
+_IDLE_SECONDS = 120
+_MOST_FILES = 2**16
+
+
+class _ClosingWhenSilent(H11Protocol):
+    """uvicorn times only the pause after a reply, so a client that never finishes a request would stay."""
+
+    _silence: asyncio.TimerHandle
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._silence = self.loop.call_later(_IDLE_SECONDS, transport.abort)
+
+    def data_received(self, data: bytes) -> None:
+        self._silence.cancel()
+        self._silence = self.loop.call_later(_IDLE_SECONDS, self.transport.abort)
+        super().data_received(data)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._silence.cancel()
+        super().connection_lost(exc)
+
+    def shutdown(self) -> None:
+        """A stop doesn't wait for the rest of a request, which it would refuse."""
+        if self.cycle and self.cycle.more_body:
+            self.transport.abort()
+        else:
+            super().shutdown()
 
 
 class WebServer:
-    def __init__(self, address: Address, routes: Mapping[str, Route], threads: int) -> None:
-        self._routes = routes
-        self._channels: dict[int, Any] = {}
-        self._closing = False
-        listener = address.bind()
-        self.address = Address(address.host, listener.getsockname()[1])
-        # It warns of every request that waits for a thread.
-        logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-        self._server: Any = create_server(
-            self._answer,
-            map=self._channels,
-            sockets=[listener],
-            threads=threads,
-            max_request_body_size=MAX_BODY_BYTES,
-            max_request_header_size=2**15,
-            connection_limit=500,
-            log_socket_errors=False,
-            ident="asklater",
+    """It listens from the start, and answers once `thread` runs."""
+
+    def __init__(self, address: Address, routers: Sequence[APIRouter]) -> None:
+        app = FastAPI(openapi_url=None, redirect_slashes=False, max_body_size=MAX_BODY_BYTES - 1)
+        self.paths = [route.path for each in routers for route in each.routes if isinstance(route, APIRoute)]
+        for router in routers:
+            app.include_router(router)
+        config = uvicorn.Config(
+            app,
+            loop="asyncio",
+            http=_ClosingWhenSilent,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            # It warns of every malformed request.
+            log_level="error",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=_IDLE_SECONDS,
+            h11_max_incomplete_event_size=_MAX_HEADER_BYTES,
         )
-        self.thread = threading.Thread(target=self._run, name=f"HTTP on {self.address}", daemon=True)
-
-    def _run(self) -> None:
-        # The server's own `run` ends only on an interrupt.
-        while not self._closing:
-            wasyncore.loop(timeout=1, use_poll=True, map=self._channels, count=1)
-
-    def _answer(self, request: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        route, method = self._routes.get(request["PATH_INFO"]), request["REQUEST_METHOD"]
-        if route is None:
-            reply = Reply(404, b"Not found.")
-        elif method not in route.methods:
-            reply = Reply(405, b"Wrong method.")
-        else:
-            reply = route.answer(request)
-        headers = [("Content-Type", reply.content_type), ("Content-Length", str(len(reply.body)))]
-        if route and reply.status == 405:
-            headers.append(("Allow", ", ".join(route.methods)))
-        start_response(f"{reply.status} {HTTPStatus(reply.status).phrase}", headers)
-        return [] if method == "HEAD" else [reply.body]
+        allow_many_connections()
+        self._listener = address.bind()
+        self.address = Address(address.host, self._listener.getsockname()[1])
+        self._server = uvicorn.Server(config)
+        self.thread = threading.Thread(
+            target=self._server.run, args=[[self._listener]], name=f"HTTP on {self.address}", daemon=True
+        )
 
     def drain(self, seconds: float) -> None:
         """Refuse new connections, which a proxy can safely take elsewhere, and answer what has arrived."""
-        deadline, refusing = time.monotonic() + seconds, threading.Event()
-
-        def refuse() -> None:
-            # Only the listening socket: the server's own `close` would also cut off its threads' replies.
-            wasyncore.dispatcher.close(self._server)
-            refusing.set()
-
-        self._server.trigger.pull_trigger(refuse)
-        refusing.wait(seconds)
-        while self._is_busy() and time.monotonic() < deadline:
-            time.sleep(0.01)
-
-    def _is_busy(self) -> bool:
-        channels = self._server.active_channels.copy().values()
-        return any(channel.request or channel.requests or channel.total_outbufs_len for channel in channels)
+        self._server.should_exit = True
+        if self.thread.is_alive():
+            self.thread.join(seconds)
 
     def close(self) -> None:
-        self._server.task_dispatcher.set_thread_count(0)
-        self._closing = True
-        if self.thread.is_alive():
-            self._server.pull_trigger()
-            self.thread.join(1)
-        wasyncore.close_all(self._channels)
+        self._server.force_exit = True
+        self.drain(1)
+        self._listener.close()
+
+
+def allow_many_connections() -> None:
+    """Each takes a file descriptor, and at the usual limit of 1,024 idle ones would keep clicks out."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _MOST_FILES if hard == resource.RLIM_INFINITY else min(hard, _MOST_FILES)
+        if 0 <= soft < wanted:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

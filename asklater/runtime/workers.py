@@ -25,7 +25,8 @@ class Guarded:
         except Exception as error:
             if (cause := cause_of(error)) != self.fault:
                 log.error("%s is failing, and keeps trying: %s", self.name, cause)
-                log.debug("The fault in full:", exc_info=True)
+            else:
+                log.debug("%s failed again: %s", self.name, cause)
             self.fault = cause
             return False
         if self.fault:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from asklater.storage import digests, records
+from asklater.storage import digests, records, uptimes
 from asklater.storage.tables import messages, notices
 
 
@@ -17,12 +17,16 @@ class Backlog:
     unsent: int
     unsent_since: datetime | None
     unpublished: int
+    listening: int
+    outage_seconds: float
 
 
-def measure(db: sa.Connection, routes: Iterable[str]) -> Backlog:
+def measure(db: sa.Connection, routes: Iterable[str], now: datetime) -> Backlog:
     latest = {route: digests.latest(db, route) for route in routes}
     waiting = sa.select(sa.func.count(), sa.func.min(messages.c.due_at)).where(messages.c.due_at.is_not(None))
     unsent, unsent_since = db.execute(waiting).one()
+    outages = uptimes.outages(db, now - timedelta(days=1), now)
+    lengths = [each.until - each.since for each in outages if each.since and each.until < now]
     return Backlog(
         pending={route: records.count_pending(db, records.Scope([route])) for route in latest},
         last_digests={
@@ -31,4 +35,6 @@ def measure(db: sa.Connection, routes: Iterable[str]) -> Backlog:
         unsent=unsent,
         unsent_since=unsent_since,
         unpublished=db.scalar(sa.select(sa.func.count()).select_from(notices)) or 0,
+        listening=uptimes.count_listening(db, now),
+        outage_seconds=sum(lengths, timedelta()).total_seconds(),
     )

@@ -3,9 +3,10 @@
 import http.client
 import json
 import re
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import timedelta
 
 import pytest
@@ -17,10 +18,13 @@ from asklater.domain.config import Config
 from asklater.domain.errors import SetupError
 from asklater.runtime.addresses import Address
 from asklater.runtime.service import Service
-from asklater.runtime.web import MAX_BODY_BYTES
+from asklater.runtime.web import MAX_BODY_BYTES, allow_many_connections
 from asklater.sandbox import NoAck, controls, text_of
 from asklater.sandbox.signed_requests import signed_headers
 from asklater.service import deciding
+from asklater.service.expiry import keep_time
+from asklater.service.heartbeat import Heartbeat
+from asklater.storage.database import Database
 from asklater.storage.tables import seen_requests
 from tests.desk.kit import calling, fill_in, pick
 from tests.support.office import CHANNEL, REVIEWER, Office
@@ -30,6 +34,7 @@ from tests.support.waiting import eventually
 ANY_PORT = Address("127.0.0.1", 0)
 CONFIG = Config.model_validate({"slack": {"channel": CHANNEL, "reviewers": [REVIEWER]}})
 CHALLENGE = json.dumps({"type": "url_verification", "challenge": "c-123"}).encode()
+UNFINISHED = b"POST /slack/events HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\nhalf"
 
 
 def call(port, path="/slack/events", body=None, headers=None):
@@ -155,9 +160,86 @@ def test_readiness_and_metrics_name_what_is_wrong(redis_server, sqlite_url, monk
             assert readiness() == (503, ["database", "redis"])
             with pytest.raises(NoAck, match="503"):
                 office.slack.command(REVIEWER)
-            own = {name: value for name, value in metrics(port).items() if not name.startswith("process_")}
+            own = {
+                name: value
+                for name, value in metrics(port).items()
+                if not name.startswith(("process_", "slack_errors"))
+            }
             assert own == {"database_up": 0, "redis_up": 0, "slack_connected": 1}
             monkeypatch.undo()
+
+
+@pytest.mark.parametrize("fault", ["locked", "read-only"])
+def test_a_database_that_answers_reads_but_takes_no_writes_is_not_ready(
+    redis_url, database_url, fault, monkeypatch
+):
+    monkeypatch.setattr("asklater.runtime.health._DATABASE_SECONDS", 0.3)
+    with closing(Office(redis_url, database_url)) as office, replica(office) as port:
+        eventually(lambda: call(port, "/readyz")[0] == 200)
+        with closing(Database(database_url, read_only=fault == "read-only")) as other, ExitStack() as stack:
+            if fault == "locked":
+                stack.enter_context(other.write())
+            else:
+                stack.enter_context(monkeypatch.context()).setattr(
+                    office.context.database, "engine", other.engine
+                )
+            eventually(lambda: metrics(port)["database_up"])
+            status, text = call(port, "/readyz")
+            assert (status, json.loads(text)["database"]) == (503, "failing")
+        eventually(lambda: call(port, "/readyz")[0] == 200)
+
+
+@pytest.mark.parametrize("code", ["is_archived", "token_revoked"])
+def test_a_refusal_by_slack_moves_a_counter(closed_office, code):
+    with replica(closed_office) as port:
+        assert metrics(port)[f"slack_errors_total:{code}"] == 0
+        closed_office.slack.fail("chat.postMessage", code, times=None)
+        closed_office.push(packet(urgent=True, urgent_reason="On fire"))
+        assert metrics(port)[f"slack_errors_total:{code}"] >= 1
+
+
+def test_an_outage_shows_while_it_lasts_and_afterwards(closed_office):
+    def outage():
+        found = metrics(port)
+        return found["listening_replicas"], found["recent_outage_seconds"]
+
+    with replica(closed_office) as port:
+        closed_office.context.heartbeat = Heartbeat(lambda: True)
+        keep_time(closed_office.context)
+        assert outage() == (1, 0)
+        closed_office.now += timedelta(seconds=90)
+        assert outage() == (0, 0)
+        keep_time(closed_office.context)
+        closed_office.now += timedelta(seconds=1)
+        assert outage() == (1, 90)
+
+
+def test_idle_connections_keep_no_click_out(deployment, redis_url):
+    slack, secret = deployment.slack, {"SLACK_SIGNING_SECRET": deployment.slack.signing_secret}
+    with_few_files = ("sh", "-c", 'ulimit -Sn 1024 && exec "$@"', "sh", deployment.program)
+    service = deployment.spawn(*with_few_files, "serve", "--http", "127.0.0.1:0", **secret).says("Serving")
+    port = int(re.search(r"Listening at http://127.0.0.1:(\d+)", service.output)[1])
+    slack.request_url = f"http://127.0.0.1:{port}/slack/events"
+    allow_many_connections()
+    with Client(redis_url) as client, ExitStack() as idle:
+        for number in range(2000):
+            connection = idle.enter_context(socket.create_connection(("127.0.0.1", port)))
+            connection.sendall([b"", b"POST /sl", UNFINISHED][number % 3])
+        client.ask(packet(urgent=True, urgent_reason="On fire"))
+        [card] = slack.wait_for(slack.messages)
+        slack.click(REVIEWER, card, controls(card)[1])
+        assert client.wait("p-1", timeout=10).option_key == "b"
+        assert service.stop() == 0
+    assert "ERROR" not in service.output
+
+
+def test_a_silent_connection_is_closed(closed_office, monkeypatch):
+    monkeypatch.setattr("asklater.runtime.web._IDLE_SECONDS", 0.1)
+    with replica(closed_office) as port:
+        for start in (b"", UNFINISHED):
+            with socket.create_connection(("127.0.0.1", port), timeout=10) as connection:
+                connection.sendall(start)
+                assert connection.recv(1) == b""
 
 
 def test_a_failing_loop_is_a_metric_and_a_dead_one_fails_liveness(closed_office):

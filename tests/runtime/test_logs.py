@@ -15,7 +15,7 @@ from asklater.runtime.workers import Guarded
 from asklater.storage.database import Database
 
 settings = Settings(slack_signing_secret="LEAK0123456789", redis_url="redis://:LEAK%2Fpassword@localhost")
-start_logging(sys.argv[1] == "json", settings.secrets)
+start_logging(sys.argv[1] == "json", settings.secrets, getattr(logging, sys.argv[3]))
 body, own = "Pay the " + "LEAK account", logging.getLogger("asklater.test")
 
 def crash():
@@ -35,6 +35,7 @@ own.info("Tried %s", "xoxb-1-LEAK xapp-1-LEAK amqp://me:LEAK@host/0 ?password=LE
 own.info("Then %s", "LEAK0123456789 LEAK/password")
 own.info("It's fine: table %s has\\nlines", '"packets"')
 own.info("%d", body)
+own.debug("A detail")
 logging.getLogger("slack_bolt").error(f"Failed on {body}")
 warnings.warn(body)
 thread = threading.Thread(target=crash)
@@ -44,14 +45,18 @@ crash()
 """
 
 
-@pytest.mark.parametrize(("style", "database"), [("text", "sqlite_url"), ("json", "postgres_url")])
-def test_nothing_leaks(style, database, request):
-    command = [sys.executable, "-c", PROGRAM, style, request.getfixturevalue(database)]
+@pytest.mark.parametrize(
+    ("style", "database", "level"), [("text", "sqlite_url", "INFO"), ("json", "postgres_url", "DEBUG")]
+)
+def test_nothing_leaks(style, database, level, request):
+    command = [sys.executable, "-c", PROGRAM, style, request.getfixturevalue(database), level]
     output = subprocess.run(command, capture_output=True, text=True).stderr
     assert "LEAK" not in output
     for kept in ("Querying is failing", "@host/0", "slack_bolt reported", "It's fine", "has\\nlines"):
         assert kept in output
     assert output.count("caused by builtins.KeyError") == 2
+    assert " in query" in output
+    assert ("A detail" in output) == (level == "DEBUG")
     if style == "json":
         lines = [json.loads(line) for line in output.splitlines()]
         assert [line["level"] for line in lines[-3:]] == ["warning", "critical", "critical"]
