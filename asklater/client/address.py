@@ -50,6 +50,11 @@ class Address:
                 f"Redis at {self._shown} has a certificate that can't be trusted ({cause}). Use the host "
                 "that it names in ASKLATER_REDIS_URL, and for a private authority add ?ssl_ca_certs=PATH."
             )
+        if isinstance(error, redis.exceptions.OutOfMemoryError):
+            return Unreachable(
+                f"Redis at {self._shown} is full. Try again once `asklater serve` has emptied the inbox, "
+                "or raise its maxmemory."
+            )
         return Unreachable(
             f"Redis at {self._shown} can't be used ({cause}). "
             "Start `asklater serve`, or set ASKLATER_REDIS_URL to the Redis that it uses."

@@ -9,6 +9,8 @@ from typing import Any
 
 import redis
 import redis.asyncio
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
 
 from asklater.client.address import Address
 from asklater.client.listener import Listener
@@ -92,7 +94,9 @@ class AsyncDriver:
         self._address, self._listener = address, Listener(address)
         self._redis = {
             blocks: redis.asyncio.Redis.from_pool(
-                redis.asyncio.BlockingConnectionPool.from_url(address.url, **address.pool_options(patience))
+                redis.asyncio.BlockingConnectionPool.from_url(
+                    address.url, **address.pool_options(patience) | {"retry": Retry(NoBackoff(), 0)}
+                )
             )
             for blocks, patience in _PATIENCE.items()
         }

@@ -21,8 +21,10 @@ from asklater.service.backup import routing_key_variables
 from asklater.storage import facts
 from asklater.storage.database import Database, cause_of, sqlite_file
 from asklater.storage.migrations import versions
-from asklater.wire import keys
+from asklater.wire import holdings, keys
 from asklater.wire.queue import Queue
+
+_NEARLY_FULL = 0.8
 
 
 def examine(settings: Settings) -> Iterator[Finding]:
@@ -102,14 +104,38 @@ def _check_server(queue: Queue) -> Iterator[Finding]:
     risks = preflight.redis_risks(queue)
     info: Any = queue.redis.info()
     name = "valkey" if "valkey_version" in info else "redis"
+    if info.get("role") == "slave":
+        raise SetupError(
+            "Redis is a replica, which takes no writes. Use the address that follows the primary."
+        )
+    try:
+        holdings.try_a_script(queue)
+    except redis.ResponseError as error:
+        raise SetupError(
+            f"Redis refuses asklater's Lua scripts ({cause_of(error)}). Use a host that runs them, "
+            "and give the user the rules in deploy/users.acl."
+        ) from None
     yield Finding("redis", "ok", f"{name.title()} {info.get(f'{name}_version', '')} answers.")
-    yield from (Finding("redis durability", "failed", risk) for risk in risks)
-    if risks:
-        return
+    if (most := info.get("maxmemory")) and (used := info.get("used_memory", 0) / most) > _NEARLY_FULL:
+        message = f"Redis uses {used:.0%} of its maxmemory. Once it is full, agents can't ask. Raise it."
+        yield Finding("redis memory", "warning", message)
+
     setting: Any = {}
     with suppress(redis.ResponseError):  # many hosts turn CONFIG off
         setting = queue.redis.config_get("appendfsync")
-    if (syncs := setting.get("appendfsync")) == "always":
+    syncs = setting.get("appendfsync")
+    # A managed Redis may offer no better, and the service makes up for all that it loses but unread packets.
+    is_managed = syncs is None or info.get("connected_slaves", 0) > 0
+    can_evict_the_inbox = str(info.get("maxmemory_policy")).startswith("allkeys")
+    if risks and is_managed and not can_evict_the_inbox:
+        message = (
+            f"{' '.join(risks)} If your host doesn't allow that, have agents send again any packet "
+            "that gets no status. The service writes the rest again."
+        )
+        yield Finding("redis durability", "warning", message)
+    elif risks:
+        yield from (Finding("redis durability", "failed", risk) for risk in risks)
+    elif syncs == "always":
         yield Finding("redis durability", "ok", "It syncs every write and evicts nothing.")
     else:
         message = (

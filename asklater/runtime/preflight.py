@@ -95,9 +95,8 @@ def redis_risks(queue: Queue) -> list[str]:
         raise SetupError("Redis runs as a cluster, which asklater doesn't support. Use a single primary.")
     risks = []
     if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
-        risks.append(
-            f"Redis evicts keys ({policy}), which can lose packets. Set maxmemory-policy noeviction."
-        )
+        lost = "packets" if policy.startswith("allkeys") else "receipts and workers' progress"
+        risks.append(f"Redis evicts keys ({policy}), which can lose {lost}. Set maxmemory-policy noeviction.")
     if not info.get("aof_enabled", True):
         risks.append("Redis loses waiting packets if it crashes. Set appendonly yes and appendfsync always.")
     return risks

@@ -143,7 +143,8 @@ class Service:
         timed = [
             (1, Guarded("The heartbeat", lambda: keep_time(context))),
             (1, Guarded("Pinging Slack", self.link.ping)),
-            (1, Guarded("Expiry", lambda: sweep(context))),
+            (1, Guarded("Expiry", self.expire)),
+            (1, Guarded("Comparing Redis with the database", self.consumer.reconciler.step)),
             (1, Guarded("Watching leases", lambda: sweep_leases(context))),
             (1, Guarded("Opening digests", self._open_digests)),
             (2, Guarded("Upkeep", self._keep_up)),
@@ -175,6 +176,11 @@ class Service:
         self.context.database.give_way()
         # Buttons are no use until their clicks can arrive.
         return self.link.is_up and self.courier.step()
+
+    def expire(self) -> None:
+        """Only once Redis has shown whether the database was restored, and so may have lost a refusal."""
+        if self.consumer.reconciler.has_checked_for_restore:
+            sweep(self.context)
 
     def _open_digests(self) -> None:
         if self.consumer.caught_up.is_set() or time.monotonic() - self._started > _BACKLOG_SECONDS:

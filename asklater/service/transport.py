@@ -8,6 +8,7 @@ import redis
 
 from asklater.service.context import Context
 from asklater.service.intake import Parser, take_in
+from asklater.service.reconciler import Reconciler
 from asklater.storage import notices, records
 from asklater.wire.queue import BATCH, RETENTION, Entry, Queue, Reply
 
@@ -45,6 +46,7 @@ class Consumer:
 
     def __init__(self, context: Context, queue: Queue, publisher: Publisher) -> None:
         self._context, self._queue, self._publisher = context, queue, publisher
+        self.reconciler = Reconciler(context, queue)
         self._unanswered: list[Entry] = []
         self._connected = False
         self._reclaimed_at: datetime | None = None
@@ -74,6 +76,7 @@ class Consumer:
             self._unanswered = self._answer(replies)
         except redis.RedisError as error:
             self._connected, self._exchange = False, None
+            self.reconciler.hurry()
             if isinstance(error, redis.ResponseError) and str(error).startswith(("NOGROUP", "UNBLOCKED")):
                 return True
             raise
@@ -121,14 +124,10 @@ class Consumer:
         return entries
 
     def _connect(self) -> None:
-        if not self._queue.has_group():
-            # Redis is new or has lost its data. The group comes last: while it is missing, this is retried.
-            since = self._context.clock() - RETENTION
-            with self._queue.rebuilding():
-                with self._context.database.write() as db:
-                    notices.add_all_since(db, since)
-                    refused = notices.refusals_since(db, since)
-                self._queue.send([Reply(status, is_status=True) for status in refused])
+        # Without its group, Redis is new or has lost its data. The group comes last, so this is retried.
+        if not (self._queue.has_group() and self.reconciler.has_checked_for_restore):
+            self.reconciler.run()
+            self._queue.create_group()
         self._connected, self._reclaimed_at = True, None
 
 

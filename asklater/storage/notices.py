@@ -1,30 +1,22 @@
 """The outbox for Redis."""
 
 from collections.abc import Sequence
-from datetime import datetime
-from typing import Any
 
 import sqlalchemy as sa
 
 from asklater.domain.record import Record
-from asklater.storage.records import PENDING
-from asklater.storage.tables import notices, packets, refusals
+from asklater.storage.tables import notices
 
 _OLDEST = notices.select().order_by(notices.c.seq).limit(256)
 
 
 def add(db: sa.Connection, records: Sequence[Record]) -> None:
-    if records:
-        db.execute(notices.insert(), [{"packet_seq": record.seq} for record in records])
+    add_by_seq(db, [record.seq for record in records])
 
 
-def add_all_since(db: sa.Connection, since: datetime) -> None:
-    for wanted in (PENDING, packets.c.decided_at >= since):
-        db.execute(notices.insert().from_select(["packet_seq"], sa.select(packets.c.seq).where(wanted)))
-
-
-def refusals_since(db: sa.Connection, since: datetime) -> list[dict[str, Any]]:
-    return list(db.scalars(sa.select(refusals.c.status).where(refusals.c.at >= since)))
+def add_by_seq(db: sa.Connection, packet_seqs: Sequence[int]) -> None:
+    if packet_seqs:
+        db.execute(notices.insert(), [{"packet_seq": seq} for seq in packet_seqs])
 
 
 def oldest(db: sa.Connection) -> dict[int, int]:

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
+from redis import ReadOnlyError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
 DEFAULT_URL = "redis://127.0.0.1:6479/0"
 DEFAULT_PREFIX = "asklater:"
 
@@ -15,7 +19,14 @@ CONNECTION_OPTIONS: dict[str, Any] = {
     "decode_responses": False,
     "socket_timeout": 10,
     "socket_connect_timeout": 3,
+    # Callers retry by themselves; the client's own retries would only hide an outage.
+    "retry": Retry(NoBackoff(), 0),
+    # This closes a connection that still leads to the old primary after a failover.
+    "retry_on_error": [ReadOnlyError],
 }
+
+# The first line of a script that must run in a full Redis, since only such scripts can empty it.
+EVEN_WHEN_FULL = "#!lua flags=allow-oom"
 
 
 @dataclass(frozen=True)
@@ -44,3 +55,7 @@ class Keys:
     def worker(self, pipeline: str | None) -> str:
         """The start of every key that one pipeline's resume workers keep."""
         return f"{self.prefix}worker:{quote(pipeline or '', safe='')}:"
+
+    def handled(self, pipeline: str | None, packet_id: str | None) -> str:
+        """The highest revision of a decision that those workers have handled."""
+        return f"{self.worker(pipeline)}done:{packet_id}"

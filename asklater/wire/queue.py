@@ -1,18 +1,14 @@
 """The service's side of Redis: read the inbox, and write receipts, statuses and decisions."""
 
 import json
-import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
 import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
-from asklater.wire.keys import CONNECTION_OPTIONS, Keys
+from asklater.wire.keys import CONNECTION_OPTIONS, EVEN_WHEN_FULL, Keys
 
 GROUP = "asklater"
 BATCH = 256
@@ -23,28 +19,30 @@ RETENTION = timedelta(days=7)
 # All processes read under one name, so none leaves a dead consumer behind.
 _CONSUMER = "service"
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
-_LONGEST_REBUILD = timedelta(hours=1)
 
 # From 0, so that what was pushed before the service ever ran is taken in.
-_CREATE_GROUP = """
-if redis.call('DEL', KEYS[1]) == 1 then redis.call('XGROUP', 'CREATE', KEYS[2], ARGV[1], 0, 'MKSTREAM') end
+_CREATE_GROUP = f"""{EVEN_WHEN_FULL}
+redis.call('XGROUP', 'CREATE', KEYS[1], ARGV[1], 0, 'MKSTREAM')
 """
 
 # One call a batch. A status never replaces a later one, whichever process is slower, and a key
 # of the wrong type under an agent's id fails nobody else.
-_WRITE = """
+_WRITE = (
+    EVEN_WHEN_FULL
+    + """
 local prefix, group, receipt_seconds, final_seconds = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 for i = 5, #ARGV, 3 do
   local entry, id, body = ARGV[i], ARGV[i + 1], ARGV[i + 2]
   if id ~= '' then
-    local key, final = prefix .. 'status:' .. string.sub(id, 2), string.sub(id, 1, 1) == 'F'
+    local key, kind = prefix .. 'status:' .. string.sub(id, 2), string.sub(id, 1, 1)
     local head = redis.pcall('GETRANGE', key, 0, 24)
     local stored = type(head) == 'string' and tonumber(string.match(head, '^{"revision":(%d+)')) or 0
     if stored <= tonumber(string.match(body, '^{"revision":(%d+)')) then
-      if final then redis.call('SET', key, body, 'EX', final_seconds) else redis.call('SET', key, body) end
+      if kind == 'P' then redis.call('SET', key, body)
+      else redis.call('SET', key, body, 'EX', final_seconds) end
       redis.call('PUBLISH', key, body)
     end
-    if final then redis.call('XADD', prefix .. 'decisions', '*', 'decision', body) end
+    if kind == 'D' then redis.call('XADD', prefix .. 'decisions', '*', 'decision', body) end
   end
   if entry ~= '' then
     local key = prefix .. 'receipt:' .. entry
@@ -55,6 +53,7 @@ for i = 5, #ARGV, 3 do
   end
 end
 """
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,13 +73,21 @@ class Reply:
     body: dict[str, Any]
     entry_id: str = ""
     is_status: bool = False
+    is_in_stream: bool = False  # the decision is there already, so only its status is written
+
+    @property
+    def marked_id(self) -> str:
+        """For the script: Pending, a Decision, or a final Status alone."""
+        if not self.is_status:
+            return ""
+        kind = "P" if self.body["status"] == "pending" else "S" if self.is_in_stream else "D"
+        return f"{kind}{self.body['id']}"
 
 
 class Queue:
     def __init__(self, url: str, keys: Keys) -> None:
         self.keys = keys
-        # The workers retry by themselves; the client's own retries would only hide an outage.
-        self.redis = redis.Redis.from_url(url, retry=Retry(NoBackoff(), 0), **CONNECTION_OPTIONS)
+        self.redis = redis.Redis.from_url(url, **CONNECTION_OPTIONS)
         self._write = self.redis.register_script(_WRITE)
 
     def has_group(self) -> bool:
@@ -89,14 +96,9 @@ class Queue:
         groups: Any = self.redis.xinfo_groups(self.keys.inbox)
         return any(group["name"] == GROUP.encode() for group in groups)
 
-    @contextmanager
-    def rebuilding(self) -> Iterator[None]:
-        """Creates the group afterwards, unless Redis has meanwhile lost its data again."""
-        witness = f"{self.keys.prefix}rebuilding:{uuid.uuid4().hex}"
-        self.redis.set(witness, "", ex=_LONGEST_REBUILD)
-        yield
+    def create_group(self) -> None:
         try:
-            self.redis.eval(_CREATE_GROUP, 2, witness, self.keys.inbox, GROUP)
+            self.redis.eval(_CREATE_GROUP, 1, self.keys.inbox, GROUP)
         except redis.ResponseError as error:
             if "BUSYGROUP" not in str(error):
                 raise
@@ -136,10 +138,8 @@ class Queue:
         lifetimes = (int(RECEIPT_LIFETIME.total_seconds()), int(RETENTION.total_seconds()))
         args: list[Any] = [self.keys.prefix, GROUP, *lifetimes]
         for reply in replies:
-            body = reply.body
-            marked_id = ("P" if body["status"] == "pending" else "F") + body["id"] if reply.is_status else ""
             # Half a surrogate pair in a reviewer's note must not hold up every later status.
-            args += (reply.entry_id, marked_id, _ENCODER.encode(body).encode(errors="replace"))
+            args += (reply.entry_id, reply.marked_id, _ENCODER.encode(reply.body).encode(errors="replace"))
         self._write(args=args)
 
     def close(self) -> None:

@@ -74,4 +74,5 @@ def test_redis_is_rebuilt_again_if_it_loses_its_data_during_the_rebuild(office, 
     monkeypatch.setattr(queue, "send", publish_then_lose_it_all)
     while office.service.consumer.step():
         pass
+    office.service.consumer.reconciler.run()
     assert office.status()["status"] == "pending"

@@ -10,7 +10,7 @@ from tests.service.rig import Rig
 def start(monkeypatch, redis_url):
     """Starts a service whose clock is long past, and points the commands at its database."""
 
-    def start(url, **options):
+    def start(url, redis_url=redis_url, **options):
         monkeypatch.setenv("ASKLATER_DATABASE_URL", url)
         return stack.enter_context(closing(Rig(url, redis_url, **{"now": LONG_AGO} | options)))
 

@@ -9,6 +9,7 @@ from asklater.runtime.embedded import EmbeddedQueue, free_port
 from asklater.storage import facts
 from asklater.wire import keys
 from tests.cli.kit import run
+from tests.security.kit import rules_of, signed_in
 from tests.support.office import CHANNEL
 
 
@@ -97,6 +98,20 @@ def test_the_embedded_queue_is_checked_when_no_url_is_set(site, monkeypatch):
         assert examine()["redis durability"].startswith("ok")
         monkeypatch.setenv("ASKLATER_DATA_DIR", str(site.folder / "other"))
         assert examine()["redis"].startswith(f"failed: Port {port}")
+
+
+def test_a_managed_redis_passes_with_a_warning_unless_it_can_lose_the_inbox(site, redis_server, monkeypatch):
+    admin = redis_server.client()
+    admin.config_set("appendonly", "no", "maxmemory-policy", "volatile-lru")
+    admin.execute_command("ACL", "SETUSER", "service", *rules_of("service"))
+    monkeypatch.setenv("ASKLATER_REDIS_URL", signed_in(redis_server.url, "service"))
+    found = examine()
+    assert (found["redis"][:2], found["redis durability"][:7]) == ("ok", "warning")
+    admin.config_set("maxmemory-policy", "allkeys-lru", "maxmemory", admin.info()["used_memory"] * 11 // 10)
+    found = examine()
+    assert (found["redis memory"][:7], found["redis durability"][:6]) == ("warning", "failed")
+    admin.execute_command("ACL", "SETUSER", "service", "-eval")
+    assert examine()["redis"].startswith("failed: Redis refuses asklater's Lua scripts")
 
 
 def test_the_scopes_are_the_manifests():

@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -14,10 +15,13 @@ from asklater.cli.app import COMMANDS
 from asklater.runtime.preflight import open_database
 from asklater.runtime.settings import Settings
 from asklater.sandbox import Sandbox
+from asklater.storage import records
 from asklater.storage.migrations import VERSION_TABLE
 from tests.cli.kit import run
-from tests.operations.kit import email, step
-from tests.service.rig import SLACK
+from tests.operations.kit import LONG_AGO, email, step
+from tests.security.kit import rules_of, signed_in
+from tests.service.rig import SLACK, action
+from tests.support.office import Office
 from tests.support.packets import packet
 from tests.support.servers import _postgres_folder
 
@@ -49,28 +53,99 @@ def test_a_restored_service_carries_on(start, database_url, tmp_path, request):
     old.send_all([packet("open"), email("sent"), email("sent-too", "b")])
     old.click("sent")
     old.click("sent-too")
+    old.drain()
     copy = copy_online(database_url, tmp_path, request)
     old.click("open")
     for id in ("sent", "sent-too"):
         key = step(old, id, "claim")["effect"]["idempotency_key"]
         step(old, id, "commit", run=1)
-    old.push(packet("queued"))
-    assert old.status("open")["status"] == "resolved"
-    waiting = old.push(packet("queued-too"))
+    forgotten = old.status("open")
+    waiting = old.push(packet("queued"))
 
-    old.redis.eval(re.search(r'EVAL "(.+?)" 0', MANUAL, re.DOTALL)[1], 0)
     new = start(copy)
     assert run("settle", "sent", "--ran", "--as", "U1").exit_code == 0
     assert (new.status("open")["status"], new.receipt(waiting)["status"]) == ("pending", "pending")
-    assert (new.status("queued"), {each["id"] for each in new.decisions()}) == (None, {"sent", "sent-too"})
     new.click("open", option=1)
     assert new.status("open")["option_key"] == "b"
+    # Otherwise the workers would skip it.
+    assert new.status("open")["revision"] > forgotten["revision"]
     assert step(new, "sent", "claim")["turn"] is None
     # The danger that the manual names: unsettled, it is granted again, though under the same key.
     claim = step(new, "sent-too", "claim")
     assert (claim["turn"], claim["effect"]["idempotency_key"]) == ("run", key)
     with pytest.raises(Exception, match="append-only"), new.database.write() as db:
         db.exec_driver_sql("DELETE FROM audit")
+
+
+def edit(id):
+    return packet(id, task_id=id, action=action("edit_file", path=id), timeout="P30D")
+
+
+def approved_by_silence(rig, *ids):
+    rig.drain()
+    for id in ids:
+        rig.show(id)
+    rig.tick("P31D")
+    return [id for id in ids if rig.status(id)["approved"]]
+
+
+@pytest.fixture
+def restore(start, sqlite_url, redis_server, tmp_path):
+    """Refuses two packets after a backup. Gives a function that starts on that backup, under the ACL."""
+    redis_server.client().execute_command("ACL", "SETUSER", "service", *rules_of("service"))
+    url = signed_in(redis_server.url, "service")
+    old = start(sqlite_url, url)
+    old.send_all([edit("refused"), edit("untouched")])
+    copy = copy_online(sqlite_url, tmp_path, None)
+    redis_server.client().save()
+    old.send(edit("later"))
+    for id in ("refused", "later"):
+        old.click(id, option=1)
+    old.drain()
+    return lambda **options: start(copy, url, **options)
+
+
+def test_a_refusal_after_the_backup_never_becomes_an_approval(restore):
+    new = restore()
+    assert new.send(edit("later"))["status"] == "pending"
+    assert approved_by_silence(new, "refused", "later", "untouched") == ["untouched"]
+
+
+def test_nor_if_redis_was_lost_too(restore, redis_server):
+    redis_server.flush()
+    assert approved_by_silence(restore(), "refused", "untouched") == []
+
+
+def test_nor_if_redis_has_let_the_refusal_expire(restore, redis_server):
+    redis_server.client().delete("asklater:status:refused", "asklater:decisions")
+    new = restore(now=LONG_AGO + timedelta(days=8))
+    assert approved_by_silence(new, "refused", "untouched") == ["untouched"]
+
+
+def test_nor_if_redis_was_restored_too_and_the_manual_is_followed(restore, redis_server):
+    redis_server.kill()
+    redis_server.durable = False
+    redis_server.start()
+    redis_server.client().execute_command("ACL", "SETUSER", "service", *rules_of("service"))
+    new = restore()
+    assert b"pending" in new.redis.get("asklater:status:refused")
+    new.redis.execute_command(*re.search(r"XGROUP DESTROY asklater:inbox \w+", MANUAL)[0].split())
+    assert approved_by_silence(new, "refused") == []
+
+
+def test_no_deadline_is_applied_until_redis_has_been_asked(redis_server, sqlite_url):
+    with closing(Office(redis_server.url, sqlite_url)) as office:
+        office.open().push(packet(timeout="PT1M"))
+        redis_server.kill()
+        office.restart()
+        office.now += timedelta(hours=1)
+        office.service.expire()
+        with office.context.database.read() as db:
+            assert records.by_id(db, ["p-1"])["p-1"].pending
+        redis_server.start()
+        office.service.consumer.step()
+        office.service.expire()
+        assert office.status()["source"] == "timeout"
 
 
 def commands(config):

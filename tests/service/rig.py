@@ -68,7 +68,7 @@ class Rig:
             pass
 
     def receipt(self, entry_id):
-        return json.loads(self.redis.lpop(self.keys.receipt(entry_id)))
+        return json.loads(self.redis.blpop(self.keys.receipt(entry_id), 1)[1])
 
     def send(self, message, field="packet"):
         return self.send_all([message], field)[0]

@@ -52,6 +52,7 @@ class Board:
     def __init__(self, address: Address, keys: Keys, pipeline: str | None, lease: float) -> None:
         self.group = f"workers:{pipeline}" if pipeline else "workers"
         self._address, self._keys, self._own = address, keys, keys.worker(pipeline)
+        self._pipeline = pipeline
         self._redis = redis.Redis.from_pool(
             redis.BlockingConnectionPool.from_url(address.url, **address.pool_options(30))
         )
@@ -111,7 +112,7 @@ class Board:
         return bool(settled)
 
     def is_done(self, decision: Status) -> bool:
-        revision: Any = self._redis.get(f"{self._own}done:{decision.id}")
+        revision: Any = self._redis.get(self._keys.handled(self._pipeline, decision.id))
         return revision is not None and decision.revision <= int(revision)
 
     def status(self, packet_id: str) -> Any:
@@ -136,8 +137,7 @@ class Board:
 
     def _create_group(self) -> None:
         try:
-            # From 0, so that decisions made before the first worker ran are resumed too.
-            self._redis.xgroup_create(self._keys.decisions, self.group, id="0", mkstream=True)
+            self._run(scripts.CREATE_GROUP)
         except redis.ResponseError as error:
             if "BUSYGROUP" not in str(error):
                 raise

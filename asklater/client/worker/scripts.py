@@ -10,7 +10,11 @@ Under the pipeline's prefix:
 The group's pending list is the record; `due` and the queues can be rebuilt from it.
 """
 
-_SHARED = """
+from asklater.wire.keys import EVEN_WHEN_FULL
+
+_SHARED = (
+    EVEN_WHEN_FULL
+    + """
 local a = cjson.decode(ARGV[1])
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
@@ -41,6 +45,7 @@ local function body(entry)
   return ''
 end
 """
+)
 
 # Reading and queueing are one step, or two processes could queue a branch's entries out of order.
 # Everyone reads under one consumer name, so a dead process leaves no consumer behind.
@@ -147,5 +152,8 @@ if following then schedule(a.branch, arrival(following)) else redis.call('ZREM',
 return 1
 """
 )
+
+# From 0, so that decisions made before the first worker ran are resumed too.
+CREATE_GROUP = _SHARED + "redis.call('XGROUP', 'CREATE', a.stream, a.group, 0, 'MKSTREAM')"
 
 NOW = _SHARED + "return now"

@@ -1,0 +1,176 @@
+"""Comparing Redis with the database, by each packet's revision.
+
+Where Redis is behind, it has lost writes, and they are made again. Where it is ahead, the database
+has been restored, and may have forgotten a refusal.
+"""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+from asklater.domain.outages import Doubt
+from asklater.domain.text import count
+from asklater.service.context import Context
+from asklater.storage import doubts, notices, published, records
+from asklater.storage.published import Published
+from asklater.wire import holdings
+from asklater.wire.holdings import Announced
+from asklater.wire.queue import BATCH, RETENTION, Queue, Reply
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+# Nothing announces an evicted key, so the comparison is repeated, taking a hundredth of the time.
+_SHORTEST_REST, _LONGEST_REST, _REST_FACTOR = 5, 300, 100
+
+
+class Reconciler:
+    def __init__(self, context: Context, queue: Queue) -> None:
+        self._context, self._queue = context, queue
+        self._one_at_a_time = threading.Lock()
+        self._due_at = 0.0
+        self._decisions_added = 0
+        self._reads_stream = True
+        self._newest_seq = 0
+        # Until then no deadline may be applied.
+        self.has_checked_for_restore = False
+
+    def hurry(self) -> None:
+        self._due_at = 0.0
+
+    def run(self) -> None:
+        """Compare everything, now. Intake does this before it starts."""
+        with self._one_at_a_time:
+            self._watch()
+            self._reads_stream = True
+            self._compare(math.inf)
+
+    def step(self) -> None:
+        """Compare, if it is time to or the stream of decisions has shrunk. Call it about once a second."""
+        if not self.has_checked_for_restore:
+            return
+        with self._one_at_a_time:
+            # Intake may be about to write the status of a packet that is newer than the last step.
+            answered_up_to = self._newest_seq
+            self._watch()
+            if self._reads_stream:
+                self._compare(math.inf)
+            elif time.monotonic() >= self._due_at:
+                self._compare(answered_up_to)
+
+    def _watch(self) -> None:
+        added = holdings.decisions_ever_added(self._queue)
+        self._reads_stream |= added < self._decisions_added
+        self._decisions_added = added
+        with self._context.database.read() as db:
+            self._newest_seq = records.last_seq(db)
+
+    def _compare(self, up_to_seq: float) -> None:
+        started, since = time.monotonic(), self._context.clock() - RETENTION
+        # The database first: what it says was published must then be in Redis.
+        with self._context.database.read() as db:
+            packets, refused = published.statuses(db, since), published.refusals_since(db, since)
+        held = holdings.status_revisions(self._queue, [p.id for p in packets] + [r["id"] for r in refused])
+        sent = [p for p in packets if not p.in_outbox and p.seq <= up_to_seq]
+        finals = {p.id: p.revision for p in sent if not p.pending} | {r["id"]: r["revision"] for r in refused}
+        # The stream is long. A rollback that takes a decision from it takes the status too.
+        self._reads_stream |= any(held[id] < revision for id, revision in finals.items())
+        announced: dict[str, Announced] = {}
+        unannounced: set[str] = set()
+        if self._reads_stream:
+            announced = holdings.decisions(self._queue)
+            unannounced = {id for id, revision in finals.items() if _revision(announced, id) < revision}
+
+        self._catch_up(packets, held, announced)
+        if not self.has_checked_for_restore:
+            self._doubt_the_unwitnessed(held)
+            self.has_checked_for_restore = True
+        self._republish(
+            [p for p in sent if held[p.id] < p.revision or p.id in unannounced],
+            [r for r in refused if held[r["id"]] < r["revision"] or r["id"] in unannounced],
+            unannounced,
+        )
+        self._reads_stream, now = False, time.monotonic()
+        self._due_at = now + min(max(_SHORTEST_REST, _REST_FACTOR * (now - started)), _LONGEST_REST)
+
+    def _catch_up(
+        self, packets: Sequence[Published], held: dict[str, int], announced: dict[str, Announced]
+    ) -> None:
+        """Doubt what Redis knows later news of, and give it a revision that Redis and workers will take."""
+        latest = {p.id: max(held[p.id], _revision(announced, p.id)) for p in packets}
+        ahead = [p.id for p in packets if latest[p.id] > p.revision]
+        unlisted = [id for id, each in announced.items() if each.by_a_person and id not in latest]
+        doubted = 0
+        for ids in _batches(ahead + unlisted):
+            with self._context.database.write() as db:
+                # Read again: most often, the packet has merely changed since it was listed.
+                known = records.by_id(db, ids)
+                behind = [r for r in known.values() if r.revision < latest.get(r.id, 0)]
+                pending = [record for record in behind if record.pending]
+                for record in behind:
+                    record.revision = latest[record.id] + record.pending
+                    records.save(db, record, "revision")
+                notices.add(db, pending)
+                # Its agent may yet send a forgotten packet again.
+                lost = [record.id for record in pending] + [id for id in ids if id not in known]
+                doubts.add(db, lost, Doubt.RESTORED)
+                doubted += len(lost)
+        if doubted:
+            log.warning(
+                "The database was restored: Redis has later news of %s. None of them proceeds on a timeout.",
+                count(doubted, "packet"),
+            )
+
+    def _doubt_the_unwitnessed(self, held: dict[str, int]) -> None:
+        """If Redis lost its data while no service watched, nothing can show that the database didn't."""
+        is_intact = self._queue.has_group()
+        with self._context.database.read() as db:
+            if is_intact:
+                # A pending status never expires, but the refusal that replaced it does.
+                old = published.pending_ids(db, raised_before=self._context.clock() - RETENTION)
+                ids = [id for id in old if held.get(id) == 0]
+            else:
+                ids = published.pending_ids(db)
+        if ids:
+            with self._context.database.write() as db:
+                doubts.add(db, ids, Doubt.RESTORED)
+            log.warning(
+                "Redis can't vouch for %s, so the database may have been restored. "
+                "None of them proceeds on a timeout.",
+                count(len(ids), "pending packet"),
+            )
+
+    def _republish(
+        self, packets: Sequence[Published], refused: Sequence[dict[str, Any]], unannounced: set[str]
+    ) -> None:
+        context = self._context
+        for batch in _batches(packets):
+            context.database.give_way()
+            seqs = [packet.seq for packet in batch if not packet.pending]
+            with context.database.read() as db:
+                finished = published.finished(db, seqs)
+                in_stream = {p.seq for p in batch if not (p.pending or p.id in unannounced)}
+                loaded = records.by_seq(db, finished | in_stream)
+            status = {seq: record.status(context.config, context.clock()) for seq, record in loaded.items()}
+            holdings.mark_handled(self._queue, [status[seq] for seq in finished - in_stream])
+            with context.database.write() as db:
+                notices.add_by_seq(db, [packet.seq for packet in batch if packet.seq not in in_stream])
+            self._queue.send([Reply(status[seq], is_status=True, is_in_stream=True) for seq in in_stream])
+        self._queue.send([Reply(r, is_status=True, is_in_stream=r["id"] not in unannounced) for r in refused])
+        if packets or refused:
+            log.warning(
+                "Redis lacked the status or decision of %s. Writing them again.",
+                count(len(packets) + len(refused), "packet"),
+            )
+
+
+def _revision(announced: dict[str, Announced], packet_id: str) -> int:
+    return announced[packet_id].revision if packet_id in announced else 0
+
+
+def _batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (items[start : start + BATCH] for start in range(0, len(items), BATCH))

@@ -1,0 +1,46 @@
+"""What Redis should hold, by the database's account."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from asklater.domain.effects import Resumed
+from asklater.storage.records import PENDING
+from asklater.storage.tables import audit, notices, packets, refusals
+
+
+class Published(NamedTuple):
+    seq: int
+    id: str
+    revision: int
+    pending: bool
+    in_outbox: bool
+
+
+def statuses(db: sa.Connection, decided_since: datetime) -> list[Published]:
+    in_outbox = packets.c.seq.in_(sa.select(notices.c.packet_seq))
+    columns = sa.select(packets.c.seq, packets.c.id, packets.c.revision, PENDING, in_outbox)
+    both = sa.union_all(columns.where(PENDING), columns.where(packets.c.decided_at >= decided_since))
+    return [Published(*row) for row in db.execute(both)]
+
+
+def refusals_since(db: sa.Connection, since: datetime) -> list[dict[str, Any]]:
+    return list(db.scalars(sa.select(refusals.c.status).where(refusals.c.at >= since)))
+
+
+def pending_ids(db: sa.Connection, raised_before: datetime | None = None) -> list[str]:
+    query = sa.select(packets.c.id).where(PENDING)
+    return list(db.scalars(query.where(packets.c.raised_at < raised_before) if raised_before else query))
+
+
+def finished(db: sa.Connection, seqs: Collection[int]) -> set[int]:
+    """Those whose present revision a worker is known to have handled.
+
+    A report names no revision, so this leaves out any decision that may have been delivered again.
+    """
+    redelivered = sa.exists().where(audit.c.packet_seq == packets.c.seq, audit.c.event == "redelivered")
+    resumed = packets.c.resumed.in_([Resumed.OK, Resumed.AFTER_ERRORS])
+    query = sa.select(packets.c.seq).where(packets.c.seq.in_(seqs), resumed)
+    return set(db.scalars(query.where(packets.c.effect_state.is_(None), ~redelivered)))

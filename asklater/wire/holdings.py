@@ -1,0 +1,88 @@
+"""What Redis holds of the service's writes, for comparing with the database."""
+
+import json
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+import redis
+
+from asklater.wire.keys import EVEN_WHEN_FULL
+from asklater.wire.queue import RETENTION, Queue
+
+_PAGE = 500
+
+_REVISIONS = (
+    EVEN_WHEN_FULL
+    + """
+local found = {}
+for i, key in ipairs(KEYS) do
+  local head = redis.pcall('GETRANGE', key, 0, 24)
+  found[i] = type(head) == 'string' and tonumber(string.match(head, '^{"revision":(%d+)')) or 0
+end
+return found
+"""
+)
+
+_MARK_HANDLED = (
+    EVEN_WHEN_FULL
+    + """
+for i, key in ipairs(KEYS) do redis.call('SET', key, ARGV[i + 1], 'NX', 'EX', ARGV[1]) end
+"""
+)
+
+
+class Announced(NamedTuple):
+    """The latest entry for a packet in the stream of decisions."""
+
+    revision: int
+    by_a_person: bool
+
+
+def status_revisions(queue: Queue, packet_ids: Sequence[str]) -> dict[str, int]:
+    """0 where there is no status."""
+    found: dict[str, int] = {}
+    for start in range(0, len(packet_ids), _PAGE):
+        page = packet_ids[start : start + _PAGE]
+        revisions: Any = queue.redis.eval(_REVISIONS, len(page), *map(queue.keys.status, page))
+        found.update(zip(page, revisions, strict=True))
+    return found
+
+
+def decisions(queue: Queue) -> dict[str, Announced]:
+    found: dict[str, Announced] = {}
+    page: Any = queue.redis.xrange(queue.keys.decisions, count=_PAGE)
+    while page:
+        for _, fields in page:
+            # An entry that isn't a status says nothing about any packet.
+            with suppress(ValueError, KeyError, TypeError):
+                status = json.loads(fields[b"decision"])
+                announced = Announced(int(status["revision"]), status.get("source") == "human")
+                found[str(status["id"])] = max(announced, found.get(status["id"], announced))
+        page = queue.redis.xrange(queue.keys.decisions, b"(" + page[-1][0], count=_PAGE)
+    return found
+
+
+def decisions_ever_added(queue: Queue) -> int:
+    """Trimming doesn't lower this count. Only a loss does."""
+    try:
+        stream: Any = queue.redis.xinfo_stream(queue.keys.decisions)
+    except redis.ResponseError as error:
+        if "no such key" not in str(error):
+            raise
+        return 0
+    return int(stream.get("entries-added", 0))
+
+
+def try_a_script(queue: Queue) -> None:
+    """Raises where a host refuses flags, or keys that aren't declared. It writes nothing."""
+    queue.redis.eval(f"{EVEN_WHEN_FULL}\nreturn redis.call('EXISTS', ARGV[1])", 0, queue.keys.inbox)
+
+
+def mark_handled(queue: Queue, statuses: Iterable[dict[str, Any]]) -> None:
+    """Tell the resume workers what they once reported, so that they skip these decisions."""
+    revisions = {queue.keys.handled(each.get("pipeline"), each["id"]): each["revision"] for each in statuses}
+    if revisions:
+        seconds = 2 * RETENTION // timedelta(seconds=1)
+        queue.redis.eval(_MARK_HANDLED, len(revisions), *revisions, seconds, *revisions.values())
