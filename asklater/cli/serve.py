@@ -4,15 +4,28 @@ import logging
 import os
 import signal
 import threading
+from contextlib import ExitStack
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from asklater.domain.errors import SetupError
+
+if TYPE_CHECKING:
+    from asklater.runtime.service import Service
 
 
 class LogFormat(StrEnum):
     TEXT = "text"
     JSON = "json"
+
+
+class LogLevel(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
 
 
 def serve(
@@ -26,9 +39,14 @@ def serve(
     log_format: Annotated[
         LogFormat, typer.Option(envvar="ASKLATER_LOG_FORMAT", case_sensitive=False, help="How to write logs.")
     ] = LogFormat.TEXT,
+    log_level: Annotated[
+        LogLevel, typer.Option(envvar="ASKLATER_LOG_LEVEL", case_sensitive=False, help="The least to log.")
+    ] = LogLevel.INFO,
+    sandbox: Annotated[
+        bool, typer.Option("--sandbox", help="Rehearse against a local stand-in for Slack, with no tokens.")
+    ] = False,
 ) -> None:
     """Run the service: take in packets, post digests and record decisions."""
-    from asklater.domain.times import iso
     from asklater.runtime.addresses import Address
     from asklater.runtime.config_file import load_config
     from asklater.runtime.logs import start_logging
@@ -39,27 +57,48 @@ def serve(
 
     http_at = None if http is None else Address.read("--http", http)
     health_at = None if health is None else Address.read("--health", health)
+    if sandbox and not all(address.is_loopback for address in (http_at, health_at) if address):
+        raise SetupError("--sandbox listens on loopback only. Give --http and --health as 127.0.0.1:PORT.")
     settings = Settings()
     config = load_config(settings.config)
     routing_keys = [os.environ.get(name, "").strip() for name in routing_key_variables(config)]
-    start_logging(log_format is LogFormat.JSON, [*settings.secrets, *routing_keys])
-    log, stopping = logging.getLogger("asklater"), threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
+    level = logging.getLevelNamesMapping()[log_level.name]
+    start_logging(log_format is LogFormat.JSON, [*settings.secrets, *routing_keys], level)
+    stopping = threading.Event()
+    # The sandbox's queue runs in a session of its own, so it would outlive a closed terminal.
+    stop_signals = ("SIGTERM", "SIGINT", "SIGHUP") if sandbox else ("SIGTERM", "SIGINT")
+    for number in (each for each in signal.Signals if each.name in stop_signals):
         signal.signal(number, lambda *_: stopping.set())
-    with Service(settings, config, http=http_at, health=health_at) as service:
+    with ExitStack() as stack:
+        rehearsal = None
+        if sandbox:
+            from asklater.cli.rehearsal import rehearsing
+
+            rehearsal = stack.enter_context(rehearsing(config))
+            settings = rehearsal.settings
+        service = stack.enter_context(Service(settings, config, http=http_at, health=health_at))
         tune_interpreter()
         service.start(stopping)
-        log.info("Serving, with the database at %s.", service.context.database.location)
-        for route in config.all_routes.values():
-            due = route.digest.schedule.next_after(service.context.clock())
-            log.info(
-                "The next digest for %s is at %s. `asklater digest` posts one now.", route.channel, iso(due)
-            )
-        while not stopping.wait(1):
-            if service.fatal:
-                raise service.fatal
-        log.info("Stopping.")
+        if rehearsal:
+            if http_at:
+                rehearsal.slack.request_url = f"http://{service.servers[http_at].address}/slack/events"
+            print(rehearsal.instructions, flush=True)
+        _run(service, stopping)
     # Python waits for its pools' threads as it exits, and a call to Slack can hang in one.
     last_resort = threading.Timer(0.5, os._exit, [0])
     last_resort.daemon = True
     last_resort.start()
+
+
+def _run(service: "Service", stopping: threading.Event) -> None:
+    from asklater.domain.times import iso
+
+    log, context = logging.getLogger("asklater"), service.context
+    log.info("Serving, with the database at %s.", context.database.location)
+    for route in context.config.all_routes.values():
+        due = route.digest.schedule.next_after(context.clock())
+        log.info("The next digest for %s is at %s. `asklater digest` posts one now.", route.channel, iso(due))
+    while not stopping.wait(1):
+        if service.fatal:
+            raise service.fatal
+    log.info("Stopping.")

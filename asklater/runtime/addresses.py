@@ -1,5 +1,6 @@
 """Where the service listens."""
 
+import ipaddress
 import re
 import socket
 from typing import NamedTuple, Self
@@ -19,6 +20,13 @@ class Address(NamedTuple):
                 f"{option} must be HOST:PORT, such as 127.0.0.1:3000, 0.0.0.0:3000 or [::]:3000."
             )
         return cls((found[1] or found[2]).lower(), int(found[3]))
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
 
     def bind(self) -> socket.socket:
         try:

@@ -1,11 +1,15 @@
 """The service as the operator starts it: a real process on the real clock."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
+import redis
 
 from asklater import Client
 from asklater.sandbox import controls, text_of
+from tests.cli.kit import run
 from tests.support.office import CHANNEL, REVIEWER
 from tests.support.packets import packet
 
@@ -70,3 +74,26 @@ def _file_with(deployment, content):
     path = deployment.folder / "packet.json"
     path.write_text(json.dumps(content))
     return path
+
+
+def test_a_rehearsal_runs_the_users_config_and_touches_nothing_real(deployment, redis_url, browser):
+    backup = {"after": "PT1S", "pagerduty": True}
+    deployment.configure(slack={"channel": "#mine", "reviewers": ["S0TEAM"], "backup": backup})
+    real = {"ASKLATER_DATABASE_URL": f"sqlite:///{deployment.folder}/data/real.sqlite3"}
+    service = deployment.serve("--sandbox", **real)
+    exports = dict(re.findall(r"export (\w+)=(.+)", service.output))
+    with Client(exports["ASKLATER_REDIS_URL"]) as client, browser.new_page() as page:
+        client.ask(packet(urgent=True, urgent_reason="On fire"))
+        page.goto(re.search(r"Slack is at (\S+)", service.output)[1])
+        service.says("PagerDuty would now trigger")
+        page.get_by_role("button", name="Stay on the primary").click()
+        assert client.wait("p-1", timeout=20).decided_by == ["U0S0TEAM1"]
+    assert service.stop() == 0
+    assert not Path(exports["ASKLATER_DATABASE_URL"].removeprefix("sqlite:///")).parent.exists()
+    assert (deployment.slack.calls, redis.Redis.from_url(redis_url).keys()) == ([], [])
+    assert not (deployment.folder / "data").exists()
+
+
+def test_a_rehearsal_listens_on_loopback_only():
+    result = run("serve", "--sandbox", "--health", "0.0.0.0:0")
+    assert (result.exit_code, "loopback only" in result.output) == (2, True)

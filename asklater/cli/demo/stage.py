@@ -5,16 +5,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
-
-from pydantic import SecretStr
 
 from asklater import Client
-from asklater.cli.output import warn
+from asklater.cli.rehearsal import environment_of, isolated
 from asklater.domain.errors import SetupError
 from asklater.domain.record import Record
 from asklater.runtime.config_file import load_config
-from asklater.runtime.embedded import EmbeddedQueue, free_port
 from asklater.runtime.service import Service
 from asklater.runtime.settings import Settings
 from asklater.sandbox import Sandbox
@@ -42,12 +38,7 @@ class Stage:
 
     @property
     def environment(self) -> dict[str, str]:
-        """What points another process's client and commands at this demo."""
-        return {
-            "ASKLATER_REDIS_URL": str(self.settings.redis_url),
-            "ASKLATER_REDIS_PREFIX": self.settings.redis_prefix,
-            "ASKLATER_DATABASE_URL": self.settings.database,
-        }
+        return environment_of(self.settings)
 
     def record(self, packet_id: str) -> Record | None:
         with self.service.context.database.read() as db:
@@ -70,27 +61,13 @@ class Stage:
 def set_stage(port: int) -> Iterator[Stage]:
     config = load_config(DATA / "demo.yml")
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix="asklater-demo-")))
         slack = stack.enter_context(_open_slack(port))
-        queue = stack.enter_context(EmbeddedQueue(folder / "queue", free_port(), warn))
-        # Every place and secret is given, so that none comes from a real deployment's environment.
-        settings = Settings(
-            slack_bot_token=SecretStr(slack.bot_token),
-            slack_app_token=SecretStr(slack.app_token),
-            slack_signing_secret=None,
-            slack_api_url=slack.api_url,
-            pagerduty_url=f"{slack.url}no-pagerduty",
-            config=DATA / "demo.yml",
-            redis_url=queue.url,
-            redis_prefix=DEFAULT_PREFIX,
-            database_url=None,
-            data_dir=folder,
-        )
+        settings = stack.enter_context(isolated(slack, f"{slack.url}no-pagerduty", "asklater-demo-"))
         stack.callback(logging.disable, logging.NOTSET)
         service = stack.enter_context(Service(settings, config))
         stack.callback(_hang_up, slack)
         service.start()
-        client = stack.enter_context(Client(queue.url, prefix=DEFAULT_PREFIX))
+        client = stack.enter_context(Client(settings.redis_url, prefix=DEFAULT_PREFIX))
         yield Stage(settings, slack, service, client)
 
 

@@ -1,0 +1,142 @@
+"""A place for the service that shares nothing with a real installation: a local Slack, queue and pager."""
+
+import json
+import logging
+import os
+import shlex
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pydantic import SecretStr
+
+from asklater.cli.output import warn
+from asklater.domain.config import DEFAULT_ROUTE, Config
+from asklater.domain.config_values import ANYONE
+from asklater.runtime.embedded import HOST, EmbeddedQueue, free_port
+from asklater.runtime.settings import Settings
+from asklater.sandbox import Sandbox
+from asklater.service.backup import routing_key_variables
+from asklater.wire.keys import DEFAULT_PREFIX
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    settings: Settings
+    slack: Sandbox
+    page_url: str
+
+    @property
+    def instructions(self) -> str:
+        exports = (
+            f"  export {name}={shlex.quote(value)}" for name, value in environment_of(self.settings).items()
+        )
+        return "\n".join(
+            [
+                f"\nThe sandbox's Slack is at {self.page_url}\n",
+                "Run your agents, and commands such as `asklater digest`, with:\n",
+                *exports,
+                "\nCtrl-C stops the sandbox and deletes its data.\n",
+            ]
+        )
+
+
+@contextmanager
+def rehearsing(config: Config) -> Iterator[Rehearsal]:
+    slack = Sandbox()
+    channel, reviewer = _add_channels(slack, config), _add_people(slack, config)
+    with slack, _pager(config) as pager_url, isolated(slack, pager_url, "asklater-sandbox-") as settings:
+        yield Rehearsal(settings, slack, f"{slack.url}?user={reviewer}#{channel}")
+
+
+@contextmanager
+def isolated(slack: Sandbox, pagerduty_url: str, folder_prefix: str) -> Iterator[Settings]:
+    """Runs a queue, and deletes it and the database afterwards."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix=folder_prefix)))
+        # Not on the usual port, where a real installation's agents would find it.
+        queue = stack.enter_context(EmbeddedQueue(folder / "queue", free_port(), warn))
+        # Every place and secret is given, so that none comes from a real deployment's environment.
+        yield Settings(
+            slack_bot_token=SecretStr(slack.bot_token),
+            slack_app_token=SecretStr(slack.app_token),
+            slack_signing_secret=SecretStr(slack.signing_secret),
+            slack_api_url=slack.api_url,
+            pagerduty_url=pagerduty_url,
+            redis_url=queue.url,
+            redis_prefix=DEFAULT_PREFIX,
+            database_url=None,
+            data_dir=folder,
+        )
+
+
+def environment_of(settings: Settings) -> dict[str, str]:
+    """What points another process's client and commands at this service."""
+    return {
+        "ASKLATER_REDIS_URL": str(settings.redis_url),
+        "ASKLATER_REDIS_PREFIX": settings.redis_prefix,
+        "ASKLATER_DATABASE_URL": settings.database,
+    }
+
+
+def _add_channels(slack: Sandbox, config: Config) -> str:
+    """Returns the id of the default route's."""
+    ids: dict[str, str] = {}
+    for route in reversed(config.all_routes.values()):
+        for channel in (route.channel, route.channel_for("backup")):
+            ids.setdefault(channel, f"C0SANDBOX{len(ids)}" if channel.startswith("#") else channel)
+            slack.add_channel(ids[channel], channel.lower())
+    return ids[config.slack.channel]
+
+
+def _add_people(slack: Sandbox, config: Config) -> str:
+    """Returns a reviewer of the default route. A group, and `anyone`, get enough made-up members."""
+    routes = [config.route(DEFAULT_ROUTE), *config.all_routes.values()]
+    backups = [route.backup.reviewers or [] for route in routes if route.backup]
+    listed = [each for reviewers in [*(route.reviewers for route in routes), *backups] for each in reviewers]
+    enough = max(2, *(route.approvals for route in routes))
+    people: dict[str, str] = {}
+    for each in dict.fromkeys(listed):
+        if each == ANYONE or each.startswith("S"):
+            kind = "Reviewer" if each == ANYONE else f"{each} member"
+            members = {f"U0{each.upper()}{n}": f"{kind} {n}" for n in range(1, enough + 1)}
+            people |= members
+            if each != ANYONE:
+                slack.set_group(each, members)
+        else:
+            people[each] = each
+    for user, name in (people | {"U0VISITOR1": "Visitor"}).items():
+        slack.add_user(user, name)
+    return next(iter(people))
+
+
+class _LoggingPager(BaseHTTPRequestHandler):
+    def do_POST(self) -> None:
+        event = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        log.info("PagerDuty would now %s the alert %s.", event["event_action"], event["dedup_key"])
+        self.send_response_only(HTTPStatus.ACCEPTED)
+        self.end_headers()
+
+
+@contextmanager
+def _pager(config: Config) -> Iterator[str]:
+    # The service reads these from the environment. No real key is sent, and no alert goes to a proxy.
+    os.environ.update(dict.fromkeys(routing_key_variables(config), "sandbox"), no_proxy=_without_proxy())
+    with ThreadingHTTPServer((HOST, 0), _LoggingPager) as server:
+        threading.Thread(target=server.serve_forever, args=[0.1], name="pager", daemon=True).start()
+        try:
+            yield f"http://{HOST}:{server.server_port}/"
+        finally:
+            server.shutdown()
+
+
+def _without_proxy() -> str:
+    hosts = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    return hosts if hosts == "*" else ",".join(filter(None, [hosts, HOST]))
