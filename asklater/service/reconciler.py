@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from asklater.domain.outages import Doubt
 from asklater.domain.text import count
 from asklater.service.context import Context
-from asklater.storage import doubts, notices, published, records
+from asklater.storage import audit, doubts, notices, published, records
 from asklater.storage.published import Published
 from asklater.wire import holdings
 from asklater.wire.holdings import Announced
@@ -33,7 +33,7 @@ class Reconciler:
         self._context, self._queue = context, queue
         self._one_at_a_time = threading.Lock()
         self._due_at = 0.0
-        self._decisions_added = 0
+        self._decisions_added = self._events = 0
         self._reads_stream = True
         self._newest_seq = 0
         # Until then no deadline may be applied.
@@ -50,7 +50,7 @@ class Reconciler:
             self._compare(math.inf)
 
     def step(self) -> None:
-        """Compare, if it is time to or the stream of decisions has shrunk. Call it about once a second."""
+        """Compare, if it is time to or either store has gone back. Call it about once a second."""
         if not self.has_checked_for_restore:
             return
         with self._one_at_a_time:
@@ -64,10 +64,10 @@ class Reconciler:
 
     def _watch(self) -> None:
         added = holdings.decisions_ever_added(self._queue)
-        self._reads_stream |= added < self._decisions_added
-        self._decisions_added = added
         with self._context.database.read() as db:
-            self._newest_seq = records.last_seq(db)
+            self._newest_seq, events = records.last_seq(db), audit.last_seq(db)
+        self._reads_stream |= added < self._decisions_added or events < self._events
+        self._decisions_added, self._events = added, events
 
     def _compare(self, up_to_seq: float) -> None:
         started, since = time.monotonic(), self._context.clock() - RETENTION

@@ -133,6 +133,20 @@ def test_nor_if_redis_was_restored_too_and_the_manual_is_followed(restore, redis
     assert approved_by_silence(new, "refused") == []
 
 
+def test_nor_if_the_database_goes_back_under_a_running_service(start, sqlite_url, tmp_path):
+    rig = start(sqlite_url)
+    rig.send_all([edit("refused"), edit("untouched")])
+    copy = copy_online(sqlite_url, tmp_path, None)
+    rig.click("refused", option=1)
+    rig.drain()
+    rig.consumer.reconciler.step()
+    backup, live = (sqlite3.connect(url.removeprefix("sqlite:///")) for url in (copy, sqlite_url))
+    with closing(backup), closing(live):
+        backup.backup(live)
+    rig.consumer.reconciler.step()
+    assert approved_by_silence(rig, "refused", "untouched") == ["untouched"]
+
+
 def test_no_deadline_is_applied_until_redis_has_been_asked(redis_server, sqlite_url):
     with closing(Office(redis_server.url, sqlite_url)) as office:
         office.open().push(packet(timeout="PT1M"))
