@@ -14,7 +14,7 @@ _TOPICS: dict[str, str] = {
     Topic.INTERRUPTED: "interrupted while running",
     Topic.UNREADABLE: "held back, as it couldn't be read",
     Topic.LOST_CLICK: "held back, as a click was lost",
-    Topic.RESTORED: "held back, as the database was restored",
+    Topic.RESTORED: "held back, as the database may have been restored",
     Topic.OUTAGE: "held back by an outage",
     Topic.DELETED: "held back, as the card was deleted",
     Topic.NEVER_SHOWN: "timed out, never shown",

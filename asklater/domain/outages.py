@@ -25,7 +25,7 @@ DOUBT_RULES = {
     Doubt.OUTAGE: "its deadline fell in or just after an outage",
     Doubt.LOST_CLICK: "a click on it couldn't be recorded",
     Doubt.DELETED: "its every card was deleted",
-    Doubt.RESTORED: "an answer may have been lost when the database was restored",
+    Doubt.RESTORED: "the database may have been restored, and an answer lost",
     Doubt.UNREADABLE: "its stored copy can't be read",
 }
 

@@ -24,6 +24,7 @@ from asklater.runtime.settings import Settings
 from asklater.runtime.workers import Guarded, Worker, at_most
 from asklater.scheduler.jobs import Job
 from asklater.service.backup import call_backups
+from asklater.service.clock_jumps import watch_clock
 from asklater.service.context import Context
 from asklater.service.digesting import open_due_digests
 from asklater.service.expiry import keep_time, sweep
@@ -131,6 +132,7 @@ class Service:
         """
         context = self.context
         self._started = time.monotonic()
+        context.may_be_restored = not self.consumer.reconciler.has_checked_for_restore
         publishing = Worker(Guarded("Writing to Redis", self.publisher.step), rest=1)
         # The agent hears of a click before the card is redrawn.
         sending = Worker(Guarded("Sending to Slack", self._send), rest=0.5, lag=0.02)
@@ -143,7 +145,8 @@ class Service:
         timed = [
             (1, Guarded("The heartbeat", lambda: keep_time(context))),
             (1, Guarded("Pinging Slack", self.link.ping)),
-            (1, Guarded("Expiry", self.expire)),
+            (1, Guarded("Expiry", lambda: sweep(context))),
+            (10, Guarded("Watching the clock", lambda: watch_clock(context))),
             (1, Guarded("Comparing Redis with the database", self.consumer.reconciler.step)),
             (1, Guarded("Watching leases", lambda: sweep_leases(context))),
             (1, Guarded("Opening digests", self._open_digests)),
@@ -176,11 +179,6 @@ class Service:
         self.context.database.give_way()
         # Buttons are no use until their clicks can arrive.
         return self.link.is_up and self.courier.step()
-
-    def expire(self) -> None:
-        """Only once Redis has shown whether the database was restored, and so may have lost a refusal."""
-        if self.consumer.reconciler.has_checked_for_restore:
-            sweep(self.context)
 
     def _open_digests(self) -> None:
         if self.consumer.caught_up.is_set() or time.monotonic() - self._started > _BACKLOG_SECONDS:

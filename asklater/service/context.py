@@ -24,6 +24,7 @@ class Context:
     clock: Clock = utc_now
     heartbeat: Heartbeat = field(default_factory=Heartbeat)
     clicks: OpenClicks = field(default_factory=OpenClicks)
+    may_be_restored: bool = False  # from a start until Redis has been compared with the database
     config_version: int | None = None  # once this process has put its config into force
 
     @contextmanager

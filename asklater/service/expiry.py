@@ -32,7 +32,7 @@ def keep_time(context: Context) -> None:
 
 
 def sweep(context: Context) -> None:
-    while True:
+    while not context.may_be_restored:
         with context.database.read() as db:
             if not records.any_overdue(db, context.clock()):
                 return
@@ -86,6 +86,8 @@ def _doubts(db: sa.Connection, context: Context, overdue: Sequence[Record]) -> d
             return Doubt.NEVER_SHOWN
         if any(outage.casts_doubt_on(record.raised_at, record.expires_at) for outage in outages):
             return Doubt.OUTAGE
+        if context.may_be_restored:
+            return Doubt.RESTORED
         return Doubt.DELETED if record.seq in deleted else None
 
     return {record.seq: doubt(record) for record in overdue}

@@ -121,8 +121,8 @@ def _obstacle(
         return "The task was cancelled."
     if conflicts := beyond_limits(config, record.tool, record.params):
         return f"The config has changed. {conflicts[0]}"
-    if approval.source == Source.TIMEOUT and (doubt := doubts.about(db, [record.id]).get(record.id)):
-        return f"It was approved by its timeout, but {DOUBT_RULES[doubt]}."
+    if approval.source != Source.HUMAN and (doubt := doubts.about(db, [record.id]).get(record.id)):
+        return f"No person approved it, and {DOUBT_RULES[doubt]}."
     risk = assess(record.packet, config)
     if approval.source != Source.HUMAN and (risk.irreversible or risk.must_escalate):
         return "No person approved it, and the policy now requires that."

@@ -36,7 +36,6 @@ class Reconciler:
         self._decisions_added = self._events = 0
         self._reads_stream = True
         self._newest_seq = 0
-        # Until then no deadline may be applied.
         self.has_checked_for_restore = False
 
     def hurry(self) -> None:
@@ -88,7 +87,7 @@ class Reconciler:
         self._catch_up(packets, held, announced)
         if not self.has_checked_for_restore:
             self._doubt_the_unwitnessed(held)
-            self.has_checked_for_restore = True
+            self.has_checked_for_restore, self._context.may_be_restored = True, False
         self._republish(
             [p for p in sent if held[p.id] < p.revision or p.id in unannounced],
             [r for r in refused if held[r["id"]] < r["revision"] or r["id"] in unannounced],

@@ -15,6 +15,7 @@ from asklater.cli.app import COMMANDS
 from asklater.runtime.preflight import open_database
 from asklater.runtime.settings import Settings
 from asklater.sandbox import Sandbox
+from asklater.service.expiry import sweep
 from asklater.storage import records
 from asklater.storage.migrations import VERSION_TABLE
 from tests.cli.kit import run
@@ -24,6 +25,7 @@ from tests.service.rig import SLACK, action
 from tests.support.office import Office
 from tests.support.packets import packet
 from tests.support.servers import _postgres_folder
+from tests.support.waiting import eventually
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "operations.md").read_text(encoding="utf-8")
 
@@ -152,14 +154,13 @@ def test_no_deadline_is_applied_until_redis_has_been_asked(redis_server, sqlite_
         office.open().push(packet(timeout="PT1M"))
         redis_server.kill()
         office.restart()
+        office.service.start()
         office.now += timedelta(hours=1)
-        office.service.expire()
+        sweep(office.context)
         with office.context.database.read() as db:
             assert records.by_id(db, ["p-1"])["p-1"].pending
         redis_server.start()
-        office.service.consumer.step()
-        office.service.expire()
-        assert office.status()["source"] == "timeout"
+        eventually(lambda: office.status().get("source") == "timeout")
 
 
 def commands(config):
