@@ -23,8 +23,8 @@ class Errands:
         self._pool = ThreadPoolExecutor(16, thread_name_prefix="errand")
         self._open: set[Future[None]] = set()
         self._newest: dict[object, Errand] = {}
-        self._waiting: dict[str, tuple[Errand, threading.Timer]] = {}
-        self._lock = threading.RLock()
+        self._waiting: dict[object, tuple[Errand, threading.Timer]] = {}
+        self._lock = threading.Lock()
 
     def run(self, errand: Errand, view: str | None = None) -> None:
         """One that Slack limits runs again after Retry-After, unless a newer one draws the same `view`."""
@@ -33,19 +33,20 @@ class Errands:
             self._newest[key] = errand
         self._submit(errand, key, 1)
 
-    def run_when_still(self, errand: Errand, view: str) -> None:
-        """For one that moves a view's buttons. Each further click there starts the wait again."""
-        timer = threading.Timer(STILLNESS.total_seconds(), self._release, [view, errand])
+    def run_when_still(self, errand: Errand, view: str | None = None) -> None:
+        """For one that may move buttons. A newer one for the same `view` takes its place, and waits anew."""
+        key = view or object()
+        timer = threading.Timer(STILLNESS.total_seconds(), self._release, [key, errand])
         timer.daemon = True
         with self._lock:
-            self._waiting[view] = (errand, timer)
+            self._waiting[key] = (errand, timer)
         timer.start()
 
     def finish(self, seconds: float) -> None:
         """Run what is waiting for stillness too."""
-        for view, (errand, timer) in self._waiting.copy().items():
+        for key, (errand, timer) in self._waiting.copy().items():
             timer.cancel()
-            self._release(view, errand)
+            self._release(key, errand)
         self.join(seconds)
 
     def join(self, seconds: float) -> None:
@@ -62,11 +63,12 @@ class Errands:
             self._waiting.clear()
             self._pool.shutdown(wait=False, cancel_futures=True)
 
-    def _release(self, view: str, errand: Errand) -> None:
+    def _release(self, key: object, errand: Errand) -> None:
         with self._lock:
-            if view in self._waiting and self._waiting[view][0] is errand:
-                del self._waiting[view]
-                self.run(errand, view)
+            if key in self._waiting and self._waiting[key][0] is errand:
+                del self._waiting[key]
+                self._newest[key] = errand
+                self._submit(errand, key, 1)
 
     def _submit(self, errand: Errand, key: object, tries: int) -> None:
         future = self._pool.submit(self._attempt, errand, key, tries)

@@ -26,7 +26,7 @@ class People:
 
     def acting(self, user: str, team: str | None) -> Person:
         """Raises while Slack can't say, so that a colleague's click fails openly instead of being refused."""
-        if self.team_id and team == self.team_id:
+        if team and team in (self.team_id, self.enterprise_id):
             return Person(user)
         # On Enterprise Grid a colleague's workspace can differ. A payload's own enterprise may be the app's.
         profile = self._profile(user) if self.enterprise_id else None

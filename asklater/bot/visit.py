@@ -84,6 +84,9 @@ class Visit:
         if self.place.surface == Surface.HOME:
             # Home has no channel to say it in.
             self.redraw(lambda: self.show_home(self.place.after, drawing.blocks))
+        elif self.action:
+            # A new message can scroll the channel.
+            self.bot.errands.run_when_still(lambda: self.reply(drawing))
         else:
             self.bot.errands.run(lambda: self.reply(drawing))
 

@@ -68,6 +68,7 @@ def test_a_double_tap_decides_one_card_and_a_quick_run_decides_each(office, monk
     tap(office, view, 0)
     tap(office, view, 0)
     assert decided(office) == 1
+    assert not any("already settled" in each.text for each in office.slack.ephemerals(REVIEWER))
     office.settle()
 
     tap(office, view, 0)

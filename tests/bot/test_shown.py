@@ -123,6 +123,14 @@ def test_a_colleague_from_another_workspace_of_the_grid_decides(
     assert (office.status("hot")["status"] == "resolved") == decides
 
 
+def test_a_click_that_names_the_grid_as_its_team_needs_no_lookup(closed_office):
+    closed_office.slack.enterprise_id = "E0OURS"
+    closed_office.slack.add_user(STRANGER, "Elsewhere", "E0OURS")
+    closed_office.slack.use_first_manifest()
+    office = closed_office.open(slack={"channel": CHANNEL, "reviewers": "anyone"})
+    assert "Nothing is waiting" in office.command(user=STRANGER).text
+
+
 def test_an_app_made_from_the_first_manifest_hands_over_and_calls_backups_in_the_channel(closed_office):
     slack = closed_office.slack
     slack.use_first_manifest()
