@@ -44,10 +44,13 @@ class Errands:
 
     def finish(self, seconds: float) -> None:
         """Run what is waiting for stillness too."""
-        for key, (errand, timer) in self._waiting.copy().items():
-            timer.cancel()
-            self._release(key, errand)
+        deadline = time.monotonic() + seconds
         self.join(seconds)
+        while (waiting := self._waiting.copy()) and time.monotonic() < deadline:
+            for key, (errand, timer) in waiting.items():
+                timer.cancel()
+                self._release(key, errand)
+            self.join(deadline - time.monotonic())
 
     def join(self, seconds: float) -> None:
         """An errand may start another, which is waited for too."""

@@ -14,6 +14,7 @@ from ruamel.yaml import YAML
 from slack_bolt import BoltRequest
 
 from asklater.bot.app import build_app
+from asklater.bot.groups import missing_from
 from asklater.bot.slack import FAULTS, web_client
 from asklater.domain.config import Config
 from asklater.runtime.embedded import HOST, free_port
@@ -175,3 +176,20 @@ def test_a_post_whose_reply_was_lost_is_found_and_not_repeated(bench, search):
     assert [blocks.count(f"Question {n}?") for n in range(12)] == [1] * 12
     bench.press("Use the replica", thread[-1], user="stranger")
     assert bench.last("chat.postEphemeral")["message_ts"]
+
+
+def test_a_backup_gets_a_direct_message_that_is_updated(bench):
+    context, reviewer = bench.office.context, bench.users["reviewer"]
+    backup = {"after": "PT10M", "reviewers": reviewer}
+    slack = {"channel": bench.channel, "reviewers": reviewer, "backup": backup}
+    context.config = Config.model_validate({"slack": slack})
+    assert missing_from(bench.bot.client, bench.channel, {reviewer, "U0NOBODY"}) == ["U0NOBODY"]
+    bench.office.push(packet(urgent=True, urgent_reason="On fire"))
+    bench.office.pass_time(minutes=10)
+    direct = bench.last("chat.postMessage")
+    assert direct["channel"].startswith("D")
+
+    bench.press("Use the replica", direct["message"])
+    assert direct["channel"] in [
+        call.reply["channel"] for call in bench.calls if call.method == "chat.update"
+    ]
