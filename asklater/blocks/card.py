@@ -38,7 +38,7 @@ def _pending(record: Record, frame: Frame, body: Body) -> list[Json]:
         *rich_text([*body.situation, *body.options, *body.action, *diff(record, frame.config, _DIFF_ROOM)]),
         *rich_text(body.grounds),
         small_print(*standing(record, frame), *(notes if body.hides_params else [])),
-        controls(record, frame, was_cut=body.was_cut, hides_params=body.hides_params),
+        controls(record, frame, was_cut=body.was_cut or bool(record.changes), hides_params=body.hides_params),
     ]
 
 

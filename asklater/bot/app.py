@@ -12,8 +12,7 @@ from asklater.blocks import replies
 from asklater.blocks.frame import Act, Item
 from asklater.blocks.kit import Json
 from asklater.bot import clicks, command, insights, submissions
-from asklater.bot.visit import Bot, Visit
-from asklater.domain.answers import Ref
+from asklater.bot.visit import Bot, Visit, refs_in
 from asklater.storage.database import cause_of
 
 log = logging.getLogger(__name__)
@@ -74,7 +73,7 @@ def _acknowledging(bot: Bot, listener: Listener) -> Callable[..., BoltResponse]:
     def handle(ack: Ack, body: Json) -> BoltResponse:
         context, visit, answer = bot.context, Visit(bot, body), None
         try:
-            with context.database.person_waiting(), context.clicks.handling(_refs(visit), context.clock()):
+            with context.database.person_waiting(), context.clicks.handling(refs_in(body), context.clock()):
                 answer = listener(visit)
         except Exception as error:
             log.error("%s failed: %s", listener.__name__, cause_of(error), exc_info=True)
@@ -89,11 +88,6 @@ def _acknowledging(bot: Bot, listener: Listener) -> Callable[..., BoltResponse]:
         return ack(answer or "")
 
     return handle
-
-
-def _refs(visit: Visit) -> list[Ref]:
-    """The packets that a click or a form is about. One button can accept several."""
-    return [ref for ref in {visit.ref, *map(Ref.read, visit.action.get("value", "").split())} if ref.seq]
 
 
 def _errors_only(name: str) -> logging.Logger:

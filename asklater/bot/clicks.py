@@ -24,7 +24,8 @@ _FORMS: dict[str, Callable[[Record, Config], Json]] = {
 
 
 def choose(visit: Visit) -> None:
-    conclude(visit, deciding.decide(visit.context, visit.ref, visit.person, Choose(visit.argument)))
+    answer = Choose(visit.argument)
+    conclude(visit, deciding.decide(visit.context, visit.ref, visit.person, answer, made_at=visit.clicked_at))
 
 
 def conclude(visit: Visit, result: Result) -> None:

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 _SECONDS_A_GROUP = 4
 
 
-def keep_groups_fresh(context: Context, client: SlackClient) -> None:
+def refresh_members(context: Context, client: SlackClient) -> None:
     if groups := groups_in(context.config):
         seconds = max(60, _SECONDS_A_GROUP * len(groups))
         at_most_every(

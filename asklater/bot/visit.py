@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +23,14 @@ from asklater.service import browsing
 from asklater.service.context import Context
 
 log = logging.getLogger(__name__)
+
+
+def refs_in(body: Json) -> list[Ref]:
+    """The packets that a click or a form is about. One button can accept several."""
+    action = (body.get("actions") or [{}])[0]
+    carried = json.loads((body.get("view") or {}).get("private_metadata") or "{}")
+    value = (action.get("selected_option") or action).get("value") or carried.get("ref", "")
+    return [ref for ref in map(Ref.read, value.split()) if ref.seq]
 
 
 class Bot:
@@ -63,8 +72,12 @@ class Visit:
     @property
     def ref(self) -> Ref:
         """The packet that a button, a menu item or a form is about."""
-        chosen = self.action.get("selected_option") or self.action
-        return Ref.read(chosen.get("value") or self.carried.get("ref", ""))
+        return next(iter(refs_in(self.body)), Ref(0, ""))
+
+    @property
+    def clicked_at(self) -> datetime | None:
+        """By Slack's clock. A form doesn't say."""
+        return datetime.fromtimestamp(float(at), UTC) if (at := self.action.get("action_ts")) else None
 
     @property
     def inputs(self) -> dict[str, Json]:

@@ -1,4 +1,4 @@
-"""Slack's requests over HTTP. Each is checked and remembered before Bolt parses it."""
+"""Slack's requests over HTTP. Each is checked before it is parsed, and remembered before Bolt gets it."""
 
 import logging
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 
 from asklater.bot.app import LISTENER_THREADS, build_app
 from asklater.bot.link import Link
-from asklater.bot.visit import Bot
+from asklater.bot.visit import Bot, refs_in
 from asklater.service.context import Context
 from asklater.storage import seen_requests
 from asklater.storage.database import cause_of
@@ -65,9 +65,13 @@ class HttpLink(Link):
             # Before Slack has named the workspace, every reviewer would be turned away as an outsider.
             return PlainTextResponse("Not taking requests now.", 503)
         context = self._bot.context
+        request = BoltRequest(body=body.decode(), headers={"content-type": headers.get("content-type", "")})
         with context.database.person_waiting():
             try:
-                with context.database.write() as db:
+                with (
+                    context.clicks.handling(refs_in(request.body), context.clock()),
+                    context.database.write() as db,
+                ):
                     signed_at = datetime.fromtimestamp(int(timestamp), UTC)
                     is_new = seen_requests.remember(db, signature, signed_at, context.clock())
             except Exception as error:
@@ -76,8 +80,7 @@ class HttpLink(Link):
             if not is_new:
                 # Not 200: if the first try died, a proxy's retry would acknowledge a click that was lost.
                 return PlainTextResponse("This request has been taken already.", 409)
-            kind = headers.get("content-type", "")
-            answer = self._app.dispatch(BoltRequest(body=body.decode(), headers={"content-type": kind}))
+            answer = self._app.dispatch(request)
         return Response(answer.body, answer.status, media_type=answer.first_headers()["content-type"])
 
     def _is_signed(self, body: bytes, timestamp: str, signature: str) -> bool:

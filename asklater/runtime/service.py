@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 from urllib.parse import urlsplit
 
 from asklater.bot.courier import Courier
-from asklater.bot.groups import keep_groups_fresh
+from asklater.bot.groups import refresh_members
 from asklater.bot.home import refresh_homes
 from asklater.bot.link import Link, SocketLink
 from asklater.bot.pagerduty import send_alerts
@@ -155,7 +155,7 @@ class Service:
             (2, Guarded("Calling backups", lambda: call_backups(context))),
             (2, Guarded("PagerDuty", lambda: send_alerts(context, self._settings.pagerduty_url))),
             (60, Guarded("Closing the sprint", lambda: close_sprint(context))),
-            (10, Guarded("Reading user groups", lambda: keep_groups_fresh(context, self.bot.client))),
+            (10, Guarded("Reading user groups", lambda: refresh_members(context, self.bot.client))),
             (600, Guarded("Trimming decisions", lambda: trim_decisions(context, self.queue))),
         ]
         self._jobs = [Job(seconds, task.name, task) for seconds, task in timed]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from asklater.bot.groups import keep_groups_fresh
+from asklater.bot.groups import refresh_members
 from asklater.sandbox import text_of
 from asklater.storage import records
 from tests.desk.kit import calling, fill_in, pick
@@ -92,7 +92,7 @@ def test_a_channel_without_reviewers_shows_nothing_so_an_urgent_card_goes_to_eac
     assert shown(office, "hot", "p-1") == [direct_messages, False]
 
     slack.join(CHANNEL, SECOND)
-    keep_groups_fresh(office.context, office.service.bot.client)
+    refresh_members(office.context, office.service.bot.client)
     office.digest()
     assert shown(office, "hot", "p-1") == [True, True]
 

@@ -1,0 +1,46 @@
+"""A refusal that arrives and can't be written is never followed by consent, on either link."""
+
+from contextlib import contextmanager, suppress
+
+import pytest
+
+from asklater.sandbox import NoAck
+from asklater.service.heartbeat import NoOutages
+from tests.runtime.test_http import replica
+from tests.support.packets import packet
+
+
+@contextmanager
+def failing_writes(office, table):
+    with office.context.database.write() as db:
+        for change in ("INSERT", "UPDATE"):
+            fail = "BEGIN SELECT RAISE(ABORT, 'full'); END"
+            db.exec_driver_sql(f"CREATE TRIGGER fail_{change} BEFORE {change} ON {table} {fail}")
+    yield
+    with office.context.database.write() as db:
+        for change in ("INSERT", "UPDATE"):
+            db.exec_driver_sql(f"DROP TRIGGER fail_{change}")
+
+
+@pytest.mark.parametrize("control", ["2 ·", "Reject…"])
+def test_a_refusal_that_could_not_be_written_holds_back_that_packet_alone(office, control):
+    office.push(packet(timeout="PT8H"), packet("p-2", timeout="PT8H"))
+    office.pass_time(hours=1)
+    office.slack.ack_timeout = 0.5
+    with failing_writes(office, "packets"), suppress(NoAck):
+        office.click(control)
+        office.submit({"reason": "not_now"})
+    office.pass_time(hours=8)
+    assert [office.status(id)["outcome"] for id in ("p-1", "p-2")] == ["safe_option", "option"]
+    assert "1 held back, as a click was lost" in office.posted()
+
+
+def test_a_click_that_is_turned_away_over_http_counts_as_lost(closed_office):
+    with replica(office := closed_office):
+        office.context.heartbeat = NoOutages()
+        office.push(packet(timeout="PT8H"))
+        office.pass_time(hours=1)
+        with failing_writes(office, "seen_requests"), pytest.raises(NoAck):
+            office.click("2 ·")
+        office.pass_time(hours=8)
+        assert office.status()["outcome"] == "safe_option"
