@@ -33,15 +33,15 @@ from asklater.wire.queue import Queue
 try:
     from asklater.runtime.config_file import load_config
     from asklater.runtime.embedded import EmbeddedQueue, free_port
-    from asklater.runtime.workers import Guarded, Worker
-    from asklater.service import deciding, editing
+    from asklater.scheduler.loops import Guarded, Loop
+    from asklater.service.admin.startup import adopt_config
     from asklater.service.context import Context
-    from asklater.service.expiry import expire_overdue, sweep
-    from asklater.service.heartbeat import NoOutages
-    from asklater.service.performing import sweep_leases
-    from asklater.service.resolving import mark_shown
-    from asklater.service.startup import adopt_config
-    from asklater.service.transport import Consumer, Publisher
+    from asklater.service.effects.steps import sweep_leases
+    from asklater.service.intake.redis_inbox import Consumer, Publisher
+    from asklater.service.review import decisions, edits
+    from asklater.service.review.expiry import expire_overdue, sweep
+    from asklater.service.review.heartbeat import NoOutages
+    from asklater.service.review.resolution import mark_shown
     from asklater.storage import records
     from asklater.storage.database import Database
     from asklater.storage.migrations import migrate
@@ -114,7 +114,7 @@ class Reviewer:
                     ) from None
         redo = [steps.index(name) for name in invalidated_steps]
         if _still_pending(
-            record, editing.approve_edited(self._context, Ref.of(record), _reviewer(1), typed, redo, "a test")
+            record, edits.approve_edited(self._context, Ref.of(record), _reviewer(1), typed, redo, "a test")
         ):
             keys = [option.key for option in record.packet.options]
             return self._decide(record, Choose(keys.index(action.option_key)), first=2)
@@ -136,7 +136,7 @@ class Reviewer:
     def _decide(self, record: Record, answer: Answer, first: int = 1) -> Status:
         __tracebackhide__ = True
         for number in range(first, record.approvals + 1):
-            result = deciding.decide(self._context, record.id, _reviewer(number), answer, "a test")
+            result = decisions.decide(self._context, record.id, _reviewer(number), answer, "a test")
             if not _still_pending(record, result):
                 break
         return self._published(record)
@@ -221,7 +221,7 @@ def asklater_reviewer(
             sweep_leases(context)
             publisher.step()
 
-        service = Worker(Guarded("The test's asklater service", serve), rest=0)
+        service = Loop(Guarded("The test's asklater service", serve), rest=0)
         service.start()
         stack.callback(service.join)
         stack.callback(service.stop)

@@ -16,13 +16,13 @@ import sqlalchemy as sa
 from asklater.domain.answers import Choose, Edit, Person, Reject, Verdict
 from asklater.domain.config import Config
 from asklater.domain.times import utc_now
+from asklater.service.admin.startup import adopt_config
 from asklater.service.context import Context
-from asklater.service.deciding import decide
-from asklater.service.expiry import sweep
-from asklater.service.heartbeat import NoOutages
-from asklater.service.intake import take_in
-from asklater.service.resolving import mark_shown
-from asklater.service.startup import adopt_config
+from asklater.service.intake.batches import take_in
+from asklater.service.review.decisions import decide
+from asklater.service.review.expiry import sweep
+from asklater.service.review.heartbeat import NoOutages
+from asklater.service.review.resolution import mark_shown
 from asklater.storage import audit, records, tables
 from asklater.storage.database import Database
 from asklater.storage.migrations import migrate

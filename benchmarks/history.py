@@ -12,8 +12,8 @@ import time
 from contextlib import ExitStack, closing
 from statistics import median
 
-from asklater.service import measuring
 from asklater.service.context import Context
+from asklater.service.reporting import metrics
 from asklater.storage.database import Database
 from benchmarks.filling import CONFIG, fill
 from tests.support.servers import PostgresServer
@@ -34,9 +34,9 @@ main()
 def time_stats(context, sprint):
     """The calls that `/escalations stats` makes."""
     started = time.perf_counter()
-    assert sprint in measuring.sprint_names(context)
-    [summary] = measuring.summaries(context, [sprint])
-    measuring.breakdowns(context, sprint)
+    assert sprint in metrics.sprint_names(context)
+    [summary] = metrics.summaries(context, [sprint])
+    metrics.breakdowns(context, sprint)
     return time.perf_counter() - started, summary.figures.packets
 
 
@@ -61,7 +61,7 @@ def measure(url):
     """Whether both targets are met."""
     with closing(Database(url)) as database:
         context = Context(database, CONFIG)
-        sprint = measuring.sprint_names(context)[-2]
+        sprint = metrics.sprint_names(context)[-2]
         seconds, packets = zip(*(time_stats(context, sprint) for _ in range(5)), strict=True)
     print(f"Stats of {packets[0]:,} packets: median {median(seconds):.2f} s, worst {max(seconds):.2f} s")
     growths = []

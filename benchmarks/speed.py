@@ -14,7 +14,7 @@ from statistics import median
 from asklater.blocks.frame import Frame
 from asklater.blocks.posts import draw_post
 from asklater.service.context import Context
-from asklater.service.digesting import open_due_digests, request_digest
+from asklater.service.notify.digest_slots import open_due_digests, request_digest
 from asklater.storage import messages, tables
 from asklater.storage.database import Database
 from benchmarks import filling, floor

@@ -11,8 +11,8 @@ from slack_bolt.authorization import AuthorizeResult
 from asklater.blocks import replies
 from asklater.blocks.frame import Act, Item
 from asklater.blocks.kit import Json
-from asklater.bot import clicks, command, insights, submissions
-from asklater.bot.visit import Bot, Visit, refs_in
+from asklater.bot.interaction import Bot, Interaction, refs_in
+from asklater.bot.listeners import clicks, command, insights, submissions
 from asklater.storage.database import cause_of
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 # Enough for a whole team clicking at once. The SDK's ten would miss Slack's three seconds.
 LISTENER_THREADS = 64
 
-Listener = Callable[[Visit], Json | None]
+Listener = Callable[[Interaction], Json | None]
 
 _ACTIONS: dict[Act, Listener] = {
     Act.CHOOSE: clicks.choose,
@@ -51,7 +51,7 @@ def build_app(bot: Bot) -> App:
         authorize=lambda: AuthorizeResult(
             enterprise_id=None, team_id=bot.people.team_id, bot_token=bot.client.token
         ),
-        # The socket needs no signatures, and HttpLink checks them before Bolt parses anything.
+        # The socket needs no signatures, and HttpConnection checks them before Bolt parses anything.
         request_verification_enabled=False,
         # A listener acknowledges last, so it runs on the request's thread. Bolt would poll another for that.
         process_before_response=True,
@@ -71,17 +71,17 @@ def _acknowledging(bot: Bot, listener: Listener) -> Callable[..., BoltResponse]:
     """Acknowledge after the listener's commit, so that an acknowledged click is never lost."""
 
     def handle(ack: Ack, body: Json) -> BoltResponse:
-        context, visit, answer = bot.context, Visit(bot, body), None
+        context, interaction, answer = bot.context, Interaction(bot, body), None
         try:
             with context.database.person_waiting(), context.clicks.handling(refs_in(body), context.clock()):
-                answer = listener(visit)
+                answer = listener(interaction)
         except Exception as error:
             log.error("%s failed: %s", listener.__name__, cause_of(error), exc_info=True)
             if body.get("type") == "view_submission":
                 # The form stays open, with what was typed.
-                answer = submissions.beside_first_input(visit, replies.FAILED)
+                answer = submissions.beside_first_input(interaction, replies.FAILED)
             else:
-                visit.tell(replies.say(replies.FAILED))
+                interaction.tell(replies.say(replies.FAILED))
             if body.get("type") == "block_actions":
                 # That apology may be lost too. Unacknowledged, the click gets Slack's own warning.
                 return BoltResponse(status=500)

@@ -78,7 +78,7 @@ def _state(record: Record) -> str:
 def show(packet_id: PacketId, as_json: AsJson = False) -> None:
     """Show a packet in full, with its outcome and history."""
     from asklater.cli.database import service_context
-    from asklater.service.exporting import masked_detail
+    from asklater.service.reporting.export import masked_detail
     from asklater.storage import audit, records
 
     with service_context() as context, context.database.read() as db:

@@ -7,8 +7,8 @@ from sqlalchemy.exc import DBAPIError
 
 from asklater.domain.errors import SetupError
 from asklater.runtime.settings import Settings
+from asklater.service.admin.startup import config_in_force
 from asklater.service.context import Context
-from asklater.service.startup import config_in_force
 from asklater.storage.database import Database, cause_of, sqlite_file
 from asklater.storage.migrations import refuse_newer_file, versions
 

@@ -69,7 +69,7 @@ def decide(
 ) -> None:
     """Answer a packet as a reviewer, for when Slack is down."""
     from asklater.cli.database import service_context
-    from asklater.service import deciding
+    from asklater.service.review import decisions
 
     if sum(given is not None for given in (option, reject, write_in)) != 1:
         raise typer.BadParameter("give exactly one of OPTION, --reject and --write-in")
@@ -77,7 +77,7 @@ def decide(
         raise typer.BadParameter("--note goes with --reject")
     person = Person(reviewer)
     with service_context() as context:
-        result = deciding.look(context, packet_id, person)
+        result = decisions.look(context, packet_id, person)
         if result.verdict is Verdict.ALLOWED and (record := result.record):
             answer: Answer
             if option is not None:
@@ -91,7 +91,7 @@ def decide(
             print_fields(fields, stderr=as_json)
             if isinstance(answer, Choose) and not yes:
                 _confirm_choice(record, answer.index)
-            result = deciding.decide(context, Ref.of(record), person, answer, via="the command line")
+            result = decisions.decide(context, Ref.of(record), person, answer, via="the command line")
     if as_json:
         data = card.as_data(result.record, context.config, context.clock()) if result.record else {}
         print_json({"verdict": result.verdict.name.lower(), "id": packet_id} | data)

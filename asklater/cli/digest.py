@@ -39,7 +39,7 @@ def digest(
 ) -> None:
     """Make the running service post a digest now, on every route."""
     from asklater.cli.database import service_context
-    from asklater.service.digesting import request_digest
+    from asklater.service.notify.digest_slots import request_digest
     from asklater.storage import digests
 
     with service_context() as context:

@@ -59,15 +59,15 @@ def export(
 ) -> None:
     """Write decisions or the audit log as JSON Lines or CSV."""
     from asklater.cli.database import service_context
-    from asklater.service import exporting, measuring
+    from asklater.service.reporting import export, metrics
 
     source, fields = {
-        What.DECISIONS: (exporting.decisions, exporting.DECISION_FIELDS),
-        What.AUDIT: (exporting.audit_events, exporting.AUDIT_FIELDS),
+        What.DECISIONS: (export.decisions, export.DECISION_FIELDS),
+        What.AUDIT: (export.audit_events, export.AUDIT_FIELDS),
     }[what]
     form = form or (Format.CSV if output and output.suffix.lower() == ".csv" else Format.JSONL)
     with service_context() as context:
-        if sprint is not None and sprint not in (names := measuring.sprint_names(context)):
+        if sprint is not None and sprint not in (names := metrics.sprint_names(context)):
             latest = f"The latest are {', '.join(names[-5:])}." if names else "There are none yet."
             raise refuse(f"No sprint is named {sprint!r}. {latest}")
         rows = source(context, sprint, since)

@@ -13,13 +13,13 @@ from asklater.domain.times import iso
 from asklater.insights.wording import NEXT_STEPS, Suggestion, answer_of, call_of, no_suggestions
 
 if TYPE_CHECKING:
-    from asklater.service.learning import Rule
+    from asklater.service.reporting.learning import Rule
 
 
 def suggestions(as_json: AsJson = False) -> None:
     """Print the changes that past answers support."""
     from asklater.cli.database import service_context
-    from asklater.service import learning
+    from asklater.service.reporting import learning
 
     with service_context() as context:
         found = learning.suggestions(context)
@@ -54,7 +54,7 @@ def rules(
 ) -> None:
     """List standing answers, or revoke one."""
     from asklater.cli.database import service_context
-    from asklater.service import learning
+    from asklater.service.reporting import learning
 
     with service_context() as context:
         if revoke is not None and not learning.revoke(context, revoke, None):

@@ -14,7 +14,7 @@ from asklater.insights.figures import Figures
 from asklater.insights.wording import COLUMNS, NO_FIGURES, columns, headline
 
 if TYPE_CHECKING:
-    from asklater.service.measuring import Summary
+    from asklater.service.reporting.metrics import Summary
 
 _NAMES_OFFERED = 6
 
@@ -32,18 +32,18 @@ def metrics(
 ) -> None:
     """Print each sprint's figures, and what they mean."""
     from asklater.cli.database import service_context
-    from asklater.service import measuring
+    from asklater.service.reporting import metrics
 
     with service_context() as context:
-        found = measuring.summaries(context, None if sprint is None else [sprint])
-        if not found and (names := measuring.sprint_names(context)):
+        found = metrics.summaries(context, None if sprint is None else [sprint])
+        if not found and (names := metrics.sprint_names(context)):
             latest = ", ".join(one_line(name, 100) for name in names[-_NAMES_OFFERED:])
             raise refuse(f"No sprint has this name. The latest are: {latest}.")
         groups = [
             group
             for each in found
             if by
-            for group in measuring.breakdown(context, each.figures.sprint, by).items()
+            for group in metrics.breakdown(context, each.figures.sprint, by).items()
         ]
     if not found:
         (warn if as_json else say)(NO_FIGURES)

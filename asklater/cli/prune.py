@@ -14,7 +14,7 @@ from asklater.domain.text import count
 from asklater.domain.times import iso
 
 if TYPE_CHECKING:
-    from asklater.service.pruning import Counts
+    from asklater.service.admin.pruning import Counts
 
 _WHAT_STAYS = "The audit log is append-only, so its notes and diffs stay. So do the messages in Slack."
 
@@ -42,7 +42,7 @@ def prune(
 ) -> None:
     """Remove the text of old resolved packets, and keep the figures."""
     from asklater.cli.database import service_context
-    from asklater.service.pruning import Pruning
+    from asklater.service.admin.pruning import Pruning
 
     with service_context() as context:
         pruning = Pruning(context, older_than)

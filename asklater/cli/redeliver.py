@@ -9,10 +9,10 @@ from asklater.cli.output import say
 def redeliver(packet_id: PacketId) -> None:
     """Hand a decision to the resume workers again, as after a dead letter."""
     from asklater.cli.database import service_context
-    from asklater.service import resuming
+    from asklater.service.effects import resumes
 
     with service_context() as context:
-        record = resuming.redeliver(context, packet_id)
+        record = resumes.redeliver(context, packet_id)
     if record is None:
         raise refuse(card.unknown(packet_id))
     if record.pending:

@@ -21,7 +21,7 @@ from asklater.domain.config_values import ANYONE
 from asklater.runtime.embedded import HOST, EmbeddedQueue, free_port
 from asklater.runtime.settings import Settings
 from asklater.sandbox import Sandbox
-from asklater.service.backup import routing_key_variables
+from asklater.service.notify.backups import routing_key_variables
 from asklater.wire.keys import DEFAULT_PREFIX
 
 log = logging.getLogger(__name__)

@@ -23,11 +23,11 @@ def replay(
     """Try another policy on the recorded history, changing nothing."""
     from asklater.cli.database import service_context
     from asklater.runtime.config_file import load_config
-    from asklater.service import replaying
+    from asklater.service.reporting import replay
 
     candidate = load_config(config)
     with service_context() as context:
-        run = replaying.replay(context.database, candidate, limit)
+        run = replay.replay(context.database, candidate, limit)
     counts, lost = run.comparison, list(reversed(run.lost))
     if as_json:
         totals = {"saved": counts.saved_by.total(), "added": counts.added_by.total()}

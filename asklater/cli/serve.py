@@ -53,7 +53,7 @@ def serve(
     from asklater.runtime.service import Service
     from asklater.runtime.settings import Settings
     from asklater.runtime.tuning import tune_interpreter
-    from asklater.service.backup import routing_key_variables
+    from asklater.service.notify.backups import routing_key_variables
 
     http_at = None if http is None else Address.read("--http", http)
     health_at = None if health is None else Address.read("--health", health)

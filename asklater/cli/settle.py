@@ -21,11 +21,11 @@ def settle(
 ) -> None:
     """Record whether an action took place, after checking the other system."""
     from asklater.cli.database import service_context
-    from asklater.service import settling
+    from asklater.service.effects import settlement
 
     if ran == did_not_run:
         raise typer.BadParameter("give exactly one of --ran and --did-not-run")
     with service_context() as context:
-        if why := settling.settle(context, packet_id, Person(reviewer), ran):
+        if why := settlement.settle(context, packet_id, Person(reviewer), ran):
             raise refuse(f"Nothing changed. {why}")
     say(f"The action is {'committed' if ran else 'failed'} and won't run. The service wakes its branch.")

@@ -144,7 +144,7 @@ class Tool(Section):
     limits: dict[str, Schema] = {}
 
 
-class RouteRule(Section):
+class RouteConfig(Section):
     """Every kind of pattern that is given must match. What is left out comes from `slack` and `digest`."""
 
     name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
@@ -181,7 +181,7 @@ class Route(BaseModel):
     digest: Digest
     approvals: int = 1
     backup: Backup | None = None
-    rule: RouteRule | None = None
+    rule: RouteConfig | None = None
 
     def can_gather(self, approvals: int) -> bool:
         """A user group, or `anyone`, may be any number of people."""
@@ -201,7 +201,7 @@ class Config(Section):
     sprints: Sprints = Sprints()
     learning: Learning = Learning()
     tools: Annotated[dict[str, Tool], BeforeValidator(lambda value: value or {})] = {}
-    routes: Annotated[list[RouteRule], BeforeValidator(lambda value: value or [])] = []
+    routes: Annotated[list[RouteConfig], BeforeValidator(lambda value: value or [])] = []
 
     @cached_property
     def all_routes(self) -> dict[str, Route]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from asklater.domain.config import Config
 from asklater.domain.masking import MASK, masked
-from asklater.domain.risk import matches, tool_rules
+from asklater.domain.risk import matches, tool_configs
 from asklater.domain.text import one_line
 
 _WORDS = {
@@ -58,7 +58,7 @@ class Conflict:
         return f"{one_line(self.param, 60)}: {self.message}" if self.param else self.message
 
 
-def broken_rule(
+def broken_constraint(
     path: Sequence[str | int], keyword: str | None, rule: Any, whose: str, *, tool: str | None, config: Config
 ) -> Conflict:
     """From the rule alone. jsonschema's own message quotes the value, which may be a secret."""
@@ -76,7 +76,7 @@ def broken_rule(
 
 
 def beyond_limits(config: Config, tool: str | None, params: dict[str, Any]) -> list[Conflict]:
-    limits = [each for rule in tool_rules(config, tool) for each in rule.limits.items()] if tool else []
+    limits = [each for rule in tool_configs(config, tool) for each in rule.limits.items()] if tool else []
     if not limits:
         return []
     # Here, because agents import this package without jsonschema.
@@ -84,7 +84,9 @@ def beyond_limits(config: Config, tool: str | None, params: dict[str, Any]) -> l
 
     whose = "the operator's limit"
     conflicts = (
-        broken_rule([name, *e.absolute_path], e.validator, e.validator_value, whose, tool=tool, config=config)
+        broken_constraint(
+            [name, *e.absolute_path], e.validator, e.validator_value, whose, tool=tool, config=config
+        )
         for pattern, limit in limits
         for name, value in params.items()
         if matches(name, [pattern])

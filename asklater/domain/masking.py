@@ -3,14 +3,14 @@
 from typing import Any
 
 from asklater.domain.config import Config
-from asklater.domain.risk import matches, tool_rules
+from asklater.domain.risk import matches, tool_configs
 
 MASK = "••••••"
 
 
 def masked(params: dict[str, Any], tool: str | None, config: Config) -> dict[str, Any]:
     """The parameters with each secret replaced, at any depth."""
-    secrets = [pattern for rule in tool_rules(config, tool or "") for pattern in rule.mask]
+    secrets = [pattern for rule in tool_configs(config, tool or "") for pattern in rule.mask]
 
     def hide(value: Any) -> Any:
         if isinstance(value, dict):

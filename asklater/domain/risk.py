@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from asklater.domain.config import IRREVERSIBLE, Config, Route, RouteRule, Tool
+from asklater.domain.config import IRREVERSIBLE, Config, Route, RouteConfig, Tool
 from asklater.domain.packet import Packet
 from asklater.domain.text import slug
 
@@ -31,7 +31,7 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name.casefold(), pattern.casefold()) for pattern in patterns)
 
 
-def tool_rules(config: Config, tool: str) -> list[Tool]:
+def tool_configs(config: Config, tool: str) -> list[Tool]:
     return [rule for pattern, rule in config.tools.items() if matches(tool, [pattern])]
 
 
@@ -39,7 +39,7 @@ def assess(packet: Packet, config: Config) -> Risk:
     categories = {slug(packet.category)} if packet.category else set()
     reversible = packet.reversible
     if packet.action:
-        rules = tool_rules(config, packet.action.tool)
+        rules = tool_configs(config, packet.action.tool)
         categories.update(rule.category for rule in rules if rule.category)
         reversible = reversible and {rule.reversible for rule in rules} - {None} == {True}
     if not reversible:
@@ -60,7 +60,7 @@ def assess(packet: Packet, config: Config) -> Risk:
 def route_for(
     config: Config, agent: str, task_id: str, categories: Collection[str] = (), tool: str | None = None
 ) -> Route:
-    def fits(rule: RouteRule) -> bool:
+    def fits(rule: RouteConfig) -> bool:
         tests = (
             (rule.category, categories),
             (rule.tool, [tool] if tool else []),

@@ -17,7 +17,7 @@ from asklater.runtime.config_file import load_config
 from asklater.runtime.doctor_slack import channels_in, check_slack
 from asklater.runtime.findings import Finding
 from asklater.runtime.settings import Settings
-from asklater.service.backup import routing_key_variables
+from asklater.service.notify.backups import routing_key_variables
 from asklater.storage import facts
 from asklater.storage.database import Database, cause_of, sqlite_file
 from asklater.storage.migrations import versions

@@ -10,7 +10,7 @@ from slack_sdk import WebClient
 
 from asklater.blocks.card import card
 from asklater.blocks.frame import Frame
-from asklater.bot.groups import missing_from
+from asklater.bot.members import missing_from
 from asklater.bot.slack import ADVICE, BAD_TOKEN, FAULTS, Failure, web_client
 from asklater.domain.config import Config
 from asklater.domain.config_values import ANYONE
@@ -20,7 +20,7 @@ from asklater.runtime.findings import Finding
 from asklater.runtime.preflight import required
 from asklater.runtime.sample import sample_record
 from asklater.runtime.settings import Settings
-from asklater.service.reviewers import groups_in, is_group
+from asklater.service.review.reviewers import groups_in, is_group
 
 _NEEDED_SCOPES = {"chat:write", "commands", "channels:history", "groups:history", "usergroups:read"}
 SCOPES = _NEEDED_SCOPES | {"channels:read", "groups:read", "users:read"}

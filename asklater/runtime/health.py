@@ -12,10 +12,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
-from asklater.bot.link import Link
+from asklater.bot.connection import Connection
+from asklater.bot.http_connection import HttpConnection
 from asklater.bot.slack import BAD_TOKEN
-from asklater.bot.web import HttpLink
-from asklater.runtime.workers import Guarded
+from asklater.scheduler.loops import Guarded
 from asklater.service.context import Context
 from asklater.storage import backlog, facts
 from asklater.wire.queue import Entry, Queue
@@ -55,12 +55,12 @@ class Health(Collector):
         self,
         context: Context,
         queue: Queue,
-        link: Link,
+        connection: Connection,
         slack_failures: Mapping[str, int],
         loops: Sequence[Guarded],
         threads: Sequence[threading.Thread],
     ) -> None:
-        self._context, self._queue, self._link = context, queue, link
+        self._context, self._queue, self._connection = context, queue, connection
         self._slack_failures, self._loops, self._threads = slack_failures, loops, threads
         self._database_takes_writes = _Reading(self._write_to_database, _DATABASE_SECONDS)
         self._backlog = _Reading(self._read_backlog, _DATABASE_SECONDS)
@@ -79,14 +79,16 @@ class Health(Collector):
 
     def _alive(self) -> Response:
         ended = [thread.name for thread in self._threads if thread.ident and not thread.is_alive()]
-        dead = [] if self._link.is_stopping else ended
+        dead = [] if self._connection.is_stopping else ended
         return _verdict(not dead, {"alive": not dead, "dead": dead})
 
     def _ready(self) -> Response:
         """Ready means able to record a click. That takes the database, and neither Redis nor Slack's API."""
-        link = self._link
-        works = {"database": self._database_takes_writes(), "redis": self._inbox(), "slack": link.is_up}
-        clicks_are_taken = not link.is_stopping and (link.is_up or not isinstance(link, HttpLink))
+        connection = self._connection
+        works = {"database": self._database_takes_writes(), "redis": self._inbox(), "slack": connection.is_up}
+        clicks_are_taken = not connection.is_stopping and (
+            connection.is_up or not isinstance(connection, HttpConnection)
+        )
         ready = bool(works["database"]) and clicks_are_taken
         parts = {name: "ok" if result else "failing" for name, result in works.items()}
         return _verdict(ready, {"ready": ready, **parts})
@@ -100,7 +102,7 @@ class Health(Collector):
         stored, inbox, now = self._backlog(), self._inbox(), self._context.clock().timestamp()
         yield _gauge("database_up", "Whether the database answered.", stored is not None)
         yield _gauge("redis_up", "Whether Redis answered.", inbox is not None)
-        yield _gauge("slack_connected", "Whether clicks can arrive.", self._link.is_up)
+        yield _gauge("slack_connected", "Whether clicks can arrive.", self._connection.is_up)
         failing = {loop.name: loop.fault is not None for loop in self._loops}
         yield _gauges("loop_failing", "Whether a loop's last try failed.", "loop", failing)
         yield _counters(

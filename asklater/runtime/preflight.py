@@ -14,7 +14,7 @@ from asklater.domain.config import Config
 from asklater.domain.errors import SetupError
 from asklater.runtime.embedded import OLDEST_MAJOR_VERSION
 from asklater.runtime.settings import Settings
-from asklater.service.backup import routing_key_variables
+from asklater.service.notify.backups import routing_key_variables
 from asklater.storage.database import Database, cause_of
 from asklater.storage.migrations import migrate, refuse_newer_file
 from asklater.wire.keys import DEFAULT_URL, Keys

@@ -7,13 +7,13 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Self
 from urllib.parse import urlsplit
 
+from asklater.bot.connection import Connection, SocketConnection
 from asklater.bot.courier import Courier
-from asklater.bot.groups import refresh_members
-from asklater.bot.home import refresh_homes
-from asklater.bot.link import Link, SocketLink
-from asklater.bot.pagerduty import send_alerts
+from asklater.bot.delivery.home import refresh_homes
+from asklater.bot.delivery.pagerduty import send_alerts
+from asklater.bot.interaction import Bot
+from asklater.bot.members import refresh_members
 from asklater.bot.slack import web_client
-from asklater.bot.visit import Bot
 from asklater.domain.config import Config
 from asklater.domain.errors import SetupError
 from asklater.domain.times import Clock, utc_now
@@ -21,18 +21,18 @@ from asklater.runtime.addresses import Address
 from asklater.runtime.embedded import EmbeddedQueue
 from asklater.runtime.preflight import check_redis, check_routing_keys, open_database, open_queue, required
 from asklater.runtime.settings import Settings
-from asklater.runtime.workers import Guarded, Worker, at_most
 from asklater.scheduler.jobs import Job
-from asklater.service.backup import call_backups
-from asklater.service.clock_jumps import watch_clock
+from asklater.scheduler.loops import Guarded, Loop, at_most
+from asklater.service.admin.clock_jumps import watch_clock
+from asklater.service.admin.startup import adopt_config
 from asklater.service.context import Context
-from asklater.service.digesting import open_due_digests
-from asklater.service.expiry import keep_time, sweep
-from asklater.service.measuring import close_sprint
-from asklater.service.open_clicks import OpenClicks
-from asklater.service.performing import sweep_leases
-from asklater.service.startup import adopt_config
-from asklater.service.transport import Consumer, Publisher, trim_decisions
+from asklater.service.effects.steps import sweep_leases
+from asklater.service.intake.redis_inbox import Consumer, Publisher, trim_decisions
+from asklater.service.notify.backups import call_backups
+from asklater.service.notify.digest_slots import open_due_digests
+from asklater.service.reporting.metrics import close_sprint
+from asklater.service.review.expiry import keep_time, sweep
+from asklater.service.review.open_clicks import OpenClicks
 from asklater.wire.keys import DEFAULT_URL
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ class Service:
             self.context = Context(stack.enter_context(open_database(settings)), self._config, self._clock)
             self._slack = web_client(bot_token, settings.slack_api_url)
             self.bot = Bot(self.context, self._slack)
-            stack.callback(self.bot.errands.close)
+            stack.callback(self.bot.background.close)
             if settings.redis_url is None:
                 port = urlsplit(DEFAULT_URL).port or 0
                 self._embedded = EmbeddedQueue(settings.data_dir / "queue", port, log.info)
@@ -92,9 +92,9 @@ class Service:
             self.publisher = Publisher(self.context, self.queue)
             self.consumer = Consumer(self.context, self.queue, self.publisher)
             self.courier = Courier(self.context, self.bot.client)
-            self.link = self._open_link(secret)
-            self.context.heartbeat.is_listening = self.link.is_listening
-            stack.callback(at_most, 1, self.link.close)
+            self.connection = self._open_connection(secret)
+            self.context.heartbeat.is_listening = self.connection.is_listening
+            stack.callback(at_most, 1, self.connection.close)
             self._bind(stack)
             self._stack = stack.pop_all()
         return self
@@ -102,21 +102,21 @@ class Service:
     def __exit__(self, *exception: object) -> None:
         self._stack.close()
 
-    def _open_link(self, secret: str) -> Link:
+    def _open_connection(self, secret: str) -> Connection:
         if not self._http:
-            return SocketLink(self.bot, secret)
-        from asklater.bot.web import HttpLink
+            return SocketConnection(self.bot, secret)
+        from asklater.bot.http_connection import HttpConnection
 
-        link = HttpLink(self.bot, secret)
-        self._routers[self._http] = [link.router]
-        return link
+        connection = HttpConnection(self.bot, secret)
+        self._routers[self._http] = [connection.router]
+        return connection
 
     def _bind(self, stack: ExitStack) -> None:
         if self._health:
             from asklater.runtime.health import Health
 
             failures = self._slack.failures
-            health = Health(self.context, self.queue, self.link, failures, self._loops, self._threads)
+            health = Health(self.context, self.queue, self.connection, failures, self._loops, self._threads)
             self._routers.setdefault(self._health, []).append(health.router)
         for address, routers in self._routers.items():
             from asklater.runtime.web import WebServer
@@ -133,18 +133,18 @@ class Service:
         context = self.context
         self._started = time.monotonic()
         context.may_be_restored = not self.consumer.reconciler.has_checked_for_restore
-        publishing = Worker(Guarded("Writing to Redis", self.publisher.step), rest=1)
+        publishing = Loop(Guarded("Writing to Redis", self.publisher.step), rest=1)
         # The agent hears of a click before the card is redrawn.
-        sending = Worker(Guarded("Sending to Slack", self._send), rest=0.5, lag=0.02)
+        sending = Loop(Guarded("Sending to Slack", self._send), rest=0.5, lag=0.02)
         context.database.after_commit += [publishing.wake, sending.wake]
         self.workers = [
-            Worker(Guarded("Intake", lambda: self.consumer.step(1000)), rest=0),
+            Loop(Guarded("Intake", lambda: self.consumer.step(1000)), rest=0),
             publishing,
             sending,
         ]
         timed = [
             (1, Guarded("The heartbeat", lambda: keep_time(context))),
-            (1, Guarded("Pinging Slack", self.link.ping)),
+            (1, Guarded("Pinging Slack", self.connection.ping)),
             (1, Guarded("Expiry", lambda: sweep(context))),
             (10, Guarded("Watching the clock", lambda: watch_clock(context))),
             (1, Guarded("Comparing Redis with the database", self.consumer.reconciler.step)),
@@ -171,31 +171,31 @@ class Service:
             signing_in.join(0.1)
         if self.fatal:
             raise self.fatal
-        if not (self.link.has_signed_in or signing_in.is_alive()):
+        if not (self.connection.has_signed_in or signing_in.is_alive()):
             self._jobs.append(Job(3, "Connecting to Slack", Guarded("Connecting to Slack", self._connect)))
             self._jobs[-1].start()
 
     def _send(self) -> bool:
         self.context.database.give_way()
         # Buttons are no use until their clicks can arrive.
-        return self.link.is_up and self.courier.step()
+        return self.connection.is_up and self.courier.step()
 
     def _open_digests(self) -> None:
         if self.consumer.caught_up.is_set() or time.monotonic() - self._started > _BACKLOG_SECONDS:
             open_due_digests(self.context)
 
     def _keep_up(self) -> None:
-        if not self.link.is_stopping:
-            self.link.report_changes()
+        if not self.connection.is_stopping:
+            self.connection.report_changes()
         self.courier.renew_leases()
         if self._embedded:
             self._embedded.ensure_running()
 
     def _connect(self) -> None:
-        if self.link.has_signed_in:
+        if self.connection.has_signed_in:
             return
         try:
-            self.link.connect()
+            self.connection.connect()
         except SetupError as error:
             self.fatal = error
         keep_time(self.context)
@@ -203,7 +203,7 @@ class Service:
     def _stop(self) -> None:
         """Clicks end first, so that the loops are still there to pass on the last of them."""
         draining = [lambda: self.servers[http].drain(_CLICK_SECONDS)] if (http := self._http) else []
-        at_most(_CLICK_SECONDS, self.link.drain, *draining)
+        at_most(_CLICK_SECONDS, self.connection.drain, *draining)
         for job in self._jobs:
             job.stop()
         for worker in self.workers:
@@ -213,5 +213,5 @@ class Service:
         at_most(
             _SLACK_SECONDS,
             lambda: self.courier.finish(_SLACK_SECONDS),
-            lambda: self.bot.errands.finish(_SLACK_SECONDS),
+            lambda: self.bot.background.finish(_SLACK_SECONDS),
         )

@@ -9,8 +9,8 @@ import sqlalchemy as sa
 
 from asklater.domain.config import Config
 from asklater.domain.times import Clock, utc_now
-from asklater.service.heartbeat import Heartbeat
-from asklater.service.open_clicks import OpenClicks
+from asklater.service.review.heartbeat import Heartbeat
+from asklater.service.review.open_clicks import OpenClicks
 from asklater.storage import configs
 from asklater.storage.database import Database
 

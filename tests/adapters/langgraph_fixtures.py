@@ -6,7 +6,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from asklater import Client
 from asklater.domain.rules import Decision
 from asklater.domain.status import Source
-from asklater.service.resolving import resolve
+from asklater.service.review.resolution import resolve
 from asklater.storage import records
 from tests.adapters.langgraph_kit import sent
 from tests.support.backend import REVIEWER, Backend

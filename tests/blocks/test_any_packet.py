@@ -22,7 +22,7 @@ from asklater.domain.status import Outcome, Source
 from asklater.domain.text import visible
 from asklater.sandbox import controls, problems, text_of, view_problems
 from asklater.sandbox.reading import nodes
-from asklater.service.digesting import REPORT_LINES
+from asklater.service.notify.digest_slots import REPORT_LINES
 from tests.blocks.hostile import CONFIG, NOW, REVIEWERS, TAINT, packets, record_of, texts
 from tests.support.packets import packet
 

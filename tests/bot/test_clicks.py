@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 import sqlalchemy as sa
 
-from asklater.bot.groups import refresh_groups
+from asklater.bot.members import refresh_groups
 from asklater.sandbox import NoAck, controls, text_of
 from tests.support.office import CHANNEL, REVIEWER, SECOND, STRANGER
 from tests.support.packets import packet
@@ -62,7 +62,7 @@ def test_of_two_clicks_at_once_one_wins_and_the_other_is_told_who_chose_what(off
 def test_a_late_click_loses_although_no_sweep_has_run(office, card):
     office.now += timedelta(days=2)
     office.slack.click(REVIEWER, card, controls(card)[1])
-    office.service.bot.errands.finish(10)
+    office.service.bot.background.finish(10)
 
     assert (office.status()["source"], office.status()["option_key"]) == ("timeout", "a")
     assert "The deadline had passed" in office.told()

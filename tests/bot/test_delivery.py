@@ -5,10 +5,10 @@ from datetime import timedelta
 
 import pytest
 
-from asklater.bot import delivery
+from asklater.bot.delivery import slack_sender
 from asklater.sandbox import text_of
-from asklater.service import outbox
-from asklater.service.digesting import open_due_digests
+from asklater.service.notify import slack_messages
+from asklater.service.notify.digest_slots import open_due_digests
 from tests.support.office import CHANNEL, REVIEWER, SECURITY
 from tests.support.packets import packet
 from tests.support.waiting import eventually
@@ -28,7 +28,7 @@ def office(closed_office):
 
 
 def send_one(office):
-    delivery.deliver(office.context, office.service.bot.client, outbox.claim_next(office.context))
+    slack_sender.deliver(office.context, office.service.bot.client, slack_messages.claim_next(office.context))
 
 
 def assert_posted_once_in_order(office):
@@ -68,7 +68,7 @@ def test_a_crash_at_any_step_of_posting_is_made_good(office, monkeypatch, step):
         raise SystemExit
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(outbox, step, die)
+        patch.setattr(slack_messages, step, die)
         send_one(office)
     office.restart()
     assert_posted_once_in_order(office)
@@ -207,7 +207,7 @@ def test_a_post_in_doubt_follows_its_route_to_a_new_channel(office):
 
 
 def test_nothing_is_posted_while_clicks_cannot_arrive(office):
-    assert office.service.link.is_up
+    assert office.service.connection.is_up
     office.slack.drop_sockets(warn=False)
-    eventually(lambda: not office.service.link.is_up)
+    eventually(lambda: not office.service.connection.is_up)
     assert not office.service._send()

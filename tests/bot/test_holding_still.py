@@ -5,11 +5,11 @@ from datetime import timedelta
 
 import pytest
 
-from asklater.bot import errands
-from asklater.bot.delivery import deliver
-from asklater.bot.home import refresh_homes
+from asklater.bot import background_calls
+from asklater.bot.delivery.home import refresh_homes
+from asklater.bot.delivery.slack_sender import deliver
 from asklater.sandbox import controls, text_of
-from asklater.service import outbox
+from asklater.service.notify import slack_messages
 from tests.desk.kit import fill_in
 from tests.support.office import REVIEWER, SECOND
 from tests.support.packets import packet
@@ -46,9 +46,9 @@ def tap(office, view, position):
     options = [each for each in controls(surface) if each["action_id"].startswith("choose")]
     office.slack.click(REVIEWER, surface, options[position])
     office.now += timedelta(seconds=0.4)
-    bot.errands.join(10)
+    bot.background.join(10)
     refresh_homes(office.context, bot.client)
-    while claim := outbox.claim_next(office.context):
+    while claim := slack_messages.claim_next(office.context):
         deliver(office.context, bot.client, claim)
 
 
@@ -62,7 +62,7 @@ def questions(surface):
 
 @pytest.mark.parametrize("name", ["thread", "queue", "home"])
 def test_a_double_tap_decides_one_card_and_a_quick_run_decides_each(office, monkeypatch, name):
-    monkeypatch.setattr(errands, "STILLNESS", timedelta(hours=1))  # its timers take real time
+    monkeypatch.setattr(background_calls, "STILLNESS", timedelta(hours=1))  # its timers take real time
     view = open_view(office, name)
     before = questions(view())
     tap(office, view, 0)

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from asklater.sandbox import NoAck
-from asklater.service.heartbeat import NoOutages
+from asklater.service.review.heartbeat import NoOutages
 from tests.runtime.test_http import replica
 from tests.support.packets import packet
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from asklater.bot.link import SocketLink
+from asklater.bot.connection import SocketConnection
 from asklater.runtime import doctor_socket
 from asklater.runtime.doctor_slack import check_slack
 from asklater.storage import uptimes
@@ -20,7 +20,7 @@ def warnings(office):
 @pytest.mark.parametrize(("replicas", "warned"), [(2, False), (1, True)])
 def test_a_socket_that_is_no_replicas_is_warned_of(office, caplog, monkeypatch, replicas, warned):
     monkeypatch.setattr(doctor_socket, "utc_now", lambda: office.now)
-    second = SocketLink(office.service.bot, office.slack.app_token)
+    second = SocketConnection(office.service.bot, office.slack.app_token)
     try:
         second.connect()
         eventually(lambda: second._token_watch._unchecked)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from asklater.bot.groups import refresh_members
+from asklater.bot.members import refresh_members
 from asklater.sandbox import text_of
 from asklater.storage import records
 from tests.desk.kit import calling, fill_in, pick

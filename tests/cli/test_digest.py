@@ -3,8 +3,8 @@ from datetime import timedelta
 
 import pytest
 
-from asklater.service import outbox
-from asklater.service.digesting import open_due_digests
+from asklater.service.notify import slack_messages
+from asklater.service.notify.digest_slots import open_due_digests
 from tests.cli.kit import data, lines, run, service
 from tests.support.packets import packet
 from tests.support.waiting import eventually
@@ -23,7 +23,7 @@ def digest_while(context, deliver):
 
     def claim():
         open_due_digests(context)
-        return outbox.claim_next(context)
+        return slack_messages.claim_next(context)
 
     with ThreadPoolExecutor(1) as pool:
         delivery = pool.submit(lambda: deliver(eventually(claim)))
@@ -33,7 +33,9 @@ def digest_while(context, deliver):
 
 
 def test_it_says_what_each_route_posted(context):
-    result = digest_while(context, lambda claim: outbox.record_sent(context, claim, "C0REVIEW", "1.1", []))
+    result = digest_while(
+        context, lambda claim: slack_messages.record_sent(context, claim, "C0REVIEW", "1.1", [])
+    )
     assert result.exit_code == 0
     assert result.stdout.splitlines() == [
         "keys (C0KEYS): nothing to post.",
@@ -43,7 +45,9 @@ def test_it_says_what_each_route_posted(context):
 
 def test_it_says_why_slack_refused(context):
     def refuse(claim):
-        outbox.record_failure(context, claim, "not_in_channel", timedelta(minutes=1), may_have_arrived=False)
+        slack_messages.record_failure(
+            context, claim, "not_in_channel", timedelta(minutes=1), may_have_arrived=False
+        )
 
     result = digest_while(context, refuse)
     assert result.exit_code == 1

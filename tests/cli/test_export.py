@@ -8,8 +8,8 @@ from contextlib import closing
 import pytest
 
 from asklater.domain.answers import Edit, Person
-from asklater.service import exporting
-from asklater.service.deciding import decide
+from asklater.service.reporting.export import decisions
+from asklater.service.review.decisions import decide
 from asklater.storage import export
 from tests.cli.kit import run
 from tests.service.rig import Rig, action
@@ -112,7 +112,7 @@ def test_no_cell_is_a_formula_and_mistakes_spoil_no_file(start, sqlite_url, tmp_
 def test_a_slow_reader_holds_nothing_up_and_may_walk_away(start, sqlite_url):
     with start(sqlite_url) as rig:
         rig.send_all([packet(f"p-{n}") for n in range(200)])
-        stream = exporting.decisions(rig.context, None, None)
+        stream = decisions(rig.context, None, None)
         next(stream)
         rig.send(packet("late"))
         assert rig.database.engine.pool.checkedout() == 0

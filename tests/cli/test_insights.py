@@ -7,7 +7,7 @@ import pytest
 
 from asklater.domain.answers import Person, Ref
 from asklater.domain.times import utc_now
-from asklater.service import learning
+from asklater.service.reporting import learning
 from tests.cli.kit import data, run
 from tests.insights.test_figures import live_a_sprint
 from tests.service.rig import Rig

@@ -10,11 +10,11 @@ from asklater.domain.answers import Edit, Person, Reject
 from asklater.domain.inquiry import inquiry_about
 from asklater.domain.packet import Packet
 from asklater.domain.validation import parse
-from asklater.service import learning
-from asklater.service.admission import Admission
-from asklater.service.deciding import decide
-from asklater.service.expiry import sweep
-from asklater.service.replaying import replay
+from asklater.service.intake.admission import Admission
+from asklater.service.reporting import learning
+from asklater.service.reporting.replay import replay
+from asklater.service.review.decisions import decide
+from asklater.service.review.expiry import sweep
 from asklater.storage import export, history, tables
 from asklater.storage.database import Database
 from benchmarks import filling

@@ -2,7 +2,7 @@
 
 import pytest
 
-from asklater.bot.pagerduty import send_alerts
+from asklater.bot.delivery.pagerduty import send_alerts
 from asklater.domain.errors import SetupError
 from asklater.sandbox import text_of
 from tests.support.office import CHANNEL, REVIEWER, SECURITY, THIRD

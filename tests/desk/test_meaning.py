@@ -4,7 +4,7 @@ import pytest
 
 from asklater.domain.answers import Person, Ref
 from asklater.sandbox import text_of
-from asklater.service import deciding, editing
+from asklater.service.review import decisions, edits
 from tests.desk.kit import calling, fill_in, inputs, modal_text, pick
 from tests.insights.test_learning import answer_often
 from tests.support.office import REVIEWER, SECOND
@@ -24,9 +24,9 @@ def test_only_a_text_that_the_schema_makes_optional_can_be_emptied(office, schem
     office.push(calling(DELETE, tool="delete", schema=schema))
     pick(office, "Edit…")
     assert [name for name, block in inputs(office).items() if block["optional"]] == optional
-    ref = Ref.of(deciding.look(office.context, "p-1", Person(REVIEWER)).record)
+    ref = Ref.of(decisions.look(office.context, "p-1", Person(REVIEWER)).record)
     for blank in ("", " \n"):
-        result = editing.approve_edited(office.context, ref, Person(REVIEWER), {1: blank}, [])
+        result = edits.approve_edited(office.context, ref, Person(REVIEWER), {1: blank}, [])
         assert list(map(str, result.conflicts)) == ["where: is required, so it can't be emptied"]
     assert office.status()["status"] == "pending"
 
@@ -47,10 +47,10 @@ def test_a_rejection_covers_the_same_call_that_is_already_waiting(closed_office,
     office = closed_office.open(**REVERSIBLE)
     office.push(*(calling({"on": name != "other"}, name, "flip") for name in ("p-1", "twin", "other")))
     refs = [
-        Ref.of(deciding.look(office.context, each, Person(REVIEWER)).record) for each in ("twin", "other")
+        Ref.of(decisions.look(office.context, each, Person(REVIEWER)).record) for each in ("twin", "other")
     ]
     reject(office, why=why)
-    deciding.accept_routine(office.context, refs, Person(REVIEWER))
+    decisions.accept_routine(office.context, refs, Person(REVIEWER))
     assert (office.status("twin")["outcome"], office.status("other")["approved"]) == (twin, True)
 
 

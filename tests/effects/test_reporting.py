@@ -2,7 +2,7 @@
 
 import pytest
 
-from asklater.service.resuming import redeliver
+from asklater.service.effects.resumes import redeliver
 from tests.effects.conftest import payment
 
 

@@ -14,13 +14,13 @@ from ruamel.yaml import YAML
 from slack_bolt import BoltRequest
 
 from asklater.bot.app import build_app
-from asklater.bot.groups import missing_from
+from asklater.bot.members import missing_from
 from asklater.bot.slack import FAULTS, web_client
 from asklater.domain.config import Config
 from asklater.runtime.embedded import HOST, free_port
 from asklater.runtime.service import Service
 from asklater.sandbox import controls
-from asklater.service.digesting import request_digest
+from asklater.service.notify.digest_slots import request_digest
 from tests.support.packets import packet
 from tests.support.waiting import eventually
 

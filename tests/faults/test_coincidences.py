@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
 
-from asklater.bot.delivery import deliver
-from asklater.service import outbox
-from asklater.service.digesting import open_due_digests
+from asklater.bot.delivery.slack_sender import deliver
+from asklater.service.notify import slack_messages
+from asklater.service.notify.digest_slots import open_due_digests
 from tests.support.office import CHANNEL
 from tests.support.packets import packet
 
@@ -14,7 +14,7 @@ URGENT = {"urgent": True, "urgent_reason": "On fire"}
 
 
 def send_one(office):
-    deliver(office.context, office.service.bot.client, outbox.claim_next(office.context))
+    deliver(office.context, office.service.bot.client, slack_messages.claim_next(office.context))
 
 
 @contextmanager

@@ -3,7 +3,7 @@ import pytest
 from asklater import Parked, branch
 from asklater.domain.rules import Decision
 from asklater.domain.status import Outcome, Source
-from asklater.service.resolving import resolve
+from asklater.service.review.resolution import resolve
 from asklater.storage import records
 from tests.support.backend import REVIEWER
 

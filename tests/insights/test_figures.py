@@ -9,7 +9,8 @@ from asklater.domain.answers import Edit, Person, Ref, Reject
 from asklater.domain.config import Sprints
 from asklater.insights.figures import figures
 from asklater.insights.reading import reading
-from asklater.service import deciding, desk, learning, measuring
+from asklater.service.reporting import learning, metrics
+from asklater.service.review import decisions, handover
 from tests.service.rig import action
 from tests.support.packets import packet
 
@@ -44,15 +45,15 @@ def live_a_sprint(rig):
     answers = [
         lambda: rig.click("agreed"),
         lambda: rig.click("overridden", 1),
-        lambda: deciding.accept_routine(rig.context, [Ref.of(rig.record("bulk"))], U1),
-        lambda: deciding.decide(rig.context, "edited", U1, Edit({"to": "z"})),
+        lambda: decisions.accept_routine(rig.context, [Ref.of(rig.record("bulk"))], U1),
+        lambda: decisions.decide(rig.context, "edited", U1, Edit({"to": "z"})),
         lambda: rig.click("approved"),
-        lambda: deciding.decide(rig.context, "rejected", U1, Reject("other")),
+        lambda: decisions.decide(rig.context, "rejected", U1, Reject("other")),
     ]
     for answer in answers:
         rig.jump("PT100S")
         answer()
-    desk.flag_other_tab(rig.context, Ref.of(rig.record("overridden")), U1)
+    handover.flag_other_tab(rig.context, Ref.of(rig.record("overridden")), U1)
     learning.grade(rig.context, Ref.of(rig.record("styled")), U1, "right")
     learning.grade(rig.context, Ref.of(rig.record("over")), U1, "wrong")
     for name, last in (("edited", ["fail"]), ("approved", ["unclear", "unknown"])):
@@ -70,7 +71,7 @@ def live_a_sprint(rig):
 
 def test_every_figure(each_database):
     live_a_sprint(each_database)
-    [summary] = measuring.summaries(each_database.context)
+    [summary] = metrics.summaries(each_database.context)
     assert asdict(summary.figures) == {
         "sprint": "2026-12-28",
         "packets": 13,
@@ -106,7 +107,7 @@ def test_every_figure(each_database):
         "graded": 2,
         "graded_wrong_rate": 1 / 2,
     }
-    by_agent = measuring.breakdown(each_database.context, "2026-12-28", "agent")
+    by_agent = metrics.breakdown(each_database.context, "2026-12-28", "agent")
     assert {name: (each.escalations, each.override_rate) for name, each in by_agent.items()} == {
         "coder": (9, 2 / 5),
         "planner": (1, 1),
@@ -124,7 +125,7 @@ def test_the_views_agree_for_a_finished_sprint(each_database):
     """
     with rig.database.read() as db:
         assert tuple(db.execute(sa.text(query)).one()) == (10, 6, 3, 4)
-    sprint = measuring.summaries(rig.context)[0].figures
+    sprint = metrics.summaries(rig.context)[0].figures
     assert (sprint.escalations, sprint.answered, sprint.overrides, sprint.timeout_rate) == (10, 6, 3, 4 / 10)
 
 
@@ -139,7 +140,7 @@ def test_a_task_and_its_packets_count_in_the_sprint_that_either_names(rig):
     rig.jump("P14D")
     rig.send(packet("late", task_id="A"))
     rig.send_all([{"task_id": name, "status": "completed"} for name in "AD"], "task")
-    found = [each.figures for each in measuring.summaries(rig.context)]
+    found = [each.figures for each in metrics.summaries(rig.context)]
     assert {each.sprint: (each.escalations, each.completed_tasks) for each in found} == {
         "7": (2, 1),
         "Beta": (1, 1),

@@ -11,7 +11,8 @@ from asklater.domain.config import Policy
 from asklater.domain.history import Evidence, StandingAnswer
 from asklater.insights.suggestions import WINDOW, findings, lower_bound
 from asklater.sandbox import text_of
-from asklater.service import deciding, learning, measuring
+from asklater.service.reporting import learning, metrics
+from asklater.service.review import decisions
 from tests.support.office import REVIEWER, SECOND, STRANGER
 from tests.support.packets import packet
 
@@ -27,11 +28,11 @@ def answer_often(office, option=1, days=3, reviewers=(REVIEWER, SECOND), each=2,
     for _ in range(days):
         office.now += timedelta(days=1)
         for person in map(Person, reviewers * each):
-            record = deciding.look(office.context, ask(office, **changes)["id"], person).record
+            record = decisions.look(office.context, ask(office, **changes)["id"], person).record
             if bulk:
-                deciding.accept_routine(office.context, [Ref.of(record)], person)
+                decisions.accept_routine(office.context, [Ref.of(record)], person)
             else:
-                deciding.decide(office.context, record.id, person, Choose(option))
+                decisions.decide(office.context, record.id, person, Choose(option))
 
 
 def advice(office):
@@ -89,7 +90,7 @@ def test_any_past_decision_can_be_graded(office):
     office.click("1 ·", surface=office.command("show p-1"))
     office.press("Right", office.command("show p-1"))
     assert "✓ Right" in office.told()
-    assert measuring.summaries(office.context)[0].figures.graded == 1
+    assert metrics.summaries(office.context)[0].figures.graded == 1
 
 
 @pytest.mark.parametrize(
@@ -134,7 +135,7 @@ def test_stats_and_one_post_at_the_sprints_end(office):
 
     office.now += timedelta(days=7)
     for _ in range(2):
-        measuring.close_sprint(office.context)
+        metrics.close_sprint(office.context)
         office.settle()
     [post] = office.slack.messages()
     assert "/escalations stats 2026-02-23" in text_of(post)

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from asklater.cli.demo.simulation import Simulation
-from asklater.service import learning, measuring
+from asklater.service.reporting import learning, metrics
 from asklater.storage.database import Database
 
 
@@ -13,7 +13,7 @@ from asklater.storage.database import Database
 def simulate(sqlite_url):
     def simulate(**options):
         simulation = Simulation(database, **options).run()
-        sprints = [each.figures for each in measuring.summaries(simulation.context)]
+        sprints = [each.figures for each in metrics.summaries(simulation.context)]
         assert [each.completed_tasks for each in sprints] == [30] * 6
         return simulation, sprints
 

@@ -8,8 +8,10 @@ from asklater.blocks.frame import Frame
 from asklater.blocks.whole import whole_packet
 from asklater.domain.answers import Edit, Person, Ref, Reject, Verdict
 from asklater.domain.rules import params_fingerprint
-from asklater.service import deciding, learning, pruning
-from asklater.service.digesting import owed
+from asklater.service.admin import pruning
+from asklater.service.notify.digest_slots import owed
+from asklater.service.reporting import learning
+from asklater.service.review import decisions
 from asklater.storage import standing, tables
 from tests.cli.kit import data, run
 from tests.operations.kit import email, leave_unclear, step
@@ -28,8 +30,8 @@ def a_past_week(rig):
     rig.send({"id": "broken", "resume": "SECRET"})
     rig.tick("PT1H")
     rig.deliver()
-    deciding.decide(rig.context, "paid", Person("U1"), Edit({"to": "SECRET-4"}, ()))
-    deciding.decide(rig.context, "refused", Person("U1"), Reject("wrong_target", "SECRET"))
+    decisions.decide(rig.context, "paid", Person("U1"), Edit({"to": "SECRET-4"}, ()))
+    decisions.decide(rig.context, "refused", Person("U1"), Reject("wrong_target", "SECRET"))
     rig.click("unused")
     rig.click("urgent", option=1)
     step(rig, "paid", "claim")
@@ -87,7 +89,7 @@ def test_the_text_goes_and_every_figure_stays(start, database_url, tmp_path, mon
     frame = Frame(rig.context.config, rig.now)
     assert "Edited and approved" in str(card(rig.record("paid"), frame))
     assert "[pruned]" in str(whole_packet(rig.record("paid"), frame))
-    assert deciding.look(rig.context, button, Person("U1")).verdict is Verdict.ALREADY_DECIDED
+    assert decisions.look(rig.context, button, Person("U1")).verdict is Verdict.ALREADY_DECIDED
     with rig.database.read() as db:
         assert owed(db, rig.context.config, rig.now) == []
 

@@ -6,7 +6,7 @@ import pytest
 import redis
 
 from asklater import Client, Unreachable, Worker
-from asklater.service.resuming import redeliver
+from asklater.service.effects.resumes import redeliver
 from tests.security.kit import refusals, rules_of, signed_in
 from tests.service.rig import action
 from tests.support.packets import packet

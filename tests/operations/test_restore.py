@@ -15,7 +15,7 @@ from asklater.cli.app import COMMANDS
 from asklater.runtime.preflight import open_database
 from asklater.runtime.settings import Settings
 from asklater.sandbox import Sandbox
-from asklater.service.expiry import sweep
+from asklater.service.review.expiry import sweep
 from asklater.storage import records
 from asklater.storage.migrations import VERSION_TABLE
 from tests.cli.kit import run

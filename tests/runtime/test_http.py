@@ -21,9 +21,9 @@ from asklater.runtime.service import Service
 from asklater.runtime.web import MAX_BODY_BYTES, allow_many_connections
 from asklater.sandbox import NoAck, controls, text_of
 from asklater.sandbox.signed_requests import signed_headers
-from asklater.service import deciding
-from asklater.service.expiry import keep_time
-from asklater.service.heartbeat import Heartbeat
+from asklater.service.review import decisions
+from asklater.service.review.expiry import keep_time
+from asklater.service.review.heartbeat import Heartbeat
 from asklater.storage.database import Database
 from asklater.storage.tables import seen_requests
 from tests.desk.kit import calling, fill_in, pick
@@ -62,7 +62,7 @@ def replica(office, loops=False):
             service.start()
         else:
             server.thread.start()
-            service.link.connect()
+            service.connection.connect()
         yield server.address.port
 
 
@@ -80,9 +80,9 @@ def test_clicks_forms_commands_and_home_work_without_a_socket(closed_office):
         card, (first, *_) = office.card()
         slack.ack_timeout, together = 30, threading.Barrier(50)
         with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor(50) as pool:
-            decide = deciding.decide
+            decide = decisions.decide
             # Nobody gets through until all fifty are being handled.
-            patch.setattr(deciding, "decide", lambda *args: (together.wait(20), decide(*args))[1])
+            patch.setattr(decisions, "decide", lambda *args: (together.wait(20), decide(*args))[1])
             list(pool.map(lambda _: slack.click(REVIEWER, card, first), range(50)))
         assert not together.broken
         assert (office.status()["option_key"], slack.connections) == ("a", 0)
@@ -133,7 +133,7 @@ def test_readiness_and_metrics_name_what_is_wrong(redis_server, sqlite_url, monk
             assert readiness() == (503, ["slack"])
             with pytest.raises(NoAck, match="503"):
                 office.slack.command(REVIEWER)
-            office.service.link.connect()
+            office.service.connection.connect()
             assert readiness() == (200, [])
 
             office.push(packet())
@@ -253,18 +253,18 @@ def test_a_failing_loop_is_a_metric_and_a_dead_one_fails_liveness(closed_office)
 
 @pytest.mark.parametrize("mode", ["socket", "http"])
 def test_a_stop_finishes_the_click_in_flight_and_tells_the_agent(closed_office, monkeypatch, mode):
-    office, slack, arrived, decide = closed_office, closed_office.slack, threading.Event(), deciding.decide
+    office, slack, arrived, decide = closed_office, closed_office.slack, threading.Event(), decisions.decide
 
     def decide_once_stopping(*args):
         arrived.set()
-        eventually(lambda: office.service.link.is_stopping)
+        eventually(lambda: office.service.connection.is_stopping)
         return decide(*args)
 
     with replica(office):
         office.push(packet())
         [card] = office.digest()
     slack.ack_timeout = 20
-    monkeypatch.setattr(deciding, "decide", decide_once_stopping)
+    monkeypatch.setattr(decisions, "decide", decide_once_stopping)
     with ThreadPoolExecutor(1) as pool:
         socket_mode = Service(office.settings, CONFIG, lambda: office.now)
         with replica(office, loops=True) if mode == "http" else socket_mode:

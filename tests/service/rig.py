@@ -8,14 +8,14 @@ import sqlalchemy as sa
 from asklater.domain.answers import Choose, Person
 from asklater.domain.config import Config
 from asklater.domain.times import parse_duration
+from asklater.service.admin.startup import adopt_config
 from asklater.service.context import Context
-from asklater.service.deciding import decide
-from asklater.service.digesting import open_due_digests
-from asklater.service.expiry import sweep
-from asklater.service.heartbeat import NoOutages
-from asklater.service.resolving import mark_shown
-from asklater.service.startup import adopt_config
-from asklater.service.transport import Consumer, Publisher
+from asklater.service.intake.redis_inbox import Consumer, Publisher
+from asklater.service.notify.digest_slots import open_due_digests
+from asklater.service.review.decisions import decide
+from asklater.service.review.expiry import sweep
+from asklater.service.review.heartbeat import NoOutages
+from asklater.service.review.resolution import mark_shown
 from asklater.storage import audit, messages, records, tables
 from asklater.storage.database import Database
 from asklater.storage.migrations import migrate

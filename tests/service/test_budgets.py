@@ -4,7 +4,7 @@ from threading import Barrier
 
 import pytest
 
-from asklater.service.intake import take_in
+from asklater.service.intake.batches import take_in
 from asklater.wire.queue import Entry
 from tests.service.rig import pick
 from tests.support.packets import packet

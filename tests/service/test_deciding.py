@@ -5,7 +5,7 @@ from threading import Barrier
 import pytest
 
 from asklater.domain.answers import Choose, Person, Ref, Reject, Result, Verdict
-from asklater.service.deciding import decide, look
+from asklater.service.review.decisions import decide, look
 from asklater.storage import facts
 from tests.service.rig import action, pick
 from tests.support.packets import packet

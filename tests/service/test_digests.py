@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from asklater.service.digesting import open_due_digests, request_digest
-from asklater.service.outbox import claim_next
+from asklater.service.notify.digest_slots import open_due_digests, request_digest
+from asklater.service.notify.slack_messages import claim_next
 from asklater.storage import digests, tables
 from tests.service.rig import MONDAY
 from tests.support.packets import packet

@@ -5,9 +5,9 @@ from datetime import timedelta
 import pytest
 import sqlalchemy as sa
 
-from asklater.service import intake
-from asklater.service.outbox import take_turn
-from asklater.service.transport import trim_decisions
+from asklater.service.intake import batches
+from asklater.service.intake.redis_inbox import trim_decisions
+from asklater.service.notify.slack_messages import take_turn
 from asklater.wire.queue import BATCH
 from tests.service.rig import pick
 from tests.support.packets import packet
@@ -43,12 +43,12 @@ def test_a_failed_commit_in_a_backlog_gives_no_entry_the_receipt_of_another(each
 
 
 def test_an_entry_that_breaks_the_parser_deep_in_a_backlog_fails_alone(rig, monkeypatch):
-    def parse(model, raw, name, usual=intake.parse):
+    def parse(model, raw, name, usual=batches.parse):
         if b"unforeseen" in raw:
             raise MemoryError
         return usual(model, raw, name)
 
-    monkeypatch.setattr(intake, "parse", parse)
+    monkeypatch.setattr(batches, "parse", parse)
     batch = [packet(f"p-{n}", task_id=f"T-{n}") for n in range(4 * BATCH)]
     batch[3 * BATCH] = packet("unforeseen")
     states = [receipt["status"] for receipt in rig.send_all(batch)]

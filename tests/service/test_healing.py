@@ -7,11 +7,12 @@ from datetime import timedelta
 import pytest
 
 from asklater.domain.answers import Choose, Person, Verdict
-from asklater.service import exporting, outbox
-from asklater.service.clock_jumps import watch_clock
-from asklater.service.deciding import decide
-from asklater.service.expiry import keep_time
-from asklater.service.heartbeat import Heartbeat
+from asklater.service.admin.clock_jumps import watch_clock
+from asklater.service.notify import slack_messages
+from asklater.service.reporting import export
+from asklater.service.review.decisions import decide
+from asklater.service.review.expiry import keep_time
+from asklater.service.review.heartbeat import Heartbeat
 from asklater.storage import facts, tables
 from tests.service.rig import MONDAY, action, pick
 from tests.support.packets import packet
@@ -43,7 +44,7 @@ def test_an_unreadable_packet_fails_safe_and_is_reported_while_the_rest_go_on(ea
     assert rig.status("p-2")["outcome"] == "option"
     assert rig.posts()[-1].content["report"]["counts"] == {"unreadable": 1, "timeout": 1}
     assert "'p-1' can't be read" in caplog.text
-    assert [row["id"] for row in exporting.decisions(rig.context, None, None)] == ["p-1", "p-2"]
+    assert [row["id"] for row in export.decisions(rig.context, None, None)] == ["p-1", "p-2"]
 
 
 def test_no_button_or_earlier_approval_runs_an_unreadable_packet(office):
@@ -80,11 +81,11 @@ def test_digests_and_deadlines_go_on_after_the_clock_jumps_ahead_and_back(each_d
     keep_time(rig.context)
     rig.send(packet(timeout="P3D"))
     rig.tick("PT1S")
-    outbox.claim_next(rig.context)
+    slack_messages.claim_next(rig.context)
     rig.now = MONDAY + timedelta(minutes=5)
     rig.restart() if restart else watch_clock(rig.context)
 
-    assert outbox.claim_next(rig.context)
+    assert slack_messages.claim_next(rig.context)
     assert rig.status()["expires_at"] == "2027-01-07T08:05:00Z"
     with rig.database.read() as db:
         assert facts.get(db, facts.SPRINT) == rig.context.config.sprint_at(MONDAY)

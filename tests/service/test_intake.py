@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from asklater.service import admission
+from asklater.service.intake import admission
 from asklater.storage import tables
 from tests.service.rig import pick
 from tests.support.packets import packet

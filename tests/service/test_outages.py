@@ -5,7 +5,7 @@ import redis
 import sqlalchemy as sa
 
 from asklater.domain.answers import Verdict
-from asklater.service.intake import take_in
+from asklater.service.intake.batches import take_in
 from asklater.storage import tables
 from tests.service.rig import pick
 from tests.support.packets import packet

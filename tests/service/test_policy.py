@@ -6,8 +6,8 @@ import pytest
 
 from asklater.domain.answers import Person, Reject, Verdict
 from asklater.domain.rules import question_key
-from asklater.service.deciding import decide
-from asklater.service.startup import config_in_force
+from asklater.service.admin.startup import config_in_force
+from asklater.service.review.decisions import decide
 from asklater.storage import facts, tables
 from tests.service.rig import TOOLS, action, pick
 from tests.support.packets import packet

@@ -1,7 +1,8 @@
 import json
 
 from asklater.domain.answers import Choose, Edit, Person, Ref, Reject, WriteIn
-from asklater.service import deciding, learning
+from asklater.service.reporting import learning
+from asklater.service.review import decisions
 from asklater.storage import recent_answers
 from tests.service.rig import action
 from tests.support.packets import packet
@@ -12,7 +13,7 @@ REVIEWER = Person("U1")
 def answer(rig, name, given, **changes):
     rig.jump("PT1M")
     rig.send(packet(name, **{"task_id": name} | changes))
-    assert deciding.decide(rig.context, name, REVIEWER, given).took_effect
+    assert decisions.decide(rig.context, name, REVIEWER, given).took_effect
 
 
 def ids(rig, **query):
@@ -29,7 +30,7 @@ def test_overrides_lead_and_only_considered_answers_count(each_database):
     answer(rig, "wrong", Choose(1), category="data_model")
     learning.grade(rig.context, Ref.of(rig.record("wrong")), REVIEWER, "wrong")
     rig.send_all([packet("bulk"), packet("pending"), packet("automatic", category="naming_and_style")])
-    assert deciding.accept_routine(rig.context, [Ref.of(rig.record("bulk"))], REVIEWER)[0].took_effect
+    assert decisions.accept_routine(rig.context, [Ref.of(rig.record("bulk"))], REVIEWER)[0].took_effect
 
     assert ids(rig) == ["rejected", "other", "new", "old"]
     assert ids(rig, limit=1) == ["rejected"]

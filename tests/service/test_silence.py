@@ -6,11 +6,11 @@ import pytest
 import sqlalchemy as sa
 
 from asklater.domain.answers import Choose, Person, Ref, Verdict
-from asklater.service.deciding import decide
-from asklater.service.digesting import open_due_digests, request_digest
-from asklater.service.expiry import keep_time, sweep
-from asklater.service.heartbeat import Heartbeat
-from asklater.service.open_clicks import OpenClicks
+from asklater.service.notify.digest_slots import open_due_digests, request_digest
+from asklater.service.review.decisions import decide
+from asklater.service.review.expiry import keep_time, sweep
+from asklater.service.review.heartbeat import Heartbeat
+from asklater.service.review.open_clicks import OpenClicks
 from asklater.storage import doubts, messages, tables, uptimes
 from tests.service.rig import action, pick
 from tests.support.packets import packet

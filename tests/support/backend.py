@@ -8,13 +8,13 @@ from asklater.domain.answers import Choose, Person, Reject
 from asklater.domain.config import Config
 from asklater.domain.packet import option_number
 from asklater.domain.times import utc_now
-from asklater.service import deciding
+from asklater.service.admin.startup import adopt_config
 from asklater.service.context import Context
-from asklater.service.expiry import sweep
-from asklater.service.heartbeat import NoOutages
-from asklater.service.performing import sweep_leases
-from asklater.service.startup import adopt_config
-from asklater.service.transport import Consumer, Publisher
+from asklater.service.effects.steps import sweep_leases
+from asklater.service.intake.redis_inbox import Consumer, Publisher
+from asklater.service.review import decisions
+from asklater.service.review.expiry import sweep
+from asklater.service.review.heartbeat import NoOutages
 from asklater.storage.database import Database
 from asklater.storage.migrations import migrate
 from asklater.wire.keys import Keys
@@ -67,12 +67,12 @@ class Backend:
 
     def choose(self, packet_id, option_key, reviewer=REVIEWER):
         """Pick an option as a reviewer. This works while the backend is stopped, too."""
-        record = deciding.look(self.context, packet_id, Person(reviewer)).record
+        record = decisions.look(self.context, packet_id, Person(reviewer)).record
         answer = Choose(option_number(record.packet, option_key) - 1)
-        return deciding.decide(self.context, packet_id, Person(reviewer), answer)
+        return decisions.decide(self.context, packet_id, Person(reviewer), answer)
 
     def reject(self, packet_id, reason_class="other", note="", reviewer=REVIEWER):
-        return deciding.decide(self.context, packet_id, Person(reviewer), Reject(reason_class, note))
+        return decisions.decide(self.context, packet_id, Person(reviewer), Reject(reason_class, note))
 
     def _sweep(self):
         sweep(self.context)

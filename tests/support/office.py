@@ -10,18 +10,19 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import redis
 
-from asklater.bot.delivery import deliver
-from asklater.bot.home import refresh_homes
+from asklater.bot.delivery.home import refresh_homes
+from asklater.bot.delivery.slack_sender import deliver
 from asklater.domain.config import Config
 from asklater.runtime.service import Service
 from asklater.runtime.settings import Settings
 from asklater.sandbox import Sandbox, controls, text_of
-from asklater.service import homes, outbox
-from asklater.service.backup import call_backups
-from asklater.service.digesting import open_due_digests, request_digest
-from asklater.service.expiry import sweep
-from asklater.service.heartbeat import NoOutages
-from asklater.service.performing import sweep_leases
+from asklater.service.effects.steps import sweep_leases
+from asklater.service.notify import slack_messages
+from asklater.service.notify.backups import call_backups
+from asklater.service.notify.digest_slots import open_due_digests, request_digest
+from asklater.service.review import homes
+from asklater.service.review.expiry import sweep
+from asklater.service.review.heartbeat import NoOutages
 from asklater.storage import records, sending
 from asklater.storage.tables import messages
 
@@ -60,7 +61,7 @@ class Office:
         self.service = self._running.enter_context(Service(self.settings, config, lambda: self.now))
         self.context = self.service.context
         self.heartbeat, self.context.heartbeat = self.context.heartbeat, NoOutages()
-        self.service.link.connect()
+        self.service.connection.connect()
         self.slack.wait_for(lambda: self.slack.connections)
         return self
 
@@ -91,13 +92,13 @@ class Office:
 
     def step(self):
         """Do all that is due at this instant."""
-        self.service.bot.errands.finish(10)
+        self.service.bot.background.finish(10)
         sweep(self.context)
         sweep_leases(self.context)
         open_due_digests(self.context)
         call_backups(self.context)
         refresh_homes(self.context, self.service.bot.client)
-        while claim := outbox.claim_next(self.context):
+        while claim := slack_messages.claim_next(self.context):
             deliver(self.context, self.service.bot.client, claim)
 
     def settle(self):

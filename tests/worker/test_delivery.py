@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from asklater import Client, Parked, Unreachable, Worker
-from asklater.service.resuming import redeliver
+from asklater.service.effects.resumes import redeliver
 from asklater.storage import records
 from tests.support.backend import Backend
 from tests.support.packets import packet

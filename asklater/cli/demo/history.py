@@ -7,7 +7,7 @@ from asklater.cli.demo.simulation import SPRINTS, Simulation
 from asklater.cli.output import say, warn
 from asklater.cli.report import write_report
 from asklater.insights.reading import percent
-from asklater.service.measuring import summaries
+from asklater.service.reporting.metrics import summaries
 from asklater.storage.database import Database
 
 _NOTE = (

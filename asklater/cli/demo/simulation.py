@@ -13,15 +13,15 @@ from asklater.domain.config import Config
 from asklater.domain.record import Record
 from asklater.insights.suggestions import Advice
 from asklater.insights.wording import Suggestion
-from asklater.service import learning
+from asklater.service.admin.startup import adopt_config
 from asklater.service.context import Context
-from asklater.service.deciding import decide
-from asklater.service.digesting import open_due_digests
-from asklater.service.expiry import sweep
-from asklater.service.heartbeat import NoOutages
-from asklater.service.intake import take_in
-from asklater.service.resolving import mark_shown
-from asklater.service.startup import adopt_config
+from asklater.service.intake.batches import take_in
+from asklater.service.notify.digest_slots import open_due_digests
+from asklater.service.reporting import learning
+from asklater.service.review.decisions import decide
+from asklater.service.review.expiry import sweep
+from asklater.service.review.heartbeat import NoOutages
+from asklater.service.review.resolution import mark_shown
 from asklater.storage import messages, tables
 from asklater.storage.database import Database
 from asklater.storage.migrations import migrate

@@ -14,7 +14,7 @@ from asklater.runtime.config_file import load_config
 from asklater.runtime.service import Service
 from asklater.runtime.settings import Settings
 from asklater.sandbox import Sandbox
-from asklater.service.digesting import request_digest
+from asklater.service.notify.digest_slots import request_digest
 from asklater.storage import digests, records
 from asklater.wire.keys import DEFAULT_PREFIX
 

@@ -19,10 +19,10 @@ def report(
 ) -> None:
     """Write an HTML report with trend charts."""
     from asklater.cli.database import service_context
-    from asklater.service import measuring
+    from asklater.service.reporting import metrics
 
     with service_context() as context:
-        if not (names := measuring.sprint_names(context)):
+        if not (names := metrics.sprint_names(context)):
             raise refuse(NO_FIGURES)
         if sprint is not None and sprint not in names:
             raise refuse("No sprint has this name. `asklater metrics` lists them.")

@@ -5,17 +5,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from asklater.cli.report.charts import trend_charts
 from asklater.domain.text import visible
 from asklater.insights import wording
-from asklater.service import learning, measuring
 from asklater.service.context import Context
+from asklater.service.reporting import learning, metrics
 
 _MOST_SPRINTS = 12
 _MOST_ROWS = 15
 
 
 def render(context: Context, note: str, last_sprint: str | None) -> str:
-    names = measuring.sprint_names(context)
+    names = metrics.sprint_names(context)
     names = names[: names.index(last_sprint) + 1] if last_sprint else names
-    summaries = measuring.summaries(context, names[-_MOST_SPRINTS:])
+    summaries = metrics.summaries(context, names[-_MOST_SPRINTS:])
     templates = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -30,7 +30,7 @@ def render(context: Context, note: str, last_sprint: str | None) -> str:
         summaries=summaries,
         by_sprint=[(each.figures.sprint, each.figures) for each in summaries],
         charts=trend_charts([each.figures for each in summaries]) if summaries else [],
-        breakdowns=measuring.breakdowns(context, names[-1]) if names else {},
+        breakdowns=metrics.breakdowns(context, names[-1]) if names else {},
         most_rows=_MOST_ROWS,
         suggestions=learning.suggestions(context),
         needed=context.config.learning,

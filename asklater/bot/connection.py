@@ -1,0 +1,169 @@
+"""Signing in to Slack and, in Socket Mode, opening the socket."""
+
+import logging
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from slack_bolt.adapter.socket_mode import SocketModeHandler
+
+from asklater.bot.app import LISTENER_THREADS, build_app
+from asklater.bot.interaction import Bot
+from asklater.bot.members import refresh_channels, refresh_groups
+from asklater.bot.shared_token import SharedTokenWatch
+from asklater.bot.slack import BAD_TOKEN, FAULTS, Failure
+from asklater.domain.errors import SetupError
+
+log = logging.getLogger(__name__)
+
+_SILENCE_SECONDS = 2.5
+_APP_TOKEN_ADVICE = "Create an app-level token with connections:write on the app's Basic Information page."
+
+
+class Connection:
+    """The way that clicks arrive. Either way, Slack must first say which workspace the bot is in."""
+
+    def __init__(self, bot: Bot) -> None:
+        self._bot = bot
+        self.has_signed_in = self.is_stopping = self._was_up = False
+
+    @property
+    def is_up(self) -> bool:
+        """Whether clicks can arrive."""
+        return self.has_signed_in
+
+    def is_listening(self) -> bool:
+        """Whether a click would arrive at this moment."""
+        return self.is_up and not self.is_stopping
+
+    def report_changes(self) -> None:
+        if self.has_signed_in and self.is_up != self._was_up:
+            self._report()
+
+    def _report(self) -> None:
+        self._was_up = self.is_up
+        if self._was_up:
+            log.info("Connected to Slack.")
+        else:
+            log.warning(
+                "The socket to Slack is closed, so posts wait. If this lasts, allow outgoing WebSockets."
+            )
+
+    def connect(self) -> None:
+        """A refused token is the operator's to fix. An outage is only logged: call this again later."""
+        if self.has_signed_in:
+            return
+        try:
+            with _checking("SLACK_BOT_TOKEN"):
+                signed_in, people = self._bot.client.auth_test(), self._bot.people
+                people.team_id, people.enterprise_id = signed_in["team_id"], signed_in.get("enterprise_id")
+                refresh_groups(self._bot.context, self._bot.client)
+                refresh_channels(self._bot.context, self._bot.client)
+            if self.is_stopping:
+                return
+            self._open()
+        except FAULTS as error:
+            log.warning(
+                "Can't reach Slack yet: %s. Agents are served meanwhile.", Failure.of(error), exc_info=True
+            )
+            return
+        self.has_signed_in = True
+        self._report()
+
+    def ping(self) -> None:
+        pass
+
+    def _open(self) -> None:
+        pass
+
+    def drain(self) -> None:
+        """Take no more clicks. A link with threads of its own waits for those in flight."""
+        self.is_stopping = True
+
+    def close(self) -> None:
+        pass
+
+
+class SocketConnection(Connection):
+    """Once the socket has been open, the SDK keeps it so."""
+
+    def __init__(self, bot: Bot, app_token: str) -> None:
+        super().__init__(bot)
+        self._handler = SocketModeHandler(
+            build_app(bot), app_token, web_client=bot.client, concurrency=LISTENER_THREADS, ping_interval=5
+        )
+        self._socket = self._handler.client
+        self._socket.proxy = bot.client.proxy
+        # The SDK recurses once for each read, so with its 1 KB many clicks at once would overflow the stack.
+        self._socket.receive_buffer_size = 2**17
+        self._token_watch = SharedTokenWatch(bot.context)
+        self._socket.message_listeners.append(self._token_watch.hear)
+        self._pong: object = None
+        self._heard_at = 0.0
+
+    @property
+    def is_up(self) -> bool:
+        """A firewall can refuse the socket while the Web API works."""
+        return self.has_signed_in and self._socket.is_connected()
+
+    def is_listening(self) -> bool:
+        """A cut line looks open for twenty seconds to the SDK, so this goes by the answers to `ping`."""
+        session = self._socket.current_session
+        if session is None or not super().is_listening():
+            return False
+        if (pong := (session.session_id, session.last_ping_pong_time)) != self._pong:
+            self._pong, self._heard_at = pong, time.monotonic()
+        return time.monotonic() - self._heard_at < _SILENCE_SECONDS
+
+    def ping(self) -> None:
+        if session := self._socket.current_session:
+            with suppress(*FAULTS):
+                # In the SDK's own form, from which it reads the time back.
+                session.ping(f"{session.session_id}:{time.time()}")
+
+    def report_changes(self) -> None:
+        super().report_changes()
+        self._token_watch.check()
+
+    def _open(self) -> None:
+        self._token_watch.before_connecting()
+        with _checking("SLACK_APP_TOKEN", _APP_TOKEN_ADVICE):
+            self._socket.wss_uri = self._bot.client.apps_connections_open(app_token=self._socket.app_token)[
+                "url"
+            ]
+            self._socket.connect()
+
+    def drain(self) -> None:
+        super().drain()
+        self._stop_reading()
+        self._socket.message_processor.shutdown()  # type: ignore[no-untyped-call]
+        # The socket stays open for their acknowledgements, and no longer: Slack would go on using it.
+        self._socket.message_workers.shutdown()
+        self._socket.auto_reconnect_enabled = False
+        if (session := self._socket.current_session) and (wire := session.sock):
+            # The SDK's `disconnect` would wait three seconds for its reader. This wakes it, with an error.
+            session.on_error_listener = lambda _: None
+            with suppress(OSError):
+                wire.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self._stop_reading()
+        self._handler.close()  # type: ignore[no-untyped-call]
+
+    def _stop_reading(self) -> None:
+        self._socket.closed = True
+        # The SDK's reader would otherwise finish a one-second wait for a message.
+        self._socket.message_queue.put(None)
+
+
+@contextmanager
+def _checking(variable: str, advice: str = "") -> Iterator[None]:
+    try:
+        yield
+    except FAULTS as error:
+        failure = Failure.of(error)
+        if failure.code in (*BAD_TOKEN, "missing_scope"):
+            why = f"{failure.code}. {advice}" if advice else failure
+            raise SetupError(f"Slack refused {variable}: {why}") from None
+        raise

@@ -1,0 +1,1 @@
+"""Sending: the outbox's senders, App Home and private replies."""

@@ -1,0 +1,64 @@
+"""Publishing App Home."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+from slack_sdk import WebClient
+
+from asklater.blocks import replies
+from asklater.blocks.frame import Frame, Origin, Surface
+from asklater.blocks.home import home
+from asklater.blocks.kit import Json
+from asklater.bot.delivery.refusals import Draft
+from asklater.bot.shared_rates import at_most_every
+from asklater.bot.slack import FAULTS, Failure
+from asklater.domain.answers import Person
+from asklater.service.context import Context
+from asklater.service.review import homes, queues
+
+# This leaves most of Slack's hundred a minute for people's own clicks.
+_REFRESH_SECONDS = 1.5
+# So that a slow, older drawing doesn't land after a newer one.
+_one_at_a_time: dict[str, threading.Lock] = defaultdict(threading.Lock)
+
+
+def publish_home(
+    context: Context,
+    client: WebClient,
+    person: Person,
+    after: int,
+    above: Sequence[Json] = (),
+    in_use: bool = True,
+) -> None:
+    """Without `in_use` nobody may be looking, so its cards don't count as shown."""
+    with _one_at_a_time[person.id]:
+        page = queues.queue_of(context, person, after, replies.CARDS_A_PAGE)
+        frame = Frame(context.config, context.clock(), Origin(Surface.HOME, page.after if page else 0))
+        # An explanation's decided line may be among the recent ones too, and a block id can't repeat.
+        above = [{k: v for k, v in block.items() if k not in ("accessory", "block_id")} for block in above]
+        if page:
+            queue = replies.queue_page(page.records, page.total, frame, above, page.earlier)
+        else:
+            queue = replies.say(replies.NOT_A_REVIEWER)
+        view = home(queue.blocks, queues.recent_decisions(context, person), frame)
+        remember = partial(homes.remember, context, person.id, frame.origin.after, queue.shown, in_use=in_use)
+        draft = Draft(view["blocks"])
+        try:
+            draft.send(lambda blocks: client.views_publish(user_id=person.id, view=view | {"blocks": blocks}))
+        except FAULTS as error:
+            # A limited Home stays outdated. A refused one mustn't be tried for ever ahead of the others.
+            if not Failure.of(error).retry_after:
+                remember()
+            raise
+        remember()
+    if in_use:
+        queues.note_shown(context, draft.shown(queue.shown), context.clock())
+
+
+def refresh_homes(context: Context, client: WebClient) -> None:
+    for reviewer, after in list(homes.outdated(context, still=True).items())[:1]:
+        # Only the workspace's own members have its apps' Homes.
+        refresh = partial(publish_home, context, client, Person(reviewer), after, in_use=False)
+        at_most_every(_REFRESH_SECONDS, "views.publish", context, refresh)

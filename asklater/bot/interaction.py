@@ -1,0 +1,143 @@
+"""One thing that a person did in Slack, and the ways to answer it."""
+
+import json
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+
+from asklater.blocks.frame import Frame, Origin, Surface
+from asklater.blocks.kit import Json
+from asklater.blocks.posts import Drawing
+from asklater.blocks.replies import say
+from asklater.bot.background_calls import BackgroundCalls, Task
+from asklater.bot.delivery.home import publish_home
+from asklater.bot.delivery.private_replies import Place, PrivateReply
+from asklater.bot.delivery.refusals import Draft
+from asklater.bot.people import People
+from asklater.bot.slack import FAULTS, Failure, SlackClient
+from asklater.domain.answers import Person, Ref
+from asklater.service.context import Context
+from asklater.service.review import queues
+
+log = logging.getLogger(__name__)
+
+
+def refs_in(body: Json) -> list[Ref]:
+    """The packets that a click or a form is about. One button can accept several."""
+    action = (body.get("actions") or [{}])[0]
+    carried = json.loads((body.get("view") or {}).get("private_metadata") or "{}")
+    value = (action.get("selected_option") or action).get("value") or carried.get("ref", "")
+    return [ref for ref in map(Ref.read, value.split()) if ref.seq]
+
+
+class Bot:
+    def __init__(self, context: Context, client: SlackClient) -> None:
+        self.context, self.client = context, client
+        self.background, self.people = BackgroundCalls(), People(client)
+
+
+class Interaction:
+    def __init__(self, bot: Bot, body: Json) -> None:
+        self.bot, self.context, self.body = bot, bot.context, body
+        # A click names its user in full. A command or an event gives only the id.
+        user = body.get("user") or {
+            "id": body.get("user_id") or body["event"]["user"],
+            "team_id": body["team_id"],
+        }
+        self.user: str = user["id"]
+        self._team = user.get("team_id") or (body.get("team") or {}).get("id")
+        self.action: Json = (body.get("actions") or [{}])[0]
+        view = body.get("view") or {}
+        self.modal: Json | None = view if view.get("type") == "modal" else None
+        self.carried: Json = json.loads(view.get("private_metadata") or "{}")
+        self.place = Place.read(self.carried["place"]) if self.modal else self._place()
+
+    def _place(self) -> Place:
+        body = self.body
+        origin = Origin.read(self.action["block_id"]) if self.action else Origin(Surface.ONE)
+        thread_ts = (body.get("message") or body.get("container") or {}).get("thread_ts")
+        # Once it has replies, a thread's first message names itself as its thread.
+        in_thread = thread_ts != (body.get("message") or {}).get("ts")
+        channel = (body.get("channel") or {}).get("id") or body.get("channel_id")
+        url = body.get("response_url")
+        return Place(origin.surface, origin.after, channel, thread_ts if in_thread else None, url)
+
+    @cached_property
+    def person(self) -> Person:
+        return self.bot.people.acting(self.user, self._team)
+
+    @property
+    def ref(self) -> Ref:
+        """The packet that a button, a menu item or a form is about."""
+        return next(iter(refs_in(self.body)), Ref(0, ""))
+
+    @property
+    def clicked_at(self) -> datetime | None:
+        """By Slack's clock. A form doesn't say."""
+        return datetime.fromtimestamp(float(at), UTC) if (at := self.action.get("action_ts")) else None
+
+    @property
+    def inputs(self) -> dict[str, Json]:
+        """What a form holds, by block id."""
+        values = self.modal["state"]["values"] if self.modal else {}
+        return {block_id: held["value"] for block_id, held in values.items() if "value" in held}
+
+    @property
+    def argument(self) -> int:
+        return int(self.action["action_id"].split(":")[1])
+
+    def frame(self, origin: Origin | None = None) -> Frame:
+        return Frame(self.context.config, self.context.clock(), origin or self.place.origin)
+
+    def tell(self, drawing: Drawing) -> None:
+        """Say something that only this person sees. It follows the acknowledgement, which must stay small."""
+        if self.place.surface == Surface.HOME:
+            # Home has no channel to say it in.
+            self.redraw(lambda: self.show_home(self.place.after, drawing.blocks))
+        elif self.action:
+            # A new message can scroll the channel.
+            self.bot.background.run_when_still(lambda: self.reply(drawing))
+        else:
+            self.bot.background.run(lambda: self.reply(drawing))
+
+    def redraw(self, task: Task) -> None:
+        """For whatever changes the view that the person started from."""
+        place, container = self.place, self.body.get("container") or {}
+        view = "" if place.surface == Surface.HOME else container.get("message_ts") or place.response_url
+        self.bot.background.run_when_still(task, f"{self.user} {place.surface} {view}")
+
+    def reply(self, drawing: Drawing, *, replace: bool = False) -> None:
+        """At once. Its cards count as shown when Slack has taken them."""
+        shown = PrivateReply(self.bot.client, self.user, self.place, drawing, replace).send()
+        queues.note_shown(self.context, shown, self.context.clock())
+
+    def show_home(self, after: int, above: Sequence[Json] = ()) -> None:
+        publish_home(self.context, self.bot.client, self.person, after, above)
+
+    def with_memory(self, view: Json, **carried: Any) -> Json:
+        return view | {"private_metadata": json.dumps({"place": asdict(self.place), **carried})}
+
+    def show_modal(self, view: Json, **carried: Any) -> None:
+        """Open it, or put it in place of the one that the person is in."""
+        replaced = self.modal["id"] if self.modal else None
+        self.bot.background.run(lambda: self._show_modal(self.with_memory(view, **carried)), replaced)
+
+    def _show_modal(self, view: Json) -> None:
+        client, draft = self.bot.client, Draft(view["blocks"])
+        if modal := self.modal:
+            draft.send(
+                lambda blocks: client.views_update(view_id=modal["id"], view=view | {"blocks": blocks})
+            )
+            return
+        try:
+            trigger = self.body["trigger_id"]
+            draft.send(lambda blocks: client.views_open(trigger_id=trigger, view=view | {"blocks": blocks}))
+        except FAULTS as error:
+            # A trigger lasts three seconds, so only the person can try again.
+            failure = Failure.of(error)
+            log.warning("Slack didn't open a window for a reviewer: %s", failure, exc_info=True)
+            when = f" in {failure.retry_after} s" if failure.retry_after else ""
+            self.tell(say(f"Slack didn't open that window. Please try again{when}."))

@@ -1,0 +1,1 @@
+"""What the bot does with a click, a form or a command."""

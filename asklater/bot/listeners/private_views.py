@@ -1,0 +1,62 @@
+"""The views that one person asks for. They aren't in the outbox, so they are drawn again after each click."""
+
+from collections.abc import Sequence
+
+from asklater.blocks import replies
+from asklater.blocks.card import decided_line
+from asklater.blocks.frame import Origin, Surface, Turn
+from asklater.blocks.kit import Json
+from asklater.blocks.posts import Drawing
+from asklater.bot.interaction import Interaction
+from asklater.domain.answers import Result
+from asklater.service.review import queues
+
+
+def queue(interaction: Interaction, after: int, above: Sequence[Json] = ()) -> Drawing:
+    page = queues.queue_of(interaction.context, interaction.person, after, replies.CARDS_A_PAGE)
+    if page is None:
+        return replies.say(replies.NOT_A_REVIEWER)
+    frame = interaction.frame(Origin(Surface.QUEUE, page.after))
+    return replies.queue_page(page.records, page.total, frame, above, page.earlier)
+
+
+def turn(interaction: Interaction, direction: str, value: int) -> None:
+    backwards = direction in (Turn.BEFORE, Turn.BACK)
+    seq = _at_position(interaction, value + backwards) if direction in (Turn.ON, Turn.BACK) else value
+    _turn_to(interaction, _ahead_of_page_before(interaction, seq) if backwards else seq)
+
+
+def redraw(interaction: Interaction, result: Result) -> None:
+    """Bring the view that the person started from up to date."""
+    place, record = interaction.place, result.record
+    if record is None:
+        return
+    if place.surface == Surface.ONE:
+        interaction.redraw(
+            lambda: interaction.reply(replies.one_packet(record, interaction.frame()), replace=True)
+        )
+    elif place.surface == Surface.QUEUE:
+        # The decided card leaves the queue, so its line stays on top as a receipt.
+        receipt = [] if record.pending else decided_line(record, interaction.frame())
+        interaction.redraw(lambda: interaction.reply(queue(interaction, place.after, receipt), replace=True))
+    elif place.surface == Surface.HOME and (result.took_effect or interaction.modal):
+        interaction.redraw(lambda: interaction.show_home(place.after))
+
+
+def _turn_to(interaction: Interaction, after: int) -> None:
+    if interaction.place.surface == Surface.HOME:
+        interaction.show_home(after)
+    else:
+        interaction.reply(queue(interaction, after), replace=True)
+
+
+def _ahead_of_page_before(interaction: Interaction, seq: int) -> int:
+    """Long cards make short pages, so a fixed step back would skip some."""
+    earlier = queues.waiting_before(interaction.context, interaction.person, seq, replies.CARDS_A_PAGE + 1)
+    size = len(replies.fitting(earlier[: replies.CARDS_A_PAGE], interaction.frame()).shown)
+    return earlier[size].seq if earlier[size:] else 0
+
+
+def _at_position(interaction: Interaction, position: int) -> int:
+    page = queues.queue_of(interaction.context, interaction.person, 0, position)
+    return page.records[-1].seq if page and page.records else 0

@@ -1,0 +1,1 @@
+"""Start-up, the config and pruning."""

@@ -1,0 +1,82 @@
+"""Putting a config into force."""
+
+import logging
+
+import sqlalchemy as sa
+
+from asklater.domain.config import Config
+from asklater.domain.text import count
+from asklater.service.admin.clock_jumps import rewind
+from asklater.service.context import Context
+from asklater.service.notify import immediate_posts
+from asklater.service.review.resolution import RISK_COLUMNS
+from asklater.storage import configs, digests, facts, messages, records, sending
+from asklater.storage.database import Database
+from asklater.storage.tables import packets
+
+log = logging.getLogger(__name__)
+
+# Set from a change of config until every waiting packet is under it, so that a crash is made good.
+_REFILING = "refiling"
+
+
+def adopt_config(context: Context) -> None:
+    """Start the clock of each new route, and bring what is waiting under the config."""
+    config, now = context.config, context.clock()
+    with context.database.write() as db:
+        before, context.config_version = configs.version(db), configs.publish(db, config)
+        for route in config.all_routes.values():
+            if digests.latest(db, route.name) is None:
+                digests.add(db, route.name, digests.START, now, reported_up_to=0)
+            sending.move_unposted(db, route.name, route)
+        sending.retry_now(db)
+        if facts.get(db, facts.SPRINT) is None:
+            facts.put(db, facts.SPRINT, config.sprint_at(now))
+        rewind(db, config, now)
+        # An earlier release, which doesn't follow the config, may have filed packets where no digest looks.
+        if before != context.config_version or records.any_outside(db, config.all_routes):
+            facts.put(db, _REFILING, True)
+        must_refile = facts.get(db, _REFILING)
+    if must_refile:
+        _refile(context)
+    with context.database.read() as db:
+        _warn_of_unreachable_approvals(db, context.config)
+
+
+def config_in_force(database: Database) -> Config | None:
+    """The config that the service last started with, so that commands agree with it from any folder."""
+    with database.read() as db:
+        return configs.read(db)
+
+
+def _refile(context: Context) -> None:
+    seq = 0
+    while True:
+        with context.write() as db:
+            config, now = context.config, context.clock()
+            if not (batch := records.pending_after(db, seq, 500)):
+                facts.forget(db, _REFILING)
+                return
+            unseen = [r for r in batch if not (r.must_escalate or r.urgent or r.shown_at)]
+            for record in batch:
+                record.tighten(config)
+            records.save_pending(db, batch, *RISK_COLUMNS)
+            messages.refresh_copies(db, [record.seq for record in batch], now)
+            # Those that have just become must-escalate may now be owed a last call.
+            immediate_posts.post_early(db, config, unseen, now)
+            seq = batch[-1].seq
+
+
+def _warn_of_unreachable_approvals(db: sa.Connection, config: Config) -> None:
+    """A waiting packet keeps the approvals that it needed, though its route may since have lost reviewers."""
+    needs = (packets.c.route, packets.c.approvals)
+    several = sa.select(*needs, sa.func.count()).where(records.PENDING, packets.c.approvals > 1)
+    for name, approvals, waiting in db.execute(several.group_by(*needs)):
+        if not config.route(name).can_gather(approvals):
+            log.warning(
+                "On the route %a, %s %d approvals, which is more than it has reviewers. "
+                "Add reviewers, or they can only be refused or time out.",
+                name,
+                count(waiting, "waiting packet needs", "waiting packets need"),
+                approvals,
+            )

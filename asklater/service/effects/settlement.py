@@ -1,0 +1,43 @@
+"""A person's word on whether an action took place, where the ledger can't know."""
+
+from asklater.domain.answers import Person, Verdict
+from asklater.domain.effects import EffectState
+from asklater.service.context import Context
+from asklater.service.effects import ledgers
+from asklater.service.review.decisions import check
+from asklater.storage import audit, records
+
+# After a restore, an action that ran can read as merely approved.
+_OPEN = (EffectState.ESCALATED, EffectState.APPROVED)
+
+
+def settle(context: Context, packet_id: str, person: Person, ran: bool) -> str | None:
+    """Why nothing changed, if nothing did."""
+    now = context.clock()
+    with context.database.write() as db:
+        result = check(db, context.config, packet_id, person, now)
+        if result.verdict is Verdict.NOT_A_REVIEWER:
+            return f"{person.id} is not a reviewer of this packet's route."
+        if (record := result.record) is None:
+            return f"No packet has the id {packet_id!r}."
+        if record.about_seq is not None:
+            about = records.by_seq(db, [record.about_seq])[record.about_seq]
+            return f"This is the question about an action. The action's own id is {about.id!r}."
+        if not record.approved:
+            return "This packet has no approved action."
+        ledger = record.ledger
+        if ledger.state not in _OPEN:
+            return f"The action is {ledger.state}. Only one that is escalated or not begun can be settled."
+        # Its route may need several people to agree.
+        if any(each.pending for each in records.by_id(db, [ledger.question_id or ""]).values()):
+            return (
+                f"Reviewers are still being asked. Answer that first: `asklater show {ledger.question_id}`."
+            )
+        if ran:
+            ledger.rest(EffectState.COMMITTED)
+        else:
+            ledger.rest(EffectState.FAILED, "A reviewer found that it didn't take place.")
+        audit.append(db, [audit.about(record, now, "settled", person.id, detail={"ran": ran})])
+        ledger.is_awaited = True
+        ledgers.keep(db, record, ledger, person.id, now)
+        return None

@@ -1,0 +1,1 @@
+"""Admitting packets, and answering agents' other messages."""

@@ -1,0 +1,1 @@
+"""Metrics, learning, replay and export."""

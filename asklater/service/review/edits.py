@@ -1,0 +1,74 @@
+"""Approving an action with changes."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from asklater.domain.answers import Edit, Person, Ref, Result, Verdict, takes_edit
+from asklater.domain.config import Config
+from asklater.domain.editing import fields_of, new_secrets, read_typed
+from asklater.domain.limits import Conflict, beyond_limits, broken_constraint
+from asklater.domain.text import canonical
+from asklater.service.context import Context
+from asklater.service.review import decisions
+
+# Slack waits three seconds for the answer to a submission.
+_CHECK_SECONDS = 2.3
+_CHECKER = Path(__file__).with_name("schema_checker.py")
+_SLOW = Conflict(None, "Checking this against the agent's schema took too long. Try again, or reject it.")
+_BROKEN = Conflict(
+    None, "The agent's schema is broken or refers to another document, so no edit can be checked."
+)
+
+
+def approve_edited(
+    context: Context,
+    ref: Ref,
+    person: Person,
+    typed: Mapping[int, str],
+    steps: Sequence[int],
+    via: str = "slack",
+) -> Result:
+    """`typed` and `steps` go by position, among the parameters and the dependent steps."""
+    result = decisions.look(context, ref, person)
+    if result.verdict is not Verdict.ALLOWED or not (record := result.record):
+        return result
+    if not (takes_edit(record) and (action := record.packet.action)):
+        return Result(Verdict.UNKNOWN)
+    if ref != Ref.of(record):
+        return Result(Verdict.EDITED_SINCE, record)
+    fields = fields_of(record, context.config)
+    params, conflicts = read_typed(fields, {f.name: typed[n] for n, f in enumerate(fields) if n in typed})
+    conflicts += new_secrets(fields, params, record.tool, context.config)
+    conflicts += beyond_limits(context.config, record.tool, params)
+    if action.params_schema is not None and canonical(params) != canonical(record.params):
+        conflicts += _against_schema(action.params_schema, params, action.tool, context.config)
+    if conflicts:
+        return Result(Verdict.CONFLICT, record, tuple(conflicts))
+    redo = tuple(name for n, name in enumerate(record.packet.dependent_steps or []) if n in steps)
+    return decisions.decide(context, ref, person, Edit(params, redo), via)
+
+
+def _against_schema(
+    schema: dict[str, Any], params: dict[str, Any], tool: str, config: Config
+) -> list[Conflict]:
+    """In a process that can be killed: a pattern or a loop of references can take for ever."""
+    try:
+        checked = subprocess.run(
+            [sys.executable, "-P", _CHECKER],
+            input=canonical([schema, params]),
+            capture_output=True,
+            timeout=_CHECK_SECONDS,
+            check=True,
+        )
+    except subprocess.TimeoutExpired:
+        return [_SLOW]
+    except subprocess.CalledProcessError:
+        return [_BROKEN]
+    return [
+        broken_constraint(path, word, rule, "the agent's schema", tool=tool, config=config)
+        for path, word, rule in json.loads(checked.stdout)
+    ]

@@ -1,0 +1,93 @@
+"""Silence: packets that reach their deadline take their default, unless an answer may have been lost."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from asklater.domain.outages import DOUBT_RULES, LONGEST_AFTERMATH, Doubt
+from asklater.domain.record import Record
+from asklater.domain.rules import at_deadline
+from asklater.service.context import Context
+from asklater.service.review.resolution import resolve
+from asklater.storage import digests, doubts, records
+
+log = logging.getLogger(__name__)
+
+_BATCH = 256
+
+
+def keep_time(context: Context) -> None:
+    """Once a second: show that a click could be recorded now, and record those that couldn't be."""
+    try:
+        with context.write() as db:
+            context.heartbeat.beat(db, context.clock())
+            noted = context.clicks.note(db)
+    except Exception:
+        context.heartbeat.interrupt()
+        raise
+    context.clicks.forget(noted)
+
+
+def sweep(context: Context) -> None:
+    while not context.may_be_restored:
+        with context.database.read() as db:
+            if not records.any_overdue(db, context.clock()):
+                return
+        context.clicks.collect(context.database)
+        with context.write() as db:
+            now = context.clock()
+            overdue = records.overdue(db, context.heartbeat.known_until(db, now), _BATCH)
+            # A click that is waiting for its turn to write may have come in time.
+            clicked = context.clicks.packets_in_flight()
+            if not expire_overdue(db, context, [each for each in overdue if each.seq not in clicked], now):
+                return
+
+
+def expire_overdue(db: sa.Connection, context: Context, pending: Sequence[Record], now: datetime) -> bool:
+    """Resolve those that are past their deadline, and say whether any was.
+
+    Whatever touches a packet calls this first, so nothing depends on when the sweep runs.
+    """
+    overdue = [record for record in pending if record.expires_at <= now]
+    if not overdue:
+        return False
+    doubted = _doubts(db, context, overdue)
+    decided = []
+    for record in overdue:
+        record.tighten(context.config)
+        default = at_deadline(record.packet, record.risk, doubted[record.seq])
+        if record.unreadable:
+            log.error("The stored packet %a can't be read, so it ends as %s.", record.id, default.outcome)
+            default = replace(default, rule=DOUBT_RULES[Doubt.UNREADABLE])
+        decided.append((record, default))
+    resolve(db, context.config, decided, now)
+    return True
+
+
+def _doubts(db: sa.Connection, context: Context, overdue: Sequence[Record]) -> dict[int, Doubt | None]:
+    now, first_raised = context.clock(), min(record.raised_at for record in overdue)
+    context.clicks.note(db)
+    recorded = doubts.about(db, [record.id for record in overdue])
+    deleted = doubts.with_every_card_deleted(db, [record.seq for record in overdue])
+    routes = {record.route for record in overdue}
+    opened = {route: digests.opened_between(db, route, first_raised, now) for route in routes}
+    earliest = min(record.expires_at for record in overdue) - LONGEST_AFTERMATH
+    outages = context.heartbeat.outages(db, earliest, now)
+
+    def doubt(record: Record) -> Doubt | None:
+        posts_due = [record.due_at, *opened[record.route]]
+        was_due = any(at and record.raised_at <= at <= record.expires_at for at in posts_due)
+        if record.id in recorded:
+            return recorded[record.id]
+        if was_due and record.shown_at is None:
+            return Doubt.NEVER_SHOWN
+        if any(outage.casts_doubt_on(record.raised_at, record.expires_at) for outage in outages):
+            return Doubt.OUTAGE
+        if context.may_be_restored:
+            return Doubt.RESTORED
+        return Doubt.DELETED if record.seq in deleted else None
+
+    return {record.seq: doubt(record) for record in overdue}

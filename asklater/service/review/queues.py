@@ -1,0 +1,61 @@
+"""What a reviewer asks to see."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from asklater.domain.answers import Person
+from asklater.domain.record import Record
+from asklater.service.context import Context
+from asklater.service.review.resolution import mark_shown
+from asklater.service.review.reviewers import scope_of
+from asklater.storage import queue_pages, records
+from asklater.storage.records import Scope
+
+_RECENT = 5
+
+
+@dataclass(frozen=True)
+class QueuePage:
+    records: list[Record]
+    after: int  # the number of the packet before the page, or 0
+    earlier: int
+    total: int
+
+
+def reviewed_by(context: Context, person: Person) -> Scope:
+    with context.database.read() as db:
+        return scope_of(db, context.config, person)
+
+
+def queue_of(context: Context, person: Person, after: int, limit: int) -> QueuePage | None:
+    """None for someone who reviews nothing. A page past the end becomes the last one."""
+    if not (scope := reviewed_by(context, person)):
+        return None
+    with context.database.read() as db:
+        key = queue_pages.key_of(db, scope, after)
+        if not (found := queue_pages.after(db, scope, key, limit)) and key:
+            last = queue_pages.before(db, scope, None, limit + 1)
+            key = queue_pages.key_of(db, scope, last[limit].seq) if last[limit:] else None
+            found = last[:limit][::-1]
+        earlier = queue_pages.count_up_to(db, scope, key) if key else 0
+        return QueuePage(found, key.seq if key else 0, earlier, records.count_pending(db, scope))
+
+
+def waiting_before(context: Context, person: Person, seq: int, limit: int) -> list[Record]:
+    """The nearest first."""
+    with context.database.read() as db:
+        scope = scope_of(db, context.config, person)
+        return queue_pages.before(db, scope, queue_pages.key_of(db, scope, seq), limit)
+
+
+def recent_decisions(context: Context, person: Person) -> list[Record]:
+    with context.database.read() as db:
+        scope = scope_of(db, context.config, person)
+        return records.recently_decided(db, scope, _RECENT) if scope else []
+
+
+def note_shown(context: Context, drawn: Sequence[Record], at: datetime) -> None:
+    if any(record.pending and record.shown_at is None for record in drawn):
+        with context.database.write() as db:
+            mark_shown(db, drawn, at)
