@@ -33,11 +33,14 @@ from asklater.wire.queue import Queue
 try:
     from asklater.runtime.config_file import load_config
     from asklater.runtime.embedded import EmbeddedQueue, free_port
-    from asklater.scheduler.loops import Guarded, Loop
+    from asklater.scheduler.loops import Loop
     from asklater.service.admin.startup import adopt_config
     from asklater.service.context import Context
     from asklater.service.effects.steps import sweep_leases
-    from asklater.service.intake.redis_inbox import Consumer, Publisher
+    from asklater.service.intake.redis_inbox import Inbox
+    from asklater.service.notify.dispatcher import Dispatcher
+    from asklater.service.notify.redis_statuses import RedisSender
+    from asklater.service.notify.sender import Endpoints
     from asklater.service.review import decisions, edits
     from asklater.service.review.expiry import expire_overdue, sweep
     from asklater.service.review.heartbeat import NoOutages
@@ -57,8 +60,8 @@ __all__ = ["Reviewer", "asklater_config", "asklater_reviewer"]
 class Reviewer:
     """What `asklater_reviewer` gives. When a method returns, Redis already has the new status."""
 
-    def __init__(self, context: Context, publisher: Publisher, client: Client) -> None:
-        self._context, self._publisher, self._client = context, publisher, client
+    def __init__(self, context: Context, statuses: Dispatcher, client: Client) -> None:
+        self._context, self._statuses, self._client = context, statuses, client
 
     def pending(self) -> list[Packet]:
         """The packets that wait for a person, oldest first."""
@@ -123,19 +126,18 @@ class Reviewer:
     def expire(self, packet: Packet | str) -> Status:
         """Bring this packet's deadline forward to now, as if it was shown and nobody answered."""
         __tracebackhide__ = True
-        waiting, now = self._waiting(packet), self._context.clock()
-        with self._context.database.write() as db:
-            mark_shown(db, [waiting], now)
-            record = records.by_id(db, [waiting.id])[waiting.id]
+        waiting = self._waiting(packet)
+        with self._context.transaction() as tx:
+            [record] = tx.load(waiting.seq)
+            mark_shown(tx, [record])
             if record.pending:
-                record.expires_at = min(record.expires_at, now)
-                records.save_pending(db, [record], "expires_at")
-                expire_overdue(db, self._context, [record], now)
+                record.review.expires_at = min(record.review.expires_at, tx.now)
+                expire_overdue(tx, [record])
         return self._published(record)
 
     def _decide(self, record: Record, answer: Answer, first: int = 1) -> Status:
         __tracebackhide__ = True
-        for number in range(first, record.approvals + 1):
+        for number in range(first, record.risk.approvals + 1):
             result = decisions.decide(self._context, record.id, _reviewer(number), answer, "a test")
             if not _still_pending(record, result):
                 break
@@ -149,8 +151,8 @@ class Reviewer:
             record = records.by_id(db, [packet_id]).get(packet_id)
         if record and record.pending:
             return record
-        if record:
-            why = f"It is resolved as {record.outcome}, from {record.source}."
+        if record and record.decision:
+            why = f"It is resolved as {record.outcome}, from {record.decision.source}."
         elif status := self._client.status(packet_id):
             why = f"It is invalid: {'; '.join(map(str, status.errors))}."
         else:
@@ -162,8 +164,7 @@ class Reviewer:
         self._client.budget("-")
 
     def _published(self, record: Record) -> Status:
-        while self._publisher.step():
-            pass
+        self._statuses.drain()
         return self._client.wait(record.id, timeout=0)
 
 
@@ -212,20 +213,20 @@ def asklater_reviewer(
         context = Context(stack.enter_context(closing(Database(database_url))), config, heartbeat=NoOutages())
         migrate(context.database)
         adopt_config(context)
-        publisher = Publisher(context, queue)
-        consumer = Consumer(context, queue, publisher)
+        statuses = Dispatcher(context, RedisSender(Endpoints(queue)))
+        inbox = Inbox(context, queue, statuses)
 
         def serve() -> None:
-            consumer.step(wait_ms=20)
+            inbox.step(wait_ms=20)
             sweep(context)
             sweep_leases(context)
-            publisher.step()
+            statuses.step()
 
-        service = Loop(Guarded("The test's asklater service", serve), rest=0)
+        service = Loop("The test's asklater service", serve, rest=0)
         service.start()
         stack.callback(service.join)
         stack.callback(service.stop)
-        yield Reviewer(context, publisher, stack.enter_context(Client()))
+        yield Reviewer(context, statuses, stack.enter_context(Client()))
 
 
 def _open_to_anyone(given: Mapping[str, Any] | str | os.PathLike[str]) -> Config:

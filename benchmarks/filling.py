@@ -13,12 +13,13 @@ from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
-from asklater.domain.answers import Choose, Edit, Person, Reject, Verdict
+from asklater.domain.answers import Choose, Person, Reject, Verdict
 from asklater.domain.config import Config
+from asklater.domain.record import Edit
 from asklater.domain.times import utc_now
 from asklater.service.admin.startup import adopt_config
 from asklater.service.context import Context
-from asklater.service.intake.batches import take_in
+from asklater.service.intake.batches import Incoming, take_in
 from asklater.service.review.decisions import decide
 from asklater.service.review.expiry import sweep
 from asklater.service.review.heartbeat import NoOutages
@@ -26,7 +27,6 @@ from asklater.service.review.resolution import mark_shown
 from asklater.storage import audit, records, tables
 from asklater.storage.database import Database
 from asklater.storage.migrations import migrate
-from asklater.wire.queue import Entry
 from tests.support.packets import packet
 
 SPRINTS = 26
@@ -71,7 +71,7 @@ def fill(url, resolved, pending=0, now=None):
             sample.queue_up(min(pending, _LARGEST_SAMPLE))
             _multiply(database, "open", resolved, last_event, pending, 1)
         with database.write() as db:
-            for outbox in (tables.notices, tables.cards, tables.messages):
+            for outbox in (tables.outbox, tables.cards, tables.messages):
                 db.execute(outbox.delete())
             # Otherwise the next digest would report the whole year.
             db.execute(tables.digests.update().values(opened_at=now, reported_up_to=audit.last_seq(db)))
@@ -106,10 +106,10 @@ class _Sample:
             self._send("packet", asked)
             self._send("withdraw", [{"id": each["id"]} for each in asked if self._random.random() < 0.03])
             self.now += timedelta(hours=1)
-            with self.context.database.write() as db:
-                found = records.by_id(db, [each["id"] for each in asked]).values()
+            with self.context.transaction() as tx:
+                found = records.by_id(tx.db, [each["id"] for each in asked]).values()
                 waiting = sorted((record for record in found if record.pending), key=lambda r: r.seq)
-                mark_shown(db, waiting, self.now)
+                mark_shown(tx, waiting)
             for record in waiting:
                 self.now += timedelta(seconds=self._random.randrange(5, 120))
                 if self._random.random() < 0.88:
@@ -146,13 +146,12 @@ class _Sample:
         return made
 
     def _answer(self, record):
-        edit = Edit(record.params | {"amount": 50}, ()) if record.tool else Choose(1)
+        edit = Edit(record.params | {"amount": 50}, ()) if record.question.tool else Choose(1)
         answers = [Choose(0), Choose(1), Reject("wrong_target", "Not this one"), edit]
         return self._random.choices(answers, [75, 13, 6, 6])[0]
 
     def _send(self, field, messages):
-        entry_id = f"{int(self.now.timestamp() * 1000)}-0"
-        take_in(self.context, [Entry(entry_id, {field.encode(): json.dumps(m).encode()}) for m in messages])
+        take_in(self.context, [Incoming(field, json.dumps(each).encode()) for each in messages])
 
 
 def _multiply(database, prefix, after_packet, after_event, total, sprints):

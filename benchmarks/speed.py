@@ -97,6 +97,7 @@ def digest_seconds(url):
             draw_post(post, Frame(context.config, context.clock()), first_time=True)
             times.append(time.perf_counter() - started)
             with database.write() as db:
+                db.execute(tables.outbox.delete())
                 db.execute(tables.cards.delete())
                 db.execute(tables.messages.delete())
     return median(times)

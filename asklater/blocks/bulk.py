@@ -23,7 +23,7 @@ def bulk_button(shown: Sequence[Record], frame: Frame) -> list[Json]:
             if len(" ".join([*refs, str(Ref.of(record))])) > _LONGEST_VALUE:
                 break
             refs.append(str(Ref.of(record)))
-            choices.append(f"“{option_label(record.packet, record.recommended_key, _LABEL)}”")
+            choices.append(f"“{option_label(record.packet, record.question.recommended_key, _LABEL)}”")
     if len(refs) < 2:
         return []
     rest = f" and {len(choices) - _NAMED} more" if len(choices) > _NAMED else ""

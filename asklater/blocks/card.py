@@ -43,10 +43,14 @@ def _pending(record: Record, frame: Frame, body: Body) -> list[Json]:
 
 
 def tags(record: Record, *, routine: bool = False) -> Json:
-    flags = ["🚨 *Urgent*"] * record.urgent
-    flags.append("⚠️ *Can't be undone*" if record.irreversible else "Can be undone")
+    flags = ["🚨 *Urgent*"] * record.question.urgent
+    flags.append("⚠️ *Can't be undone*" if record.risk.irreversible else "Can be undone")
     flags += ["Routine"] * routine
-    facts = [record.raised_by, record.task_id, (record.category or "").replace("_", " ")]
+    facts = [
+        record.question.raised_by,
+        record.question.task_id,
+        (record.question.category or "").replace("_", " "),
+    ]
     known = " · ".join([*(one_line(fact, 60) for fact in facts if fact.strip()), one_line(record.id, 200)])
     return small_print(markup(" · ".join(flags)), plain(known))
 
@@ -54,19 +58,19 @@ def tags(record: Record, *, routine: bool = False) -> Json:
 def standing(record: Record, frame: Frame) -> list[Json]:
     """Where a pending packet stands: its approvals so far, and its deadline."""
     lines = []
-    if record.assignee:
-        lines.append(f"👉 Handed to {frame.names([record.assignee])}.")
-    if editor := record.detail("edited_by"):
+    if record.review.assignee:
+        lines.append(f"👉 Handed to {frame.names([record.review.assignee])}.")
+    if editor := record.review.edit.by:
         lines.append(f"✏️ Edited by {frame.names([editor])}, which reset earlier approvals.")
-    if record.approvals > 1:
+    if record.risk.approvals > 1:
         camps = defaultdict(list)
-        for voter, key in list((record.votes or {}).items())[:30]:
+        for voter, key in list((record.review.votes or {}).items())[:30]:
             camps[option_number(record.packet, key)].append(voter)
         votes = "; ".join(f"{frame.names(voters)} chose {number}" for number, voters in camps.items())
         state = f" So far {votes}." if camps else ""
         if len(camps) > 1:
             state = f" *They disagree:* {votes}. A choice can be changed."
-        lines.append(f"👥 Needs {record.approvals} people to choose the same option.{state}")
+        lines.append(f"👥 Needs {record.risk.approvals} people to choose the same option.{state}")
     return [markup(line) for line in [*lines, outcomes.on_silence(record, frame)]]
 
 

@@ -44,7 +44,7 @@ def option_buttons(record: Record, *, params_page: int | None = None) -> list[Js
             drawn.append(button(label, f"{Act.READ}:{params_page}:action", ref, style=style))
             continue
         check = None
-        if record.irreversible and choice.key != packet.safe_option_key:
+        if record.risk.irreversible and choice.key != packet.safe_option_key:
             summary = (
                 f"{index + 1} · {one_line(choice.description, 80)} — {one_line(choice.consequence, 120)}"
             )

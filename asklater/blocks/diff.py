@@ -22,19 +22,19 @@ _MOST_ON_A_CARD, _LEAST_ROOM = 5, 80
 
 def diff(record: Record, config: Config, room: int | None = None) -> list[Json]:
     """Every changed parameter. With `room`, they share about so many characters, and long values are cut."""
-    if record.pruned:
+    if record.question.pruned:
         return []
     changes = list(record.changes.items())
     shown = changes if room is None else changes[:_MOST_ON_A_CARD]
     share = room and max(room // max(len(shown), 1), _LEAST_ROOM)
     drawn = [
-        _change(name, [masked({name: value}, record.tool, config)[name] for value in values], share)
+        _change(name, [masked({name: value}, record.question.tool, config)[name] for value in values], share)
         for name, values in shown
     ]
     if rest := [name for name, _ in changes[len(shown) :]]:
         more = f"…and {count(len(rest), 'more change')}, in Read all: {one_line(', '.join(rest), 150)}"
         drawn.append(paragraph(span(more, "italic"), kind="quote"))
-    if steps := record.detail("invalidated_steps"):
+    if steps := record.review.edit.invalidated_steps:
         drawn.append(
             paragraph(span("To redo: ", "bold"), span(one_line(", ".join(steps), 200)), kind="quote")
         )

@@ -33,12 +33,14 @@ _WHY_FIXED = {
 
 def edit_form(record: Record, config: Config) -> Json:
     fields = fields_of(record, config)
-    warning = span(" This can't be undone." if record.irreversible else "", "bold")
-    tool = span(one_line(record.tool or "", 200) or "(blank)", "code")
+    warning = span(" This can't be undone." if record.risk.irreversible else "", "bold")
+    tool = span(one_line(record.question.tool or "", 200) or "(blank)", "code")
     blocks = rich_text([paragraph(span("Approving runs "), tool, span(" with these values."), warning)])
-    if record.approvals > 1:
+    if record.risk.approvals > 1:
         blocks.append(
-            small_print(markup(f"👥 It needs {record.approvals} people. An edit resets earlier approvals."))
+            small_print(
+                markup(f"👥 It needs {record.risk.approvals} people. An edit resets earlier approvals.")
+            )
         )
     for position, field in enumerate(fields):
         blocks += [_input(position, field)] if field.editable else _fixed(field)
@@ -84,7 +86,7 @@ def _fixed(field: Field) -> list[Json]:
 
 
 def _steps(record: Record) -> list[Json]:
-    names, marked = record.packet.dependent_steps or [], record.detail("invalidated_steps", [])
+    names, marked = record.packet.dependent_steps or [], record.review.edit.invalidated_steps
     options = [option(name, str(position)) for position, name in enumerate(names)]
     blocks = []
     for start in range(0, len(options), _CHECKBOXES):

@@ -35,11 +35,11 @@ def form(item: Item, title: str, submit: str, record: Record, blocks: list[Json]
 
 
 def reject_form(record: Record) -> Json:
-    again = {"description": plain("The agent may ask again")} if record.tool else {}
+    again = {"description": plain("The agent may ask again")} if record.question.tool else {}
     reasons = [
         option(words, key) | (again if key in OPEN_ENDED_REASONS else {}) for key, words in REASONS.items()
     ]
-    hint = _REPEATS if record.tool else ""
+    hint = _REPEATS if record.question.tool else ""
     blocks = [
         labelled(REASON, "Why?", {"type": "radio_buttons", "options": reasons}, hint=hint),
         labelled(NOTE, "What should the agent do instead?", _text_box(2000), optional=True),
@@ -48,7 +48,7 @@ def reject_form(record: Record) -> Json:
 
 
 def write_in_form(record: Record) -> Json:
-    hint = "The agent reads this. It approves no action." if record.tool else "The agent reads this."
+    hint = "The agent reads this. It approves no action." if record.question.tool else "The agent reads this."
     blocks = [labelled(NOTE, "Your answer", _text_box(3000), hint=hint)]
     return form(Item.WRITE_IN, "Another answer", "Send", record, blocks)
 

@@ -52,15 +52,17 @@ _EFFECTS: dict[str | None, str] = {
 
 def effect(record: Record) -> str | None:
     """What became of the action. It can hold an agent's text, so it is never markup."""
-    if (words := _EFFECTS.get(record.effect_state)) is None:
+    ledger = record.ledger
+    if (words := _EFFECTS.get(ledger.state)) is None:
         return None
-    reason = record.ledger.reason if record.effect_state in (EffectState.FAILED, EffectState.STALE) else None
+    reason = ledger.reason if ledger.state in (EffectState.FAILED, EffectState.STALE) else None
     return f"{words}. {one_line(reason, 120)}" if reason else words
 
 
 def remark(record: Record) -> str:
     """A rejection's reason and note, or a written answer. A reviewer typed it, so it is never markup."""
-    said = [REASONS.get(record.detail("reason_class")), one_line(record.detail("note", ""), 200)]
+    assert record.decision
+    said = [REASONS.get(record.decision.reason_class or ""), one_line(record.decision.note or "", 200)]
     return ": ".join(filter(None, said))
 
 
@@ -82,10 +84,11 @@ def option_label(packet: Packet, key: str, limit: int) -> str:
 
 def byline(record: Record, frame: Frame) -> str:
     """Who decided and when, as markup."""
-    edited = record.changes and record.approved
-    how = "Accepted in bulk" if record.bulk else "Edited and approved" if edited else "Decided"
-    who = _WITHOUT_A_PERSON.get(record.source) or f"{how} by {frame.names(record.decided_by or [])}"
-    return f"{who} · {local_time(record.decided_at or frame.now)}"
+    decision, edited = record.decision, record.changes and record.approved
+    assert decision
+    how = "Accepted in bulk" if decision.bulk else "Edited and approved" if edited else "Decided"
+    who = _WITHOUT_A_PERSON.get(decision.source) or f"{how} by {frame.names(decision.by)}"
+    return f"{who} · {local_time(decision.at)}"
 
 
 def on_silence(record: Record, frame: Frame) -> str:

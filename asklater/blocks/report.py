@@ -66,11 +66,12 @@ def _line(line: ReportLine) -> str:
         return f"📭 The agent couldn't resume after {packet_id}: {error} (retry with asklater redeliver)"
     if record and line.topic == Topic.INTERRUPTED:
         state = outcomes.effect(record) or "Waiting to run again"
-        return f"⚡ {one_line(record.tool or '', 40)} was interrupted ({one_line(record.id, 200)}). {state}"
+        tool = one_line(record.question.tool or "", 40)
+        return f"⚡ {tool} was interrupted ({one_line(record.id, 200)}). {state}"
     if record is None:
         said = {name: one_line(line.detail.get(name, ""), 80) for name in ("raised_by", "decision", "reason")}
         return f"📝 {said['decision']} — {said['reason']} ({one_line(said['raised_by'], 30)})"
     if record.outcome == Outcome.ABORT_BRANCH:
-        why += f"; follow up on {one_line(record.task_id, 60)}, {one_line(record.id, 200)}"
+        why += f"; follow up on {one_line(record.question.task_id, 60)}, {one_line(record.id, 200)}"
     question = one_line(record.packet.question, 70)
     return f"{outcomes.icon(record)} {one_line(outcomes.choice(record), 40)} — {question} ({why})"

@@ -23,7 +23,7 @@ _TOO_LONG = (
 def whole_packet(record: Record, frame: Frame, page: int = 0) -> Json:
     frame = replace(frame, origin=Origin(Surface.MODAL))
     body = Body(record, frame.config)
-    answer = [paragraph(span(visible(record.detail("note", ""))), kind="quote")]
+    answer = [paragraph(span(visible((record.decision and record.decision.note) or "")), kind="quote")]
     grounds = rich_text(body.grounds) + rich_text([*diff(record, frame.config), *answer])
     pages, action_pages = _pages(rich_text([*body.situation, *body.options, *body.action]) + grounds), 1
     if len(pages) > 1:

@@ -1,5 +1,6 @@
 """Signing in to Slack and, in Socket Mode, opening the socket."""
 
+import json
 import logging
 import socket
 import time
@@ -9,7 +10,7 @@ from contextlib import contextmanager, suppress
 from slack_bolt.adapter.socket_mode import SocketModeHandler
 
 from asklater.bot.app import LISTENER_THREADS, build_app
-from asklater.bot.interaction import Bot
+from asklater.bot.interaction import Bot, refs_in
 from asklater.bot.members import refresh_channels, refresh_groups
 from asklater.bot.shared_token import SharedTokenWatch
 from asklater.bot.slack import BAD_TOKEN, FAULTS, Failure
@@ -17,7 +18,7 @@ from asklater.domain.errors import SetupError
 
 log = logging.getLogger(__name__)
 
-_SILENCE_SECONDS = 2.5
+_PONG_SECONDS, _PONG_POLL_SECONDS = 1.5, 0.03
 _APP_TOKEN_ADVICE = "Create an app-level token with connections:write on the app's Basic Information page."
 
 
@@ -33,8 +34,10 @@ class Connection:
         """Whether clicks can arrive."""
         return self.has_signed_in
 
-    def is_listening(self) -> bool:
-        """Whether a click would arrive at this moment."""
+    def probe(self) -> bool:
+        """Whether every click made before this call has arrived."""
+        # After a freeze, those that queued up need a moment to be read.
+        time.sleep(_PONG_POLL_SECONDS)
         return self.is_up and not self.is_stopping
 
     def report_changes(self) -> None:
@@ -71,9 +74,6 @@ class Connection:
         self.has_signed_in = True
         self._report()
 
-    def ping(self) -> None:
-        pass
-
     def _open(self) -> None:
         pass
 
@@ -99,28 +99,28 @@ class SocketConnection(Connection):
         self._socket.receive_buffer_size = 2**17
         self._token_watch = SharedTokenWatch(bot.context)
         self._socket.message_listeners.append(self._token_watch.hear)
-        self._pong: object = None
-        self._heard_at = 0.0
 
     @property
     def is_up(self) -> bool:
         """A firewall can refuse the socket while the Web API works."""
         return self.has_signed_in and self._socket.is_connected()
 
-    def is_listening(self) -> bool:
-        """A cut line looks open for twenty seconds to the SDK, so this goes by the answers to `ping`."""
-        session = self._socket.current_session
-        if session is None or not super().is_listening():
+    def probe(self) -> bool:
+        """A cut line looks open to the SDK for twenty seconds. A pong comes after any earlier click."""
+        session, sent_at, give_up_at = (
+            self._socket.current_session,
+            time.time(),
+            time.monotonic() + _PONG_SECONDS,
+        )
+        if session is None:
             return False
-        if (pong := (session.session_id, session.last_ping_pong_time)) != self._pong:
-            self._pong, self._heard_at = pong, time.monotonic()
-        return time.monotonic() - self._heard_at < _SILENCE_SECONDS
-
-    def ping(self) -> None:
-        if session := self._socket.current_session:
-            with suppress(*FAULTS):
-                # In the SDK's own form, from which it reads the time back.
-                session.ping(f"{session.session_id}:{time.time()}")
+        with suppress(*FAULTS):
+            # In the SDK's own form, from which it reads the time back.
+            session.ping(f"{session.session_id}:{sent_at}")
+            while super().probe() and time.monotonic() < give_up_at:
+                if 0 <= (session.last_ping_pong_time or 0) - sent_at < _PONG_SECONDS:
+                    return True
+        return False
 
     def report_changes(self) -> None:
         super().report_changes()
@@ -146,6 +146,9 @@ class SocketConnection(Connection):
             session.on_error_listener = lambda _: None
             with suppress(OSError):
                 wire.shutdown(socket.SHUT_RDWR)
+        context = self._bot.context
+        for unread in filter(None, list(self._socket.message_queue.queue)):
+            context.clicks.lose(refs_in(json.loads(unread).get("payload") or {}), context.clock())
 
     def close(self) -> None:
         self._stop_reading()

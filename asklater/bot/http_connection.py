@@ -61,26 +61,24 @@ class HttpConnection(Connection):
             return PlainTextResponse(
                 "The signature is wrong, or its time is more than five minutes off.", 401
             )
+        request = BoltRequest(body=body.decode(), headers={"content-type": headers.get("content-type", "")})
+        context, refs = self._bot.context, refs_in(request.body)
         if self.is_stopping or not self.has_signed_in:
             # Before Slack has named the workspace, every reviewer would be turned away as an outsider.
+            context.clicks.lose(refs, context.clock())
             return PlainTextResponse("Not taking requests now.", 503)
-        context = self._bot.context
-        request = BoltRequest(body=body.decode(), headers={"content-type": headers.get("content-type", "")})
-        with context.database.person_waiting():
-            try:
-                with (
-                    context.clicks.handling(refs_in(request.body), context.clock()),
-                    context.database.write() as db,
+        signed_at = datetime.fromtimestamp(int(timestamp), UTC)
+        try:
+            with context.database.person_waiting(), context.clicks.handling(refs, context.clock()):
+                if not context.together(
+                    lambda tx: seen_requests.remember(tx.db, signature, signed_at, tx.now)
                 ):
-                    signed_at = datetime.fromtimestamp(int(timestamp), UTC)
-                    is_new = seen_requests.remember(db, signature, signed_at, context.clock())
-            except Exception as error:
-                log.error("A request from Slack was turned away: %s", cause_of(error))
-                return PlainTextResponse("The database is failing.", 503)
-            if not is_new:
-                # Not 200: if the first try died, a proxy's retry would acknowledge a click that was lost.
-                return PlainTextResponse("This request has been taken already.", 409)
-            answer = self._app.dispatch(request)
+                    # Not 200: if the first try died, a proxy's retry would acknowledge a click that was lost.
+                    return PlainTextResponse("This request has been taken already.", 409)
+                answer = self._app.dispatch(request)
+        except Exception as error:
+            log.error("A request from Slack was turned away: %s", cause_of(error))
+            return PlainTextResponse("The database is failing.", 503)
         return Response(answer.body, answer.status, media_type=answer.first_headers()["content-type"])
 
     def _is_signed(self, body: bytes, timestamp: str, signature: str) -> bool:

@@ -18,9 +18,10 @@ from asklater.bot.delivery.private_replies import Place, PrivateReply
 from asklater.bot.delivery.refusals import Draft
 from asklater.bot.people import People
 from asklater.bot.slack import FAULTS, Failure, SlackClient
-from asklater.domain.answers import Person, Ref
+from asklater.domain.answers import Answer, Person, Ref, Result
 from asklater.service.context import Context
-from asklater.service.review import queues
+from asklater.service.review import decisions, queues
+from asklater.storage.uptimes import LONGEST_PAUSE
 
 log = logging.getLogger(__name__)
 
@@ -75,9 +76,13 @@ class Interaction:
         return next(iter(refs_in(self.body)), Ref(0, ""))
 
     @property
-    def clicked_at(self) -> datetime | None:
-        """By Slack's clock. A form doesn't say."""
-        return datetime.fromtimestamp(float(at), UTC) if (at := self.action.get("action_ts")) else None
+    def made_at(self) -> datetime:
+        """A form doesn't say when it was sent. A longer delay than this would be an outage."""
+        stamp = self.action.get("action_ts")
+        return datetime.fromtimestamp(float(stamp), UTC) if stamp else self.context.clock() - LONGEST_PAUSE
+
+    def decide(self, answer: Answer) -> Result:
+        return decisions.decide(self.context, self.ref, self.person, answer, "slack", self.made_at)
 
     @property
     def inputs(self) -> dict[str, Json]:

@@ -7,14 +7,21 @@ from slack_sdk.errors import SlackApiError
 
 from asklater.bot.slack import Failure
 from asklater.service.context import Context
-from asklater.service.notify import slack_messages
+from asklater.storage import gates
 
 
 def at_most_every(seconds: float, name: str, context: Context, call: Callable[[], object]) -> None:
-    if slack_messages.take_turn(context, name, timedelta(seconds=seconds)):
-        try:
-            call()
-        except SlackApiError as error:
-            if (pause := Failure.of(error).retry_after) is None:
-                raise
-            slack_messages.put_off(context, name, timedelta(seconds=pause))
+    with context.database.read() as db:
+        if name in gates.closed(db, context.clock()):
+            return
+    with context.database.write() as db:
+        if name in gates.closed(db, now := context.clock()):
+            return
+        gates.close(db, name, now + timedelta(seconds=seconds))
+    try:
+        call()
+    except SlackApiError as error:
+        if (pause := Failure.of(error).retry_after) is None:
+            raise
+        with context.database.write() as db:
+            gates.close(db, name, context.clock() + timedelta(seconds=pause))

@@ -53,7 +53,7 @@ def list_packets(
             ["ID", "Task", "Agent", "Flags", "Expires" if pending else "Outcome", "Question"],
             (
                 [
-                    *(record.id, record.task_id, record.raised_by, _flags(record)),
+                    *(record.id, record.question.task_id, record.question.raised_by, _flags(record)),
                     card.time_left(record, now) if pending else _state(record),
                     record.packet.question,
                 ]
@@ -65,8 +65,10 @@ def list_packets(
 
 
 def _flags(record: Record) -> str:
-    risk = "irreversible" if record.irreversible else "must-escalate" if record.must_escalate else ""
-    return f"{'urgent' if record.urgent else ''} {risk}"
+    risk = (
+        "irreversible" if record.risk.irreversible else "must-escalate" if record.risk.must_escalate else ""
+    )
+    return f"{'urgent' if record.question.urgent else ''} {risk}"
 
 
 def _state(record: Record) -> str:
@@ -87,7 +89,7 @@ def show(packet_id: PacketId, as_json: AsJson = False) -> None:
             raise refuse(card.unknown(packet_id))
         events = audit.history(db, record.seq)
     for event in events:
-        event.detail = masked_detail(event.detail, record.tool, context.config)
+        event.detail = masked_detail(event.detail, record.question.tool, context.config)
     now = context.clock()
     if as_json:
         history = [

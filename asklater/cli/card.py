@@ -10,7 +10,7 @@ from asklater.domain.config import Config
 from asklater.domain.masking import masked
 from asklater.domain.outages import Doubt
 from asklater.domain.packet import Packet
-from asklater.domain.record import Record
+from asklater.domain.record import Record, RecordedDecision
 from asklater.domain.rules import at_deadline
 from asklater.domain.status import Outcome
 from asklater.domain.times import in_words, iso
@@ -25,25 +25,25 @@ _WITHOUT_AN_OPTION: dict[str, str] = {
 
 def as_data(record: Record, config: Config, now: datetime) -> dict[str, Any]:
     """The status that agents read, with the packet and how the service rates it."""
-    status, packet = record.status(config, now), json.loads(record.body)
+    status, packet = record.status(config, now), record.document
     # A schema can quote a secret too, as its default or its only value.
     for holder, name in product((status, packet.get("action") or {}), ("params", "params_schema")):
         if holder.get(name):
-            holder[name] = masked(holder[name], record.tool, config)
+            holder[name] = masked(holder[name], record.question.tool, config)
     # The agent's own state, which no reviewer sees.
     status.pop("resume", None)
     packet.pop("resume", None)
     return status | {
-        "route": record.route,
-        "irreversible": record.irreversible,
-        "must_escalate": record.must_escalate,
-        "approvals": record.approvals,
-        "votes": record.votes or {},
-        "rule": record.rule,
-        "effect": record.effect_state,
+        "route": record.risk.route,
+        "irreversible": record.risk.irreversible,
+        "must_escalate": record.risk.must_escalate,
+        "approvals": record.risk.approvals,
+        "votes": record.review.votes or {},
+        "rule": record.decision and record.decision.rule,
+        "effect": record.effect and record.effect.state,
         "resumed": record.resumed,
-        "raised_at": iso(record.raised_at),
-        "shown_at": iso(record.shown_at) if record.shown_at else None,
+        "raised_at": iso(record.question.raised_at),
+        "shown_at": iso(record.review.shown_at) if record.review.shown_at else None,
         "packet": packet,
     }
 
@@ -52,13 +52,13 @@ def fields(record: Record, config: Config, now: datetime) -> Iterator[Field]:
     packet, recommendation = record.packet, record.packet.recommendation
     yield "Packet", record.id
     yield "Question", packet.question
-    yield "Raised", f"{local(record.raised_at)} by {record.raised_by}"
-    yield "Task", record.task_id
-    yield "Run", record.run_id
-    yield "Category", record.category
-    yield "Route", record.route
-    yield "Handed to", record.assignee
-    yield "Urgent", packet.urgent_reason if record.urgent else None
+    yield "Raised", f"{local(record.question.raised_at)} by {record.question.raised_by}"
+    yield "Task", record.question.task_id
+    yield "Run", record.question.run_id
+    yield "Category", record.question.category
+    yield "Route", record.risk.route
+    yield "Handed to", record.review.assignee
+    yield "Urgent", packet.urgent_reason if record.question.urgent else None
     yield "Context", packet.context
     for number, option in enumerate(packet.options, 1):
         yield f"Option {number}", option_name(packet, option.key)
@@ -70,7 +70,7 @@ def fields(record: Record, config: Config, now: datetime) -> Iterator[Field]:
         yield "Safe option", option_name(packet, packet.safe_option_key)
     yield "Already tried", "\n".join(f"- {attempt}" for attempt in packet.already_tried)
     yield "Blast radius", packet.blast_radius
-    yield "Reversible", "No, this can't be undone" if record.irreversible else "Yes"
+    yield "Reversible", "No, this can't be undone" if record.risk.irreversible else "Yes"
     if packet.action:
         params = masked(record.params, packet.action.tool, config)
         yield "Action", packet.action.tool
@@ -78,39 +78,42 @@ def fields(record: Record, config: Config, now: datetime) -> Iterator[Field]:
         yield "  parameters", json.dumps(params, indent=2, ensure_ascii=False)
         for name, values in record.changes.items():
             old, new = (
-                json.dumps(masked({name: v}, record.tool, config)[name], ensure_ascii=False) for v in values
+                json.dumps(masked({name: v}, record.question.tool, config)[name], ensure_ascii=False)
+                for v in values
             )
             yield "  edited", f"{name}: {old} → {new}"
-        yield "  to redo", ", ".join(record.detail("invalidated_steps", []))
+        yield "  to redo", ", ".join(record.review.edit.invalidated_steps)
         yield "  needed by", ", ".join(packet.dependent_steps or [])
-    if record.approvals > 1:
-        votes = [f"{who} chose {option_name(packet, key)}" for who, key in (record.votes or {}).items()]
-        yield "Approvals", "\n".join([f"{record.approvals} reviewers must agree", *votes])
-    yield from _waiting(record, now) if record.pending else _settled(record)
+    if record.risk.approvals > 1:
+        votes = [
+            f"{who} chose {option_name(packet, key)}" for who, key in (record.review.votes or {}).items()
+        ]
+        yield "Approvals", "\n".join([f"{record.risk.approvals} reviewers must agree", *votes])
+    yield from _resolved(record, record.decision) if record.decision else _waiting(record, now)
 
 
 def _waiting(record: Record, now: datetime) -> Iterator[Field]:
     seen, unseen = (at_deadline(record.packet, record.risk, doubt) for doubt in (None, Doubt.NEVER_SHOWN))
-    deadline = f"{local(record.expires_at)} ({time_left(record, now)})"
-    if record.starts_when_shown and record.shown_at is None:
+    deadline = f"{local(record.review.expires_at)} ({time_left(record, now)})"
+    if record.review.starts_when_shown and record.review.shown_at is None:
         deadline += f", or {record.packet.timeout} after it is first shown if that is sooner"
     yield "Status", "pending"
     yield "Deadline", deadline
     yield "If nobody answers", _result(record.packet, seen.outcome, seen.option_key)
-    if record.shown_at is None and unseen.outcome != seen.outcome:
+    if record.review.shown_at is None and unseen.outcome != seen.outcome:
         yield "  if its post fails", _result(record.packet, unseen.outcome, unseen.option_key)
 
 
-def _settled(record: Record) -> Iterator[Field]:
+def _resolved(record: Record, decision: RecordedDecision) -> Iterator[Field]:
     yield "Status", "resolved"
     yield "Outcome", outcome(record)
-    yield "Decided", f"{local(record.decided_at or record.raised_at)} by {decider(record)}"
-    yield "Rule", record.rule
-    yield "Reason", record.detail("reason_class")
-    yield "Note", record.detail("note")
+    yield "Decided", f"{local(decision.at)} by {decider(record)}"
+    yield "Rule", decision.rule
+    yield "Reason", decision.reason_class
+    yield "Note", decision.note
     if record.packet.action:
         yield "Action approved", "Yes" if record.approved else "No"
-        yield "  effect", record.effect_state
+        yield "  effect", record.effect.state if record.effect else None
         yield "  because", record.ledger.reason
     yield "Resumed", record.resumed
     yield "Graded", record.grade
@@ -127,7 +130,7 @@ def _result(packet: Packet, kind: str, key: str | None) -> str:
 
 
 def decider(record: Record) -> str:
-    return ", ".join(record.decided_by or []) or str(record.source)
+    return ", ".join(record.decision.by) or record.decision.source if record.decision else "nobody"
 
 
 def option_name(packet: Packet, key: str) -> str:
@@ -136,7 +139,7 @@ def option_name(packet: Packet, key: str) -> str:
 
 
 def time_left(record: Record, now: datetime) -> str:
-    return f"in {in_words(record.expires_at - now)}" if record.expires_at > now else "overdue"
+    return f"in {in_words(record.review.expires_at - now)}" if record.review.expires_at > now else "overdue"
 
 
 def local(moment: datetime) -> str:

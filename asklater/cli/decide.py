@@ -121,7 +121,7 @@ def _is_another_number(packet: Packet, index: int) -> bool:
 def _confirm_choice(record: Record, index: int) -> None:
     if _is_another_number(record.packet, index):
         _confirm(f"That is option {index + 1}, chosen by its key and not by number.")
-    if record.irreversible and record.packet.options[index].key != record.packet.safe_option_key:
+    if record.risk.irreversible and record.packet.options[index].key != record.packet.safe_option_key:
         _confirm("This can't be undone.")
 
 
@@ -151,8 +151,8 @@ def _explain(result: Result, packet_id: str, reviewer: str) -> str:
         case Verdict.DECIDED:
             return f"Decided: {outcome}."
         case Verdict.COUNTED | Verdict.ALREADY_COUNTED:
-            votes = record.votes or {}
-            missing = record.approvals - list(votes.values()).count(votes[reviewer])
+            votes = record.review.votes or {}
+            missing = record.risk.approvals - list(votes.values()).count(votes[reviewer])
             counted = "is counted" if result.took_effect else "was already counted"
             return f"The choice of {reviewer} {counted}. {count(missing, 'more reviewer')} must agree."
         case Verdict.CONFLICT:
@@ -161,6 +161,6 @@ def _explain(result: Result, packet_id: str, reviewer: str) -> str:
             return "Someone has just edited the parameters, so nothing changed. Run this again to see them."
         case Verdict.TOO_LATE:
             applied = "Its default applies." if record.pending else f"The outcome: {outcome}."
-            return f"Too late: the deadline passed at {card.local(record.expires_at)}. {applied}"
+            return f"Too late: the deadline passed at {card.local(record.review.expires_at)}. {applied}"
         case _:
             return f"Already decided by {card.decider(record)}: {outcome}. A decision is final."

@@ -13,7 +13,7 @@ from asklater.domain.times import iso
 from asklater.insights.wording import NEXT_STEPS, Suggestion, answer_of, call_of, no_suggestions
 
 if TYPE_CHECKING:
-    from asklater.service.reporting.learning import Rule
+    from asklater.service.reporting.learning import WithExample
 
 
 def suggestions(as_json: AsJson = False) -> None:
@@ -40,7 +40,7 @@ def _suggestion_data(suggestion: Suggestion) -> dict[str, object]:
     return {
         "kind": suggestion.finding.advice,
         "title": suggestion.title,
-        "category": suggestion.example.category,
+        "category": suggestion.example.question.category,
         "example_id": suggestion.example.id,
         "call": suggestion.call or None,
         **asdict(suggestion.finding.support),
@@ -59,7 +59,7 @@ def rules(
     with service_context() as context:
         if revoke is not None and not learning.revoke(context, revoke, None):
             raise refuse(f"There is no active rule {revoke}. `asklater rules` lists them.")
-        found = [each for each in learning.rules(context) if revoke in (None, each.answer.seq)]
+        found = [each for each in learning.standing_answers(context) if revoke in (None, each.answer.seq)]
     now = context.clock()
     if as_json:
         print_json(
@@ -77,14 +77,14 @@ def rules(
         print_table(["Rule", "State", "Until", "Route", "Question", "Answer", "Call"], rows)
 
 
-def _row(rule: "Rule", now: datetime) -> list[str]:
+def _row(rule: "WithExample", now: datetime) -> list[str]:
     answer, example = rule.answer, rule.example
     until = card.local(answer.ended_at or answer.expires_at)
     said = (example.packet.question, answer_of(example))
     return [str(answer.seq), answer.state_at(now), until, answer.route, *said]
 
 
-def _rule_data(rule: "Rule", now: datetime) -> dict[str, object]:
+def _rule_data(rule: "WithExample", now: datetime) -> dict[str, object]:
     answer = rule.answer
     return {
         "rule": answer.seq,

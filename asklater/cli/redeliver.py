@@ -17,7 +17,7 @@ def redeliver(packet_id: PacketId) -> None:
         raise refuse(card.unknown(packet_id))
     if record.pending:
         raise refuse("This packet is still pending, so there is no decision to deliver.")
-    if record.pruned:
+    if record.question.pruned:
         raise refuse("This packet was pruned, so the `resume` that its branch needs is gone.")
     say(
         f"The service delivers it again, as revision {record.revision}. An action that ran doesn't run again."

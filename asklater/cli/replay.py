@@ -78,12 +78,14 @@ def _row(record: Record, fate: Automatic) -> list[str]:
 
 
 def _as_data(record: Record, fate: Automatic) -> dict[str, Any]:
-    person = {name: getattr(record, name) for name in ("outcome", "option_key", "approved", "decided_by")}
+    assert record.decision
+    person = {name: getattr(record, name) for name in ("outcome", "option_key", "approved")}
+    person["decided_by"] = list(record.decision.by)
     return {
         "id": record.id,
-        "task_id": record.task_id,
-        "category": record.category,
+        "task_id": record.question.task_id,
+        "category": record.question.category,
         "question": record.packet.question,
-        "person": person | {"edited": list(record.changes), "note": record.detail("note")},
+        "person": person | {"edited": list(record.changes), "note": record.decision.note},
         "policy": vars(fate),
     }

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import Enum, auto
-from typing import Any
 
 from asklater.domain.limits import Conflict
-from asklater.domain.record import Record
+from asklater.domain.record import Edit, Record
 
 # After these the agent may propose the same action again.
 OPEN_ENDED_REASONS = ("not_now", "needs_information")
@@ -42,7 +41,7 @@ class Ref:
 
     @classmethod
     def of(cls, record: Record) -> "Ref":
-        return cls(record.seq, record.fingerprint[:12], record.detail("edits", 0))
+        return cls(record.seq, record.question.fingerprint[:12], record.review.edit.number)
 
     @classmethod
     def read(cls, text: str) -> "Ref":
@@ -51,6 +50,9 @@ class Ref:
             return cls(int(seq[:18]), fingerprint, int(edits))
         except ValueError:
             return cls(0, "")
+
+    def names(self, record: Record) -> bool:
+        return (self.seq, self.fingerprint) == (record.seq, Ref.of(record).fingerprint)
 
     def __str__(self) -> str:
         return f"{self.seq}.{self.fingerprint}.{self.edits}"
@@ -72,14 +74,6 @@ class WriteIn:
     text: str
 
 
-@dataclass(frozen=True)
-class Edit:
-    """Approve the action with these parameters, which have been checked against the agent's schema."""
-
-    params: dict[str, Any]
-    invalidated_steps: tuple[str, ...] = ()
-
-
 Answer = Choose | Reject | WriteIn | Edit
 
 
@@ -90,16 +84,16 @@ def as_note(text: str) -> str:
 
 def takes_write_in(record: Record) -> bool:
     """One person's words mustn't stand in for a choice that needs several. An action is safe from them."""
-    return record.approvals == 1 or record.packet.action is not None
+    return record.risk.approvals == 1 or record.packet.action is not None
 
 
 def takes_edit(record: Record) -> bool:
-    return record.packet.action is not None and record.about_seq is None
+    return record.packet.action is not None and record.question.about_seq is None
 
 
 def is_routine(record: Record) -> bool:
-    needs_attention = record.irreversible or record.must_escalate or record.assignee
-    return record.pending and record.confidence == "high" and not needs_attention
+    needs_attention = record.risk.irreversible or record.risk.must_escalate or record.review.assignee
+    return record.pending and record.question.confidence == "high" and not needs_attention
 
 
 class Verdict(Enum):

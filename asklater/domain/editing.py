@@ -54,7 +54,7 @@ class Field:
 
 
 def fields_of(record: Record, config: Config) -> list[Field]:
-    shown = masked(record.params, record.tool, config)
+    shown = masked(record.params, record.question.tool, config)
     schema = (record.packet.action.params_schema if record.packet.action else None) or {}
     return [
         replace(_field(name, value, _rule_for(name, schema)), may_be_blank=_may_be_blank(name, value, schema))

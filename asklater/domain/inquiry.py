@@ -11,7 +11,7 @@ DONE, AGAIN, LEAVE = "it_ran", "run_again", "leave"
 
 def inquiry_about(record: Record, reason: str | None) -> Packet:
     """It carries the same action, so it takes the same route and shows the same parameters."""
-    original, tool = record.packet, one_line(record.tool or "", 100)
+    original, tool = record.packet, one_line(record.question.tool or "", 100)
     options = (
         (DONE, "It took place", "It is recorded as done, and the branch goes on"),
         (AGAIN, "It didn't: run it again", "If it did take place after all, it may happen twice"),
@@ -26,8 +26,8 @@ def inquiry_about(record: Record, reason: str | None) -> Packet:
         {
             # Random, so that no agent's packet can already have it.
             "id": f"unclear-{uuid.uuid4().hex[:12]}",
-            "task_id": record.task_id,
-            "raised_by": record.raised_by,
+            "task_id": record.question.task_id,
+            "raised_by": record.question.raised_by,
             "category": original.category,
             "sprint": original.sprint,
             "pipeline": original.pipeline,
@@ -48,6 +48,6 @@ def inquiry_about(record: Record, reason: str | None) -> Packet:
             "timeout": "P7D",
             "timeout_starts": "shown",
             "default_action": "abort_branch",
-            "action": {"tool": record.tool, "params": record.params, "option_key": AGAIN},
+            "action": {"tool": record.question.tool, "params": record.params, "option_key": AGAIN},
         }
     )

@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from asklater.domain.record import Record
+from asklater.domain.record import Pruned, Record
 from asklater.domain.rules import action_key, params_fingerprint, question_key
 
 GONE = "[pruned]"
@@ -12,23 +12,17 @@ _KEPT_FIELDS = {
     *("id", "task_id", "run_id", "raised_by", "category", "sprint", "pipeline", "plan_version"),
     *("reversible", "timeout", "timeout_starts", "default_action", "safe_option_key", "urgent"),
 }
-_KEPT_DETAILS = ("reason_class", "edits", "edited_by", "standing_answer")
 
 
-def without_text(record: Record) -> Record:
-    # Queries know a pruned packet by this first key.
+def remove_text(record: Record) -> None:
+    asked, edit = record.question, record.review.edit
     call = action_key(record.packet, None if record.approved else record.params)
-    details: dict[str, Any] = {"pruned": record.content_key, "action_key": call}
-    details |= {name: record.detail(name) for name in _KEPT_DETAILS if record.detail(name) is not None}
-    if record.detail("params") is not None:
-        details["params"] = _stand_in(record.params)
-    return replace(
-        record,
-        body=json.dumps(_skeleton(record), separators=(",", ":")),
-        details=details,
-        question_key=question_key(record.packet),
-        effect=record.effect and record.effect | {"result": None, "reason": None},
-    )
+    asked.pruned, asked.question_key = Pruned(record.content_key, call), question_key(record.packet)
+    asked.body = json.dumps(_skeleton(record), separators=(",", ":"))
+    params = None if edit.params is None else _stand_in(edit.params)
+    record.review.edit = replace(edit, params=params, invalidated_steps=())
+    record.decision = record.decision and replace(record.decision, note=None)
+    record.effect = record.effect and replace(record.effect, result=None, reason=None)
 
 
 def _skeleton(record: Record) -> dict[str, Any]:
@@ -37,8 +31,8 @@ def _skeleton(record: Record) -> dict[str, Any]:
         "question": GONE,
         "options": [{"key": each.key, "description": GONE, "consequence": GONE} for each in packet.options],
         "recommendation": {
-            "option_key": record.recommended_key,
-            "confidence": record.confidence,
+            "option_key": record.question.recommended_key,
+            "confidence": record.question.confidence,
             "reason": GONE,
         },
         "already_tried": [],

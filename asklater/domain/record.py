@@ -1,93 +1,144 @@
-"""A packet together with what has happened to it."""
+"""A packet together with what has happened to it, in parts that follow its life."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from asklater.domain.config import Config
-from asklater.domain.effects import EffectState, Ledger
+from asklater.domain.effects import Ledger
 from asklater.domain.limits import beyond_limits
 from asklater.domain.packet import RETURNED_FIELDS, Packet
-from asklater.domain.risk import Risk, assess, rank
-from asklater.domain.rules import Decision, approves, question_key
+from asklater.domain.risk import Risk, assess
+from asklater.domain.rules import Decision, approves, first_deadline, question_key
 from asklater.domain.status import Source, State
-from asklater.domain.text import canonical, content_key
+from asklater.domain.text import canonical, content_key, slug
 from asklater.domain.times import iso, parse_duration
 from asklater.domain.unreadable import StandIn, stand_in
 
 
-@dataclass(slots=True)
-class Record:
-    """One row of `packets`, where the columns are described."""
+class Pruned(NamedTuple):
+    """What still tells a packet and its call from others, once their text is gone."""
 
-    seq: int
-    id: str
-    fingerprint: str
-    body: str
+    content_key: str
+    action_key: str | None
+
+
+@dataclass(slots=True)
+class Question:
+    """What the agent asked, as it was filed."""
+
+    body: str  # as the agent sent it
+    fingerprint: str  # of those bytes
     task_id: str
     run_id: str | None
     raised_by: str
+    raised_at: datetime
     category: str | None
     tool: str | None
-    sprint: str
+    sprint: str  # as the packet or its task names it, or else by the calendar
     urgent: bool
     confidence: str
     recommended_key: str
-    route: str
-    rank: int
-    irreversible: bool
-    must_escalate: bool
-    approvals: int
-    raised_at: datetime
+    about_seq: int | None = None  # in an inquiry: the packet whose action ended unclearly
+    question_key: str | None = None  # set by a person's answer, and by pruning
+    pruned: Pruned | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """A reviewer's changes to an action. `params` have been checked, and are None if they are the agent's."""
+
+    params: dict[str, Any] | None = None
+    invalidated_steps: tuple[str, ...] = ()
+    by: str | None = None
+    number: int = 0  # how many edits there have been
+
+
+@dataclass(slots=True)
+class Review:
+    """Its time with people."""
+
     expires_at: datetime
     starts_when_shown: bool
-    revision: int
-    escalated: bool = False
-    charged: bool = False
+    escalated: bool = False  # it waited for a person
+    charged: bool = False  # it holds a unit of budget
     budget_remaining: int | None = None
-    due_at: datetime | None = None
+    due_at: datetime | None = None  # when a reviewer should first have seen it
     shown_at: datetime | None = None
-    votes: dict[str, str] | None = None
-    outcome: str | None = None
-    option_key: str | None = None
-    source: str | None = None
-    rule: str | None = None
-    decided_by: list[str] | None = None
-    decided_at: datetime | None = None
-    approved: bool = False
-    details: dict[str, Any] | None = None
-    about_seq: int | None = None
-    effect_state: str | None = None
-    lease_until: datetime | None = None
-    effect: dict[str, Any] | None = None
-    resumed: str | None = None
-    assignee: str | None = None
-    backup_at: datetime | None = None
-    bulk: bool | None = None
-    other_tab: bool | None = None
-    overridden: bool | None = None
+    votes: dict[str, str] | None = None  # reviewer -> option key, where several must agree
+    edit: Edit = Edit()
+    assignee: str | None = None  # the reviewer to whom it was handed
+    backup_at: datetime | None = None  # when the backup reviewers were told, and could first decide
+    other_tab: bool | None = None  # a reviewer couldn't decide from the card alone
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordedDecision(Decision):
+    at: datetime
+    approved: bool
+    overridden: bool | None = None  # this and the next are set only by a person's answer
     seconds_to_decide: int | None = None
-    question_key: str | None = None
-    grade: str | None = None
+
+
+@dataclass(slots=True)
+class Record:
+    """Change its parts, then pass it to `Transaction.save`."""
+
+    seq: int
+    id: str
+    revision: int
+    question: Question
+    risk: Risk
+    review: Review
+    decision: RecordedDecision | None = None
+    effect: Ledger | None = None  # from the first try to perform the action
+    resumed: str | None = None  # how its handler fared
+    grade: str | None = None  # right or wrong, in hindsight
+    stored: Mapping[str, Any] | None = field(
+        default=None, repr=False, compare=False
+    )  # its row, if it has one
     _packet: Packet | None = field(default=None, init=False, repr=False, compare=False)
+
+    @classmethod
+    def new(
+        cls, seq: int, packet: Packet, body: str, fingerprint: str, risk: Risk, at: datetime, config: Config
+    ) -> "Record":
+        when_shown = (packet.timeout_starts or config.escalation_policy.timeout_starts) == "shown"
+        question = Question(
+            body,
+            fingerprint,
+            packet.task_id,
+            packet.run_id,
+            packet.raised_by,
+            at,
+            slug(packet.category) if packet.category else risk.main_category,
+            packet.action.tool if packet.action else None,
+            packet.sprint or config.sprint_at(at),
+            bool(packet.urgent),
+            packet.recommendation.confidence,
+            packet.recommendation.option_key,
+        )
+        record = cls(
+            seq, packet.id, 1, question, risk, Review(first_deadline(packet, at, when_shown), when_shown)
+        )
+        record._packet = packet
+        return record
 
     @property
     def packet(self) -> Packet:
         if self._packet is None:
+            asked = self.question
             try:
-                self._packet = Packet.model_validate(json.loads(self.body))
+                self._packet = Packet.model_validate(json.loads(asked.body))
             except (ValueError, RecursionError):
-                keys = [key for key in (self.recommended_key, self.option_key) if key is not None]
-                known = {"id": self.id, "task_id": self.task_id, "raised_by": self.raised_by}
+                keys = [key for key in (asked.recommended_key, self.option_key) if key is not None]
+                known = {"id": self.id, "task_id": asked.task_id, "raised_by": asked.raised_by}
                 self._packet = stand_in(
-                    self.body, keys, self.pending, reversible=not self.irreversible, **known
+                    asked.body, keys, self.pending, reversible=not self.risk.irreversible, **known
                 )
         return self._packet
-
-    @packet.setter
-    def packet(self, parsed: Packet) -> None:
-        self._packet = parsed
 
     @property
     def unreadable(self) -> bool:
@@ -96,114 +147,127 @@ class Record:
     @property
     def document(self) -> dict[str, Any]:
         """The packet as its agent sent it."""
-        return self.packet.model_dump(exclude_unset=True) if self.unreadable else dict(json.loads(self.body))
+        return (
+            self.packet.model_dump(exclude_unset=True) if self.unreadable else json.loads(self.question.body)
+        )
 
     @property
     def content_key(self) -> str:
         """The same for the same content, key order and spacing aside. It outlasts pruning."""
-        return str(self.detail("pruned") or content_key(self.document))
-
-    @property
-    def pruned(self) -> bool:
-        return self.detail("pruned") is not None
+        return pruned.content_key if (pruned := self.question.pruned) else content_key(self.document)
 
     @property
     def pending(self) -> bool:
-        return self.outcome is None
+        return self.decision is None
 
     @property
-    def risk(self) -> Risk:
-        return Risk(frozenset(), self.irreversible, self.must_escalate, self.route, self.approvals)
+    def outcome(self) -> str | None:
+        return self.decision.outcome if self.decision else None
+
+    @property
+    def option_key(self) -> str | None:
+        return self.decision.option_key if self.decision else None
+
+    @property
+    def approved(self) -> bool:
+        return self.decision is not None and self.decision.approved
+
+    @property
+    def rank(self) -> int:
+        """The place in a digest; the nearest deadline breaks ties."""
+        return (
+            0
+            if self.question.urgent
+            else 1
+            if self.risk.irreversible
+            else 2
+            if self.risk.must_escalate
+            else 3
+        )
 
     @property
     def params(self) -> dict[str, Any]:
         """The action's parameters as they stand: a reviewer's edit, or else the agent's."""
-        proposed = self.packet.action.params if self.packet.action else {}
-        return dict(self.detail("params", proposed))
+        edited, action = self.review.edit.params, self.packet.action
+        return dict(edited if edited is not None else action.params if action else {})
 
     @property
     def changes(self) -> dict[str, tuple[Any, Any]]:
         """Each parameter that a reviewer edited, before and after."""
         proposed = self.packet.action.params if self.packet.action else {}
-        pairs = ((name, proposed.get(name), value) for name, value in self.detail("params", {}).items())
+        pairs = ((name, proposed.get(name), value) for name, value in (self.review.edit.params or {}).items())
         return {name: (old, new) for name, old, new in pairs if canonical(old) != canonical(new)}
 
     @property
     def idempotency_key(self) -> str:
         given = self.packet.action.idempotency_key if self.packet.action else None
-        return given or f"asklater-{self.fingerprint}"
+        return given or f"asklater-{self.question.fingerprint}"
 
     @property
     def ledger(self) -> Ledger:
-        """A copy: assign it back to keep a change."""
-        return Ledger(self.effect_state or EffectState.APPROVED, self.lease_until, **(self.effect or {}))
-
-    @ledger.setter
-    def ledger(self, ledger: Ledger) -> None:
-        self.effect = dict(vars(ledger))
-        self.effect_state, self.lease_until = str(self.effect.pop("state")), self.effect.pop("lease_until")
-
-    def detail(self, name: str, default: Any = None) -> Any:
-        return (self.details or {}).get(name, default)
+        """A copy to advance: assign it to `effect` to keep the change."""
+        return replace(self.effect) if self.effect else Ledger()
 
     def tighten(self, config: Config) -> None:
         """Apply today's config where it is stricter than the one at intake."""
         risk = assess(self.packet, config).at_least(self.risk)
         if self.unreadable:
-            risk = replace(risk, route=config.route(self.route).name)
-        if self.tool and beyond_limits(config, self.tool, self.params):
+            risk = replace(risk, route=config.route(self.risk.route).name)
+        if (tool := self.question.tool) and beyond_limits(config, tool, self.params):
             risk = replace(risk, must_escalate=True)
-        self.irreversible, self.must_escalate = risk.irreversible, risk.must_escalate
-        self.route, self.approvals, self.rank = risk.route, risk.approvals, rank(self.packet, risk)
+        self.risk = risk
 
     def deadline_if_shown(self, now: datetime) -> datetime:
-        if self.starts_when_shown and self.shown_at is None:
-            return min(self.expires_at, now + parse_duration(self.packet.timeout))
-        return self.expires_at
+        if self.review.starts_when_shown and self.review.shown_at is None:
+            return min(self.review.expires_at, now + parse_duration(self.packet.timeout))
+        return self.review.expires_at
 
-    def settle(self, decision: Decision, now: datetime) -> None:
-        self.outcome, self.option_key = decision.outcome.value, decision.option_key
-        self.source, self.rule = decision.source.value, decision.rule
-        self.decided_by, self.decided_at = list(decision.by), now
+    def resolve(self, decision: Decision, now: datetime, *, as_edited: bool = False) -> None:
+        """Without `as_edited`, the decision is about the agent's own parameters."""
+        asked, overridden, seconds = self.question, None, None
+        if not as_edited:
+            self.review.edit = Edit()
+        if decision.source == Source.HUMAN and asked.about_seq is None:
+            overridden = decision.option_key != asked.recommended_key or bool(self.changes)
+            seconds = max(round((now - asked.raised_at).total_seconds()), 0)
+            asked.question_key = question_key(self.packet)
         # An inquiry's answer goes to the ledger of the packet that it is about, and approves nothing itself.
-        self.approved = self.about_seq is None and approves(self.packet, self.risk, decision)
-        self.details = decision.details or None
-        if decision.source == Source.HUMAN and self.about_seq is None:
-            self.overridden = self.option_key != self.recommended_key or bool(self.changes)
-            self.seconds_to_decide = max(round((now - self.raised_at).total_seconds()), 0)
-            self.question_key = question_key(self.packet)
+        approved = asked.about_seq is None and approves(self.packet, self.risk, decision)
+        self.decision = RecordedDecision(
+            **vars(decision), at=now, approved=approved, overridden=overridden, seconds_to_decide=seconds
+        )
 
     def status(self, config: Config, now: datetime) -> dict[str, Any]:
         """As agents read it. `revision` leads, so that Redis can compare two without parsing them."""
-        packet = self.packet
+        packet, decision, edit = self.packet, self.decision, self.review.edit
         status: dict[str, Any] = {
             "revision": self.revision,
             "id": self.id,
-            "task_id": self.task_id,
-            "status": State.PENDING if self.pending else State.RESOLVED,
-            "expires_at": iso(self.expires_at),
-            "budget_remaining": self.budget_remaining,
+            "task_id": self.question.task_id,
+            "status": State.RESOLVED if decision else State.PENDING,
+            "expires_at": iso(self.review.expires_at),
+            "budget_remaining": self.review.budget_remaining,
         }
-        if self.decided_at is None:
-            status["next_digest_at"] = iso(config.route(self.route).digest.schedule.next_after(now))
+        if decision is None:
+            status["next_digest_at"] = iso(config.route(self.risk.route).digest.schedule.next_after(now))
         else:
             status |= {
-                "outcome": self.outcome,
-                "option_key": self.option_key,
-                "source": self.source,
-                "decided_by": self.decided_by,
-                "decided_at": iso(self.decided_at),
+                "outcome": decision.outcome,
+                "option_key": decision.option_key,
+                "source": decision.source,
+                "decided_by": list(decision.by),
+                "decided_at": iso(decision.at),
             }
-            for name in ("reason_class", "note", "invalidated_steps"):
-                if self.detail(name) is not None:
-                    status[name] = self.detail(name)
-        if self.about_seq is not None:
+            steps = list(edit.invalidated_steps) or None
+            said = {"reason_class": decision.reason_class, "note": decision.note, "invalidated_steps": steps}
+            status |= {name: value for name, value in said.items() if value is not None}
+        if self.question.about_seq is not None:
             status["inquiry"] = True
-        if self.tool:
-            status |= {"approved": self.approved and not self.unreadable, "tool": self.tool}
-            if not self.pending:
-                status |= {"params": self.params, "edited": self.detail("params") is not None}
+        if self.question.tool:
+            status |= {"approved": self.approved and not self.unreadable, "tool": self.question.tool}
+            if decision:
+                status |= {"params": self.params, "edited": edit.params is not None}
         for name in RETURNED_FIELDS:
-            if getattr(packet, name) is not None:
-                status[name] = getattr(packet, name)
+            if (value := getattr(packet, name)) is not None:
+                status[name] = value
         return status

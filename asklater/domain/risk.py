@@ -17,6 +17,10 @@ class Risk:
     route: str
     approvals: int
 
+    @property
+    def main_category(self) -> str | None:
+        return min(self.categories - {IRREVERSIBLE} or self.categories, default=None)
+
     def at_least(self, earlier: "Risk") -> "Risk":
         """The stricter of two assessments, so that a loosened policy frees nothing that already waits."""
         return replace(
@@ -72,8 +76,3 @@ def route_for(
         )
 
     return next(route for route in config.all_routes.values() if route.rule is None or fits(route.rule))
-
-
-def rank(packet: Packet, risk: Risk) -> int:
-    """The place in a digest; the nearest deadline breaks ties."""
-    return 0 if packet.urgent else 1 if risk.irreversible else 2 if risk.must_escalate else 3

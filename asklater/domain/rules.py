@@ -1,7 +1,7 @@
 """What happens to a packet that no person answers: at intake, and at its deadline."""
 
 import unicodedata
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -20,18 +20,20 @@ _DEFAULTS = {
     "take_safe_option": Outcome.SAFE_OPTION,
     "abort_branch": Outcome.ABORT_BRANCH,
 }
-_BOLDNESS = [Outcome.ABORT_BRANCH, Outcome.SAFE_OPTION, Outcome.OPTION]
+_BOLDNESS: list[str] = [Outcome.ABORT_BRANCH, Outcome.SAFE_OPTION, Outcome.OPTION]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Decision:
-    outcome: Outcome
-    source: Source
-    rule: str
+    outcome: str
+    source: str
+    rule: str  # why, for the audit log
     option_key: str | None = None
     by: tuple[str, ...] = ()
-    # What only some decisions have: reason_class, note, params (as edited), invalidated_steps.
-    details: dict[str, Any] = field(default_factory=dict)
+    reason_class: str | None = None
+    note: str | None = None
+    standing_answer: int | None = None
+    bulk: bool = False  # accepted together with other routine ones
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 
 class State(StrEnum):
@@ -34,6 +34,13 @@ class Source(StrEnum):
     AGENT = "agent"
 
 
+class ErrorCode(StrEnum):
+    """For the errors that a program may want to tell apart. Their wording can change."""
+
+    UNKNOWN_ID = "unknown_id"
+    ID_TAKEN = "id_taken"
+
+
 class Problem(BaseModel):
     """What is wrong with one field, and how to fix it."""
 
@@ -41,6 +48,7 @@ class Problem(BaseModel):
 
     field: str
     message: str
+    code: str | None = Field(None, exclude_if=lambda code: code is None)
 
     def __str__(self) -> str:
         return f"{self.field}: {self.message}"

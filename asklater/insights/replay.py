@@ -63,16 +63,16 @@ class Replay:
         self._standing: dict[tuple[str, str], StandingAnswer] = {}
 
     def raised(self, record: Record, at: datetime) -> None:
-        if record.about_seq is not None:  # no policy keeps an inquiry from a person
+        if record.question.about_seq is not None:  # no policy keeps an inquiry from a person
             self._waiting[record.seq] = False
             return
         self.comparison.packets += 1
-        if record.outcome == Outcome.WITHDRAWN and not record.escalated:  # its task had been cancelled
+        if record.outcome == Outcome.WITHDRAWN and not record.review.escalated:  # its task had been cancelled
             return
         fate = self._fate(record, at)
         if isinstance(fate, Wait):
             self._spend(record, fate.spends_budget)
-            if record.escalated:
+            if record.review.escalated:
                 self._waiting[record.seq] = fate.spends_budget
         if record.outcome != Outcome.WITHDRAWN:
             self._compare(record, fate)
@@ -81,11 +81,10 @@ class Replay:
         """An end that came after intake. It has consequences only if the packet still waits for it."""
         if (charged := self._waiting.pop(record.seq, None)) is None:
             return
-        if record.outcome == Outcome.WITHDRAWN and record.shown_at is None:
+        if record.outcome == Outcome.WITHDRAWN and record.review.shown_at is None:
             self._spend(record, -charged)
-        is_final = (
-            record.outcome == Outcome.REJECTED and record.detail("reason_class") not in OPEN_ENDED_REASONS
-        )
+        reason = record.decision and record.decision.reason_class
+        is_final = record.outcome == Outcome.REJECTED and reason not in OPEN_ENDED_REASONS
         if is_final and (key := _action_key(record, record.params)):
             self._rejected.add(key)
 
@@ -96,13 +95,17 @@ class Replay:
         self._standing = {key: each for key, each in self._standing.items() if each.seq != rule.seq}
 
     def _spend(self, record: Record, units: int) -> None:
-        self._tasks[record.task_id] += units
-        if record.run_id is not None:
-            self._runs[record.run_id] += units
+        self._tasks[record.question.task_id] += units
+        if record.question.run_id is not None:
+            self._runs[record.question.run_id] += units
 
     def _fate(self, record: Record, at: datetime) -> Wait | Automatic:
         config, packet, action = self._config, record.packet, record.packet.action
-        if action and not record.pruned and (conflicts := beyond_limits(config, action.tool, action.params)):
+        if (
+            action
+            and not record.question.pruned
+            and (conflicts := beyond_limits(config, action.tool, action.params))
+        ):
             # Without the message, which this config's masks might let quote what is a secret today.
             return Automatic(REFUSED, f"beyond the limit on {conflicts[0].param}")
         risk, policy = assess(packet, config), config.escalation_policy
@@ -124,7 +127,9 @@ class Replay:
     def _standing_answer(self, record: Record, risk: Risk, at: datetime) -> Decision | None:
         if not self._standing:
             return None
-        rule = self._standing.get((risk.route, record.question_key or rules.question_key(record.packet)))
+        rule = self._standing.get(
+            (risk.route, record.question.question_key or rules.question_key(record.packet))
+        )
         lifetime = parse_duration(self._config.learning.standing_answer_lifetime)
         if rule is None or rule.accepted_at + lifetime <= at:
             return None
@@ -133,32 +138,34 @@ class Replay:
         )
 
     def _compare(self, record: Record, fate: Wait | Automatic) -> None:
-        counts = self.comparison
-        counts.interrupts_before += record.escalated
-        counts.overrides += bool(record.overridden)
+        counts, decision = self.comparison, record.decision
+        counts.interrupts_before += record.review.escalated
+        counts.overrides += bool(decision and decision.overridden)
         if isinstance(fate, Wait):
             counts.interrupts_after += 1
-            if not record.escalated:
+            if not record.review.escalated:
                 counts.added_by["within_budget" if fate.spends_budget else "must_escalate"] += 1
             return
         counts.refused += fate.source == REFUSED
-        if record.escalated:
+        if record.review.escalated:
             counts.saved_by[fate.source] += 1
-        if record.pending or _ends_alike(record, fate):
+        if decision is None or _ends_alike(record, fate):
             return
-        if record.overridden:
+        if decision.overridden:
             counts.overrides_lost += 1
             self.lost.append((record, fate))
-        elif record.source == Source.HUMAN:
+        elif decision.source == Source.HUMAN:
             counts.other_answers_changed += 1
         else:
             counts.defaults_changed += 1
-        if record.source in (Source.HUMAN, Source.PRECEDENT):
+        if decision.source in (Source.HUMAN, Source.PRECEDENT):
             counts.unapproved_actions_run += fate.approved and (not record.approved or bool(record.changes))
 
 
 def _action_key(record: Record, edited: dict[str, Any] | None = None) -> str | None:
-    return record.detail("action_key") or rules.action_key(record.packet, edited)
+    return (
+        pruned.action_key if (pruned := record.question.pruned) else rules.action_key(record.packet, edited)
+    )
 
 
 def _ends_alike(record: Record, fate: Automatic) -> bool:

@@ -36,7 +36,7 @@ class Suggestion:
 
 
 def suggestion(finding: Finding, example: Record, config: Config) -> Suggestion:
-    support, category = finding.support, one_line(example.category or "", 100)
+    support, category = finding.support, one_line(example.question.category or "", 100)
     question, answer = one_line(example.packet.question, 280), answer_of(example)
     call = ""
     match finding.advice:
@@ -51,7 +51,7 @@ def suggestion(finding: Finding, example: Record, config: Config) -> Suggestion:
             title, did = f"Add {category} to never_escalate", "took the recommendation"
             # The whole list, since a config that names one category loses the default ones.
             listed = config.escalation_policy.never_escalate
-            old, new = (json.dumps(each) for each in (listed, [*listed, example.category]))
+            old, new = (json.dumps(each) for each in (listed, [*listed, example.question.category]))
             to_paste = f" escalation_policy:\n-  never_escalate: {old}\n+  never_escalate: {new}"
         case Advice.FIX_SPEC:
             title, did = f"Fix the spec for {category}", "overrode the agent"
@@ -80,7 +80,8 @@ def answer_of(record: Record) -> str:
     if number := option_number(record.packet, record.option_key):
         chosen = one_line(record.packet.options[number - 1].description, 200) or f"option {number}"
         return f"{chosen}, with edits" if record.changes else chosen
-    said = (record.detail("reason_class", "").replace("_", " "), one_line(record.detail("note", ""), 300))
+    assert record.decision
+    said = ((record.decision.reason_class or "").replace("_", " "), one_line(record.decision.note or "", 300))
     return ": ".join(filter(None, ["rejected" if said[0] else "", *said]))
 
 

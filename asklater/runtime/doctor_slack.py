@@ -139,6 +139,6 @@ def _read_group(client: WebClient, group: str) -> str:
 
 def _validate_card(client: WebClient, config: Config) -> str:
     now = utc_now()
-    blocks = card(sample_record(now), Frame(config, now))
+    blocks = card(sample_record(config, now), Frame(config, now))
     client.api_call("blocks.validate", data={"blocks": json.dumps(blocks)})
     return "Slack accepts a sample card."

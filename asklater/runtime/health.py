@@ -15,7 +15,7 @@ from prometheus_client.registry import Collector
 from asklater.bot.connection import Connection
 from asklater.bot.http_connection import HttpConnection
 from asklater.bot.slack import BAD_TOKEN
-from asklater.scheduler.loops import Guarded
+from asklater.scheduler.loops import Loop
 from asklater.service.context import Context
 from asklater.storage import backlog, facts
 from asklater.wire.queue import Entry, Queue
@@ -57,7 +57,7 @@ class Health(Collector):
         queue: Queue,
         connection: Connection,
         slack_failures: Mapping[str, int],
-        loops: Sequence[Guarded],
+        loops: Sequence[Loop],
         threads: Sequence[threading.Thread],
     ) -> None:
         self._context, self._queue, self._connection = context, queue, connection

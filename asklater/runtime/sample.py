@@ -1,11 +1,12 @@
 """A pending packet that is drawn and never stored."""
 
 import json
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from asklater.domain.config import DEFAULT_ROUTE
+from asklater.domain.config import Config
+from asklater.domain.packet import Packet
 from asklater.domain.record import Record
-from asklater.domain.text import fingerprint
+from asklater.domain.risk import assess
 
 _PACKET = {
     "id": "sample",
@@ -28,29 +29,6 @@ _PACKET = {
 }
 
 
-def sample_record(now: datetime) -> Record:
-    body = json.dumps(_PACKET)
-    return Record(
-        seq=0,
-        id="sample",
-        fingerprint=fingerprint(body.encode()),
-        body=body,
-        task_id="SAMPLE-1",
-        run_id=None,
-        raised_by="doctor",
-        category=None,
-        tool="drop_table",
-        sprint="sample",
-        urgent=False,
-        confidence="high",
-        recommended_key="drop",
-        route=DEFAULT_ROUTE,
-        rank=1,
-        irreversible=True,
-        must_escalate=True,
-        approvals=1,
-        raised_at=now,
-        expires_at=now + timedelta(days=1),
-        starts_when_shown=False,
-        revision=1,
-    )
+def sample_record(config: Config, now: datetime) -> Record:
+    packet = Packet.model_validate(_PACKET)
+    return Record.new(0, packet, json.dumps(_PACKET), "sample", assess(packet, config), now, config)

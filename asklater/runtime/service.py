@@ -4,13 +4,14 @@ import logging
 import threading
 import time
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Self
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
+from asklater.bot.background_calls import BackgroundCalls
 from asklater.bot.connection import Connection, SocketConnection
-from asklater.bot.courier import Courier
 from asklater.bot.delivery.home import refresh_homes
-from asklater.bot.delivery.pagerduty import send_alerts
+from asklater.bot.delivery.slack_sender import SlackSender
 from asklater.bot.interaction import Bot
 from asklater.bot.members import refresh_members
 from asklater.bot.slack import web_client
@@ -21,19 +22,24 @@ from asklater.runtime.addresses import Address
 from asklater.runtime.embedded import EmbeddedQueue
 from asklater.runtime.preflight import check_redis, check_routing_keys, open_database, open_queue, required
 from asklater.runtime.settings import Settings
-from asklater.scheduler.jobs import Job
-from asklater.scheduler.loops import Guarded, Loop, at_most
+from asklater.scheduler.loops import Loop, at_most
 from asklater.service.admin.clock_jumps import watch_clock
 from asklater.service.admin.startup import adopt_config
 from asklater.service.context import Context
 from asklater.service.effects.steps import sweep_leases
-from asklater.service.intake.redis_inbox import Consumer, Publisher, trim_decisions
+from asklater.service.intake.redis_inbox import Inbox
 from asklater.service.notify.backups import call_backups
+from asklater.service.notify.destinations import SENDERS
 from asklater.service.notify.digest_slots import open_due_digests
+from asklater.service.notify.dispatcher import Dispatcher
+from asklater.service.notify.redis_statuses import RedisSender
+from asklater.service.notify.sender import Endpoints, Sender
 from asklater.service.reporting.metrics import close_sprint
 from asklater.service.review.expiry import keep_time, sweep
 from asklater.service.review.open_clicks import OpenClicks
+from asklater.storage import outbox
 from asklater.wire.keys import DEFAULT_URL
+from asklater.wire.queue import RETENTION
 
 if TYPE_CHECKING:
     from fastapi import APIRouter
@@ -66,7 +72,7 @@ class Service:
         self.fatal: SetupError | None = None
         self.servers: dict[Address, WebServer] = {}
         self._routers: dict[Address, list[APIRouter]] = {}
-        self._loops: list[Guarded] = []
+        self._loops: list[Loop] = []
         self._threads: list[threading.Thread] = []
 
     def __enter__(self) -> Self:
@@ -89,11 +95,13 @@ class Service:
             check_redis(self.queue)
             self.context.clicks = OpenClicks(self.queue)
             adopt_config(self.context)
-            self.publisher = Publisher(self.context, self.queue)
-            self.consumer = Consumer(self.context, self.queue, self.publisher)
-            self.courier = Courier(self.context, self.bot.client)
             self.connection = self._open_connection(secret)
-            self.context.heartbeat.is_listening = self.connection.is_listening
+            self.context.heartbeat.probe = self.connection.probe
+            endpoints = Endpoints(self.queue, settings.pagerduty_url)
+            slack = SlackSender(self.context, self._slack, lambda: self.connection.is_up)
+            senders: list[Sender[Any]] = [slack, *(sender(endpoints) for sender in SENDERS)]
+            self.dispatchers = {each.destination: Dispatcher(self.context, each) for each in senders}
+            self.inbox = Inbox(self.context, self.queue, self.dispatchers[outbox.REDIS])
             stack.callback(at_most, 1, self.connection.close)
             self._bind(stack)
             self._stack = stack.pop_all()
@@ -132,62 +140,60 @@ class Service:
         """
         context = self.context
         self._started = time.monotonic()
-        context.may_be_restored = not self.consumer.reconciler.has_checked_for_restore
-        publishing = Loop(Guarded("Writing to Redis", self.publisher.step), rest=1)
-        # The agent hears of a click before the card is redrawn.
-        sending = Loop(Guarded("Sending to Slack", self._send), rest=0.5, lag=0.02)
-        context.database.after_commit += [publishing.wake, sending.wake]
-        self.workers = [
-            Loop(Guarded("Intake", lambda: self.consumer.step(1000)), rest=0),
-            publishing,
-            sending,
+        context.may_be_restored = not self.inbox.reconciler.has_checked_for_restore
+        for name, each in self.dispatchers.items():
+            self._loops.append(Loop(each.sender.activity, each.step, each.sender.poll_seconds))
+            context.database.after_commit[name] = self._loops[-1].wake
+        self._loops += [
+            Loop("Intake", lambda: self.inbox.step(1000), 0),
+            Loop("The heartbeat", lambda: keep_time(context), 1),
+            Loop(
+                "Sharing lost clicks", lambda: context.clicks.exchange(context.database, context.clock()), 1
+            ),
+            Loop("Expiry", lambda: sweep(context), 1),
+            Loop("Watching the clock", lambda: watch_clock(context), 10),
+            Loop("Comparing Redis with the database", self.inbox.reconciler.step, 1),
+            Loop("Watching leases", lambda: sweep_leases(context), 1),
+            Loop("Opening digests", self._open_digests, 1),
+            Loop("Upkeep", self._keep_up, 2),
+            Loop("Refreshing App Home", lambda: refresh_homes(context, self.bot.client), 2),
+            Loop("Calling backups", lambda: call_backups(context), 2),
+            Loop("Closing the sprint", lambda: close_sprint(context), 60),
+            Loop("Reading user groups", self._refresh_members, 10),
+            Loop("Trimming decisions", self._trim_decisions, 600),
         ]
-        timed = [
-            (1, Guarded("The heartbeat", lambda: keep_time(context))),
-            (1, Guarded("Pinging Slack", self.connection.ping)),
-            (1, Guarded("Expiry", lambda: sweep(context))),
-            (10, Guarded("Watching the clock", lambda: watch_clock(context))),
-            (1, Guarded("Comparing Redis with the database", self.consumer.reconciler.step)),
-            (1, Guarded("Watching leases", lambda: sweep_leases(context))),
-            (1, Guarded("Opening digests", self._open_digests)),
-            (2, Guarded("Upkeep", self._keep_up)),
-            (2, Guarded("Refreshing App Home", lambda: refresh_homes(context, self.bot.client))),
-            (2, Guarded("Calling backups", lambda: call_backups(context))),
-            (2, Guarded("PagerDuty", lambda: send_alerts(context, self._settings.pagerduty_url))),
-            (60, Guarded("Closing the sprint", lambda: close_sprint(context))),
-            (10, Guarded("Reading user groups", lambda: refresh_members(context, self.bot.client))),
-            (600, Guarded("Trimming decisions", lambda: trim_decisions(context, self.queue))),
-        ]
-        self._jobs = [Job(seconds, task.name, task) for seconds, task in timed]
         self._stack.callback(self._stop)
-        self._loops += [worker.step for worker in self.workers]
-        self._loops += [task for _, task in timed]
-        self._threads += [*self.workers, *self._jobs, *(server.thread for server in self.servers.values())]
+        self._threads += [*self._loops, *(server.thread for server in self.servers.values())]
         for thread in self._threads:
             thread.start()
-        signing_in = threading.Thread(target=Guarded("Connecting to Slack", self._connect), daemon=True)
+        connecting = Loop("Connecting to Slack", self._connect, 3)
+        signing_in = threading.Thread(target=connecting.try_once, daemon=True)
         signing_in.start()
         while signing_in.is_alive() and not (stopping and stopping.is_set()):
             signing_in.join(0.1)
         if self.fatal:
             raise self.fatal
         if not (self.connection.has_signed_in or signing_in.is_alive()):
-            self._jobs.append(Job(3, "Connecting to Slack", Guarded("Connecting to Slack", self._connect)))
-            self._jobs[-1].start()
+            self._loops.append(connecting)
+            connecting.start()
 
-    def _send(self) -> bool:
-        self.context.database.give_way()
-        # Buttons are no use until their clicks can arrive.
-        return self.connection.is_up and self.courier.step()
+    def _refresh_members(self) -> None:
+        if self.connection.has_signed_in:
+            refresh_members(self.context, self.bot.client)
+
+    def _trim_decisions(self) -> None:
+        if self.inbox.caught_up.is_set():
+            self.queue.trim_decisions(self.context.clock() - RETENTION)
 
     def _open_digests(self) -> None:
-        if self.consumer.caught_up.is_set() or time.monotonic() - self._started > _BACKLOG_SECONDS:
+        if self.inbox.caught_up.is_set() or time.monotonic() - self._started > _BACKLOG_SECONDS:
             open_due_digests(self.context)
 
     def _keep_up(self) -> None:
         if not self.connection.is_stopping:
             self.connection.report_changes()
-        self.courier.renew_leases()
+        for dispatcher in self.dispatchers.values():
+            dispatcher.renew_leases()
         if self._embedded:
             self._embedded.ensure_running()
 
@@ -204,14 +210,10 @@ class Service:
         """Clicks end first, so that the loops are still there to pass on the last of them."""
         draining = [lambda: self.servers[http].drain(_CLICK_SECONDS)] if (http := self._http) else []
         at_most(_CLICK_SECONDS, self.connection.drain, *draining)
-        for job in self._jobs:
-            job.stop()
-        for worker in self.workers:
-            worker.stop()
-        last_statuses = Guarded("Writing to Redis", self.publisher.step)
-        at_most(_LOOP_SECONDS, last_statuses, *(worker.join for worker in self.workers))
-        at_most(
-            _SLACK_SECONDS,
-            lambda: self.courier.finish(_SLACK_SECONDS),
-            lambda: self.bot.background.finish(_SLACK_SECONDS),
-        )
+        self.context.clicks.share(made_before=self.context.clock())
+        for loop in self._loops:
+            loop.stop()
+        last_statuses = Loop(RedisSender.activity, self.dispatchers[outbox.REDIS].step, 0)
+        at_most(_LOOP_SECONDS, last_statuses.try_once, *(loop.join for loop in self._loops))
+        finishing: list[BackgroundCalls | Dispatcher] = [self.bot.background, *self.dispatchers.values()]
+        at_most(_SLACK_SECONDS, *(partial(each.finish, _SLACK_SECONDS) for each in finishing))

@@ -1,4 +1,4 @@
-"""Loops that outlive any fault."""
+"""Loops that outlive any fault. They time by the monotonic clock, so setting the clock back stalls none."""
 
 import logging
 import threading
@@ -12,14 +12,40 @@ log = logging.getLogger(__name__)
 _PAUSE_AFTER_FAULT = 0.5
 
 
-class Guarded:
-    """A step whose faults are logged when they begin and end, and not on every try."""
+def at_most(seconds: float, *waits: Callable[[], object]) -> None:
+    """Run these side by side, and leave behind any that outlasts the time."""
+    deadline = time.monotonic() + seconds
+    threads = [threading.Thread(target=wait, name="stopping", daemon=True) for wait in waits]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(max(0, deadline - time.monotonic()))
 
-    def __init__(self, name: str, step: Callable[[], object]) -> None:
-        self.name, self._step = name, step
+
+class Loop(threading.Thread):
+    """Repeats a step while it returns True, then rests until it is woken or `rest` seconds have passed.
+
+    Deadlines and digest slots are rows, so a late turn loses nothing.
+    """
+
+    def __init__(self, name: str, step: Callable[[], object], rest: float) -> None:
+        super().__init__(name=name, daemon=True)
+        self._step, self._rest = step, rest
+        self._woken, self._stopping = threading.Event(), threading.Event()
         self.fault: str | None = None
 
-    def __call__(self) -> bool:
+    def run(self) -> None:
+        while not self._stopping.is_set():
+            self._woken.clear()
+            if self.try_once():
+                continue
+            if self.fault:
+                self._stopping.wait(max(self._rest / 2, _PAUSE_AFTER_FAULT))
+            elif not self._stopping.is_set():
+                self._woken.wait(self._rest)
+
+    def try_once(self) -> bool:
+        """A fault is logged when it begins and ends, and not on every try."""
         try:
             busy = bool(self._step())
         except Exception as error:
@@ -33,38 +59,6 @@ class Guarded:
             log.info("%s works again.", self.name)
             self.fault = None
         return busy
-
-
-def at_most(seconds: float, *waits: Callable[[], object]) -> None:
-    """Run these side by side, and leave behind any that outlasts the time."""
-    deadline = time.monotonic() + seconds
-    threads = [threading.Thread(target=wait, name="stopping", daemon=True) for wait in waits]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join(max(0, deadline - time.monotonic()))
-
-
-class Loop(threading.Thread):
-    """Repeats a step while it finds work, then rests until it is woken or `rest` seconds have passed.
-
-    Once woken it waits `lag` seconds more, for work that others should finish first.
-    """
-
-    def __init__(self, step: Guarded, rest: float, lag: float = 0) -> None:
-        super().__init__(name=step.name, daemon=True)
-        self.step, self._rest, self._lag = step, rest, lag
-        self._woken, self._stopping = threading.Event(), threading.Event()
-
-    def run(self) -> None:
-        while not self._stopping.is_set():
-            self._woken.clear()
-            if self.step():
-                continue
-            if self.step.fault:
-                self._stopping.wait(_PAUSE_AFTER_FAULT)
-            elif not self._stopping.is_set() and self._woken.wait(self._rest) and self._lag:
-                self._stopping.wait(self._lag)
 
     def wake(self) -> None:
         self._woken.set()

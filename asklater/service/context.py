@@ -4,13 +4,16 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 
 import sqlalchemy as sa
 
 from asklater.domain.config import Config
 from asklater.domain.times import Clock, utc_now
+from asklater.service.review.group_commit import GroupCommit
 from asklater.service.review.heartbeat import Heartbeat
 from asklater.service.review.open_clicks import OpenClicks
+from asklater.service.transaction import Transaction
 from asklater.storage import configs
 from asklater.storage.database import Database
 
@@ -27,14 +30,24 @@ class Context:
     may_be_restored: bool = False  # from a start until Redis has been compared with the database
     config_version: int | None = None  # once this process has put its config into force
 
+    def __post_init__(self) -> None:
+        self.together = GroupCommit(self.transaction)
+
     @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
-        """A transaction under the config in force, which another replica may just have changed."""
+    def transaction(self, at: datetime | None = None) -> Iterator[Transaction]:
+        """Under the config in force. Its time is `at`, or else when it gets its turn to write."""
         with self.database.write() as db:
             if self.config_version not in (None, newest := configs.version(db)):
                 self._follow(db)
                 self.config_version = newest
-            yield db
+            yield (tx := Transaction(db, self, at or self.clock()))
+            tx.flush()
+
+    @contextmanager
+    def reading(self) -> Iterator[Transaction]:
+        """For the same checks without the writer's turn. Nothing may be saved in it."""
+        with self.database.read() as db:
+            yield Transaction(db, self, self.clock())
 
     def _follow(self, db: sa.Connection) -> None:
         try:

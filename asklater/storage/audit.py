@@ -7,10 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from asklater.domain.outages import DOUBT_RULES
 from asklater.domain.posts import ReportLine, Topic
-from asklater.domain.record import Record
-from asklater.domain.status import Outcome, Source
 from asklater.storage import records
 from asklater.storage.bulk import insert_all
 from asklater.storage.tables import audit
@@ -32,31 +29,8 @@ class Event:
     follow_up: bool = False
 
 
-def about(record: Record, at: datetime, event: str, actor: str, **more: Any) -> Event:
-    return Event(at, event, actor, record.seq, record.task_id, route=record.route, **more)
-
-
-def resolution_of(record: Record, at: datetime) -> Event:
-    actor = ",".join(record.decided_by or []) or (
-        record.raised_by if record.source == Source.AGENT else SERVICE
-    )
-    topic = None if record.source in (Source.HUMAN, Source.AGENT) else record.source
-    if record.source == Source.TIMEOUT:
-        usual = Topic.NEVER_SHOWN if record.shown_at is None else Topic.TIMEOUT
-        topic = next((doubt for doubt, rule in DOUBT_RULES.items() if rule == record.rule), usual).value
-    detail = {name: getattr(record, name) for name in ("outcome", "option_key", "source", "approved")}
-    if record.bulk:
-        detail["bulk"] = True
-    if reason_class := record.detail("reason_class"):
-        detail["reason_class"] = reason_class
-    aborted = record.outcome == Outcome.ABORT_BRANCH
-    return about(
-        record, at, "resolved", actor, rule=record.rule, detail=detail, topic=topic, follow_up=aborted
-    )
-
-
 def append(db: sa.Connection, events: Sequence[Event]) -> None:
-    insert_all(db, audit, events)
+    insert_all(db, audit, [vars(event) for event in events])
 
 
 def history(db: sa.Connection, packet_seq: int) -> list[Event]:

@@ -6,8 +6,7 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from asklater.storage import digests, records, uptimes
-from asklater.storage.tables import messages, notices
+from asklater.storage import digests, outbox, records, tables, uptimes
 
 
 @dataclass(frozen=True)
@@ -23,8 +22,8 @@ class Backlog:
 
 def measure(db: sa.Connection, routes: Iterable[str], now: datetime) -> Backlog:
     latest = {route: digests.latest(db, route) for route in routes}
-    waiting = sa.select(sa.func.count(), sa.func.min(messages.c.due_at)).where(messages.c.due_at.is_not(None))
-    unsent, unsent_since = db.execute(waiting).one()
+    waiting = sa.select(sa.func.count(), sa.func.min(tables.outbox.c.due_at))
+    unsent, unsent_since = db.execute(waiting.where(outbox.to(outbox.SLACK))).one()
     outages = uptimes.outages(db, now - timedelta(days=1), now)
     lengths = [each.until - each.since for each in outages if each.since and each.until < now]
     return Backlog(
@@ -34,7 +33,7 @@ def measure(db: sa.Connection, routes: Iterable[str], now: datetime) -> Backlog:
         },
         unsent=unsent,
         unsent_since=unsent_since,
-        unpublished=db.scalar(sa.select(sa.func.count()).select_from(notices)) or 0,
+        unpublished=db.scalar(waiting.where(outbox.to(outbox.REDIS))) or 0,
         listening=uptimes.count_listening(db, now),
         outage_seconds=sum(lengths, timedelta()).total_seconds(),
     )

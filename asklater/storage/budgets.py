@@ -21,14 +21,20 @@ def _accounts(task_id: str, run_id: str | None) -> list[str]:
     return [f"task:{task_id}"] if run_id is None else [f"task:{task_id}", f"run:{run_id}"]
 
 
-class Ledger:
-    """The accounts of some tasks and runs, read once and written once in a write transaction."""
+class Accounts:
+    """Each is read once and written once in a write transaction."""
 
-    def __init__(self, db: sa.Connection, budget: Budget, owners: Iterable[tuple[str, str | None]]) -> None:
+    def __init__(self, db: sa.Connection, budget: Budget) -> None:
         self._db, self._budget = db, budget
-        self._spent = {account: 0 for owner in owners for account in _accounts(*owner)}
-        self._spent |= {row.account: row.spent for row in rows_with(db, budgets.c.account, self._spent)}
+        self._spent: dict[str, int] = {}
         self._changed: set[str] = set()
+
+    def load(self, owners: Iterable[tuple[str, str | None]]) -> None:
+        """Call it first, with each task and its run."""
+        if new := {name: 0 for owner in owners for name in _accounts(*owner) if name not in self._spent}:
+            self._spent |= new | {
+                row.account: row.spent for row in rows_with(self._db, budgets.c.account, new)
+            }
 
     def remaining(self, task_id: str, run_id: str | None) -> int | None:
         task, *run = (self._spent[account] for account in _accounts(task_id, run_id))
@@ -41,6 +47,7 @@ class Ledger:
 
     def save(self) -> None:
         changed = {name: self._spent[name] for name in self._changed}
+        self._changed.clear()
         if changed and self._db.dialect.name == "postgresql":
             self._db.exec_driver_sql(_SAVE_IN_POSTGRES, (list(changed), list(changed.values())))
         else:

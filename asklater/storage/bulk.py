@@ -1,11 +1,11 @@
 """Reading and writing a batch. SQLAlchemy's and psycopg's work for each value would halve intake."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import cache, lru_cache
-from operator import attrgetter
+from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -26,14 +26,15 @@ def _lookup(column: sa.Column[str], is_sqlite: bool) -> sa.Select[Any]:
     return column.table.select().where(column == sa.any_(sa.bindparam("keys", type_=sa.ARRAY(sa.Text))))
 
 
-def insert_all(db: sa.Connection, table: sa.Table, objects: Sequence[object]) -> None:
-    """One row for each object, from its attributes of the columns' names."""
-    if not objects:
+def insert_all(db: sa.Connection, table: sa.Table, given: Sequence[Mapping[str, Any]]) -> None:
+    """A row may leave out its nulls."""
+    if not given:
         return
     is_sqlite = db.dialect.name == "sqlite"
-    names = [name for column in table.c if hasattr(objects[0], name := column.name)]
+    names = list(dict.fromkeys(name for shape in {tuple(row) for row in given} for name in shape))
+    whole = (row if len(row) == len(names) else dict.fromkeys(names) | dict(row) for row in given)
     columns: dict[str, Iterable[Any]] = {}
-    for name, values in zip(names, zip(*map(attrgetter(*names), objects), strict=True), strict=True):
+    for name, values in zip(names, zip(*map(itemgetter(*names), whole), strict=True), strict=True):
         if values.count(None) < len(values):
             convert = _converter(table.c[name], is_sqlite)
             columns[name] = map(convert, values) if convert else values

@@ -35,7 +35,7 @@ class Database:
         self.engine = _engine(url, read_only, may_idle, seconds)
         self._seconds = seconds
         self.is_sqlite = self.engine.dialect.name == "sqlite"
-        self.after_commit: list[Callable[[], None]] = []
+        self.after_commit: dict[str, Callable[[], None]] = {}  # by what a transaction announces
         # Threads queue here, since SQLite's own wait is a poll that a busy writer always wins.
         self._turn = threading.Lock()
         self._people, self._nobody_waits = 0, threading.Condition()
@@ -49,9 +49,10 @@ class Database:
         """A transaction that is rolled back unless its block ends normally."""
         with self._own_turn(), self.engine.begin() as db:
             db.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _TAKE_TURN)
+            announced = db.info["announced"] = set[str]()
             yield db
-        for callback in self.after_commit:
-            callback()
+        for name in announced & self.after_commit.keys():
+            self.after_commit[name]()
 
     @contextmanager
     def _own_turn(self) -> Iterator[None]:
@@ -99,6 +100,10 @@ _TAKE_TURN = (
     f"SELECT pg_advisory_xact_lock({_WRITER_LOCK}), "
     "set_config('idle_in_transaction_session_timeout', '20s', true)"
 )
+
+
+def announce(db: sa.Connection, name: str) -> None:
+    db.info["announced"].add(name)
 
 
 def sqlite_file(url: str) -> Path | None:

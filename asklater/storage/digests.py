@@ -5,7 +5,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from asklater.storage.tables import digests, messages
+from asklater.storage.outbox import SLACK
+from asklater.storage.tables import digests, messages, outbox
 
 # Marks when a route was first served: slots before that are not owed.
 START = "start"
@@ -40,6 +41,10 @@ def opened_between(db: sa.Connection, route: str, start: datetime, end: datetime
 def progress(db: sa.Connection, slot: str) -> list[sa.Row[Any]]:
     """For each route that has opened this slot, its first message, if it has one."""
     root = (messages.c.digest_seq == digests.c.seq) & (messages.c.kind == "digest")
-    columns = (messages.c.channel, messages.c.content, messages.c.ts, messages.c.error, messages.c.gone)
+    failure = sa.select(outbox.c.error).where(
+        outbox.c.destination == SLACK, outbox.c.subject == messages.c.seq
+    )
+    error = sa.func.coalesce(failure.scalar_subquery(), messages.c.error).label("error")
+    columns = (messages.c.channel, messages.c.content, messages.c.ts, error, messages.c.gone)
     query = sa.select(digests.c.route, *columns).select_from(digests.outerjoin(messages, root))
     return list(db.execute(query.where(digests.c.slot == slot)))

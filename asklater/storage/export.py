@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from asklater.domain.record import Record
 from asklater.storage import records
 from asklater.storage.database import Database
+from asklater.storage.rows import record_of
 from asklater.storage.tables import audit, packets, task_ends
 
 PAGE = 500
@@ -28,7 +29,7 @@ def packet_records(database: Database, sprint: str | None, since: datetime | Non
     if since:
         query = query.where(sa.func.coalesce(packets.c.decided_at, packets.c.raised_at) >= since)
     for page in _pages(database, query, packets.c.seq):
-        yield from (Record(**row._mapping) for row in page)
+        yield from (record_of(row._mapping) for row in page)
 
 
 def events(database: Database, sprint: str | None, since: datetime | None) -> Iterator[Row]:

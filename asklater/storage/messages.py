@@ -9,8 +9,8 @@ import sqlalchemy as sa
 
 from asklater.domain.answers import STILLNESS
 from asklater.domain.config import Route
-from asklater.domain.posts import Kind, Post
-from asklater.storage import audit, records
+from asklater.domain.posts import Kind, Post, is_direct
+from asklater.storage import audit, outbox, records, tables
 from asklater.storage.tables import cards, messages, packets
 
 Message = sa.Row[Any]
@@ -23,24 +23,12 @@ _TALLY_DELAY = timedelta(seconds=4)
 
 _UNTRIED = messages.c.ts.is_(None) & messages.c.attempted_at.is_(None) & ~messages.c.gone
 _HOLDING = (
-    sa.select(messages.c.seq, messages.c.parent_seq, messages.c.kind)
+    sa.select(messages.c.seq, messages.c.parent_seq, messages.c.kind, messages.c.ts, messages.c.gone)
     .join(cards, cards.c.message_seq == messages.c.seq)
     .where(cards.c.packet_seq.in_(sa.bindparam("seqs", expanding=True)))
     .distinct()
 )
-_WHEN = sa.bindparam("when", type_=messages.c.due_at.type)
-_REFRESH = (
-    messages.update()
-    .where(messages.c.seq.in_(sa.bindparam("seqs", expanding=True)), ~messages.c.gone)
-    .values(
-        version=messages.c.version + 1,
-        due_at=sa.case((messages.c.due_at < _WHEN, messages.c.due_at), else_=_WHEN),
-    )
-)
-# Each change puts the redrawing off again, so that nothing moves during a run of quick clicks.
-_REFRESH_WHEN_STILL = _REFRESH.values(
-    due_at=sa.case((messages.c.ts.is_(None), messages.c.due_at), else_=_WHEN)
-)
+_OWED = messages.c.seq.in_(outbox.subjects(outbox.SLACK))
 
 
 def create(
@@ -54,13 +42,11 @@ def create(
         "content": {},
         "priority": _PRIORITY.get(kind, _OTHER_PRIORITY),
         "created_at": now,
-        "due_at": now,
-        "version": 1,
-        "failures": 0,
         "gone": False,
     }
     seq: int = db.execute(messages.insert().returning(messages.c.seq), row | more).scalar_one()
     add_cards(db, seq, packet_seqs)
+    outbox.add(db, outbox.SLACK, [seq], now)
     return seq
 
 
@@ -99,14 +85,17 @@ def change(db: sa.Connection, seq: int, **values: Any) -> None:
 
 def refresh(db: sa.Connection, seqs: Collection[int], when: datetime) -> None:
     if seqs:
-        db.execute(_REFRESH, {"seqs": list(seqs), "when": when})
+        live = db.scalars(sa.select(messages.c.seq).where(messages.c.seq.in_(seqs), ~messages.c.gone)).all()
+        outbox.add(db, outbox.SLACK, live, when)
 
 
 def refresh_copies(db: sa.Connection, packet_seqs: Sequence[int], now: datetime) -> None:
     """Every message that shows one of these packets must be drawn again."""
     holding = db.execute(_HOLDING, {"seqs": list(packet_seqs)}).all()
-    if holding:
-        db.execute(_REFRESH_WHEN_STILL, {"seqs": [row.seq for row in holding], "when": now + STILLNESS})
+    live = [row for row in holding if not row.gone]
+    # Each change puts the redrawing off again, so that nothing moves during a run of quick clicks.
+    outbox.add(db, outbox.SLACK, [row.seq for row in live if row.ts], now + STILLNESS, postpone=True)
+    outbox.add(db, outbox.SLACK, [row.seq for row in live if not row.ts], now)
     refresh_digests_of(db, holding, now)
 
 
@@ -161,21 +150,41 @@ def _first(db: sa.Connection, wanted: sa.ColumnElement[bool]) -> int | None:
     return seq
 
 
+def with_outbox_row() -> sa.Select[Any]:
+    """Messages that are owed to Slack, with how their sending stands."""
+    standing = (tables.outbox.c[name] for name in ("holder", "held_until"))
+    owed = outbox.to(outbox.SLACK) & (tables.outbox.c.subject == messages.c.seq)
+    return sa.select(messages, *standing).join_from(tables.outbox, messages, owed)
+
+
 def unposted_digest(db: sa.Connection, route: str) -> Message | None:
-    waiting = messages.select().where(messages.c.due_at.is_not(None), messages.c.ts.is_(None))
+    waiting = with_outbox_row().where(messages.c.ts.is_(None))
     return db.execute(waiting.where(messages.c.kind == Kind.DIGEST, messages.c.route == route)).first()
+
+
+def move_unposted(db: sa.Connection, name: str, route: Route) -> None:
+    """Follow a route to its new channel, unless a post may already be in the old one."""
+    roots = messages.select().where(
+        _OWED, _UNTRIED, messages.c.route == name, messages.c.parent_seq.is_(None)
+    )
+    for root in db.execute(roots).all():
+        if not is_direct(root.channel) and root.channel != (channel := route.channel_for(root.kind)):
+            thread = (messages.c.seq == root.seq) | (messages.c.parent_seq == root.seq)
+            db.execute(messages.update().where(thread).values(channel=channel))
 
 
 def empty_thread(db: sa.Connection, seq: int) -> None:
     """Take back the cards and pages of a message that was never posted."""
     thread = sa.select(messages.c.seq).where((messages.c.seq == seq) | (messages.c.parent_seq == seq))
     db.execute(cards.delete().where(cards.c.message_seq.in_(thread)))
+    outbox.remove(db, outbox.SLACK, thread.where(messages.c.seq != seq))
     db.execute(messages.delete().where(messages.c.parent_seq == seq))
 
 
 def give_up(db: sa.Connection, seq: int, error: str | None = None) -> None:
     """Stop sending a message. Replies that wait for it go on, under the first of them."""
-    change(db, seq, gone=True, due_at=None, holder=None, error=error)
+    change(db, seq, gone=True, error=error)
+    outbox.remove(db, outbox.SLACK, [seq])
     waiting = _UNTRIED & (messages.c.parent_seq == seq)
     if heir := _first(db, waiting):
         change(db, heir, parent_seq=None)

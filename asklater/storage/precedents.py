@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -24,17 +23,17 @@ def waiting_twins(db: sa.Connection, rejected: Record) -> list[Record]:
     """Pending packets that would run the same call. An inquiry asks something else about it."""
     if not (key := action_key(rejected.packet, rejected.params)):
         return []
-    alike = (packets.c.task_id == rejected.task_id) & (packets.c.tool == rejected.tool)
+    alike = (packets.c.task_id == rejected.question.task_id) & (packets.c.tool == rejected.question.tool)
     waiting = records.load(db, packets.select().where(records.PENDING, alike, packets.c.about_seq.is_(None)))
     return [each for each in waiting if action_key(each.packet, each.params) == key]
 
 
-def rejection_like(packet_id: str, details: dict[str, Any]) -> Decision:
-    said: dict[str, Any] = {name: details[name] for name in ("reason_class", "note") if name in details}
-    return Decision(Outcome.REJECTED, Source.PRECEDENT, f"rejected before, in {packet_id}", details=said)
+def rejection_like(packet_id: str, reason_class: str | None, note: str | None) -> Decision:
+    rule = f"rejected before, in {packet_id}"
+    return Decision(Outcome.REJECTED, Source.PRECEDENT, rule, reason_class=reason_class, note=note)
 
 
-class Precedents:
+class EarlierAnswers:
     """Those that could apply to one batch."""
 
     def __init__(self, db: sa.Connection, batch: Sequence[Packet], now: datetime) -> None:
@@ -44,7 +43,9 @@ class Precedents:
                 packets, packets.c.seq == rejections.c.packet_seq
             )
             for key, packet_id, details in db.execute(query.where(rejections.c.action_key.in_(keys))):
-                self._rejections[key] = rejection_like(packet_id, details)
+                self._rejections[key] = rejection_like(
+                    packet_id, details.get("reason_class"), details.get("note")
+                )
         active = standing_answers.select().where(
             standing_answers.c.state == "active", standing_answers.c.expires_at > now
         )
@@ -54,7 +55,7 @@ class Precedents:
                 Source.STANDING_ANSWER,
                 f"standing answer {row.seq}, accepted by {row.accepted_by}",
                 row.option_key,
-                details={"standing_answer": row.seq},
+                standing_answer=row.seq,
             )
             for row in db.execute(active)
         }

@@ -7,8 +7,9 @@ import sqlalchemy as sa
 
 from asklater.domain.effects import UNDER_WAY, UNRESOLVED, EffectState, Resumed
 from asklater.domain.history import ACTIVE
+from asklater.storage import outbox
 from asklater.storage.records import PENDING, PRUNED
-from asklater.storage.tables import audit, cards, digests, messages, notices, packets, standing_answers
+from asklater.storage.tables import audit, cards, digests, messages, packets, standing_answers
 
 Condition = sa.ColumnElement[bool]
 
@@ -26,7 +27,7 @@ def needed_packets(cutoff: datetime, approvals_since: datetime, now: datetime) -
         packets.c.approved & (state == EffectState.APPROVED.value) & _has_event_since(approvals_since),
         sa.func.coalesce(packets.c.resumed, "").in_([Resumed.DEAD_LETTER, Resumed.RETRYING]),
         packets.c.seq.in_(sa.select(standing_answers.c.example_seq).where(active)),
-        packets.c.seq.in_(sa.select(notices.c.packet_seq)),
+        packets.c.seq.in_(outbox.subjects(outbox.REDIS)),
         _has_event_since(cutoff),
     )
 
@@ -42,7 +43,11 @@ def finished_threads(cutoff: datetime, finished_packet: Condition) -> Condition:
     live_card = sa.exists().where(
         cards.c.message_seq == part.c.seq, packets.c.seq == cards.c.packet_seq, ~finished_packet
     )
-    is_live = (part.c.created_at >= cutoff) | part.c.due_at.is_not(None) | live_card.correlate(part)
+    is_live = (
+        (part.c.created_at >= cutoff)
+        | part.c.seq.in_(outbox.subjects(outbox.SLACK))
+        | live_card.correlate(part)
+    )
     return messages.c.parent_seq.is_(None) & ~sa.exists().where(is_part, is_live).correlate(messages)
 
 

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from asklater.domain.effects import Resumed
+from asklater.storage import outbox
 from asklater.storage.records import PENDING
-from asklater.storage.tables import audit, notices, packets, refusals
+from asklater.storage.tables import audit, packets, refusals
 
 
 class Published(NamedTuple):
@@ -20,7 +21,7 @@ class Published(NamedTuple):
 
 
 def statuses(db: sa.Connection, decided_since: datetime) -> list[Published]:
-    in_outbox = packets.c.seq.in_(sa.select(notices.c.packet_seq))
+    in_outbox = packets.c.seq.in_(outbox.subjects(outbox.REDIS))
     columns = sa.select(packets.c.seq, packets.c.id, packets.c.revision, PENDING, in_outbox)
     both = sa.union_all(columns.where(PENDING), columns.where(packets.c.decided_at >= decided_since))
     return [Published(*row) for row in db.execute(both)]

@@ -57,7 +57,7 @@ def count_up_to(db: sa.Connection, scope: Scope, key: Key) -> int:
 def _handed(db: sa.Connection, scope: Scope) -> list[Key]:
     # Filtered here, so that the database reads the short index of assignees.
     theirs = records.load(db, packets.select().where(PENDING, packets.c.assignee == scope.first_for))
-    return [Key(False, each.rank, each.expires_at, each.seq) for each in theirs if scope.holds(each)]
+    return [Key(False, each.rank, each.review.expires_at, each.seq) for each in theirs if scope.holds(each)]
 
 
 def _shared(db: sa.Connection, scope: Scope, query: sa.Select[int, datetime, int]) -> Iterator[Key]:

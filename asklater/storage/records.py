@@ -1,6 +1,7 @@
 """Reading and writing packets."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -9,6 +10,7 @@ import sqlalchemy as sa
 
 from asklater.domain.record import Record
 from asklater.storage.bulk import insert_all, rows_with
+from asklater.storage.rows import record_of, row_of
 from asklater.storage.tables import packets
 
 PENDING = packets.c.outcome.is_(None)
@@ -35,7 +37,7 @@ _ANY_OVERDUE = (
 
 
 def load(db: sa.Connection, query: sa.Executable, values: dict[str, Any] | None = None) -> list[Record]:
-    return [Record(**row) for row in db.execute(query, values).mappings()]
+    return [record_of(row) for row in db.execute(query, values).mappings()]
 
 
 def by_seq(db: sa.Connection, seqs: Iterable[int]) -> dict[int, Record]:
@@ -43,29 +45,32 @@ def by_seq(db: sa.Connection, seqs: Iterable[int]) -> dict[int, Record]:
 
 
 def by_id(db: sa.Connection, ids: Iterable[str]) -> dict[str, Record]:
-    return {row["id"]: Record(**row) for row in rows_with(db, packets.c.id, list(ids)).mappings()}
+    return {row["id"]: record_of(row) for row in rows_with(db, packets.c.id, list(ids)).mappings()}
 
 
 def last_seq(db: sa.Connection) -> int:
     return db.scalar(sa.select(sa.func.max(packets.c.seq))) or 0
 
 
-def insert(db: sa.Connection, records: Sequence[Record]) -> None:
-    insert_all(db, packets, records)
-
-
-def save_pending(db: sa.Connection, records: Sequence[Record], *columns: str) -> None:
-    """The conditional update in which a click, the deadline and a withdrawal race."""
-    if not records:
-        return
-    rows = [{"this": record.seq} | {name: getattr(record, name) for name in columns} for record in records]
-    if db.execute(_UPDATE_PENDING, rows).rowcount != len(rows):
-        raise RuntimeError("a resolved packet can't change")
-
-
-def save(db: sa.Connection, record: Record, *columns: str) -> None:
-    """What is learned after the decision, which itself never changes."""
-    db.execute(_UPDATE, {"this": record.seq} | {name: getattr(record, name) for name in columns})
+def write(db: sa.Connection, records: Iterable[Record]) -> dict[int, Collection[str]]:
+    """Insert the new ones, and update what differs in the others. Returns those columns, by packet."""
+    new = []
+    changed: dict[int, Collection[str]] = {}
+    updates: dict[tuple[bool, tuple[str, ...]], list[dict[str, Any]]] = defaultdict(list)
+    for record in records:
+        stored, row = record.stored, row_of(record)
+        if stored is None:
+            new.append(row)
+        elif differs := {name: value for name, value in row.items() if value != stored.get(name)}:
+            changed[record.seq] = differs.keys()
+            updates[stored.get("outcome") is None, tuple(differs)].append(differs | {"this": record.seq})
+        record.stored = row
+    insert_all(db, packets, new)
+    for (was_pending, _), rows in updates.items():
+        # The conditional update in which a click, the deadline and a withdrawal race.
+        if db.execute(_UPDATE_PENDING if was_pending else _UPDATE, rows).rowcount != len(rows):
+            raise RuntimeError("a resolved packet can't change")
+    return changed
 
 
 def with_lapsed_lease(db: sa.Connection, now: datetime) -> list[Record]:
@@ -110,7 +115,9 @@ class Scope:
         return bool(self.routes or self.backed_routes)
 
     def holds(self, record: Record) -> bool:
-        return record.route in self.routes or (record.route in self.backed_routes and bool(record.backup_at))
+        return record.risk.route in self.routes or (
+            record.risk.route in self.backed_routes and bool(record.review.backup_at)
+        )
 
     @property
     def parts(self) -> list[sa.ColumnElement[bool]]:

@@ -37,18 +37,19 @@ def _partial_index(name: str, *columns: str, where: str) -> sa.Index:
     return sa.Index(name, *columns, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
 
 
+# `domain/record.py` says what the columns mean, and `rows.py` which part each belongs to.
 packets = sa.Table(
     "packets",
     metadata,
     sa.Column("seq", Serial, primary_key=True, autoincrement=False),
     _required("id", sa.Text),
-    _required("fingerprint", sa.Text),  # of the bytes that were first sent
+    _required("fingerprint", sa.Text),
     _required("task_id", sa.Text),
     sa.Column("run_id", sa.Text),
     _required("raised_by", sa.Text),
     sa.Column("category", sa.Text),
     sa.Column("tool", sa.Text),
-    _required("sprint", sa.Text),  # as the packet or its task names it, or else by the calendar
+    _required("sprint", sa.Text),
     _required("urgent", sa.Boolean),
     _required("confidence", sa.Text),
     _required("recommended_key", sa.Text),
@@ -61,12 +62,12 @@ packets = sa.Table(
     _required("expires_at", Moment),
     _required("starts_when_shown", sa.Boolean),
     _required("revision", sa.Integer),
-    _required("escalated", sa.Boolean),  # it waited for a person
-    _required("charged", sa.Boolean),  # it holds a unit of budget
+    _required("escalated", sa.Boolean),
+    _required("charged", sa.Boolean),
     sa.Column("budget_remaining", sa.Integer),
-    sa.Column("due_at", Moment),  # when a reviewer should first have seen it
+    sa.Column("due_at", Moment),
     sa.Column("shown_at", Moment),
-    sa.Column("votes", Json),  # reviewer -> option key, where several must agree
+    sa.Column("votes", Json),
     sa.Column("outcome", sa.Text),  # null while pending
     sa.Column("option_key", sa.Text),
     sa.Column("source", sa.Text),
@@ -75,19 +76,19 @@ packets = sa.Table(
     sa.Column("decided_at", Moment),
     _required("approved", sa.Boolean),
     sa.Column("details", Json),
-    sa.Column("about_seq", Serial),  # in an inquiry: the packet whose action ended unclearly
-    sa.Column("effect_state", sa.Text),  # null until someone tries to perform the action
+    sa.Column("about_seq", Serial),
+    sa.Column("effect_state", sa.Text),
     sa.Column("lease_until", Moment),
     sa.Column("effect", Json),  # the rest of the action's ledger
-    sa.Column("resumed", sa.Text),  # ok, after_errors, dead_letter, or retrying after that
-    sa.Column("assignee", sa.Text),  # the reviewer to whom it was handed
-    sa.Column("backup_at", Moment),  # when the backup reviewers were told, and could first decide
-    sa.Column("bulk", sa.Boolean),  # accepted together with other routine ones
-    sa.Column("other_tab", sa.Boolean),  # a reviewer couldn't decide from the card alone
-    sa.Column("overridden", sa.Boolean),  # this and the next two are set only by a person's answer
+    sa.Column("resumed", sa.Text),
+    sa.Column("assignee", sa.Text),
+    sa.Column("backup_at", Moment),
+    sa.Column("bulk", sa.Boolean),
+    sa.Column("other_tab", sa.Boolean),
+    sa.Column("overridden", sa.Boolean),
     sa.Column("seconds_to_decide", sa.Integer),
-    sa.Column("question_key", sa.Text),  # pruning sets it too
-    sa.Column("grade", sa.Text),  # right or wrong, in hindsight
+    sa.Column("question_key", sa.Text),
+    sa.Column("grade", sa.Text),
     _required("body", sa.Text),  # as the agent sent it; last, so that SQLite reads the rest without it
     sa.Index("packets_by_id", "id", unique=True),
     _partial_index("pending_in_order", "route", "rank", "expires_at", "seq", where="outcome IS NULL"),
@@ -179,13 +180,22 @@ audit = sa.Table(
     _partial_index("audit_to_report", "route", "seq", where="topic IS NOT NULL"),
 )
 
-# The outbox for Redis: packets whose current status must be written there.
-notices = sa.Table(
-    "notices",
+# What is still to be sent, to any destination. A row says only that its subject is out of date there.
+outbox = sa.Table(
+    "outbox",
     metadata,
     sa.Column("seq", Serial, primary_key=True),
-    _required("packet_seq", Serial),
-    # Another process may still hold the number of a notice that was sent and deleted.
+    _required("destination", sa.Text),
+    _required("subject", Serial),  # a message's number for Slack, and otherwise a packet's
+    _required("due_at", Moment),
+    _required("version", sa.Integer),  # raised when the subject changes again
+    sa.Column("holder", sa.Text),  # whoever is sending it
+    sa.Column("held_until", Moment),  # the end of that lease, or of the pause after a failure
+    _required("failures", sa.Integer),
+    sa.Column("error", sa.Text),
+    sa.Index("outbox_by_subject", "destination", "subject", unique=True),
+    sa.Index("outbox_in_order", "destination", "seq"),
+    # Another process may still hold the number of a row that was sent and deleted.
     sqlite_autoincrement=True,
 )
 
@@ -201,7 +211,7 @@ digests = sa.Table(
     sa.Index("digests_by_route", "route", "seq"),
 )
 
-# The outbox for Slack, and the memory of what was posted.
+# What has been posted in Slack, or is to be.
 messages = sa.Table(
     "messages",
     metadata,
@@ -216,17 +226,11 @@ messages = sa.Table(
     _required("priority", sa.Integer),
     sa.Column("room", sa.Integer),  # characters, once Slack has refused the usual number
     _required("created_at", Moment),
-    sa.Column("due_at", Moment),  # set while Slack's copy is missing or out of date
-    _required("version", sa.Integer),
-    sa.Column("holder", sa.Text),  # the process that is sending it
-    sa.Column("held_until", Moment),  # the end of that lease, or of the pause after a failure
     sa.Column("attempted_at", Moment),  # set while a post may or may not have arrived
-    _required("failures", sa.Integer),
-    sa.Column("error", sa.Text),
+    sa.Column("error", sa.Text),  # why it is gone
     sa.Column("channel_id", sa.Text),
     sa.Column("ts", sa.Text),
     _required("gone", sa.Boolean),  # dropped before posting, or no longer editable
-    _partial_index("messages_to_send", "priority", "seq", where="due_at IS NOT NULL"),
     sqlite_autoincrement=True,
 )
 
@@ -239,7 +243,7 @@ cards = sa.Table(
     sa.Column("plain", sa.Boolean),  # Slack refused its usual blocks
 )
 
-# The outbox for PagerDuty. A row lasts from the trigger until the alert is resolved.
+# PagerDuty's alerts. A row lasts from the trigger until the alert is resolved.
 alerts = sa.Table(
     "alerts",
     metadata,
@@ -247,7 +251,6 @@ alerts = sa.Table(
     _required("routing_key_env", sa.Text),
     _required("severity", sa.Text),
     _required("state", sa.Text),  # new, attempted or triggered
-    _required("held_until", Moment),
 )
 
 # Who has App Home open, as far as can be known, and what it shows.

@@ -17,9 +17,9 @@ _EXTEND = uptimes.update().where(
 )
 
 
-def extend(db: sa.Connection, token: str, now: datetime) -> bool:
+def extend(db: sa.Connection, token: str, until: datetime, now: datetime) -> bool:
     """False if the stretch has been broken, by a pause or by a clock that went back."""
-    values = {"own": token, "earliest": now - LONGEST_PAUSE, "latest": now, "until": now}
+    values = {"own": token, "earliest": now - LONGEST_PAUSE, "latest": now, "until": until}
     return bool(db.execute(_EXTEND, values).rowcount)
 
 

@@ -37,7 +37,7 @@ class Announced(NamedTuple):
     """The latest entry for a packet in the stream of decisions."""
 
     revision: int
-    by_a_person: bool
+    by_a_person: bool  # or by a person's rejection of the same call
 
 
 def status_revisions(queue: Queue, packet_ids: Sequence[str]) -> dict[str, int]:
@@ -58,7 +58,7 @@ def decisions(queue: Queue) -> dict[str, Announced]:
             # An entry that isn't a status says nothing about any packet.
             with suppress(ValueError, KeyError, TypeError):
                 status = json.loads(fields[b"decision"])
-                announced = Announced(int(status["revision"]), status.get("source") == "human")
+                announced = Announced(int(status["revision"]), status.get("source") in ("human", "precedent"))
                 found[str(status["id"])] = max(announced, found.get(status["id"], announced))
         page = queue.redis.xrange(queue.keys.decisions, b"(" + page[-1][0], count=_PAGE)
     return found

@@ -4,12 +4,9 @@ import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from asklater import Client
-from asklater.domain.rules import Decision
-from asklater.domain.status import Source
-from asklater.service.review.resolution import resolve
 from asklater.storage import records
 from tests.adapters.langgraph_kit import sent
-from tests.support.backend import REVIEWER, Backend
+from tests.support.backend import Backend
 from tests.support.waiting import eventually
 
 
@@ -35,10 +32,7 @@ class Desk:
 
     def settle(self, about, outcome, option_key=None, **details):
         """Record an edit or a write-in."""
-        id, context = self.pending()[about], self.backend.context
-        decision = Decision(outcome, Source.HUMAN, "a test", option_key, (REVIEWER,), details)
-        with context.database.write() as db:
-            resolve(db, context.config, [(records.by_id(db, [id])[id], decision)], context.clock())
+        self.backend.store(id := self.pending()[about], outcome, option_key, **details)
         return self.client.wait(id, 15)
 
     def expect(self, *abouts):

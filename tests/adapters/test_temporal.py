@@ -188,7 +188,7 @@ def test_workflows_that_need_no_answer(shop):
             await ended.terminate()
             shop.backend.choose("orphan", "a")
             assert await shop.until(lambda: shop.record("orphan").resumed) == "ok"
-            assert shop.record("orphan").effect_state is None
+            assert shop.record("orphan").effect is None
 
     shop.play(story)
 

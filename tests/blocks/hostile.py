@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from asklater.domain.config import Config
 from asklater.domain.packet import Packet
-from asklater.domain.record import Record
-from asklater.domain.risk import assess, rank
+from asklater.domain.record import Record, Review
+from asklater.domain.risk import assess
 from asklater.domain.validation import MAX_BYTES, parse
 from tests.support.packets import packet
 
@@ -109,20 +109,6 @@ def record_of(data, seq=1):
     parsed = parse(Packet, encoded(data))
     assert not parsed.errors
     message, risk = parsed.message, assess(parsed.message, CONFIG)
-    return Record(
-        **{name: getattr(message, name) for name in ("id", "task_id", "run_id", "raised_by", "category")},
-        **{name: getattr(risk, name) for name in ("route", "irreversible", "must_escalate", "approvals")},
-        seq=seq,
-        fingerprint=parsed.fingerprint,
-        body=parsed.text,
-        tool=message.action and message.action.tool,
-        sprint=None,
-        urgent=bool(message.urgent),
-        confidence=message.recommendation.confidence,
-        recommended_key=message.recommendation.option_key,
-        rank=rank(message, risk),
-        raised_at=NOW,
-        expires_at=NOW + timedelta(days=2),
-        starts_when_shown=False,
-        revision=1,
-    )
+    record = Record.new(seq, message, parsed.text, parsed.fingerprint, risk, NOW, CONFIG)
+    record.question.category, record.review = message.category, Review(NOW + timedelta(days=2), False)
+    return record

@@ -17,6 +17,7 @@ from asklater.blocks.posts import draw_post
 from asklater.blocks.whole import whole_packet
 from asklater.domain.answers import Result, Verdict
 from asklater.domain.posts import Kind, Post, ReportLine, Topic
+from asklater.domain.record import Edit
 from asklater.domain.rules import Decision, at_deadline
 from asklater.domain.status import Outcome, Source
 from asklater.domain.text import visible
@@ -47,29 +48,36 @@ def any_packet(test):
     return settings(max_examples=20, suppress_health_check=list(HealthCheck))(test)
 
 
+def copy_of(record, seq):
+    return replace(record, seq=seq, question=replace(record.question), review=replace(record.review))
+
+
 def settled(record):
     """A copy that a person decided, and one that timed out."""
-    chosen, expired = replace(record, seq=101), replace(record, seq=102)
-    chosen.settle(Decision(Outcome.OPTION, Source.HUMAN, "chosen", "a", tuple(REVIEWERS)), NOW)
-    expired.settle(at_deadline(record.packet, record.risk), NOW)
+    chosen, expired = copy_of(record, 101), copy_of(record, 102)
+    chosen.resolve(Decision(Outcome.OPTION, Source.HUMAN, "chosen", "a", tuple(REVIEWERS)), NOW)
+    expired.resolve(at_deadline(record.packet, record.risk), NOW)
     return [chosen, expired]
 
 
 def edit_of(record, typed):
     params = record.params | dict.fromkeys(list(record.params)[:8], typed)
-    return {"params": params, "invalidated_steps": record.packet.dependent_steps}
+    return Edit(params, tuple(record.packet.dependent_steps or ()), REVIEWERS[0], 1)
 
 
 def answered(record, typed):
     """Copies that a person edited, rejected and answered in writing."""
     answers = [
-        (Outcome.OPTION, "a", edit_of(record, typed)),
+        (Outcome.OPTION, "a", {}),
         (Outcome.REJECTED, None, {"reason_class": "other", "note": typed}),
         (Outcome.WRITE_IN, None, {"note": typed}),
     ]
-    copies = [replace(record, seq=seq) for seq in (103, 104, 105)]
+    copies = [copy_of(record, seq) for seq in (103, 104, 105)]
+    copies[0].review.edit = edit_of(record, typed)
     for copy, (outcome, key, details) in zip(copies, answers, strict=True):
-        copy.settle(Decision(outcome, Source.HUMAN, "answered", key, tuple(REVIEWERS), details), NOW)
+        copy.resolve(
+            Decision(outcome, Source.HUMAN, "answered", key, tuple(REVIEWERS), **details), NOW, as_edited=True
+        )
     return copies
 
 
@@ -141,7 +149,8 @@ def modal_pages(record):
 @any_packet
 def test_a_card_fits_every_kind_of_post(data, typed):
     record = record_of(data)
-    voted = replace(record, seq=2, votes=dict(zip(REVIEWERS, "ab", strict=True)))
+    voted = copy_of(record, 2)
+    voted.review.votes = dict(zip(REVIEWERS, "ab", strict=True))
     cards = [record, *settled(record), voted]
     # The other kinds differ from a page only by their heading.
     every_way = product((Kind.DIGEST, Kind.PAGE), (ROOM, LEAST_ROOM), (True, False))
@@ -196,9 +205,9 @@ def test_a_packet_fits_its_forms_and_home(data, typed):
     recent = [*settled(record), *answered(record, typed)]
     for draw in (forms.reject_form, forms.write_in_form, forms.hand_over_form):
         check_view(draw(record))
-    details = edit_of(record, typed) | {"edited_by": REVIEWERS[0], "edits": 1}
-    edited = replace(record, seq=2, approvals=2, assignee=REVIEWERS[1], details=details)
-    for each in (record, edited) if record.tool else ():
+    edited = copy_of(replace(record, risk=replace(record.risk, approvals=2)), 2)
+    edited.review.edit, edited.review.assignee = edit_of(record, typed), REVIEWERS[1]
+    for each in (record, edited) if record.question.tool else ():
         check_view(view := edit_form(each, CONFIG))
         assert "submit" in view or "Reject…" in text_of(view)
     check_view(whole_packet(recent[2], FRAME))

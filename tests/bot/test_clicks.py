@@ -144,7 +144,7 @@ def test_a_click_is_acknowledged_and_kept_while_slacks_api_stalls(office, card):
 def test_a_failed_write_is_admitted_but_not_acknowledged_and_the_card_stays_open(office, card):
     with office.context.database.write() as db:
         db.execute(
-            sa.text("CREATE TRIGGER full BEFORE INSERT ON notices BEGIN SELECT RAISE(ABORT, 'full'); END")
+            sa.text("CREATE TRIGGER full BEFORE INSERT ON outbox BEGIN SELECT RAISE(ABORT, 'full'); END")
         )
     office.slack.ack_timeout = 0.3
     with pytest.raises(NoAck):

@@ -5,10 +5,11 @@ from datetime import timedelta
 
 import pytest
 
-from asklater.bot.delivery import slack_sender
+from asklater.bot.delivery.slack_sender import SlackSender
 from asklater.sandbox import text_of
 from asklater.service.notify import slack_messages
 from asklater.service.notify.digest_slots import open_due_digests
+from asklater.storage import messages
 from tests.support.office import CHANNEL, REVIEWER, SECURITY
 from tests.support.packets import packet
 from tests.support.waiting import eventually
@@ -27,10 +28,6 @@ def office(closed_office):
     return office
 
 
-def send_one(office):
-    slack_sender.deliver(office.context, office.service.bot.client, slack_messages.claim_next(office.context))
-
-
 def assert_posted_once_in_order(office):
     for _ in range(3):
         office.pass_time(minutes=1)
@@ -43,7 +40,7 @@ def assert_posted_once_in_order(office):
 @pytest.mark.parametrize("fault", ["lose_reply", "drop", "500", "429", "fatal_error", "not_in_channel"])
 def test_a_failed_post_is_neither_repeated_nor_dropped(office, fault, pages_before):
     for _ in range(pages_before):
-        send_one(office)
+        office.send_one()
     office.slack.fail("chat.postMessage", fault)
     assert_posted_once_in_order(office)
 
@@ -52,7 +49,7 @@ def test_a_lost_reply_is_found_behind_other_messages_and_a_failing_search(office
     office.slack.page_size = 2
     office.slack.fail("chat.postMessage", "lose_reply")
     office.slack.fail("conversations.history", "429")
-    send_one(office)
+    office.send_one()
     with office.slack.changing():
         for _ in range(5):
             office.slack.post(CHANNEL, text="chatter")
@@ -62,14 +59,17 @@ def test_a_lost_reply_is_found_behind_other_messages_and_a_failing_search(office
     assert "✅ Use the replica — Question 0" in office.posted()
 
 
-@pytest.mark.parametrize("step", ["read_post", "still_holds", "record_sent"])
-def test_a_crash_at_any_step_of_posting_is_made_good(office, monkeypatch, step):
+@pytest.mark.parametrize(
+    ("owner", "step"),
+    [(messages, "plain_cards"), (SlackSender, "_still_holds"), (slack_messages, "record_sent")],
+)
+def test_a_crash_at_any_step_of_posting_is_made_good(office, monkeypatch, owner, step):
     def die(*args, **kwargs):
         raise SystemExit
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(slack_messages, step, die)
-        send_one(office)
+        patch.setattr(owner, step, die)
+        office.send_one()
     office.restart()
     assert_posted_once_in_order(office)
 
@@ -91,7 +91,7 @@ def test_retry_after_is_honoured(office):
 
 
 def test_an_urgent_post_passes_the_rest_of_a_digest(office):
-    send_one(office)
+    office.send_one()
     office.push(packet("hot", urgent=True, urgent_reason="On fire"))
     assert "On fire" in text_of(office.slack.messages()[1])
 
@@ -109,7 +109,7 @@ def test_a_broken_channel_holds_up_no_other_and_gets_one_digest_when_mended(offi
 
 def test_a_revoked_token_is_logged_with_its_fix(office, caplog):
     office.slack.revoke(office.slack.bot_token)
-    send_one(office)
+    office.send_one()
     assert "token_revoked. Copy the Bot User OAuth Token" in caplog.text
 
 
@@ -129,7 +129,7 @@ def test_a_deleted_message_is_let_go_and_its_cards_return(office):
 
 
 def test_pages_go_on_when_their_thread_is_deleted(office):
-    send_one(office)
+    office.send_one()
     office.slack.fail("chat.postMessage", "thread_not_found")
     office.settle()
     _, heir, *rest = office.slack.messages()
@@ -146,7 +146,7 @@ def test_pages_go_on_when_their_thread_is_deleted(office):
     ],
 )
 def test_a_refused_reply_goes_to_the_channel_once_and_its_digest_stays_live(office, refusal):
-    send_one(office)
+    office.send_one()
     office.slack.fail("chat.postMessage", refusal)
     office.slack.fail("chat.postMessage", "lose_reply")
     for _ in range(2):
@@ -164,7 +164,7 @@ def test_a_refused_reply_goes_to_the_channel_once_and_its_digest_stays_live(offi
 
 def test_a_lost_reply_is_still_looked_for_after_the_bot_is_invited_back(office):
     office.slack.fail("chat.postMessage", "lose_reply")
-    send_one(office)
+    office.send_one()
     office.slack.channels[CHANNEL] = replace(office.slack.channels[CHANNEL], member=False)
     office.pass_time(minutes=1)
     office.slack.channels[CHANNEL] = replace(office.slack.channels[CHANNEL], member=True)
@@ -172,7 +172,7 @@ def test_a_lost_reply_is_still_looked_for_after_the_bot_is_invited_back(office):
 
 
 def test_a_new_page_never_notifies_whoever_decided_one_of_its_cards(office):
-    send_one(office)
+    office.send_one()
     office.slack.command(REVIEWER, "show p-9")
     office.click("1 ·", "p-9", surface=office.slack.wait_for(lambda: office.slack.ephemerals(REVIEWER))[-1])
     posts = [call.params for call in office.slack.calls if call.method == "chat.postMessage"]
@@ -182,7 +182,7 @@ def test_a_new_page_never_notifies_whoever_decided_one_of_its_cards(office):
 
 def test_a_digest_found_after_downtime_does_not_swallow_the_catch_up(office):
     office.slack.fail("chat.postMessage", "lose_reply")
-    send_one(office)
+    office.send_one()
     office.pass_time(days=1)
     office.pass_time(minutes=1)
     _, new = (message for message in office.slack.messages(CHANNEL) if message.thread_ts is None)
@@ -191,14 +191,14 @@ def test_a_digest_found_after_downtime_does_not_swallow_the_catch_up(office):
 
 def test_an_outage_over_two_slots_costs_one_digest(office):
     office.slack.fail("chat.postMessage", "500")
-    send_one(office)
+    office.send_one()
     office.now += timedelta(days=1)
     assert_posted_once_in_order(office)
 
 
 def test_a_post_in_doubt_follows_its_route_to_a_new_channel(office):
     office.slack.fail("chat.postMessage", "500")
-    send_one(office)
+    office.send_one()
     office.slack.fail("conversations.history", "not_in_channel", times=None)
     office.open(slack={"channel": SECURITY, "reviewers": REVIEWER})
     office.pass_time(minutes=1)
@@ -210,4 +210,4 @@ def test_nothing_is_posted_while_clicks_cannot_arrive(office):
     assert office.service.connection.is_up
     office.slack.drop_sockets(warn=False)
     eventually(lambda: not office.service.connection.is_up)
-    assert not office.service._send()
+    assert not office.send_one()

@@ -7,9 +7,7 @@ import pytest
 
 from asklater.bot import background_calls
 from asklater.bot.delivery.home import refresh_homes
-from asklater.bot.delivery.slack_sender import deliver
 from asklater.sandbox import controls, text_of
-from asklater.service.notify import slack_messages
 from tests.desk.kit import fill_in
 from tests.support.office import REVIEWER, SECOND
 from tests.support.packets import packet
@@ -48,8 +46,8 @@ def tap(office, view, position):
     office.now += timedelta(seconds=0.4)
     bot.background.join(10)
     refresh_homes(office.context, bot.client)
-    while claim := slack_messages.claim_next(office.context):
-        deliver(office.context, bot.client, claim)
+    while office.send_one():
+        pass
 
 
 def decided(office):

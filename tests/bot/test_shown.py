@@ -15,7 +15,7 @@ HOT = packet("hot", urgent=True, urgent_reason="On fire")
 def shown(office, *ids):
     with office.context.database.read() as db:
         found = records.by_id(db, ids)
-    return [found[each].shown_at is not None for each in ids]
+    return [found[each].review.shown_at is not None for each in ids]
 
 
 def numbered(count, **changes):

@@ -5,7 +5,9 @@ import pytest
 
 from asklater.service.notify import slack_messages
 from asklater.service.notify.digest_slots import open_due_digests
+from asklater.service.notify.sender import Retry, Sent
 from tests.cli.kit import data, lines, run, service
+from tests.service.rig import slack_dispatcher
 from tests.support.packets import packet
 from tests.support.waiting import eventually
 
@@ -18,15 +20,18 @@ def context(monkeypatch, redis_url, sqlite_url):
         yield backend.context
 
 
-def digest_while(context, deliver):
+def digest_while(context, result_of):
     """Run the command, and play the part of the service that talks to Slack."""
 
     def claim():
         open_due_digests(context)
-        return slack_messages.claim_next(context)
+        return slack_dispatcher(context).claim_next()
+
+    def send(outgoing, claim):
+        slack_dispatcher(context).record(result_of(outgoing), claim)
 
     with ThreadPoolExecutor(1) as pool:
-        delivery = pool.submit(lambda: deliver(eventually(claim)))
+        delivery = pool.submit(lambda: send(*eventually(claim)))
         result = run("digest")
         delivery.result()
     return result
@@ -34,7 +39,7 @@ def digest_while(context, deliver):
 
 def test_it_says_what_each_route_posted(context):
     result = digest_while(
-        context, lambda claim: slack_messages.record_sent(context, claim, "C0REVIEW", "1.1", [])
+        context, lambda sent: Sent(lambda tx: slack_messages.record_sent(tx, sent, "C0REVIEW", "1.1", []))
     )
     assert result.exit_code == 0
     assert result.stdout.splitlines() == [
@@ -44,12 +49,7 @@ def test_it_says_what_each_route_posted(context):
 
 
 def test_it_says_why_slack_refused(context):
-    def refuse(claim):
-        slack_messages.record_failure(
-            context, claim, "not_in_channel", timedelta(minutes=1), may_have_arrived=False
-        )
-
-    result = digest_while(context, refuse)
+    result = digest_while(context, lambda _: Retry(timedelta(minutes=1), "not_in_channel"))
     assert result.exit_code == 1
     assert "default (C0REVIEW): Slack didn't take it (not_in_channel)" in result.stderr
 

@@ -7,7 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from asklater.domain.answers import Edit, Person
+from asklater.domain.answers import Person
+from asklater.domain.record import Edit
 from asklater.service.reporting.export import decisions
 from asklater.service.review.decisions import decide
 from asklater.storage import export

@@ -6,9 +6,10 @@ from functools import partial
 import pytest
 import sqlalchemy as sa
 
-from asklater.domain.answers import Edit, Person, Reject
+from asklater.domain.answers import Person, Reject
 from asklater.domain.inquiry import inquiry_about
 from asklater.domain.packet import Packet
+from asklater.domain.record import Edit
 from asklater.domain.validation import parse
 from asklater.service.intake.admission import Admission
 from asklater.service.reporting import learning
@@ -150,13 +151,13 @@ def live_standing_answers(rig):
     rig.send(packet("payment", task_id="paying", action=action("send_email")))
     rig.click("payment")
     about = rig.record("payment")
-    with rig.database.write() as db:
+    with rig.context.transaction() as tx:
         parsed = parse(
             Packet, inquiry_about(about, None).model_dump_json(exclude_none=True).encode(), "packet"
         )
-        admission = Admission(db, rig.context.config, rig.now, [parsed])
+        admission = Admission(tx, [parsed])
         admission.take_inquiry(parsed, about)
-        admission.save()
+        admission.finish()
 
 
 def live_at_random(rig, chance):
@@ -193,8 +194,14 @@ def test_the_benchmarks_history_is_one_that_the_service_could_have_made(database
     with closing(Database(database_url)) as database, database.read() as db:
         counts = vars(replay(database, filling.CONFIG, 0).comparison)
         found = list(export.packet_records(database, None, None))
-        assert history.sprints(db) == sorted({record.sprint for record in found})
+        assert history.sprints(db) == sorted({record.question.sprint for record in found})
     assert counts == counts | ALIKE | {"packets": 135}
-    assert (sum(record.pending for record in found), len({record.sprint for record in found})) == (5, 27)
+    assert (sum(record.pending for record in found), len({record.question.sprint for record in found})) == (
+        5,
+        27,
+    )
     for record in found:
-        assert (record.id, record.sprint) == (record.packet.id, filling.CONFIG.sprint_at(record.raised_at))
+        assert (record.id, record.question.sprint) == (
+            record.packet.id,
+            filling.CONFIG.sprint_at(record.question.raised_at),
+        )

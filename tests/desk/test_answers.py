@@ -107,7 +107,7 @@ def test_another_tab_can_be_flagged_before_or_after_the_decision(office):
     pick(office, "Needed another tab", "p-2")
     with office.context.database.read() as db:
         found = records.by_id(db, ["p-1", "p-2"])
-    assert [(each.other_tab, each.pending) for each in found.values()] == [(True, True), (True, False)]
+    assert [(each.review.other_tab, each.pending) for each in found.values()] == [(True, True), (True, False)]
 
 
 @pytest.fixture

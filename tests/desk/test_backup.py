@@ -2,7 +2,6 @@
 
 import pytest
 
-from asklater.bot.delivery.pagerduty import send_alerts
 from asklater.domain.errors import SetupError
 from asklater.sandbox import text_of
 from tests.support.office import CHANNEL, REVIEWER, SECURITY, THIRD
@@ -27,9 +26,10 @@ def office(closed_office, monkeypatch, pagerduty):
 
     def wait(minutes):
         closed_office.pass_time(minutes=minutes)
-        send_alerts(closed_office.context, pagerduty.url)
+        closed_office.service.dispatchers["pagerduty"].drain()
 
     closed_office.wait = wait
+    closed_office.settings = closed_office.settings.model_copy(update={"pagerduty_url": pagerduty.url})
     return closed_office.open(slack=SLACK)
 
 

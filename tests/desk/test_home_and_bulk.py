@@ -2,9 +2,7 @@
 
 import pytest
 
-from asklater.bot.delivery.slack_sender import deliver
 from asklater.sandbox import controls, text_of
-from asklater.service.notify import slack_messages
 from asklater.service.notify.digest_slots import open_due_digests, request_digest
 from asklater.storage import audit
 from tests.desk.kit import calling, fill_in
@@ -94,7 +92,7 @@ def test_bulk_leaves_out_pages_that_were_never_posted(office):
     office.push(*numbered(20))
     request_digest(office.context, ["default"])
     open_due_digests(office.context)
-    deliver(office.context, office.service.bot.client, slack_messages.claim_next(office.context))
+    office.send_one()
     office.slack.fail("chat.postMessage", "500", times=None)
     [root] = office.slack.messages()
     office.press("routine", root)

@@ -72,8 +72,8 @@ def test_killed_while_pending_then_four_race(backend, client, start, tmp_path):
 def test_a_call_that_outlasts_its_lease_keeps_it(approved, backend, client, start, tmp_path):
     slow = start("wait before")
     assert says(slow) == "waiting"
-    first_end = stored(backend).lease_until
-    eventually(lambda: utc_now() > first_end and stored(backend).effect_state == "executing")
+    first_end = stored(backend).ledger.lease_until
+    eventually(lambda: utc_now() > first_end and stored(backend).ledger.state == "executing")
     assert client.perform("p-1", pytest.fail, reconcile=lambda key: False).state == "executing"
     (tmp_path / "go").touch()
     assert says(slow) == "committed"
@@ -84,7 +84,7 @@ def test_a_frozen_worker_that_reports_late_withdraws_the_question(approved, back
     frozen = start("wait after")
     assert says(frozen) == "waiting"
     frozen.send_signal(signal.SIGSTOP)
-    eventually(lambda: stored(backend).effect_state == "reconciling")
+    eventually(lambda: stored(backend).ledger.state == "reconciling")
     question = client.perform("p-1", pytest.fail).question_id
     (tmp_path / "go").touch()
     frozen.send_signal(signal.SIGCONT)

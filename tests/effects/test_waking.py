@@ -46,7 +46,7 @@ def test_a_cancelled_perform_keeps_its_lease_while_its_thread_runs(approved, bac
             await asyncio.to_thread(began.wait, 10)
             task.cancel()
             await asyncio.wait([task])
-            end = stored(backend).lease_until
+            end = stored(backend).ledger.lease_until
             try:
                 eventually(lambda: utc_now() > end)
                 return client.perform("p-1", lambda *_: "again", reconcile=lambda key: False)
@@ -63,7 +63,7 @@ def test_a_reconciler_takes_a_run_that_was_handed_back(approved, backend, client
         client._driver.run(client._operations.send("effect", EffectStep, message))
 
     send("claim", 0.001)
-    eventually(lambda: stored(backend).effect_state == "reconciling")
+    eventually(lambda: stored(backend).ledger.state == "reconciling")
     effect = client.perform("p-1", lambda *_: "paid", reconcile=lambda key: send("release", 1) or False)
     assert (effect.state, effect.result) == ("committed", "paid")
 

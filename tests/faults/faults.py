@@ -23,7 +23,7 @@ LANES = {
     "deletions": {"deleted message": 150},
     "workspace": {"archived channel": 30, "dropped socket": 17},
 }
-_WRITTEN = ["packets", "audit", "notices", "messages", "budgets", "gates", "cards"]
+_WRITTEN = ["packets", "audit", "outbox", "messages", "budgets", "gates", "cards"]
 _PATIENCE = 180
 # The service can't tell a pause of up to three seconds from a busy machine.
 _SHORTEST_OUTAGE = 4

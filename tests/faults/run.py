@@ -101,7 +101,7 @@ def _settled(cluster, agents, history):
     def quiet_state():
         packets, messages = cluster.sql(_PACKETS), cluster.sql(_MESSAGES)
         busy = (
-            cluster.sql("SELECT seq FROM notices LIMIT 1")
+            cluster.sql("SELECT seq FROM outbox WHERE destination = 'redis' LIMIT 1")
             or any(not (row["ts"] or row["gone"]) for row in messages)
             or any(not row["outcome"] and row["expires_at"] < time.time() - 2 for row in packets)
         )

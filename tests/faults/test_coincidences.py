@@ -4,8 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
 
-from asklater.bot.delivery.slack_sender import deliver
-from asklater.service.notify import slack_messages
 from asklater.service.notify.digest_slots import open_due_digests
 from tests.support.office import CHANNEL
 from tests.support.packets import packet
@@ -13,15 +11,11 @@ from tests.support.packets import packet
 URGENT = {"urgent": True, "urgent_reason": "On fire"}
 
 
-def send_one(office):
-    deliver(office.context, office.service.bot.client, slack_messages.claim_next(office.context))
-
-
 @contextmanager
 def stalled_post(office):
     office.slack.fail("chat.postMessage", "stall")
     with ThreadPoolExecutor() as pool:
-        sending = pool.submit(send_one, office)
+        sending = pool.submit(office.send_one)
         office.slack.wait_for(lambda: office.slack.stalled)
         try:
             yield
@@ -51,10 +45,10 @@ def test_a_page_whose_thread_is_deleted_and_whose_reply_is_lost_is_posted_once(c
     office.push(*(packet(f"p-{n}") for n in range(10)))
     office.now += timedelta(hours=1)
     open_due_digests(office.context)
-    send_one(office)
+    office.send_one()
     office.slack.delete_message(CHANNEL, office.slack.messages()[0].ts)
     office.slack.fail("chat.postMessage", "lose_reply")
-    send_one(office)
+    office.send_one()
     office.pass_time(minutes=1)
     tokens = [message.metadata["event_payload"]["token"] for message in office.slack.messages()]
     assert len(tokens) == len(set(tokens)) > 0
@@ -72,7 +66,7 @@ def test_redis_is_rebuilt_again_if_it_loses_its_data_during_the_rebuild(office, 
 
     send = queue.send
     monkeypatch.setattr(queue, "send", publish_then_lose_it_all)
-    while office.service.consumer.step():
+    while office.service.inbox.step():
         pass
-    office.service.consumer.reconciler.run()
+    office.service.inbox.reconciler.run()
     assert office.status()["status"] == "pending"

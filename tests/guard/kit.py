@@ -1,11 +1,8 @@
 import pytest
 
 from asklater import Parked, branch
-from asklater.domain.rules import Decision
-from asklater.domain.status import Outcome, Source
-from asklater.service.review.resolution import resolve
+from asklater.domain.status import Outcome
 from asklater.storage import records
-from tests.support.backend import REVIEWER
 
 
 def replay(client, function, *args, **kwargs):
@@ -27,7 +24,4 @@ def packet_of(backend, packet_id):
 
 def store_edit(backend, packet_id, **details):
     """An approval with `params` and `invalidated_steps`, unchecked, so that a bad edit reaches the guard."""
-    decision = Decision(Outcome.OPTION, Source.HUMAN, "edited", "run", (REVIEWER,), details)
-    with backend.context.database.write() as db:
-        record = records.by_id(db, [packet_id])[packet_id]
-        resolve(db, backend.config, [(record, decision)], backend.context.clock())
+    backend.store(packet_id, Outcome.OPTION, "run", **details)

@@ -5,12 +5,13 @@ from dataclasses import asdict, replace
 import pytest
 import sqlalchemy as sa
 
-from asklater.domain.answers import Edit, Person, Ref, Reject
+from asklater.domain.answers import Person, Ref, Reject
 from asklater.domain.config import Sprints
+from asklater.domain.record import Edit
 from asklater.insights.figures import figures
 from asklater.insights.reading import reading
 from asklater.service.reporting import learning, metrics
-from asklater.service.review import decisions, handover
+from asklater.service.review import decisions
 from tests.service.rig import action
 from tests.support.packets import packet
 
@@ -53,7 +54,7 @@ def live_a_sprint(rig):
     for answer in answers:
         rig.jump("PT100S")
         answer()
-    handover.flag_other_tab(rig.context, Ref.of(rig.record("overridden")), U1)
+    learning.flag_other_tab(rig.context, Ref.of(rig.record("overridden")), U1)
     learning.grade(rig.context, Ref.of(rig.record("styled")), U1, "right")
     learning.grade(rig.context, Ref.of(rig.record("over")), U1, "wrong")
     for name, last in (("edited", ["fail"]), ("approved", ["unclear", "unknown"])):

@@ -45,10 +45,10 @@ def with_a_rule(office):
     offer = office.command("suggestions")
     assert "12 of 12 answers chose this, from 2 reviewers on 3 days" in text_of(offer)
     office.press("Accept", offer, STRANGER)
-    assert learning.rules(office.context) == []
+    assert learning.standing_answers(office.context) == []
     office.press("Accept", offer)
     office.press("Accept", offer, SECOND)
-    assert len(learning.rules(office.context)) == 1
+    assert len(learning.standing_answers(office.context)) == 1
     return office
 
 

@@ -28,7 +28,10 @@ def test_accepted_suggestions_halve_escalations_and_leave_the_real_decisions(sim
         assert sprint.override_rate > first.override_rate
     added = simulation.context.config.escalation_policy.never_escalate[3:]
     assert sorted(added) == ["log_levels", "patch_upgrades"]
-    assert {rule.answer.option_key for rule in learning.rules(simulation.context)} == {"UTC", "Yes"}
+    assert {rule.answer.option_key for rule in learning.standing_answers(simulation.context)} == {
+        "UTC",
+        "Yes",
+    }
 
 
 def test_nothing_falls_when_no_suggestion_is_accepted(simulate):

@@ -6,7 +6,8 @@ from asklater import Client
 from asklater.blocks.card import card
 from asklater.blocks.frame import Frame
 from asklater.blocks.whole import whole_packet
-from asklater.domain.answers import Edit, Person, Ref, Reject, Verdict
+from asklater.domain.answers import Person, Ref, Reject, Verdict
+from asklater.domain.record import Edit
 from asklater.domain.rules import params_fingerprint
 from asklater.service.admin import pruning
 from asklater.service.notify.digest_slots import owed
@@ -38,7 +39,7 @@ def a_past_week(rig):
     step(rig, "paid", "commit", run=1, result="SECRET")
     rig.send(email("repeated", "SECRET-3"))
     with rig.database.write() as db:
-        db.execute(tables.messages.update().values(due_at=None))
+        db.execute(tables.outbox.delete().where(tables.outbox.c.destination == "slack"))
 
 
 def test_the_text_goes_and_every_figure_stays(start, database_url, tmp_path, monkeypatch):
@@ -104,7 +105,7 @@ def test_the_text_goes_and_every_figure_stays(start, database_url, tmp_path, mon
     claim = step(rig, "unused", "claim")
     assert (claim["effect"]["state"], claim["turn"]) == ("stale", None)
     assert rig.send(email("again", "SECRET-3"))["source"] == "precedent"
-    assert not rig.record("again").pruned
+    assert not rig.record("again").question.pruned
 
 
 def test_what_is_still_needed_is_kept(start, sqlite_url):
@@ -121,10 +122,10 @@ def test_what_is_still_needed_is_kept(start, sqlite_url):
     with rig.database.write() as db:
         times = {"accepted_at": rig.now, "expires_at": rig.now.replace(year=2999)}
         standing.add(db, example_seq=rig.record("example").seq, **rule, **times)
-        db.execute(tables.messages.update().values(due_at=None))
+        db.execute(tables.outbox.delete().where(tables.outbox.c.destination == "slack"))
     done = data(*PRUNE, "--yes")
     assert [done[name] for name in ("packets", "kept", "threads", "digests")] == [1, 4, 0, 0]
-    assert [id for id in [*needed, question, "waiting", "over"] if rig.record(id).pruned] == ["over"]
+    assert [id for id in [*needed, question, "waiting", "over"] if rig.record(id).question.pruned] == ["over"]
 
 
 def test_an_agent_that_starts_over_runs_nothing_again(start, sqlite_url, redis_url):

@@ -43,8 +43,8 @@ class Site:
     def heal(self):
         """What the service's timer does within a few seconds."""
         for _ in range(2):
-            self.rig.consumer.reconciler.hurry()
-            self.rig.consumer.reconciler.step()
+            self.rig.inbox.reconciler.hurry()
+            self.rig.inbox.reconciler.step()
 
     def decided(self):
         return sorted(each["id"] for each in self.rig.decisions())
@@ -147,7 +147,7 @@ def test_connections_to_a_demoted_primary_are_dropped(site):
         assert len(connections()) == 2
         site.admin.replicaof("127.0.0.1", primary.port)
         with pytest.raises(redis.ReadOnlyError):
-            site.rig.consumer.step()
+            site.rig.inbox.step()
         with pytest.raises(Unreachable):
             client.ask(packet())
         eventually(lambda: not connections())

@@ -141,11 +141,11 @@ def test_nor_if_the_database_goes_back_under_a_running_service(start, sqlite_url
     copy = copy_online(sqlite_url, tmp_path, None)
     rig.click("refused", option=1)
     rig.drain()
-    rig.consumer.reconciler.step()
+    rig.inbox.reconciler.step()
     backup, live = (sqlite3.connect(url.removeprefix("sqlite:///")) for url in (copy, sqlite_url))
     with closing(backup), closing(live):
         backup.backup(live)
-    rig.consumer.reconciler.step()
+    rig.inbox.reconciler.step()
     assert approved_by_silence(rig, "refused", "untouched") == ["untouched"]
 
 

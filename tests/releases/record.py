@@ -31,7 +31,7 @@ def park(office, redis_url):
 
     (thread := threading.Thread(target=agent)).start()
     while thread.is_alive():
-        office.service.consumer.step(20)
+        office.service.inbox.step(20)
 
 
 def work(redis_url, database_url):

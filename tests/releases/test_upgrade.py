@@ -16,6 +16,7 @@ from asklater.storage.database import sqlite_file
 from tests.releases import shop
 from tests.releases.record import calling
 from tests.support.office import SECOND, Office
+from tests.support.pagerduty import KEY, PagerDuty
 from tests.support.waiting import eventually
 
 FIRST = Path(__file__).with_name("first")
@@ -89,3 +90,24 @@ def test_a_parked_branch_wakes_and_runs_its_call_once(released, redis_url, monke
         eventually(worker.drain)
         shop.handle_ticket(client)
     assert shop.refunds == [("A-17", 1250)]
+
+
+def test_what_was_still_unsent_is_sent(released, database_url, monkeypatch):
+    monkeypatch.setenv("PAGERDUTY_ROUTING_KEY", KEY)
+    [seq] = (row["seq"] for row in rows(database_url, "SELECT seq FROM packets WHERE id = 'rejected'"))
+    load_database(
+        database_url,
+        f"""INSERT INTO notices (packet_seq) VALUES ({seq}), ({seq});
+        UPDATE messages SET due_at = created_at;
+        INSERT INTO alerts SELECT seq, 'PAGERDUTY_ROUTING_KEY', 'error', 'triggered', raised_at FROM packets
+        WHERE id IN ('rejected', 'waiting');""",
+    )
+    with closing(PagerDuty()) as pagerduty:
+        released.settings = released.settings.model_copy(update={"pagerduty_url": pagerduty.url})
+        office, announced = released.open(**shop.CONFIG), released.redis.xlen("asklater:decisions")
+        office.settle()
+        for dispatcher in office.service.dispatchers.values():
+            dispatcher.drain()
+        assert [event["event_action"] for event in pagerduty.events] == ["resolve"]
+    assert office.redis.xlen("asklater:decisions") == announced + 1
+    assert sum(call.method == "chat.update" for call in office.slack.calls) == len(office.slack.messages())

@@ -247,7 +247,7 @@ def test_a_failing_loop_is_a_metric_and_a_dead_one_fails_liveness(closed_office)
         closed_office.redis.set("asklater:inbox", "not a stream")
         eventually(lambda: metrics(port)["loop_failing:Intake"])
         assert call(port, "/healthz")[0] == 200
-        closed_office.service.workers[0].stop()
+        next(loop for loop in closed_office.service._loops if loop.name == "Intake").stop()
         eventually(lambda: call(port, "/healthz") == (503, '{"alive": false, "dead": ["Intake"]}'))
 
 

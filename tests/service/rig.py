@@ -5,18 +5,22 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
+from asklater.bot.delivery.slack_sender import SlackSender
 from asklater.domain.answers import Choose, Person
 from asklater.domain.config import Config
 from asklater.domain.times import parse_duration
 from asklater.service.admin.startup import adopt_config
 from asklater.service.context import Context
-from asklater.service.intake.redis_inbox import Consumer, Publisher
+from asklater.service.intake.redis_inbox import Inbox
 from asklater.service.notify.digest_slots import open_due_digests
+from asklater.service.notify.dispatcher import Dispatcher
+from asklater.service.notify.redis_statuses import RedisSender
+from asklater.service.notify.sender import Endpoints
 from asklater.service.review.decisions import decide
 from asklater.service.review.expiry import sweep
 from asklater.service.review.heartbeat import NoOutages
 from asklater.service.review.resolution import mark_shown
-from asklater.storage import audit, messages, records, tables
+from asklater.storage import audit, messages, outbox, records, tables
 from asklater.storage.database import Database
 from asklater.storage.migrations import migrate
 from asklater.wire.keys import Keys
@@ -50,8 +54,8 @@ class Rig:
         """Forget what a process holds in memory, and start with this config."""
         sections = {"slack": SLACK, "tools": TOOLS} | config
         self.context = Context(self.database, Config.model_validate(sections), lambda: self.now, NoOutages())
-        self.publisher = Publisher(self.context, self.queue)
-        self.consumer = Consumer(self.context, self.queue, self.publisher)
+        self.statuses = Dispatcher(self.context, RedisSender(Endpoints(self.queue)))
+        self.inbox = Inbox(self.context, self.queue, self.statuses)
         adopt_config(self.context)
 
     def close(self):
@@ -64,7 +68,7 @@ class Rig:
         return self.redis.xadd(self.keys.inbox, {field: raw}, id=entry_id).decode()
 
     def drain(self):
-        while self.consumer.step() or self.publisher.step():
+        while self.inbox.step() or self.statuses.step():
             pass
 
     def receipt(self, entry_id):
@@ -116,8 +120,8 @@ class Rig:
 
     def show(self, packet_id="p-1"):
         drawn = [self.record(packet_id)]
-        with self.database.write() as db:
-            mark_shown(db, drawn, self.now)
+        with self.context.transaction() as tx:
+            mark_shown(tx, drawn)
 
     def posts(self, kind="digest"):
         rows = self.rows(tables.messages)
@@ -127,8 +131,17 @@ class Rig:
     def deliver(self):
         """Record every waiting message as posted."""
         rows = self.rows(tables.messages)
-        with self.database.write() as db:
+        with self.context.transaction() as tx:
             for row in rows:
                 if row.ts is None:
-                    messages.change(db, row.seq, ts=f"{row.seq}.0", due_at=None)
-                    mark_shown(db, messages.post_of(db, row).cards, self.now)
+                    messages.change(tx.db, row.seq, ts=f"{row.seq}.0")
+                    outbox.remove(tx.db, outbox.SLACK, [row.seq])
+                    mark_shown(tx, messages.post_of(tx.db, row).cards)
+
+    def claim_post(self):
+        """Take the next message as Slack's sender would, and send nothing."""
+        return slack_dispatcher(self.context).claim_next()
+
+
+def slack_dispatcher(context):
+    return Dispatcher(context, SlackSender(context, None, lambda: True))

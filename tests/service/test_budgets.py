@@ -4,8 +4,7 @@ from threading import Barrier
 
 import pytest
 
-from asklater.service.intake.batches import take_in
-from asklater.wire.queue import Entry
+from asklater.service.intake.batches import Incoming, take_in
 from tests.service.rig import pick
 from tests.support.packets import packet
 
@@ -61,7 +60,7 @@ def test_processes_that_take_in_at_once_never_overspend(database_url, redis_url,
     def ask(n):
         raw = json.dumps(packet(f"p-{n}", task_id=f"T-{n % 2}", run_id="R")).encode()
         together.wait(timeout=30)
-        return take_in(processes[n % 4].context, [Entry(f"{2**60}-{n}", {b"packet": raw})])[0].body
+        return take_in(processes[n % 4].context, [Incoming("packet", raw)])[0].body
 
     with ThreadPoolExecutor(8) as pool:
         receipts = list(pool.map(ask, range(24)))

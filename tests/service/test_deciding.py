@@ -48,7 +48,7 @@ def test_of_simultaneous_clicks_in_two_processes_one_wins(database_url, redis_ur
     with ThreadPoolExecutor(6) as pool:
         results = list(pool.map(click, range(6)))
     (winner,) = [n for n, result in enumerate(results) if result.verdict != Verdict.ALREADY_DECIDED]
-    assert [result.record.decided_by for result in results] == [[f"U{winner}"]] * 6
+    assert [result.record.decision.by for result in results] == [(f"U{winner}",)] * 6
     assert [pick(d, "id", "option_key") for d in rig.decisions()] == [("p-1", "ab"[winner % 2])]
 
 

@@ -3,7 +3,6 @@ from datetime import UTC, datetime
 import pytest
 
 from asklater.service.notify.digest_slots import open_due_digests, request_digest
-from asklater.service.notify.slack_messages import claim_next
 from asklater.storage import digests, tables
 from tests.service.rig import MONDAY
 from tests.support.packets import packet
@@ -122,7 +121,7 @@ def test_a_request_that_meets_a_slot_is_one_digest_and_no_catch_up(rig):
 def test_a_request_waits_for_a_digest_that_is_being_posted(rig):
     rig.send(packet())
     rig.tick("PT1H")
-    assert claim_next(rig.context)
+    assert rig.claim_post()
     request_digest(rig.context, ["default"])
     open_due_digests(rig.context)
     assert len(opened(rig)) == 1

@@ -1,14 +1,14 @@
 """Backlogs, several processes on one inbox, and what is let go."""
 
 from datetime import timedelta
+from functools import partial
 
 import pytest
 import sqlalchemy as sa
 
+from asklater.bot.shared_rates import at_most_every
 from asklater.service.intake import batches
-from asklater.service.intake.redis_inbox import trim_decisions
-from asklater.service.notify.slack_messages import take_turn
-from asklater.wire.queue import BATCH
+from asklater.wire.queue import BATCH, RETENTION
 from tests.service.rig import pick
 from tests.support.packets import packet
 
@@ -28,14 +28,14 @@ def test_a_failed_commit_in_a_backlog_gives_no_entry_the_receipt_of_another(each
     rig = each_database
     rig.drain()
     entries = [rig.push(packet(f"p-{n}", task_id=f"T-{n}")) for n in range(4 * BATCH)]
-    rig.consumer.step()
+    rig.inbox.step()
 
     def fail(_connection):
         raise sa.exc.OperationalError("COMMIT", None, OSError("disk full"))
 
     with monkeypatch.context() as patch, pytest.raises(sa.exc.OperationalError):
         patch.setattr(rig.database.engine.dialect, "do_commit", fail)
-        rig.consumer.step()
+        rig.inbox.step()
     rig.drain()
     assert [pick(rig.receipt(entry), "id", "budget_remaining") for entry in entries] == [
         (f"p-{n}", 1) for n in range(len(entries))
@@ -81,7 +81,7 @@ def test_decisions_are_trimmed_only_when_old_and_acknowledged_by_every_group(rig
     ]
 
     def kept():
-        trim_decisions(rig.context, rig.queue)
+        rig.queue.trim_decisions(rig.now - RETENTION)
         return [entry_id for entry_id, _ in rig.redis.xrange(stream)]
 
     for group in ("quick", "slow"):
@@ -98,6 +98,10 @@ def test_decisions_are_trimmed_only_when_old_and_acknowledged_by_every_group(rig
 
 def test_processes_take_turns_at_a_chore(postgres_url, redis_url, start):
     rigs = [start(postgres_url, redis_url) for _ in range(2)]
-    assert [take_turn(rig.context, "chore", timedelta(minutes=1)) for rig in rigs] == [True, False]
+    calls = []
+    for number, rig in enumerate(rigs):
+        at_most_every(60, "members", rig.context, partial(calls.append, number))
+    assert calls == [0]
     rigs[1].jump("PT1M")
-    assert take_turn(rigs[1].context, "chore", timedelta(minutes=1))
+    at_most_every(60, "members", rigs[1].context, partial(calls.append, 1))
+    assert calls == [0, 1]

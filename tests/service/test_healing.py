@@ -8,7 +8,6 @@ import pytest
 
 from asklater.domain.answers import Choose, Person, Verdict
 from asklater.service.admin.clock_jumps import watch_clock
-from asklater.service.notify import slack_messages
 from asklater.service.reporting import export
 from asklater.service.review.decisions import decide
 from asklater.service.review.expiry import keep_time
@@ -81,11 +80,11 @@ def test_digests_and_deadlines_go_on_after_the_clock_jumps_ahead_and_back(each_d
     keep_time(rig.context)
     rig.send(packet(timeout="P3D"))
     rig.tick("PT1S")
-    slack_messages.claim_next(rig.context)
+    rig.claim_post()
     rig.now = MONDAY + timedelta(minutes=5)
     rig.restart() if restart else watch_clock(rig.context)
 
-    assert slack_messages.claim_next(rig.context)
+    assert rig.claim_post()
     assert rig.status()["expires_at"] == "2027-01-07T08:05:00Z"
     with rig.database.read() as db:
         assert facts.get(db, facts.SPRINT) == rig.context.config.sprint_at(MONDAY)
@@ -102,7 +101,7 @@ def test_the_newer_config_wins_on_every_replica(postgres_url, redis_url, start):
     old.send(packet())
     start(postgres_url, redis_url, routes=[{"name": "code", "agent": "coder", "reviewers": ["U9"]}])
     old.send(packet("p-2"))
-    assert [old.record(each).route for each in ("p-1", "p-2")] == ["code", "code"]
+    assert [old.record(each).risk.route for each in ("p-1", "p-2")] == ["code", "code"]
     assert (old.click(by="U1"), old.click(by="U9")) == (Verdict.NOT_A_REVIEWER, Verdict.DECIDED)
 
 

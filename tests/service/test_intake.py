@@ -105,7 +105,7 @@ def test_an_entry_with_no_known_field_is_told_the_fields(rig):
 
 def test_an_unknown_field_is_kept_and_named(rig):
     assert "ticket" in rig.send(packet(ticket="OPS-1"))["warnings"][0]
-    assert json.loads(rig.record().body)["ticket"] == "OPS-1"
+    assert json.loads(rig.record().question.body)["ticket"] == "OPS-1"
 
 
 def test_packets_from_before_the_first_start_keep_the_time_of_their_entry(rig):
@@ -175,7 +175,7 @@ def test_cancelling_a_task_withdraws_its_packets_and_later_ones(each_database):
 def test_a_large_cancellation_is_published_before_its_receipt(rig):
     rig.send_all([packet(f"p-{n}", reversible=False) for n in range(600)])
     entry_id = rig.push({"task_id": "T-1", "status": "cancelled"}, "task")
-    rig.consumer.step()
+    rig.inbox.step()
     assert rig.receipt(entry_id)["status"] == "accepted"
     assert rig.redis.xlen(rig.keys.decisions) == 600
 

@@ -5,7 +5,7 @@ import redis
 import sqlalchemy as sa
 
 from asklater.domain.answers import Verdict
-from asklater.service.intake.batches import take_in
+from asklater.service.intake.redis_inbox import replies_to
 from asklater.storage import tables
 from tests.service.rig import pick
 from tests.support.packets import packet
@@ -16,7 +16,7 @@ def test_a_decision_made_while_redis_is_down_arrives_when_it_returns(sqlite_url,
     rig.send(packet())
     redis_server.kill()
     assert rig.click() == Verdict.DECIDED
-    for worker in (rig.publisher, rig.consumer):
+    for worker in (rig.statuses, rig.inbox):
         with pytest.raises(redis.ConnectionError):
             worker.step()
     redis_server.start()
@@ -31,7 +31,7 @@ def test_a_crash_between_expiry_and_publishing_loses_nothing(database_url, redis
     assert not crashed.redis.exists(crashed.keys.decisions)
     rig = start(database_url, redis_url, now=crashed.now)
     assert [d["source"] for d in rig.decisions()] == ["timeout"]
-    assert rig.rows(tables.notices) == []
+    assert rig.rows(tables.outbox) == []
 
 
 @pytest.mark.parametrize("committed", [False, True])
@@ -41,7 +41,7 @@ def test_entries_of_a_process_that_died_are_answered_and_charged_once(rig, commi
     entry_id = rig.push(packet())
     entries = rig.queue.read(None)
     if committed:
-        take_in(rig.context, entries)
+        replies_to(rig.context, entries)
     if restarted:
         rig.restart()
     else:
@@ -59,7 +59,7 @@ def test_entries_outlast_a_database_failure_in_their_order(each_database):
     with rig.database.write() as db:
         db.exec_driver_sql("ALTER TABLE budgets RENAME TO away")
     with pytest.raises(sa.exc.DBAPIError):
-        rig.consumer.step()
+        rig.inbox.step()
     assert rig.redis.xlen(rig.keys.inbox) == 1
     with rig.database.write() as db:
         db.exec_driver_sql("ALTER TABLE away RENAME TO budgets")
@@ -84,9 +84,9 @@ def test_redis_is_rebuilt_after_losing_its_data(each_database):
 def test_a_slow_process_cannot_put_back_an_earlier_status(rig):
     rig.drain()
     rig.push(packet())
-    slow_replies = take_in(rig.context, rig.queue.read(None))
+    slow_replies = replies_to(rig.context, rig.queue.read(None))
     rig.click()
-    rig.publisher.step()
+    rig.statuses.step()
     rig.queue.send(slow_replies)
     assert rig.status()["status"] == "resolved"
 

@@ -1,6 +1,7 @@
 import json
 
-from asklater.domain.answers import Choose, Edit, Person, Ref, Reject, WriteIn
+from asklater.domain.answers import Choose, Person, Ref, Reject, WriteIn
+from asklater.domain.record import Edit
 from asklater.service.reporting import learning
 from asklater.service.review import decisions
 from asklater.storage import recent_answers

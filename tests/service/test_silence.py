@@ -119,6 +119,7 @@ def test_whatever_meets_the_deadline_first_knows_of_the_outage(one, touch):
     ask(one, 8)
     one.jump("PT10S")
     boot(one)
+    one.jump("PT1S")
     one.click(option=1) if touch == "click" else one.send({"id": "p-1"}, "withdraw")
     assert fate(one) == HELD
 
@@ -198,3 +199,23 @@ def test_a_packet_whose_every_card_was_deleted_is_held_back(one, deleted, expect
             messages.give_up(db, row.seq, doubts.DELETED)
     run(8, one)
     assert fate(one) == expected
+
+
+def test_a_deadline_is_judged_only_once_slack_has_been_heard_from_after_it(one):
+    line = [True]
+    ask(boot(one, lambda: bool(line)), 8)
+    run(7, one)
+    line.clear()
+    run(1, one)
+    assert one.status()["status"] == "pending"
+    run(4, one)
+    assert fate(one) == HELD
+
+
+def test_a_click_that_still_waits_when_its_process_ends_is_lost(one):
+    ask(one, 20)
+    with one.context.clicks.handling([Ref.of(one.record())], one.now):
+        one.jump("PT2S")
+        one.context.clicks.share(made_before=one.now)
+    run(18, boot(one))
+    assert (fate(one), reported(one)) == (HELD, {"lost_click": 1})

@@ -10,19 +10,23 @@ import sqlalchemy as sa
 
 from asklater.domain.errors import SetupError
 from asklater.storage import digests, facts, tables
-from asklater.storage.database import Database, upsert
+from asklater.storage.database import Database, announce, upsert
 from asklater.storage.migrations import migrate
 from tests.support.waiting import eventually
 
 
 def test_a_failed_transaction_keeps_nothing_and_wakes_nobody(database):
     woken = []
-    database.after_commit.append(lambda: woken.append(True))
+    database.after_commit["news"] = lambda: woken.append(True)
     with pytest.raises(KeyError), database.write() as db:
+        announce(db, "news")
         facts.put(db, "lost", 1)
         raise KeyError
     with database.write() as db:
         assert (facts.get(db, "lost"), woken) == (None, [])
+    assert woken == []
+    with database.write() as db:
+        announce(db, "news")
     assert woken == [True]
 
 

@@ -7,14 +7,21 @@ import redis
 from asklater.domain.answers import Choose, Person, Reject
 from asklater.domain.config import Config
 from asklater.domain.packet import option_number
+from asklater.domain.record import Edit
+from asklater.domain.rules import Decision
+from asklater.domain.status import Source
 from asklater.domain.times import utc_now
 from asklater.service.admin.startup import adopt_config
 from asklater.service.context import Context
 from asklater.service.effects.steps import sweep_leases
-from asklater.service.intake.redis_inbox import Consumer, Publisher
+from asklater.service.intake.redis_inbox import Inbox
+from asklater.service.notify.dispatcher import Dispatcher
+from asklater.service.notify.redis_statuses import RedisSender
+from asklater.service.notify.sender import Endpoints
 from asklater.service.review import decisions
 from asklater.service.review.expiry import sweep
 from asklater.service.review.heartbeat import NoOutages
+from asklater.service.review.resolution import resolve
 from asklater.storage.database import Database
 from asklater.storage.migrations import migrate
 from asklater.wire.keys import Keys
@@ -48,9 +55,9 @@ class Backend:
     def start(self):
         migrate(self.context.database)
         adopt_config(self.context)
-        publisher = Publisher(self.context, self._queue)
-        consumer = Consumer(self.context, self._queue, publisher)
-        jobs = (lambda: consumer.step(wait_ms=20), publisher.step, self._sweep)
+        statuses = Dispatcher(self.context, RedisSender(Endpoints(self._queue)))
+        inbox = Inbox(self.context, self._queue, statuses)
+        jobs = (lambda: inbox.step(wait_ms=20), statuses.step, self._sweep)
         self._stopping.clear()
         self._threads = [threading.Thread(target=self._repeat, args=[job], daemon=True) for job in jobs]
         for thread in self._threads:
@@ -73,6 +80,18 @@ class Backend:
 
     def reject(self, packet_id, reason_class="other", note="", reviewer=REVIEWER):
         return decisions.decide(self.context, packet_id, Person(reviewer), Reject(reason_class, note))
+
+    def store(self, packet_id, outcome, option_key=None, note=None, **edit):
+        """A person's answer, unchecked, so that a bad edit reaches the agent."""
+        with self.context.transaction() as tx:
+            record = tx.find(packet_id)
+            record.review.edit = Edit(edit.get("params"), tuple(edit.get("invalidated_steps", ())))
+            resolve(
+                tx,
+                record,
+                Decision(outcome, Source.HUMAN, "a test", option_key, (REVIEWER,), note=note),
+                as_edited=True,
+            )
 
     def _sweep(self):
         sweep(self.context)

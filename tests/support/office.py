@@ -11,20 +11,17 @@ import pytest
 import redis
 
 from asklater.bot.delivery.home import refresh_homes
-from asklater.bot.delivery.slack_sender import deliver
 from asklater.domain.config import Config
 from asklater.runtime.service import Service
 from asklater.runtime.settings import Settings
 from asklater.sandbox import Sandbox, controls, text_of
 from asklater.service.effects.steps import sweep_leases
-from asklater.service.notify import slack_messages
 from asklater.service.notify.backups import call_backups
 from asklater.service.notify.digest_slots import open_due_digests, request_digest
 from asklater.service.review import homes
 from asklater.service.review.expiry import sweep
 from asklater.service.review.heartbeat import NoOutages
-from asklater.storage import records, sending
-from asklater.storage.tables import messages
+from asklater.storage import outbox, records
 
 CHANNEL, SECURITY = "C0REVIEW01", "C0SECURITY"
 REVIEWER, SECOND, THIRD, STRANGER = "U0REVIEWER", "U0SECOND01", "U0THIRD001", "U0STRANGER"
@@ -60,7 +57,7 @@ class Office:
         config = config or Config.model_validate({"slack": slack} | sections)
         self.service = self._running.enter_context(Service(self.settings, config, lambda: self.now))
         self.context = self.service.context
-        self.heartbeat, self.context.heartbeat = self.context.heartbeat, NoOutages()
+        self.context.heartbeat = NoOutages()
         self.service.connection.connect()
         self.slack.wait_for(lambda: self.slack.connections)
         return self
@@ -76,7 +73,7 @@ class Office:
     def send(self, field, *bodies):
         """Add entries to the inbox, as an agent in any language would, and return their receipts."""
         entries = [self.redis.xadd("asklater:inbox", {field: json.dumps(body)}).decode() for body in bodies]
-        while self.service.consumer.step():
+        while self.service.inbox.step():
             pass
         return [json.loads(self.redis.lpop(f"asklater:receipt:{entry}")) for entry in entries]
 
@@ -86,8 +83,7 @@ class Office:
         return receipts[0] if len(receipts) == 1 else receipts
 
     def status(self, packet_id="p-1"):
-        while self.service.publisher.step():
-            pass
+        self.service.dispatchers["redis"].drain()
         return json.loads(self.redis.get(f"asklater:status:{packet_id}"))
 
     def step(self):
@@ -98,18 +94,21 @@ class Office:
         open_due_digests(self.context)
         call_backups(self.context)
         refresh_homes(self.context, self.service.bot.client)
-        while claim := slack_messages.claim_next(self.context):
-            deliver(self.context, self.service.bot.client, claim)
+        while self.send_one():
+            pass
+
+    def send_one(self):
+        """Send Slack the next message, if one is due."""
+        return self.service.dispatchers["slack"].send_next()
 
     def settle(self):
         """Step, letting seconds pass while Slack's rates hold messages back. Failures aren't waited out."""
         for _ in range(300):
             self.step()
             with self.context.database.read() as db:
-                waiting = messages.select().where(messages.c.due_at.is_not(None))
-                done = not sending.any_waiting(db) and not homes.outdated(self.context)
-                if done or any(row.error for row in db.execute(waiting)):
-                    return
+                waiting = outbox.oldest(db, outbox.SLACK)
+            if not (waiting or homes.outdated(self.context)) or any(row.error for row in waiting):
+                return
             self.now += timedelta(seconds=1.3)
         raise AssertionError("The outbox never emptied")
 

@@ -12,7 +12,8 @@ from asklater.bot.listeners import private_views
 from asklater.domain.answers import Choose, Ref, Result, Verdict
 from asklater.domain.config import Config
 from asklater.domain.record import Record
-from asklater.service.review import decisions, handover
+from asklater.service.reporting import learning
+from asklater.service.review import decisions
 
 _TITLES = {Verdict.DECIDED: "Done", Verdict.COUNTED: "Counted", Verdict.FLAGGED: "Noted"}
 _FORMS: dict[str, Callable[[Record, Config], Json]] = {
@@ -24,13 +25,7 @@ _FORMS: dict[str, Callable[[Record, Config], Json]] = {
 
 
 def choose(interaction: Interaction) -> None:
-    answer = Choose(interaction.argument)
-    conclude(
-        interaction,
-        decisions.decide(
-            interaction.context, interaction.ref, interaction.person, answer, made_at=interaction.clicked_at
-        ),
-    )
+    conclude(interaction, interaction.decide(Choose(interaction.argument)))
 
 
 def conclude(interaction: Interaction, result: Result) -> None:
@@ -62,7 +57,7 @@ def pick_from_menu(interaction: Interaction) -> None:
         read(interaction)
     elif item == Item.OTHER_TAB:
         conclude(
-            interaction, handover.flag_other_tab(interaction.context, interaction.ref, interaction.person)
+            interaction, learning.flag_other_tab(interaction.context, interaction.ref, interaction.person)
         )
     else:
         result = decisions.look(interaction.context, interaction.ref, interaction.person)

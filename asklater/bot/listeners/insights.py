@@ -34,7 +34,10 @@ def suggestions(interaction: Interaction, rest: str = "") -> Drawing:
 
 
 def rules(interaction: Interaction, rest: str = "") -> Drawing:
-    found = [(rule.answer, rule.example) for rule in learning.rules(interaction.context, interaction.person)]
+    found = [
+        (rule.answer, rule.example)
+        for rule in learning.standing_answers(interaction.context, interaction.person)
+    ]
     return Drawing("Standing answers", insights.rule_list(found, interaction.frame()))
 
 

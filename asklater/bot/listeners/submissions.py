@@ -10,7 +10,7 @@ from asklater.bot.interaction import Interaction
 from asklater.bot.listeners import private_views
 from asklater.domain.answers import Reject, Result, Verdict, WriteIn, as_note
 from asklater.domain.text import cut
-from asklater.service.review import decisions, edits, handover
+from asklater.service.review import edits, handover
 
 # In Socket Mode, Slack drops an acknowledgement of 20,480 bytes or more, its envelope included.
 _LONGEST_ANSWER = 20_000
@@ -18,17 +18,13 @@ _LONGEST_ANSWER = 20_000
 
 def reject(interaction: Interaction) -> Json | None:
     answer = Reject(_text(interaction.inputs[forms.REASON]), _note(interaction))
-    return _conclude(
-        interaction, decisions.decide(interaction.context, interaction.ref, interaction.person, answer)
-    )
+    return _conclude(interaction, interaction.decide(answer))
 
 
 def write_in(interaction: Interaction) -> Json | None:
     if not (text := _note(interaction)):
         return beside_first_input(interaction, "Write an answer, or cancel.")
-    return _conclude(
-        interaction, decisions.decide(interaction.context, interaction.ref, interaction.person, WriteIn(text))
-    )
+    return _conclude(interaction, interaction.decide(WriteIn(text)))
 
 
 def hand_over(interaction: Interaction) -> Json | None:
@@ -50,7 +46,14 @@ def edit(interaction: Interaction) -> Json | None:
             steps += [int(option["value"]) for option in held.get("selected_options") or []]
     return _conclude(
         interaction,
-        edits.approve_edited(interaction.context, interaction.ref, interaction.person, typed, steps),
+        edits.approve_edited(
+            interaction.context,
+            interaction.ref,
+            interaction.person,
+            typed,
+            steps,
+            made_at=interaction.made_at,
+        ),
     )
 
 

@@ -28,8 +28,8 @@ def print_resumed(stage: Stage, status: Status) -> None:
         return
     people = " and ".join(stage.slack.user(person).name for person in status.decided_by)
     why = people if status.source == Source.HUMAN else _SOURCES.get(status.source, str(status.source))
-    why += ", in bulk" if record.bulk else ""
-    _print_line(record.raised_by, record.id, *_next_step(record, status), why)
+    why += ", in bulk" if record.decision and record.decision.bulk else ""
+    _print_line(record.question.raised_by, record.id, *_next_step(record, status), why)
     for name, (old, new) in record.changes.items():
         print_aside(f"{name}: {_change(old, new)}")
     if status.invalidated_steps:

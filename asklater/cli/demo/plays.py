@@ -61,7 +61,7 @@ def _play_until_digest(stage: Stage) -> Agents:
     say("These are settled without a person:\n")
     agents.work()
     stage.post_digest()
-    routes = Counter(record.route for record in map(stage.record, agents.parked) if record)
+    routes = Counter(record.risk.route for record in map(stage.record, agents.parked) if record)
     places = " and ".join(
         f"{number} in #{stage.slack.channels[stage.service.context.config.route(route).channel].name}"
         for route, number in routes.most_common()

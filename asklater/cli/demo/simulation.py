@@ -15,7 +15,7 @@ from asklater.insights.suggestions import Advice
 from asklater.insights.wording import Suggestion
 from asklater.service.admin.startup import adopt_config
 from asklater.service.context import Context
-from asklater.service.intake.batches import take_in
+from asklater.service.intake.batches import Incoming, take_in
 from asklater.service.notify.digest_slots import open_due_digests
 from asklater.service.reporting import learning
 from asklater.service.review.decisions import decide
@@ -25,7 +25,6 @@ from asklater.service.review.resolution import mark_shown
 from asklater.storage import messages, tables
 from asklater.storage.database import Database
 from asklater.storage.migrations import migrate
-from asklater.wire.queue import Entry
 
 SPRINTS = 6
 _FIRST_MONDAY = datetime(2026, 1, 5, tzinfo=UTC)
@@ -82,18 +81,17 @@ class Simulation:
         self._send("task", [{"task_id": task, "status": "completed"} for task in tasks])
 
     def _send(self, field: str, batch: list[dict[str, Any]]) -> None:
-        stamp = int(self._now.timestamp() * 1000)
-        bodies = [{field.encode(): json.dumps(each).encode()} for each in batch]
-        take_in(self.context, [Entry(f"{stamp}-{number}", body) for number, body in enumerate(bodies)])
+        take_in(self.context, [Incoming(field, json.dumps(each).encode()) for each in batch])
 
     def _read_posts(self) -> list[Record]:
         """In place of Slack: take the new messages from the outbox, and return their cards."""
         cards = []
-        with self.context.database.write() as db:
-            for row in db.execute(tables.messages.select().where(tables.messages.c.ts.is_(None))).all():
-                messages.change(db, row.seq, ts=f"{row.seq}.0", due_at=None)
-                cards += messages.post_of(db, row).cards
-            mark_shown(db, cards, self._now)
+        with self.context.transaction() as tx:
+            for row in tx.db.execute(tables.messages.select().where(tables.messages.c.ts.is_(None))).all():
+                messages.change(tx.db, row.seq, ts=f"{row.seq}.0")
+                cards += messages.post_of(tx.db, row).cards
+            mark_shown(tx, cards)
+            tx.db.execute(tables.outbox.delete())
         return cards
 
     def _answer(self, card: Record, question: Question) -> None:

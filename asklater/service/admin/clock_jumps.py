@@ -1,25 +1,22 @@
 """After the clock has been ahead and is set back, what was planned by it lies far in the future."""
 
 import logging
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import sqlalchemy as sa
 
-from asklater.domain.config import Config
 from asklater.domain.effects import LONGEST_LEASE
 from asklater.service.context import Context
+from asklater.service.transaction import Transaction
 from asklater.storage import digests as slots
-from asklater.storage import facts, notices, records
-from asklater.storage.tables import alerts, digests, gates, messages, packets, uptimes
+from asklater.storage import facts, records
+from asklater.storage.tables import digests, gates, messages, outbox, packets, uptimes
 
 log = logging.getLogger(__name__)
 
 # Longer than any pause that is planned on purpose. A shorter jump is waited out.
 _PLAUSIBLE = timedelta(minutes=15)
-_PLANNED = (
-    *(messages.c.due_at, messages.c.held_until, messages.c.attempted_at),
-    *(gates.c.opens_at, alerts.c.held_until),
-)
+_PLANNED = (outbox.c.due_at, outbox.c.held_until, messages.c.attempted_at, gates.c.opens_at)
 
 
 def watch_clock(context: Context) -> None:
@@ -27,12 +24,13 @@ def watch_clock(context: Context) -> None:
         latest = db.scalar(sa.select(sa.func.max(uptimes.c.until)))
     if latest and latest > context.clock() + _PLAUSIBLE:
         log.warning("The clock has gone back from %s, so what was planned by it is planned again.", latest)
-        with context.write() as db:
-            rewind(db, context.config, context.clock())
+        with context.transaction() as tx:
+            rewind(tx)
 
 
-def rewind(db: sa.Connection, config: Config, now: datetime) -> None:
+def rewind(tx: Transaction) -> None:
     """Bring back to now whatever is further ahead than a true clock would have put it."""
+    db, config, now = tx.db, tx.config, tx.now
     ahead = now + _PLAUSIBLE
     db.execute(uptimes.delete().where(uptimes.c.until > ahead))
     for column in _PLANNED:
@@ -46,11 +44,12 @@ def rewind(db: sa.Connection, config: Config, now: datetime) -> None:
     db.execute(digests.update().where(digests.c.opened_at > ahead).values(opened_at=now, slot=early))
     if facts.get(db, facts.SPRINT) > config.sprint_at(ahead):
         facts.put(db, facts.SPRINT, config.sprint_at(now))
-    waiting = records.load(db, packets.select().where(records.PENDING, packets.c.raised_at > ahead))
-    for record in waiting:
-        record.expires_at -= record.raised_at - now
-        record.raised_at, record.shown_at = now, record.shown_at and now
-        record.due_at = now if record.urgent else config.route(record.route).digest.schedule.next_after(now)
+    for record in records.load(db, packets.select().where(records.PENDING, packets.c.raised_at > ahead)):
+        asked, review = record.question, record.review
+        review.expires_at -= asked.raised_at - now
+        asked.raised_at, review.shown_at = now, review.shown_at and now
+        review.due_at = (
+            now if asked.urgent else config.route(record.risk.route).digest.schedule.next_after(now)
+        )
         record.revision += 1
-    records.save_pending(db, waiting, "raised_at", "expires_at", "shown_at", "due_at", "revision")
-    notices.add(db, waiting)
+        tx.save(record)

@@ -7,10 +7,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from asklater.domain.pruning import without_text
+from asklater.domain.pruning import remove_text
 from asklater.domain.times import parse_duration
 from asklater.service.context import Context
-from asklater.storage import audit, pruning, records
+from asklater.storage import pruning, records
 from asklater.storage.pruning import Condition
 from asklater.storage.tables import digests, messages, packets, refusals
 
@@ -54,8 +54,8 @@ class Pruning:
     def run(self) -> Counts:
         done = {name: self._in_batches(*kind) for name, kind in self._kinds.items()}
         if any(done.values()):
-            with self._context.database.write() as db:
-                audit.append(db, [audit.Event(self._context.clock(), "pruned", "operator", detail=done)])
+            with self._context.transaction() as tx:
+                tx.log("pruned", "operator", detail=done)
         return Counts(**done, kept=self._count(packets.c.seq, self._kept))
 
     def _count(self, key: sa.Column[Any], wanted: Condition) -> int:
@@ -79,8 +79,11 @@ class Pruning:
 
 
 def _remove_text(db: sa.Connection, seqs: Sequence[int]) -> None:
-    for record in records.by_seq(db, seqs).values():
-        records.save(db, without_text(record), "body", "details", "question_key", "effect")
+    found = records.by_seq(db, seqs).values()
+    for record in found:
+        remove_text(record)
+    # Not through `save`: what Slack and Redis have stays as it is.
+    records.write(db, found)
 
 
 def _deleting(key: sa.Column[Any]) -> Removal:

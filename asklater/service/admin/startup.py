@@ -9,8 +9,7 @@ from asklater.domain.text import count
 from asklater.service.admin.clock_jumps import rewind
 from asklater.service.context import Context
 from asklater.service.notify import immediate_posts
-from asklater.service.review.resolution import RISK_COLUMNS
-from asklater.storage import configs, digests, facts, messages, records, sending
+from asklater.storage import configs, digests, facts, messages, outbox, records
 from asklater.storage.database import Database
 from asklater.storage.tables import packets
 
@@ -22,17 +21,19 @@ _REFILING = "refiling"
 
 def adopt_config(context: Context) -> None:
     """Start the clock of each new route, and bring what is waiting under the config."""
-    config, now = context.config, context.clock()
-    with context.database.write() as db:
+    context.config_version = None
+    with context.transaction() as tx:
+        db, config, now = tx.db, tx.config, tx.now
         before, context.config_version = configs.version(db), configs.publish(db, config)
         for route in config.all_routes.values():
             if digests.latest(db, route.name) is None:
                 digests.add(db, route.name, digests.START, now, reported_up_to=0)
-            sending.move_unposted(db, route.name, route)
-        sending.retry_now(db)
+            messages.move_unposted(db, route.name, route)
+        # A restart is how an operator applies a fix.
+        outbox.retry_now(db, outbox.SLACK)
         if facts.get(db, facts.SPRINT) is None:
             facts.put(db, facts.SPRINT, config.sprint_at(now))
-        rewind(db, config, now)
+        rewind(tx)
         # An earlier release, which doesn't follow the config, may have filed packets where no digest looks.
         if before != context.config_version or records.any_outside(db, config.all_routes):
             facts.put(db, _REFILING, True)
@@ -52,18 +53,19 @@ def config_in_force(database: Database) -> Config | None:
 def _refile(context: Context) -> None:
     seq = 0
     while True:
-        with context.write() as db:
-            config, now = context.config, context.clock()
-            if not (batch := records.pending_after(db, seq, 500)):
-                facts.forget(db, _REFILING)
+        with context.transaction() as tx:
+            if not (batch := records.pending_after(tx.db, seq, 500)):
+                facts.forget(tx.db, _REFILING)
                 return
-            unseen = [r for r in batch if not (r.must_escalate or r.urgent or r.shown_at)]
+            unseen = [
+                r for r in batch if not (r.risk.must_escalate or r.question.urgent or r.review.shown_at)
+            ]
             for record in batch:
-                record.tighten(config)
-            records.save_pending(db, batch, *RISK_COLUMNS)
-            messages.refresh_copies(db, [record.seq for record in batch], now)
+                record.tighten(tx.config)
+                tx.save(record)
+            messages.refresh_copies(tx.db, [record.seq for record in batch], tx.now)
             # Those that have just become must-escalate may now be owed a last call.
-            immediate_posts.post_early(db, config, unseen, now)
+            immediate_posts.post_early(tx.db, tx.config, unseen, tx.now)
             seq = batch[-1].seq
 
 

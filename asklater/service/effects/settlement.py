@@ -5,7 +5,6 @@ from asklater.domain.effects import EffectState
 from asklater.service.context import Context
 from asklater.service.effects import ledgers
 from asklater.service.review.decisions import check
-from asklater.storage import audit, records
 
 # After a restore, an action that ran can read as merely approved.
 _OPEN = (EffectState.ESCALATED, EffectState.APPROVED)
@@ -13,15 +12,14 @@ _OPEN = (EffectState.ESCALATED, EffectState.APPROVED)
 
 def settle(context: Context, packet_id: str, person: Person, ran: bool) -> str | None:
     """Why nothing changed, if nothing did."""
-    now = context.clock()
-    with context.database.write() as db:
-        result = check(db, context.config, packet_id, person, now)
+    with context.transaction() as tx:
+        result = check(tx, packet_id, person)
         if result.verdict is Verdict.NOT_A_REVIEWER:
             return f"{person.id} is not a reviewer of this packet's route."
         if (record := result.record) is None:
             return f"No packet has the id {packet_id!r}."
-        if record.about_seq is not None:
-            about = records.by_seq(db, [record.about_seq])[record.about_seq]
+        if record.question.about_seq is not None:
+            [about] = tx.load(record.question.about_seq)
             return f"This is the question about an action. The action's own id is {about.id!r}."
         if not record.approved:
             return "This packet has no approved action."
@@ -29,7 +27,7 @@ def settle(context: Context, packet_id: str, person: Person, ran: bool) -> str |
         if ledger.state not in _OPEN:
             return f"The action is {ledger.state}. Only one that is escalated or not begun can be settled."
         # Its route may need several people to agree.
-        if any(each.pending for each in records.by_id(db, [ledger.question_id or ""]).values()):
+        if (inquiry := tx.find(ledger.question_id or "")) and inquiry.pending:
             return (
                 f"Reviewers are still being asked. Answer that first: `asklater show {ledger.question_id}`."
             )
@@ -37,7 +35,7 @@ def settle(context: Context, packet_id: str, person: Person, ran: bool) -> str |
             ledger.rest(EffectState.COMMITTED)
         else:
             ledger.rest(EffectState.FAILED, "A reviewer found that it didn't take place.")
-        audit.append(db, [audit.about(record, now, "settled", person.id, detail={"ran": ran})])
+        tx.log("settled", person.id, record, detail={"ran": ran})
         ledger.is_awaited = True
-        ledgers.keep(db, record, ledger, person.id, now)
+        ledgers.keep(tx, record, ledger, person.id)
         return None

@@ -1,12 +1,9 @@
 """The `precedents` message: people's recent decisions, masked and shortened for a prompt."""
 
 import json
-from datetime import datetime
 from itertools import islice
 from os.path import commonprefix
 from typing import Any
-
-import sqlalchemy as sa
 
 from asklater.domain.config import Config
 from asklater.domain.masking import masked
@@ -14,7 +11,7 @@ from asklater.domain.precedents import Precedent, PrecedentQuery
 from asklater.domain.record import Record
 from asklater.domain.status import Outcome, State
 from asklater.domain.text import one_line
-from asklater.service.context import Context
+from asklater.service.transaction import Transaction
 from asklater.storage import recent_answers
 
 _MOST_EDITS = 5
@@ -26,10 +23,8 @@ _PREFACE = (
 )
 
 
-def tell_precedents(
-    db: sa.Connection, context: Context, query: PrecedentQuery, now: datetime
-) -> dict[str, Any]:
-    found = [_precedent(record, context.config) for record in recent_answers.matching(db, query)]
+def tell_precedents(tx: Transaction, query: PrecedentQuery) -> dict[str, Any]:
+    found = [_precedent(record, tx.config) for record in recent_answers.matching(tx.db, query)]
     return {
         "status": State.ACCEPTED,
         "precedents": [each.model_dump(mode="json") for each in found],
@@ -39,28 +34,28 @@ def tell_precedents(
 
 def _precedent(record: Record, config: Config) -> Precedent:
     def spelled(params: dict[str, Any]) -> dict[str, str]:
-        return {name: _json(value) for name, value in masked(params, record.tool, config).items()}
+        return {name: _json(value) for name, value in masked(params, record.question.tool, config).items()}
 
-    packet = record.packet
-    assert record.decided_at and record.outcome
+    packet, decision = record.packet, record.decision
+    assert decision
     options = {option.key: _short(option.description or option.key, 200) for option in packet.options}
     changes = list(islice(record.changes.items(), _MOST_EDITS))
     before = spelled({name: old for name, (old, _) in changes})
     after = spelled({name: new for name, (_, new) in changes})
-    proposed = packet.action and _json(masked(packet.action.params, record.tool, config))
+    proposed = packet.action and _json(masked(packet.action.params, record.question.tool, config))
     return Precedent(
         id=record.id,
-        task_id=record.task_id,
-        category=record.category and _short(record.category, 200),
-        decided_at=record.decided_at,
+        task_id=record.question.task_id,
+        category=record.question.category and _short(record.question.category, 200),
+        decided_at=decision.at,
         question=_short(packet.question, 280),
-        recommended=options[record.recommended_key],
-        outcome=record.outcome,
+        recommended=options[record.question.recommended_key],
+        outcome=decision.outcome,
         chosen=None if record.option_key is None else options[record.option_key],
-        overridden=bool(record.overridden),
-        reason_class=record.detail("reason_class"),
-        note=_short(record.detail("note", ""), 500) or None,
-        tool=record.tool,
+        overridden=bool(decision.overridden),
+        reason_class=decision.reason_class,
+        note=_short(decision.note or "", 500) or None,
+        tool=record.question.tool,
         params=_short(proposed, 300) if proposed else None,
         edits={_short(name, 60): _where_they_differ(before[name], after[name]) for name in before},
     )

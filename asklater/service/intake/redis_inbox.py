@@ -1,51 +1,49 @@
-"""Between Redis and the database: entries in, receipts and statuses out."""
+"""Carrying agents' messages from the Redis inbox to intake, and their receipts back."""
 
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from datetime import datetime, timedelta
+from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import redis
 
 from asklater.service.context import Context
-from asklater.service.intake.batches import Parser, take_in
+from asklater.service.intake.batches import KINDS, Incoming, take_in
+from asklater.service.intake.receipts import Receipt, refusal
+from asklater.service.notify.dispatcher import Dispatcher
 from asklater.service.notify.reconciler import Reconciler
-from asklater.storage import notices, records
-from asklater.wire.queue import BATCH, RETENTION, Entry, Queue, Reply
+from asklater.wire.queue import BATCH, Entry, Queue, Reply
 
 _RECLAIM_EVERY = timedelta(seconds=2)
 _ABANDONED_AFTER_MS = 5000
+_WRONG_FIELDS = refusal(
+    "entry",
+    "must have exactly one of the fields packet, task, withdraw, note, budget or precedents, "
+    "as in: XADD … * packet JSON",
+)
 
 
-class Publisher:
-    """Writes changed statuses to Redis from the outbox."""
-
-    def __init__(self, context: Context, queue: Queue) -> None:
-        self._context, self._queue = context, queue
-        self._one_at_a_time = threading.Lock()
-
-    def step(self) -> bool:
-        """Whether there was anything to do."""
-        database, config = self._context.database, self._context.config
-        database.give_way()
-        with self._one_at_a_time:
-            with database.read() as db:
-                due = notices.oldest(db)
-                if not due:
-                    return False
-                changed = records.by_seq(db, due.values())
-            now = self._context.clock()
-            in_order = (changed[seq] for seq in dict.fromkeys(due.values()))
-            self._queue.send([Reply(record.status(config, now), is_status=True) for record in in_order])
-            with database.write() as db:
-                notices.remove(db, list(due))
-            return True
+def replies_to(context: Context, entries: list[Entry]) -> list[Reply]:
+    messages = [_message_in(entry, context.clock()) for entry in entries]
+    receipts = iter(take_in(context, list(filter(None, messages))))
+    in_order = (next(receipts) if message else Receipt(_WRONG_FIELDS) for message in messages)
+    return [
+        Reply(body, entry.id, is_status) for entry, (body, is_status) in zip(entries, in_order, strict=True)
+    ]
 
 
-class Consumer:
-    """Answers the inbox. An entry stays there until its reply is written, so it is its own outbox."""
+def _message_in(entry: Entry, now: datetime) -> Incoming | None:
+    named = ((name.decode("latin-1").lower(), body) for name, body in entry.fields.items())
+    known = [(kind, body) for kind, body in named if kind in KINDS]
+    # An agent can choose an entry's id, and so a time beyond any date.
+    sent_at = datetime.fromtimestamp(entry.unix_time, UTC) if entry.unix_time < now.timestamp() else None
+    return Incoming(*known[0], sent_at) if len(known) == 1 else None
 
-    def __init__(self, context: Context, queue: Queue, publisher: Publisher) -> None:
-        self._context, self._queue, self._publisher = context, queue, publisher
+
+class Inbox:
+    """An entry stays in Redis until its receipt is written, so it needs no row in the outbox."""
+
+    def __init__(self, context: Context, queue: Queue, statuses: Dispatcher) -> None:
+        self._context, self._queue, self._statuses = context, queue, statuses
         self.reconciler = Reconciler(context, queue)
         self._unanswered: list[Entry] = []
         self._connected = False
@@ -53,8 +51,6 @@ class Consumer:
         self.caught_up = threading.Event()
         self._helper = ThreadPoolExecutor(1, thread_name_prefix="exchange")
         self._exchange: Future[list[Entry]] | None = None
-        self._parser = Parser()
-        self._parsing: list[Future[None]] = []
 
     def step(self, wait_ms: int | None = None) -> bool:
         """Whether there was work. After a failure the same entries come first, to keep their order."""
@@ -65,14 +61,10 @@ class Consumer:
             if not self._unanswered:
                 self.caught_up.set()
                 return False
-            entries = self._with_what_they_withdraw(self._unanswered)
-            # A failure is left for take_in to meet again, which singles out its entry.
-            wait(self._parsing)
-            replies = take_in(self._context, entries, self._parser, self._parse_ahead)
+            replies = replies_to(self._context, self._with_what_they_withdraw(self._unanswered))
             if not all(reply.is_status for reply in replies):
                 # By the time a cancellation has its receipt, its packets read as withdrawn.
-                while self._publisher.step():
-                    pass
+                self._statuses.drain()
             self._unanswered = self._answer(replies)
         except redis.RedisError as error:
             self._connected, self._exchange = False, None
@@ -81,11 +73,6 @@ class Consumer:
                 return True
             raise
         return True
-
-    def _parse_ahead(self) -> None:
-        """A commit waits for the disk, which leaves Python free for the next batch."""
-        if exchange := self._exchange:
-            self._parsing = [self._helper.submit(lambda: self._parser.prepare(exchange.result()))]
 
     def _answer(self, replies: list[Reply]) -> list[Entry]:
         """Returns the next batch. In a backlog, Redis does its part while that batch is taken in."""
@@ -129,7 +116,3 @@ class Consumer:
             self.reconciler.run()
             self._queue.create_group()
         self._connected, self._reclaimed_at = True, None
-
-
-def trim_decisions(context: Context, queue: Queue) -> None:
-    queue.trim_decisions(context.clock() - RETENTION)

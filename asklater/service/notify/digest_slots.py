@@ -12,7 +12,7 @@ from asklater.domain.outages import Doubt
 from asklater.domain.posts import Kind, Topic
 from asklater.service.context import Context
 from asklater.service.review.expiry import sweep
-from asklater.storage import audit, digests, facts, messages, records
+from asklater.storage import audit, digests, facts, messages, outbox, records
 
 REPORT_LINES = 10
 _COUNTS_AS_LATE = timedelta(minutes=10)
@@ -90,8 +90,8 @@ def _open(
         "catch_up": catch_up,
         "waiting": records.count_pending(db, records.Scope([route.name])),
         "cards": len(cards),
-        "urgent": sum(record.urgent for record in cards),
-        "irreversible": sum(record.irreversible for record in cards),
+        "urgent": sum(record.question.urgent for record in cards),
+        "irreversible": sum(record.risk.irreversible for record in cards),
         "report": report,
         "flooding": messages.flooding_agents(db, route.name, last.seq if last else 0),
         "spot_checks": list(sampled.values()),
@@ -102,7 +102,8 @@ def _open(
         # Slack has been out since the last slot. Its digest becomes this one, so reviewers get one.
         messages.empty_thread(db, stuck.seq)
         messages.add_cards(db, stuck.seq, seqs)
-        messages.change(db, stuck.seq, content=content, digest_seq=digest_seq, holder=None, error=None)
+        messages.change(db, stuck.seq, content=content, digest_seq=digest_seq)
+        outbox.change(db, outbox.about(outbox.SLACK, stuck.seq), holder=None, error=None)
     elif cards or content["report"]["counts"]:
         messages.create(db, Kind.DIGEST, route, now, seqs, content=content, digest_seq=digest_seq)
     return True

@@ -20,10 +20,10 @@ def post_early(db: sa.Connection, config: Config, waiting: Sequence[Record], now
     """`waiting` are already stored."""
     lanes: dict[tuple[Kind, str], list[int]] = defaultdict(list)
     for record in waiting:
-        route = config.route(record.route)
-        if record.urgent:
+        route = config.route(record.risk.route)
+        if record.question.urgent:
             lanes[Kind.URGENT, route.name].append(record.seq)
-        elif record.must_escalate and record.expires_at <= route.digest.schedule.next_after(now):
+        elif record.risk.must_escalate and record.review.expires_at <= route.digest.schedule.next_after(now):
             lanes[Kind.LAST_CALL, route.name].append(record.seq)
     for (kind, name), seqs in lanes.items():
         route = config.route(name)

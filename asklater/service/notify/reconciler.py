@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from asklater.domain.outages import Doubt
 from asklater.domain.text import count
 from asklater.service.context import Context
-from asklater.storage import audit, doubts, notices, published, records
+from asklater.storage import audit, doubts, outbox, published, records
 from asklater.storage.published import Published
 from asklater.wire import holdings
 from asklater.wire.holdings import Announced
@@ -112,8 +112,9 @@ class Reconciler:
                 pending = [record for record in behind if record.pending]
                 for record in behind:
                     record.revision = latest[record.id] + record.pending
-                    records.save(db, record, "revision")
-                notices.add(db, pending)
+                # Not through `save`, which would announce the decided ones again.
+                records.write(db, behind)
+                outbox.add(db, outbox.REDIS, [record.seq for record in pending], self._context.clock())
                 # Its agent may yet send a forgotten packet again.
                 lost = [record.id for record in pending] + [id for id in ids if id not in known]
                 doubts.add(db, lost, Doubt.RESTORED)
@@ -157,7 +158,9 @@ class Reconciler:
             status = {seq: record.status(context.config, context.clock()) for seq, record in loaded.items()}
             holdings.mark_handled(self._queue, [status[seq] for seq in finished - in_stream])
             with context.database.write() as db:
-                notices.add_by_seq(db, [packet.seq for packet in batch if packet.seq not in in_stream])
+                outbox.add(
+                    db, outbox.REDIS, [p.seq for p in batch if p.seq not in in_stream], context.clock()
+                )
             self._queue.send([Reply(status[seq], is_status=True, is_in_stream=True) for seq in in_stream])
         self._queue.send([Reply(r, is_status=True, is_in_stream=r["id"] not in unannounced) for r in refused])
         if packets or refused:

@@ -1,6 +1,5 @@
 """Decisions and audit events as flat rows, without secrets or agents' own state. The names are public."""
 
-import dataclasses
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -12,6 +11,7 @@ from asklater.domain.status import State
 from asklater.domain.times import iso
 from asklater.service.context import Context
 from asklater.storage import export
+from asklater.storage.rows import row_of
 
 DECISION_FIELDS = (
     *("id", "task_id", "run_id", "sprint", "raised_by", "category", "route", "question"),
@@ -21,12 +21,11 @@ DECISION_FIELDS = (
     *("note", "grade", "tool", "params", "edited", "approved", "effect", "resumed", "packet"),
 )
 AUDIT_FIELDS = ("seq", "at", "event", "actor", "packet_id", "task_id", "sprint", "route", "rule", "detail")
-_STORED = [each.name for each in dataclasses.fields(Record) if each.name in DECISION_FIELDS]
 
 
 def decisions(context: Context, sprint: str | None, since: datetime | None) -> Iterator[dict[str, Any]]:
     for record in export.packet_records(context.database, sprint, since):
-        stored = {name: getattr(record, name) for name in _STORED}
+        stored = dict.fromkeys(DECISION_FIELDS) | row_of(record)
         yield _row(DECISION_FIELDS, stored | _derived(record, context.config))
 
 
@@ -51,24 +50,24 @@ def masked_detail(detail: dict[str, Any] | None, tool: str | None, config: Confi
 
 
 def _derived(record: Record, config: Config) -> dict[str, Any]:
-    packet = record.document
+    packet, decision = record.document, record.decision
     packet.pop("resume", None)
-    action, edited = packet.get("action") or {}, record.detail("params")
+    action, edited = packet.get("action") or {}, record.review.edit.params
     # A schema can quote a secret, as its default or its only value.
     for name in ("params", "params_schema"):
         if action.get(name):
-            action[name] = masked(action[name], record.tool, config)
+            action[name] = masked(action[name], record.question.tool, config)
     return {
         "question": packet["question"],
-        "inquiry": record.about_seq is not None,
+        "inquiry": record.question.about_seq is not None,
         "status": State.PENDING if record.pending else State.RESOLVED,
-        "bulk": bool(record.bulk),
-        "other_tab": bool(record.other_tab),
-        "reason_class": record.detail("reason_class"),
-        "note": record.detail("note"),
-        "params": action.get("params") if edited is None else masked(edited, record.tool, config),
+        "bulk": bool(decision and decision.bulk),
+        "other_tab": bool(record.review.other_tab),
+        "reason_class": decision and decision.reason_class,
+        "note": decision and decision.note,
+        "params": action.get("params") if edited is None else masked(edited, record.question.tool, config),
         "edited": edited is not None,
-        "effect": record.effect_state,
+        "effect": record.effect and record.effect.state,
         "packet": packet,
     }
 

@@ -1,7 +1,6 @@
 """Grades, suggestions and standing answers. None of them changes a finished decision."""
 
-from dataclasses import dataclass
-from datetime import datetime
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -18,39 +17,48 @@ from asklater.insights.wording import LONGEST_CALL, Suggestion, suggestion
 from asklater.service.context import Context
 from asklater.service.review.decisions import check
 from asklater.service.review.reviewers import scope_of
-from asklater.storage import audit, history, messages, records, standing
+from asklater.service.transaction import Transaction
+from asklater.storage import history, messages, records, standing
 
 
-@dataclass(frozen=True)
-class Rule:
+class WithExample(NamedTuple):
     answer: StandingAnswer
     example: Record
 
 
 def grade(context: Context, ref: Ref, person: Person, verdict: str, digest_seq: int = 0) -> Result:
     """The latest grade counts. `digest_seq` is the message that asked for it, if one did."""
-    now = context.clock()
-    with context.database.write() as db:
-        result = check(db, context.config, ref, person, now)
+    with context.transaction() as tx:
+        result = check(tx, ref, person)
         if (record := result.record) is None:
             return result
-        if record.pending:
+        if record.decision is None:
             return Result(Verdict.UNKNOWN)
         record.grade = verdict
-        records.save(db, record, "grade")
-        audit.append(db, [audit.about(record, now, "graded", person.id, detail={"grade": verdict})])
-        messages.refresh(db, [digest_seq], now)
-        for rule in standing.every(db) if verdict == WRONG else []:
-            gave_it = rule.seq == record.detail("standing_answer")
-            key = record.question_key or question_key(record.packet)
-            gives_it = (rule.route, rule.question_key, rule.option_key) == (
-                record.route,
-                key,
-                record.option_key,
-            )
-            if rule.state == ACTIVE and (gave_it or gives_it):
-                _end(db, rule, SUSPENDED, person.id, now)
+        tx.save(record, "graded", person.id, detail={"grade": verdict})
+        messages.refresh(tx.db, [digest_seq], tx.now)
+        answer = (
+            record.risk.route,
+            record.question.question_key or question_key(record.packet),
+            record.option_key,
+        )
+        for each in standing.every(tx.db) if verdict == WRONG else []:
+            gives_it = (each.route, each.question_key, each.option_key) == answer
+            if each.state == ACTIVE and (gives_it or each.seq == record.decision.standing_answer):
+                _end(tx, each, SUSPENDED, person.id)
         return Result(Verdict.GRADED, record)
+
+
+def flag_other_tab(context: Context, ref: Ref, person: Person) -> Result:
+    """The card wasn't enough to decide. That can be said before or after the decision."""
+    with context.transaction() as tx:
+        result = check(tx, ref, person)
+        if (record := result.record) is None:
+            return result
+        if not record.review.other_tab:
+            record.review.other_tab = True
+            tx.save(record, "needed_another_tab", person.id)
+        return Result(Verdict.FLAGGED, record)
 
 
 def suggestions(context: Context, person: Person | None = None) -> list[Suggestion]:
@@ -74,18 +82,18 @@ def _would_take_effect(offer: Suggestion, config: Config) -> bool:
         return False
     risk = assess(offer.example.packet, config)
     is_settled = not risk.categories.isdisjoint(config.escalation_policy.never_escalate)
-    has_moved = offer.finding.advice == Advice.STANDING_ANSWER and risk.route != offer.example.route
+    has_moved = offer.finding.advice == Advice.STANDING_ANSWER and risk.route != offer.example.risk.route
     return not (risk.irreversible or risk.must_escalate or is_settled or has_moved)
 
 
 def accept_standing_answer(context: Context, example: Ref, person: Person) -> bool:
     """Only while the evidence still supports the answer that the person saw."""
-    now, config = context.clock(), context.config
     offered = [each.finding for each in suggestions(context, person)]
-    with context.database.write() as db:
-        if (record := check(db, config, example, person, now).record) is None:
+    with context.transaction() as tx:
+        db, now, config = tx.db, tx.now, tx.config
+        if (record := check(tx, example, person).record) is None:
             return False
-        rule = (record.route, record.question_key, record.option_key)
+        rule = (record.risk.route, record.question.question_key, record.option_key)
         supported = [each.example for each in offered if each.advice == Advice.STANDING_ANSWER]
         active = [each for each in standing.every(db) if each.state_at(now) == ACTIVE]
         if rule not in [(each.route, each.question_key, each.option_key) for each in supported]:
@@ -94,44 +102,44 @@ def accept_standing_answer(context: Context, example: Ref, person: Person) -> bo
             return False
         number = standing.add(
             db,
-            route=record.route,
-            question_key=record.question_key,
+            route=record.risk.route,
+            question_key=record.question.question_key,
             option_key=record.option_key,
             example_seq=record.seq,
             accepted_by=person.id,
             accepted_at=now,
             expires_at=now + parse_duration(config.learning.standing_answer_lifetime),
         )
-        audit.append(db, [audit.about(record, now, "rule_accepted", person.id, detail={"rule": number})])
+        tx.log("rule_accepted", person.id, record, detail={"rule": number})
         return True
 
 
-def rules(context: Context, person: Person | None = None) -> list[Rule]:
+def standing_answers(context: Context, person: Person | None = None) -> list[WithExample]:
     """Active ones first, and then the newest."""
     with context.database.read() as db:
-        found = _rules_of(db, context, person)
+        found = _visible_to(db, context, person)
         examples = records.by_seq(db, [each.example_seq for each in found])
     found.sort(key=lambda each: (each.state_at(context.clock()) != ACTIVE, -each.seq))
-    return [Rule(each, examples[each.example_seq]) for each in found]
+    return [WithExample(each, examples[each.example_seq]) for each in found]
 
 
 def revoke(context: Context, number: int, person: Person | None) -> bool:
     """Without a person, it is the operator at the command line."""
-    with context.database.write() as db:
+    with context.transaction() as tx:
         found = [
-            each for each in _rules_of(db, context, person) if (each.seq, each.state) == (number, ACTIVE)
+            each for each in _visible_to(tx.db, context, person) if (each.seq, each.state) == (number, ACTIVE)
         ]
-        for rule in found:
-            _end(db, rule, REVOKED, person.id if person else "operator", context.clock())
+        for answer in found:
+            _end(tx, answer, REVOKED, person.id if person else "operator")
     return bool(found)
 
 
-def _rules_of(db: sa.Connection, context: Context, person: Person | None) -> list[StandingAnswer]:
+def _visible_to(db: sa.Connection, context: Context, person: Person | None) -> list[StandingAnswer]:
     config = context.config
     routes = scope_of(db, config, person).routes if person else config.all_routes
     return [each for each in standing.every(db) if config.route(each.route).name in routes]
 
 
-def _end(db: sa.Connection, rule: StandingAnswer, state: str, actor: str, now: datetime) -> None:
-    standing.end(db, rule, state, now)
-    audit.append(db, [audit.Event(now, f"rule_{state}", actor, rule.example_seq, detail={"rule": rule.seq})])
+def _end(tx: Transaction, answer: StandingAnswer, state: str, actor: str) -> None:
+    standing.end(tx.db, answer, state, tx.now)
+    tx.log(f"rule_{state}", actor, packet_seq=answer.example_seq, detail={"rule": answer.seq})

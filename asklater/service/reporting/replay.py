@@ -20,7 +20,7 @@ def replay(database: Database, config: Config, most_listed: int) -> Replay:
     run = Replay(config, most_listed)
     for event, record in export.timeline(database, _EVENTS):
         match event.event:
-            case "resolved" if record.escalated:
+            case "resolved" if record.review.escalated:
                 run.resolved(record)
             case "escalated" | "resolved":
                 run.raised(record, event.at)

@@ -1,18 +1,15 @@
 """A reviewer's answer. Who may give it, and whether it still counts, is decided here alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-import sqlalchemy as sa
-
 from asklater.domain import answers
-from asklater.domain.answers import Answer, Choose, Edit, Person, Ref, Reject, Result, Verdict, WriteIn
-from asklater.domain.config import Config
+from asklater.domain.answers import Answer, Choose, Person, Ref, Reject, Result, Verdict, WriteIn
 from asklater.domain.limits import Conflict, beyond_limits
 from asklater.domain.outages import Doubt
-from asklater.domain.record import Record
+from asklater.domain.record import Edit, Record
 from asklater.domain.risk import assess
 from asklater.domain.rules import Decision
 from asklater.domain.status import Outcome, Source
@@ -21,7 +18,8 @@ from asklater.service.context import Context
 from asklater.service.review.expiry import expire_overdue
 from asklater.service.review.resolution import mark_shown, resolve
 from asklater.service.review.reviewers import may_decide
-from asklater.storage import audit, doubts, messages, precedents, records
+from asklater.service.transaction import Transaction
+from asklater.storage import doubts, precedents
 
 _NEEDS_OPTIONS = Conflict(None, "Several people must agree on this, so choose an option or reject it.")
 _TOO_LONG = Conflict(None, f"Write at most {answers.LONGEST_NOTE:,} characters.")
@@ -30,31 +28,30 @@ _BLANK = Conflict(None, "The answer is blank.")
 
 def look(context: Context, target: Ref | str, person: Person) -> Result:
     """A packet by its button or its id, and whether this person could decide it now."""
-    with context.database.read() as db:
-        return check(db, context.config, target, person, context.clock())
+    with context.reading() as tx:
+        return check(tx, target, person)
 
 
-def check(db: sa.Connection, config: Config, target: Ref | str, person: Person, now: datetime) -> Result:
+def check(tx: Transaction, target: Ref | str, person: Person) -> Result:
     if isinstance(target, Ref):
-        record = records.by_seq(db, [target.seq]).get(target.seq)
-        if record and Ref.of(record).fingerprint != target.fingerprint:
-            record = None
+        record = next((each for each in tx.load(target.seq) if target.names(each)), None)
     else:
-        record = records.by_id(db, [target]).get(target)
+        record = tx.find(target)
     if record is None:
         return Result(Verdict.UNKNOWN)
     if record.pending:
-        record.tighten(config)
-    elif record.route not in config.all_routes:
+        record.tighten(tx.config)
+    route = record.risk.route
+    if route not in tx.config.all_routes:
         # A route that was renamed keeps its history from other routes' reviewers.
-        record.route = assess(record.packet, config).route
-    if not may_decide(db, config, record, person):
+        route = assess(record.packet, tx.config).route
+    if not may_decide(tx, record, person, route):
         return Result(Verdict.NOT_A_REVIEWER)
-    if not record.pending:
+    if decision := record.decision:
         return Result(
-            Verdict.TOO_LATE if record.source == Source.TIMEOUT else Verdict.ALREADY_DECIDED, record
+            Verdict.TOO_LATE if decision.source == Source.TIMEOUT else Verdict.ALREADY_DECIDED, record
         )
-    return Result(Verdict.TOO_LATE if record.expires_at <= now else Verdict.ALLOWED, record)
+    return Result(Verdict.TOO_LATE if record.review.expires_at <= tx.now else Verdict.ALLOWED, record)
 
 
 def decide(
@@ -65,33 +62,37 @@ def decide(
     via: str = "slack",
     made_at: datetime | None = None,
 ) -> Result:
-    """`made_at` is when the person clicked, if Slack says. A frozen replica gets that click late."""
-    # The time of arrival: waiting for the writer's turn doesn't make a click late.
-    now = context.clock()
-    with context.write() as db:
-        config = context.config
-        result = check(db, config, target, person, now)
-        record = result.record
-        if record and result.verdict is Verdict.TOO_LATE and min(now, made_at or now) < record.expires_at:
-            doubts.add(db, [record.id], Doubt.LOST_CLICK)
-        if record is None or not record.pending or expire_overdue(db, context, [record], now):
+    """`made_at` is the earliest that the person may have clicked. A frozen replica gets a click late."""
+    arrived_at = context.clock()
+
+    def take(tx: Transaction) -> Result:
+        # Waiting for the writer's turn doesn't make a click late.
+        tx.now = arrived_at
+        result = check(tx, target, person)
+        if (record := result.record) is None:
+            return result
+        if result.verdict is Verdict.TOO_LATE and min(tx.now, made_at or tx.now) < record.review.expires_at:
+            doubts.add(tx.db, [record.id], Doubt.LOST_CLICK)
+        if result.verdict is not Verdict.ALLOWED:
+            expire_overdue(tx, [record] if record.pending else [])
             return result
         is_current = not isinstance(target, Ref) or target == Ref.of(record)
-        return _Answering(db, config, record, person, via, now, is_current).take(answer)
+        return _Answering(tx, record, person, via, is_current).take(answer)
+
+    return context.together(take, target.seq if isinstance(target, Ref) else 0)
 
 
 def accept_routine(context: Context, shown: Sequence[Ref], person: Person) -> list[Result]:
     """Take the recommendation on each of these that is still routine and still this person's to decide."""
-    now, results = context.clock(), []
-    with context.write() as db:
-        config = context.config
+    results = []
+    with context.transaction(context.clock()) as tx:
         for ref in shown:
-            result = check(db, config, ref, person, now)
+            result = check(tx, ref, person)
             if result.verdict is Verdict.ALLOWED and (record := result.record) and answers.is_routine(record):
-                record.bulk = True
-                rule = "accepted in bulk"
-                decision = Decision(Outcome.OPTION, Source.HUMAN, rule, record.recommended_key, (person.id,))
-                resolve(db, config, [(record, decision)], now)
+                key, by = record.question.recommended_key, (person.id,)
+                resolve(
+                    tx, record, Decision(Outcome.OPTION, Source.HUMAN, "accepted in bulk", key, by, bulk=True)
+                )
                 result = Result(Verdict.DECIDED, record)
             results.append(result)
     return results
@@ -99,26 +100,22 @@ def accept_routine(context: Context, shown: Sequence[Ref], person: Person) -> li
 
 @dataclass(frozen=True)
 class _Answering:
-    db: sa.Connection
-    config: Config
+    tx: Transaction
     record: Record
     person: Person
     via: str
-    now: datetime
     saw_current_params: bool
 
     def take(self, answer: Answer) -> Result:
-        record, by = self.record, (self.person.id,)
-        options = record.packet.options
+        record, options = self.record, self.record.packet.options
         match answer:
             case Choose(index) if record.unreadable:
                 # The button may be one of the packet's own, whose meaning is lost.
-                outcome = Outcome.ABORT_BRANCH if index else Outcome.SAFE_OPTION
-                return self._settle(outcome, "chosen", None, by, None)
+                return self._resolve(Outcome.ABORT_BRANCH if index else Outcome.SAFE_OPTION, "chosen")
             case Choose(index) if 0 <= index < len(options):
                 return self._choose(options[index].key)
-            case Edit() if answers.takes_edit(record):
-                return self._edit(answer)
+            case Edit(dict(params), steps) if answers.takes_edit(record):
+                return self._edit(params, steps)
             case Reject(_, text) | WriteIn(text) if len(text) > answers.LONGEST_NOTE:
                 return Result(Verdict.CONFLICT, record, (_TOO_LONG,))
             case WriteIn(""):
@@ -126,84 +123,64 @@ class _Answering:
             case Reject(reason_class, note) if reason_class in answers.REASON_CLASSES:
                 return self._reject(reason_class, note)
             case WriteIn(text) if answers.takes_write_in(record):
-                return self._settle(Outcome.WRITE_IN, "written", None, by, {"note": text})
+                return self._resolve(Outcome.WRITE_IN, "written", note=text)
             case WriteIn():
                 return Result(Verdict.CONFLICT, record, (_NEEDS_OPTIONS,))
         return Result(Verdict.UNKNOWN)
 
     def _reject(self, reason_class: str, note: str) -> Result:
-        record = self.record
+        tx, record = self.tx, self.record
+        record.review.edit = replace(record.review.edit, invalidated_steps=())
         # After a colleague's edit, what is rejected is the call that this person saw.
-        kept = ("params", "edits", "edited_by") if self.saw_current_params else ()
-        details = {name: record.detail(name) for name in kept if record.detail(name) is not None}
-        details |= {"reason_class": reason_class, "note": note}
-        result = self._settle(Outcome.REJECTED, "rejected", None, (self.person.id,), details)
+        as_edited = self.saw_current_params
+        result = self._resolve(Outcome.REJECTED, "rejected", as_edited, reason_class=reason_class, note=note)
         if reason_class not in answers.OPEN_ENDED_REASONS:
-            precedents.remember_rejection(self.db, record)
-            covered = precedents.rejection_like(record.id, details)
-            twins = precedents.waiting_twins(self.db, record)
-            resolve(self.db, self.config, [(twin, covered) for twin in twins], self.now)
+            precedents.remember_rejection(tx.db, record)
+            for twin in precedents.waiting_twins(tx.db, record):
+                resolve(tx, twin, precedents.rejection_like(record.id, reason_class, note))
         return result
 
-    def _edit(self, edit: Edit) -> Result:
-        record, action = self.record, self.record.packet.action
+    def _edit(self, params: dict[str, Any], steps: tuple[str, ...]) -> Result:
+        record, action, earlier = self.record, self.record.packet.action, self.record.review.edit
         assert action
-        if refusal := self._refusal(edit.params):
+        if refusal := self._refusal(params):
             return refusal
-        steps = list(edit.invalidated_steps)
-        if (canonical(edit.params), steps) != (
-            canonical(record.params),
-            record.detail("invalidated_steps", []),
-        ):
-            record.details = {"edits": record.detail("edits", 0) + 1, "edited_by": self.person.id}
-            if canonical(edit.params) != canonical(action.params):
-                record.details["params"] = edit.params
-            if steps:
-                record.details["invalidated_steps"] = steps
+        if (canonical(params), tuple(steps)) != (canonical(record.params), earlier.invalidated_steps):
+            own = None if canonical(params) == canonical(action.params) else params
+            record.review.edit = Edit(own, tuple(steps), self.person.id, earlier.number + 1)
             # Whoever approved before approved something else.
-            record.votes = None
+            record.review.votes = None
             diff = {name: {"from": old, "to": new} for name, (old, new) in record.changes.items()}
-            self._log("edited", {"diff": diff, "invalidated_steps": steps})
+            self.tx.save(record, "edited", self.person.id, detail={"diff": diff, "invalidated_steps": steps})
         return self._choose(action.option_key)
 
     def _choose(self, key: str) -> Result:
-        record, person, action = self.record, self.person, self.record.packet.action
+        record, review, action = self.record, self.record.review, self.record.packet.action
         approves = action is not None and key == action.option_key
         if approves and (refusal := self._refusal(record.params)):
             return refusal
-        agreeing: tuple[str, ...] = (person.id,)
+        agreeing: tuple[str, ...] = (self.person.id,)
         # One person is enough to stop something.
-        if record.approvals > 1 and key != record.packet.safe_option_key:
-            votes = record.votes or {}
-            if votes.get(person.id) == key:
+        if record.risk.approvals > 1 and key != record.packet.safe_option_key:
+            if (review.votes or {}).get(self.person.id) == key:
                 return Result(Verdict.ALREADY_COUNTED, record)
-            record.votes = votes | {person.id: key}
+            review.votes = (review.votes or {}) | {self.person.id: key}
             # An earlier vote counts only while its voter may still decide.
-            agreeing = tuple(
-                voter
-                for voter, chosen in record.votes.items()
-                if chosen == key and may_decide(self.db, self.config, record, Person(voter))
-            )
-            self._log("voted", {"option_key": key})
-            if len(agreeing) < record.approvals:
-                records.save_pending(self.db, [record], "votes", "details")
-                mark_shown(self.db, [record], self.now)
-                messages.refresh_copies(self.db, [record.seq], self.now)
+            voters = (voter for voter, chosen in review.votes.items() if chosen == key)
+            agreeing = tuple(voter for voter in voters if may_decide(self.tx, record, Person(voter)))
+            self.tx.save(record, "voted", self.person.id, detail={"option_key": key})
+            if len(agreeing) < record.risk.approvals:
+                mark_shown(self.tx, [record])
                 return Result(Verdict.COUNTED, record)
-        return self._settle(Outcome.OPTION, "chosen", key, agreeing, record.details if approves else None)
+        return self._resolve(Outcome.OPTION, "chosen", approves, option_key=key, by=agreeing)
 
     def _refusal(self, params: dict[str, Any]) -> Result | None:
         if not self.saw_current_params:
             return Result(Verdict.EDITED_SINCE, self.record)
-        conflicts = beyond_limits(self.config, self.record.tool, params)
+        conflicts = beyond_limits(self.tx.config, self.record.question.tool, params)
         return Result(Verdict.CONFLICT, self.record, tuple(conflicts)) if conflicts else None
 
-    def _settle(
-        self, outcome: Outcome, how: str, key: str | None, by: tuple[str, ...], details: dict[str, Any] | None
-    ) -> Result:
-        decision = Decision(outcome, Source.HUMAN, f"{how} in {self.via}", key, by, details or {})
-        resolve(self.db, self.config, [(self.record, decision)], self.now)
+    def _resolve(self, outcome: Outcome, how: str, as_edited: bool = False, **more: Any) -> Result:
+        decision = Decision(outcome, Source.HUMAN, f"{how} in {self.via}", by=(self.person.id,))
+        resolve(self.tx, self.record, replace(decision, **more), as_edited=as_edited)
         return Result(Verdict.DECIDED, self.record)
-
-    def _log(self, event: str, detail: dict[str, Any]) -> None:
-        audit.append(self.db, [audit.about(self.record, self.now, event, self.person.id, detail=detail)])

@@ -4,13 +4,15 @@ import json
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from asklater.domain.answers import Edit, Person, Ref, Result, Verdict, takes_edit
+from asklater.domain.answers import Person, Ref, Result, Verdict, takes_edit
 from asklater.domain.config import Config
 from asklater.domain.editing import fields_of, new_secrets, read_typed
 from asklater.domain.limits import Conflict, beyond_limits, broken_constraint
+from asklater.domain.record import Edit
 from asklater.domain.text import canonical
 from asklater.service.context import Context
 from asklater.service.review import decisions
@@ -31,9 +33,12 @@ def approve_edited(
     typed: Mapping[int, str],
     steps: Sequence[int],
     via: str = "slack",
+    made_at: datetime | None = None,
 ) -> Result:
     """`typed` and `steps` go by position, among the parameters and the dependent steps."""
     result = decisions.look(context, ref, person)
+    if result.verdict is Verdict.TOO_LATE:  # it may have been sent in time, and its default must know
+        return decisions.decide(context, ref, person, Edit(), via, made_at)
     if result.verdict is not Verdict.ALLOWED or not (record := result.record):
         return result
     if not (takes_edit(record) and (action := record.packet.action)):
@@ -42,14 +47,14 @@ def approve_edited(
         return Result(Verdict.EDITED_SINCE, record)
     fields = fields_of(record, context.config)
     params, conflicts = read_typed(fields, {f.name: typed[n] for n, f in enumerate(fields) if n in typed})
-    conflicts += new_secrets(fields, params, record.tool, context.config)
-    conflicts += beyond_limits(context.config, record.tool, params)
+    conflicts += new_secrets(fields, params, record.question.tool, context.config)
+    conflicts += beyond_limits(context.config, record.question.tool, params)
     if action.params_schema is not None and canonical(params) != canonical(record.params):
         conflicts += _against_schema(action.params_schema, params, action.tool, context.config)
     if conflicts:
         return Result(Verdict.CONFLICT, record, tuple(conflicts))
     redo = tuple(name for n, name in enumerate(record.packet.dependent_steps or []) if n in steps)
-    return decisions.decide(context, ref, person, Edit(params, redo), via)
+    return decisions.decide(context, ref, person, Edit(params, redo), via, made_at)
 
 
 def _against_schema(

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
 
 import sqlalchemy as sa
 
@@ -12,6 +11,7 @@ from asklater.domain.record import Record
 from asklater.domain.rules import at_deadline
 from asklater.service.context import Context
 from asklater.service.review.resolution import resolve
+from asklater.service.transaction import Transaction
 from asklater.storage import digests, doubts, records
 
 log = logging.getLogger(__name__)
@@ -21,10 +21,11 @@ _BATCH = 256
 
 def keep_time(context: Context) -> None:
     """Once a second: show that a click could be recorded now, and record those that couldn't be."""
+    context.heartbeat.listen(context.clock)
     try:
-        with context.write() as db:
-            context.heartbeat.beat(db, context.clock())
-            noted = context.clicks.note(db)
+        with context.transaction() as tx:
+            context.heartbeat.beat(tx.db, tx.now)
+            noted = context.clicks.note(tx.db)
     except Exception:
         context.heartbeat.interrupt()
         raise
@@ -36,58 +37,60 @@ def sweep(context: Context) -> None:
         with context.database.read() as db:
             if not records.any_overdue(db, context.clock()):
                 return
-        context.clicks.collect(context.database)
-        with context.write() as db:
-            now = context.clock()
-            overdue = records.overdue(db, context.heartbeat.known_until(db, now), _BATCH)
+        context.clicks.exchange(context.database, context.clock())
+        context.heartbeat.listen(context.clock)
+        with context.transaction() as tx:
+            overdue = records.overdue(tx.db, tx.now, _BATCH)
             # A click that is waiting for its turn to write may have come in time.
             clicked = context.clicks.packets_in_flight()
-            if not expire_overdue(db, context, [each for each in overdue if each.seq not in clicked], now):
+            if not expire_overdue(tx, [each for each in overdue if each.seq not in clicked]):
                 return
 
 
-def expire_overdue(db: sa.Connection, context: Context, pending: Sequence[Record], now: datetime) -> bool:
-    """Resolve those that are past their deadline, and say whether any was.
+def expire_overdue(tx: Transaction, pending: Sequence[Record]) -> bool:
+    """Resolve those that are known to have met their deadline in silence, and say whether any was.
 
     Whatever touches a packet calls this first, so nothing depends on when the sweep runs.
     """
-    overdue = [record for record in pending if record.expires_at <= now]
-    if not overdue:
+    overdue = [record for record in pending if record.review.expires_at <= tx.now]
+    if overdue:
+        known_until = tx.context.heartbeat.known_until(tx.db, tx.context.clock())
+        overdue = [record for record in overdue if record.review.expires_at <= known_until]
+    if not overdue or tx.context.may_be_restored:
         return False
-    doubted = _doubts(db, context, overdue)
-    decided = []
+    doubted = _doubts(tx.db, tx.context, overdue)
+    tx.accounts.load((record.question.task_id, record.question.run_id) for record in overdue)
     for record in overdue:
-        record.tighten(context.config)
+        record.tighten(tx.config)
         default = at_deadline(record.packet, record.risk, doubted[record.seq])
         if record.unreadable:
             log.error("The stored packet %a can't be read, so it ends as %s.", record.id, default.outcome)
             default = replace(default, rule=DOUBT_RULES[Doubt.UNREADABLE])
-        decided.append((record, default))
-    resolve(db, context.config, decided, now)
+        resolve(tx, record, default)
     return True
 
 
 def _doubts(db: sa.Connection, context: Context, overdue: Sequence[Record]) -> dict[int, Doubt | None]:
-    now, first_raised = context.clock(), min(record.raised_at for record in overdue)
+    now, first_raised = context.clock(), min(record.question.raised_at for record in overdue)
     context.clicks.note(db)
     recorded = doubts.about(db, [record.id for record in overdue])
     deleted = doubts.with_every_card_deleted(db, [record.seq for record in overdue])
-    routes = {record.route for record in overdue}
+    routes = {record.risk.route for record in overdue}
     opened = {route: digests.opened_between(db, route, first_raised, now) for route in routes}
-    earliest = min(record.expires_at for record in overdue) - LONGEST_AFTERMATH
+    earliest = min(record.review.expires_at for record in overdue) - LONGEST_AFTERMATH
     outages = context.heartbeat.outages(db, earliest, now)
 
     def doubt(record: Record) -> Doubt | None:
-        posts_due = [record.due_at, *opened[record.route]]
-        was_due = any(at and record.raised_at <= at <= record.expires_at for at in posts_due)
+        posts_due = [record.review.due_at, *opened[record.risk.route]]
+        was_due = any(at and record.question.raised_at <= at <= record.review.expires_at for at in posts_due)
         if record.id in recorded:
             return recorded[record.id]
-        if was_due and record.shown_at is None:
+        if was_due and record.review.shown_at is None:
             return Doubt.NEVER_SHOWN
-        if any(outage.casts_doubt_on(record.raised_at, record.expires_at) for outage in outages):
+        if any(
+            outage.casts_doubt_on(record.question.raised_at, record.review.expires_at) for outage in outages
+        ):
             return Doubt.OUTAGE
-        if context.may_be_restored:
-            return Doubt.RESTORED
         return Doubt.DELETED if record.seq in deleted else None
 
     return {record.seq: doubt(record) for record in overdue}

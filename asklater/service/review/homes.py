@@ -37,10 +37,12 @@ def outdated(context: Context, *, still: bool = False) -> dict[str, int]:
     now = {str(seq): _standing(record) for seq, record in found.items()}
     if still:
         since = context.clock() - STILLNESS
-        moving = {str(seq) for seq, each in found.items() if each.decided_at and each.decided_at > since}
+        moving = {str(seq) for seq, each in found.items() if each.decision and each.decision.at > since}
         rows = [row for row in rows if moving.isdisjoint(row.cards)]
     return {row.reviewer: row.start for row in rows if not row.cards.items() <= now.items()}
 
 
 def _standing(record: Record) -> str:
-    return f"{record.outcome} {record.votes} {record.detail('edits')} {record.assignee}"
+    return (
+        f"{record.outcome} {record.review.votes} {record.review.edit.number or None} {record.review.assignee}"
+    )

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import redis
@@ -19,50 +19,78 @@ from asklater.wire.queue import Queue
 log = logging.getLogger(__name__)
 
 _MOST_SHARED = 10_000
+_SLOW = timedelta(seconds=1.5)
 
-LostClick = tuple[Ref, datetime]
+Click = tuple[Ref, datetime]
 
 
 class OpenClicks:
-    """A failed click is also left in Redis, for a replica that can still write, or for the next start."""
+    """A lost click is also left in Redis, for a replica that can still write, or for the next start."""
 
     def __init__(self, queue: Queue | None = None) -> None:
         self._queue = queue
         self._stream = f"{queue.keys.prefix}lost_clicks" if queue else ""
-        self._in_flight: list[Sequence[Ref]] = []
-        self._lost: set[LostClick] = set()
+        self._in_flight: list[Click] = []
+        self._lost: set[Click] = set()
+        self._shared: set[Click] = set()
         self._lock = threading.Lock()
 
     @contextmanager
     def handling(self, refs: Sequence[Ref], at: datetime) -> Iterator[None]:
+        clicks = [(ref, at) for ref in refs]
         with self._lock:
-            self._in_flight.append(refs)
+            self._in_flight += clicks
         try:
             yield
         except Exception:
-            self._lose([(ref, at) for ref in refs])
+            self.lose(refs, at)
             raise
         finally:
             with self._lock:
-                self._in_flight.remove(refs)
+                for click in clicks:
+                    self._in_flight.remove(click)
+
+    def lose(self, refs: Sequence[Ref], at: datetime) -> None:
+        with self._lock:
+            self._lost.update((ref, at) for ref in refs)
+        self.share(made_before=None)
 
     def packets_in_flight(self) -> set[int]:
         with self._lock:
-            return {ref.seq for refs in self._in_flight for ref in refs}
+            return {ref.seq for ref, _ in self._in_flight}
 
-    def note(self, db: sa.Connection) -> set[LostClick]:
+    def note(self, db: sa.Connection) -> set[Click]:
         """Write this replica's lost clicks as doubts. They are kept, since the transaction may yet fail."""
         with self._lock:
             lost = set(self._lost)
         _doubt(db, lost)
         return lost
 
-    def forget(self, noted: set[LostClick]) -> None:
+    def forget(self, noted: set[Click]) -> None:
         with self._lock:
             self._lost -= noted
 
-    def collect(self, database: Database) -> None:
+    def share(self, made_before: datetime | None) -> None:
+        """Those that are lost, and those that have waited since then, as this process may end first."""
+        with self._lock:
+            slow = {(ref, at) for ref, at in self._in_flight if made_before and at <= made_before}
+            self._shared &= {*self._lost, *self._in_flight}
+            unshared = (self._lost | slow) - self._shared
+        if self._queue is None:
+            return
+        try:
+            for ref, at in unshared:
+                self._queue.redis.xadd(
+                    self._stream, {"ref": str(ref), "at": at.isoformat()}, maxlen=_MOST_SHARED
+                )
+                with self._lock:
+                    self._shared.add((ref, at))
+        except redis.RedisError:
+            log.warning("A lost click is known only to this process, as Redis fails too.")
+
+    def exchange(self, database: Database, now: datetime) -> None:
         """Write every replica's lost clicks as doubts. Deadlines don't wait for a Redis that is down."""
+        self.share(made_before=now - _SLOW)
         if self._queue is None:
             return
         with suppress(redis.RedisError):
@@ -72,27 +100,14 @@ class OpenClicks:
                     _doubt(db, {_read(fields) for _, fields in entries})
                 self._queue.redis.xdel(self._stream, *(entry_id for entry_id, _ in entries))
 
-    def _lose(self, clicks: list[LostClick]) -> None:
-        with self._lock:
-            self._lost.update(clicks)
-        if self._queue is None:
-            return
-        try:
-            for ref, at in clicks:
-                self._queue.redis.xadd(
-                    self._stream, {"ref": str(ref), "at": at.isoformat()}, maxlen=_MOST_SHARED
-                )
-        except redis.RedisError:
-            log.warning("A lost click is known only to this process, as Redis fails too.", exc_info=True)
 
-
-def _read(fields: dict[bytes, bytes]) -> LostClick:
+def _read(fields: dict[bytes, bytes]) -> Click:
     return Ref.read(fields[b"ref"].decode()), datetime.fromisoformat(fields[b"at"].decode())
 
 
-def _doubt(db: sa.Connection, lost: set[LostClick]) -> None:
+def _doubt(db: sa.Connection, lost: set[Click]) -> None:
     found = records.by_seq(db, {ref.seq for ref, _ in lost}) if lost else {}
     for ref, at in lost:
         record = found.get(ref.seq)
-        if record and Ref.of(record).fingerprint == ref.fingerprint and at < record.expires_at:
+        if record and ref.names(record) and at < record.review.expires_at:
             doubts.add(db, [record.id], Doubt.LOST_CLICK)

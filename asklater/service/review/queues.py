@@ -56,6 +56,6 @@ def recent_decisions(context: Context, person: Person) -> list[Record]:
 
 
 def note_shown(context: Context, drawn: Sequence[Record], at: datetime) -> None:
-    if any(record.pending and record.shown_at is None for record in drawn):
-        with context.database.write() as db:
-            mark_shown(db, drawn, at)
+    if any(record.pending and record.review.shown_at is None for record in drawn):
+        with context.transaction(at) as tx:
+            mark_shown(tx, drawn)

@@ -1,67 +1,58 @@
 """The two changes that a pending packet goes through: being shown, and being resolved."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from typing import Any
 
-import sqlalchemy as sa
-
-from asklater.domain.config import Config
+from asklater.domain.outages import DOUBT_RULES
+from asklater.domain.posts import Topic
 from asklater.domain.record import Record
 from asklater.domain.rules import Decision
 from asklater.domain.status import Outcome, Source
 from asklater.service.effects import ledgers
-from asklater.storage import audit, messages, notices, records
-from asklater.storage.budgets import Ledger
-
-RISK_COLUMNS = ("irreversible", "must_escalate", "route", "approvals", "rank")
-_DECISION_COLUMNS = (
-    *("outcome", "option_key", "source", "rule", "decided_by", "decided_at", "approved", "details"),
-    *("revision", "budget_remaining", "charged", "shown_at", "votes", *RISK_COLUMNS),
-    *("bulk", "overridden", "seconds_to_decide", "question_key"),
-)
+from asklater.service.transaction import Transaction
+from asklater.storage import audit
 
 
-def resolve(
-    db: sa.Connection, config: Config, decided: Sequence[tuple[Record, Decision]], now: datetime
-) -> None:
-    """The change, its audit event and the notices for Redis and Slack, in the caller's transaction."""
-    if not decided:
-        return
-    changed = [record for record, _ in decided]
-    ledger = Ledger(
-        db, config.escalation_policy.budget, [(record.task_id, record.run_id) for record in changed]
-    )
-    for record, decision in decided:
-        if decision.source == Source.HUMAN:
-            record.shown_at = record.shown_at or now
-        if decision.outcome == Outcome.WITHDRAWN and record.charged and record.shown_at is None:
-            record.charged = False
-            ledger.spend(record.task_id, record.run_id, -1)
-        record.settle(decision, now)
-        record.revision += 1
-        record.budget_remaining = ledger.remaining(record.task_id, record.run_id)
-    ledger.save()
-    records.save_pending(db, changed, *_DECISION_COLUMNS)
-    audit.append(db, [audit.resolution_of(record, now) for record in changed])
-    notices.add(db, changed)
-    messages.refresh_copies(db, [record.seq for record in changed], now)
-    for record in changed:
-        if record.about_seq is not None:
-            ledgers.apply_answer(db, record, now)
+def resolve(tx: Transaction, record: Record, decision: Decision, *, as_edited: bool = False) -> None:
+    review, owner = record.review, (record.question.task_id, record.question.run_id)
+    tx.accounts.load([owner])
+    if decision.source == Source.HUMAN:
+        review.shown_at = review.shown_at or tx.now
+    if decision.outcome == Outcome.WITHDRAWN and review.charged and review.shown_at is None:
+        review.charged = False
+        tx.accounts.spend(*owner, -1)
+    review.budget_remaining = tx.accounts.remaining(*owner)
+    record.revision += record.stored is not None
+    record.resolve(decision, tx.now, as_edited=as_edited)
+    tx.save(record, "resolved", **_for_the_log(record, decision))
+    if record.question.about_seq is not None:
+        ledgers.apply_answer(tx, record)
 
 
-def mark_shown(db: sa.Connection, drawn: Sequence[Record], at: datetime) -> None:
+def _for_the_log(record: Record, decision: Decision) -> dict[str, Any]:
+    by_agent = decision.source == Source.AGENT
+    topic = None if by_agent or decision.source == Source.HUMAN else decision.source
+    if decision.source == Source.TIMEOUT:
+        usual = Topic.NEVER_SHOWN if record.review.shown_at is None else Topic.TIMEOUT
+        topic = next((doubt for doubt, rule in DOUBT_RULES.items() if rule == decision.rule), usual).value
+    detail = {
+        name: getattr(record.decision, name) for name in ("outcome", "option_key", "source", "approved")
+    }
+    detail |= {name: value for name in ("bulk", "reason_class") if (value := getattr(decision, name))}
+    return {
+        "actor": ",".join(decision.by) or (record.question.raised_by if by_agent else audit.SERVICE),
+        "rule": decision.rule,
+        "detail": detail,
+        "topic": topic,
+        "follow_up": decision.outcome == Outcome.ABORT_BRANCH,
+    }
+
+
+def mark_shown(tx: Transaction, drawn: Sequence[Record]) -> None:
     """Record that reviewers could see these, which starts the timeouts that wait for it."""
-    unshown = [record.seq for record in drawn if record.pending and record.shown_at is None]
-    if not unshown:
-        return
-    current = records.by_seq(db, unshown).values()
-    first_time = [
-        record for record in current if record.pending and record.shown_at is None and record.expires_at > at
-    ]
-    for record in first_time:
-        record.expires_at, record.shown_at = record.deadline_if_shown(at), at
-        record.revision += record.starts_when_shown
-    records.save_pending(db, first_time, "expires_at", "shown_at", "revision")
-    audit.append(db, [audit.about(record, at, "shown", audit.SERVICE) for record in first_time])
-    notices.add(db, [record for record in first_time if record.starts_when_shown])
+    for record in tx.load(*(each.seq for each in drawn if each.pending and each.review.shown_at is None)):
+        review = record.review
+        if record.pending and review.shown_at is None and review.expires_at > tx.now:
+            review.expires_at, review.shown_at = record.deadline_if_shown(tx.now), tx.now
+            record.revision += review.starts_when_shown
+            tx.save(record, "shown")

@@ -9,6 +9,7 @@ from asklater.domain.answers import Person
 from asklater.domain.config import Config, Route
 from asklater.domain.config_values import ANYONE
 from asklater.domain.record import Record
+from asklater.service.transaction import Transaction
 from asklater.storage import facts
 from asklater.storage.records import Scope
 
@@ -26,9 +27,10 @@ def backups_of(route: Route) -> list[str]:
     return (route.backup.reviewers if route.backup else None) or []
 
 
-def may_decide(db: sa.Connection, config: Config, record: Record, person: Person) -> bool:
-    route = config.route(record.route)
-    return is_listed(db, person, route.reviewers + (backups_of(route) if record.backup_at else []))
+def may_decide(tx: Transaction, record: Record, person: Person, on_route: str | None = None) -> bool:
+    route = tx.config.route(on_route or record.risk.route)
+    backups = backups_of(route) if record.review.backup_at else []
+    return is_listed(tx.db_without_saves, person, route.reviewers + backups)
 
 
 def is_listed(db: sa.Connection, person: Person, reviewers: list[str]) -> bool:

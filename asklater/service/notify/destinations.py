@@ -1,0 +1,6 @@
+"""Every destination that follows changes to packets. Slack's sender needs the bot, so it is in `bot/`."""
+
+from asklater.service.notify.pagerduty import PagerDutySender
+from asklater.service.notify.redis_statuses import RedisSender
+
+SENDERS = (RedisSender, PagerDutySender)

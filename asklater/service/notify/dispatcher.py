@@ -1,0 +1,105 @@
+"""The stages that every destination shares: claim, send, then record or put off."""
+
+import logging
+import threading
+import uuid
+from typing import Any
+
+from asklater.service.context import Context
+from asklater.service.notify.sender import Claim, Retry, Sender, Sent
+from asklater.service.transaction import Transaction
+from asklater.storage import outbox, tables
+from asklater.storage.database import announce, cause_of
+
+log = logging.getLogger(__name__)
+
+_ROW = tables.outbox.c
+
+
+class Dispatcher:
+    def __init__(self, context: Context, sender: Sender[Any]) -> None:
+        self._context, self.sender = context, sender
+        self._in_flight: dict[str, tuple[Claim, threading.Thread]] = {}
+        self._one_at_a_time = threading.Lock()
+
+    def step(self) -> bool:
+        """Send or start sending what is next, and say whether there was anything."""
+        self._context.database.give_way()
+        if self.sender.most_in_flight == 1:
+            with self._one_at_a_time:
+                return self.send_next()
+        if len(self._in_flight) >= self.sender.most_in_flight or not (claimed := self.claim_next()):
+            return False
+        # A daemon, since a stalled destination mustn't hold up a stop.
+        thread = threading.Thread(target=self._send_apart, args=claimed, name="delivery", daemon=True)
+        self._in_flight[claimed[1].holder] = (claimed[1], thread)
+        thread.start()
+        return True
+
+    def drain(self) -> None:
+        while self.step():
+            pass
+
+    def send_next(self) -> bool:
+        if claimed := self.claim_next():
+            self.record(self.sender.send(*claimed), claimed[1])
+        return bool(claimed)
+
+    def claim_next(self) -> tuple[Any, Claim] | None:
+        sender, holder = self.sender, uuid.uuid4().hex
+        with self._context.reading() as tx:
+            if not (owed := sender.pick(tx.db, tx.now)):
+                return None
+            if sender.lease is None:
+                return sender.prepare(tx, owed), Claim(owed, holder, tx.now)
+        with self._context.transaction() as tx:
+            while owed := sender.pick(tx.db, tx.now):
+                if (payload := sender.prepare(tx, owed)) is not None:
+                    theirs = _ROW.seq.in_([each.seq for each in owed])
+                    outbox.change(tx.db, theirs, holder=holder, held_until=tx.now + sender.lease)
+                    return payload, Claim(owed, holder, tx.now)
+                outbox.remove(tx.db, sender.destination, [each.subject for each in owed])
+        return None
+
+    def record(self, result: Sent | Retry, claim: Claim) -> None:
+        # The time of the answer, since the destination may have stalled past a deadline.
+        with self._context.transaction(self._context.clock()) as tx:
+            if isinstance(result, Sent):
+                self._record_sent(tx, claim)
+                result.then(tx)
+                return
+            failures, until = claim.owed[0].failures + 1, tx.now + result.pause
+            if self._release(tx, claim, held_until=until, failures=failures, error=result.error):
+                result.then(tx)
+
+    def renew_leases(self) -> None:
+        """Keep hold of what the destination is slow to answer for."""
+        now, lease = self._context.clock(), self.sender.lease
+        claims = [claim for claim, _ in self._in_flight.copy().values()]
+        if lease and (slow := [claim.holder for claim in claims if now - claim.at > lease / 6]):
+            with self._context.database.write() as db:
+                outbox.hold_until(db, _ROW.holder.in_(slow), now + lease)
+
+    def finish(self, seconds: float) -> None:
+        for _, thread in self._in_flight.copy().values():
+            thread.join(seconds)
+
+    def _record_sent(self, tx: Transaction, claim: Claim) -> None:
+        if self.sender.lease is None or self._release(tx, claim, held_until=None, failures=0, error=None):
+            outbox.remove_unchanged(tx.db, claim.owed)
+        else:
+            # The lease ran out, so this may have overwritten something newer.
+            outbox.add(tx.db, self.sender.destination, [each.subject for each in claim.owed], claim.at)
+
+    def _release(self, tx: Transaction, claim: Claim, **values: Any) -> bool:
+        announce(tx.db, self.sender.destination)
+        theirs = _ROW.seq.in_([each.seq for each in claim.owed]) & (_ROW.holder == claim.holder)
+        return bool(outbox.change(tx.db, theirs, holder=None, **values))
+
+    def _send_apart(self, payload: Any, claim: Claim) -> None:
+        try:
+            self.record(self.sender.send(payload, claim), claim)
+        except Exception as error:
+            log.error("A delivery failed, and is tried again when its lease ends: %s", cause_of(error))
+        finally:
+            del self._in_flight[claim.holder]

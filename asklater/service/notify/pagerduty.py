@@ -1,0 +1,116 @@
+"""PagerDuty's Events API v2. Its dedup key makes a repeat harmless, so a failed event is sent again."""
+
+import json
+import logging
+import os
+from datetime import datetime, timedelta
+from http import HTTPStatus
+from http.client import HTTPException
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.request import Request, urlopen
+
+import sqlalchemy as sa
+
+from asklater.domain.record import Record
+from asklater.domain.text import one_line
+from asklater.domain.times import iso
+from asklater.service.notify.sender import Changes, Claim, Endpoints, Retry, Sender, Sent
+from asklater.storage import outbox
+from asklater.storage.tables import alerts
+
+if TYPE_CHECKING:
+    from asklater.service.transaction import Transaction
+
+log = logging.getLogger(__name__)
+
+# Shorter than the lease, so that no other process resolves an alert that is being triggered.
+_TIMEOUT_SECONDS = 10
+# PagerDuty asks for a pause of some minutes after a 429.
+_THROTTLED, _REFUSED, _FAILED = timedelta(minutes=2), timedelta(minutes=10), timedelta(seconds=30)
+_ALERTED = sa.select(alerts.c.packet_seq).where(alerts.c.packet_seq.in_(sa.bindparam("seqs", expanding=True)))
+
+
+class Alert(NamedTuple):
+    """An event that PagerDuty is owed: a trigger while the packet is pending, and then a resolve."""
+
+    record: Record
+    routing_key_env: str
+    severity: str
+
+
+class PagerDutySender(Sender[Alert]):
+    destination, activity = outbox.PAGERDUTY, "PagerDuty"
+
+    def __init__(self, endpoints: Endpoints) -> None:
+        self._url = endpoints.pagerduty_url
+
+    @classmethod
+    def follow(cls, db: sa.Connection, changes: Changes, now: datetime) -> None:
+        if resolved := [seq for seq, columns in changes.items() if "outcome" in columns]:
+            outbox.add(db, cls.destination, db.scalars(_ALERTED, {"seqs": resolved}).all(), now)
+
+    def prepare(self, tx: "Transaction", owed: list[outbox.Owed]) -> Alert | None:
+        [record] = tx.load(owed[0].subject)
+        this = alerts.c.packet_seq == record.seq
+        row = tx.db.execute(alerts.select().where(this)).first()
+        if row is None or (row.state == "new" and not record.pending):  # decided before anyone was paged
+            tx.db.execute(alerts.delete().where(this))
+            return None
+        tx.db.execute(alerts.update().where(this).values(state="attempted"))
+        return Alert(record, row.routing_key_env, row.severity)
+
+    def send(self, payload: Alert, claim: Claim) -> Sent | Retry:
+        this, is_trigger = alerts.c.packet_seq == payload.record.seq, payload.record.pending
+        done = alerts.update().values(state="triggered") if is_trigger else alerts.delete()
+        sent = Sent(lambda tx: tx.db.execute(done.where(this)))
+        request = Request(
+            self._url, json.dumps(_event(payload)).encode(), {"Content-Type": "application/json"}
+        )
+        try:
+            with urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
+                # A proxy's or a redirect's 200 pages nobody.
+                if response.status != HTTPStatus.ACCEPTED:
+                    raise HTTPException(f"HTTP {response.status} instead of 202")
+        except (OSError, HTTPException) as error:
+            result: Sent | Retry
+            match getattr(error, "code", None):
+                case HTTPStatus.TOO_MANY_REQUESTS:
+                    result, advice = Retry(_THROTTLED, str(error), self._pause_all), "Retrying in 2 minutes."
+                case HTTPStatus.BAD_REQUEST if is_trigger:  # someone may yet correct the key
+                    result = Retry(_REFUSED, str(error))
+                    advice = f"Check {payload.routing_key_env}. Retrying in 10 minutes."
+                case HTTPStatus.BAD_REQUEST:
+                    result = sent
+                    advice = f"Check {payload.routing_key_env}. If its alert is open, resolve it by hand."
+                case _:
+                    result, advice = Retry(_FAILED, str(error)), "Retrying in 30 s."
+            log.warning("PagerDuty didn't take an event (%s). %s", error, advice, exc_info=True)
+            return result
+        return sent
+
+    def _pause_all(self, tx: "Transaction") -> None:
+        outbox.hold_until(tx.db, outbox.to(self.destination), tx.now + _THROTTLED)
+
+
+def _event(alert: Alert) -> dict[str, Any]:
+    record = alert.record
+    event: dict[str, Any] = {
+        "routing_key": os.environ.get(alert.routing_key_env, "").strip(),
+        "dedup_key": f"asklater-{record.question.fingerprint}",
+        "event_action": "trigger" if record.pending else "resolve",
+    }
+    if record.pending:
+        # The question only: context and parameters stay with those who may review them.
+        event["payload"] = {
+            "summary": f"An agent waits for a decision: {one_line(record.packet.question, 400)}",
+            "source": "asklater",
+            "severity": alert.severity,
+            "timestamp": iso(record.question.raised_at),
+            "group": record.risk.route,
+            "custom_details": {
+                "in Slack": f"/escalations show {record.id}",
+                "task": record.question.task_id,
+                "deadline": iso(record.review.expires_at),
+            },
+        }
+    return event
