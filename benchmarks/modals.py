@@ -12,7 +12,7 @@ from statistics import median
 
 from asklater.sandbox import controls, text_of
 from asklater.wire.keys import Keys
-from tests.desk.kit import DRAFT, calling
+from tests.support.forms import DRAFT, calling
 from tests.support.office import CHANNEL
 from tests.support.servers import RedisServer
 from tests.support.serving import Deployment

@@ -11,7 +11,7 @@ from playwright.sync_api import Browser, sync_playwright
 from tests.support.chromium import OFFLINE_FLAGS, system_chromium
 from tests.support.servers import PostgresServer, RedisServer
 
-pytest_plugins = ["tests.support.office", "tests.support.serving"]
+pytest_plugins = ["tests.support.rig", "tests.support.office", "tests.support.serving"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]

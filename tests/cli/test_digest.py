@@ -7,8 +7,8 @@ from asklater.service.notify import slack_messages
 from asklater.service.notify.digest_slots import open_due_digests
 from asklater.service.notify.sender import Retry, Sent
 from tests.cli.kit import data, lines, run, service
-from tests.service.rig import slack_dispatcher
 from tests.support.packets import packet
+from tests.support.rig import slack_dispatcher
 from tests.support.waiting import eventually
 
 

@@ -13,8 +13,8 @@ from asklater.service.reporting.export import decisions
 from asklater.service.review.decisions import decide
 from asklater.storage import export
 from tests.cli.kit import run
-from tests.service.rig import Rig, action
 from tests.support.packets import packet
+from tests.support.rig import Rig, action
 
 SECRET = "hunter2"
 

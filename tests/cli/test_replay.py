@@ -20,8 +20,8 @@ from asklater.storage import export, history, tables
 from asklater.storage.database import Database
 from benchmarks import filling
 from tests.cli.kit import data, run
-from tests.service.rig import SLACK, TOOLS, Rig, action
 from tests.support.packets import packet
+from tests.support.rig import SLACK, TOOLS, Rig, action
 
 ALIKE = dict.fromkeys(["refused", "overrides_lost", "other_answers_changed", "defaults_changed"], 0) | {
     "saved_by": {},

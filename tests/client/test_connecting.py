@@ -9,7 +9,7 @@ import pytest
 
 import asklater
 from asklater import AsklaterError, AsyncClient, Client, SetupError, Unreachable
-from tests.security.kit import refusals, rules_of, signed_in
+from tests.support.acl import refusals, rules_of, signed_in
 from tests.support.backend import Backend
 from tests.support.packets import packet
 from tests.support.waiting import eventually

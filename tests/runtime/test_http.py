@@ -26,7 +26,7 @@ from asklater.service.review.expiry import keep_time
 from asklater.service.review.heartbeat import Heartbeat
 from asklater.storage.database import Database
 from asklater.storage.tables import seen_requests
-from tests.desk.kit import calling, fill_in, pick
+from tests.support.forms import calling, fill_in, pick
 from tests.support.office import CHANNEL, REVIEWER, Office
 from tests.support.packets import packet
 from tests.support.waiting import eventually

@@ -1,6 +1,6 @@
 from asklater.domain.answers import Verdict
-from tests.service.rig import pick
 from tests.support.packets import packet
+from tests.support.rig import pick
 
 
 def test_from_push_through_digest_to_click_and_timeout(each_database):

@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from asklater.storage import tables
-from tests.service.rig import TOOLS, Rig, action
 from tests.support.packets import packet
+from tests.support.rig import TOOLS, Rig, action
 
 PER_TASK, PER_RUN = 2, 3
 POLICY = {"budget": {"per_task": PER_TASK, "per_run": PER_RUN}}

@@ -13,8 +13,8 @@ from asklater.service.review.decisions import decide
 from asklater.service.review.expiry import keep_time
 from asklater.service.review.heartbeat import Heartbeat
 from asklater.storage import facts, tables
-from tests.service.rig import MONDAY, action, pick
 from tests.support.packets import packet
+from tests.support.rig import MONDAY, action, pick
 
 EDIT = action("edit_file", path="a.py")
 WAKE = {"pipeline": "nightly", "resume": {"step": 3}}
@@ -96,10 +96,10 @@ def test_digests_and_deadlines_go_on_after_the_clock_jumps_ahead_and_back(each_d
     assert rig.rows(tables.digests)[-1].slot == "2027-02-01 09:00"
 
 
-def test_the_newer_config_wins_on_every_replica(postgres_url, redis_url, start):
-    old = start(postgres_url, redis_url)
+def test_the_newer_config_wins_on_every_replica(postgres_url, redis_url, start_rig):
+    old = start_rig(postgres_url, redis_url)
     old.send(packet())
-    start(postgres_url, redis_url, routes=[{"name": "code", "agent": "coder", "reviewers": ["U9"]}])
+    start_rig(postgres_url, redis_url, routes=[{"name": "code", "agent": "coder", "reviewers": ["U9"]}])
     old.send(packet("p-2"))
     assert [old.record(each).risk.route for each in ("p-1", "p-2")] == ["code", "code"]
     assert (old.click(by="U1"), old.click(by="U9")) == (Verdict.NOT_A_REVIEWER, Verdict.DECIDED)

@@ -7,12 +7,12 @@ import sqlalchemy as sa
 from asklater.domain.answers import Verdict
 from asklater.service.intake.redis_inbox import replies_to
 from asklater.storage import tables
-from tests.service.rig import pick
 from tests.support.packets import packet
+from tests.support.rig import pick
 
 
-def test_a_decision_made_while_redis_is_down_arrives_when_it_returns(sqlite_url, redis_server, start):
-    rig = start(sqlite_url, redis_server.url)
+def test_a_decision_made_while_redis_is_down_arrives_when_it_returns(sqlite_url, redis_server, start_rig):
+    rig = start_rig(sqlite_url, redis_server.url)
     rig.send(packet())
     redis_server.kill()
     assert rig.click() == Verdict.DECIDED
@@ -24,12 +24,12 @@ def test_a_decision_made_while_redis_is_down_arrives_when_it_returns(sqlite_url,
     assert rig.send(packet("p-2"))["status"] == "pending"
 
 
-def test_a_crash_between_expiry_and_publishing_loses_nothing(database_url, redis_url, start):
-    crashed = start(database_url, redis_url)
+def test_a_crash_between_expiry_and_publishing_loses_nothing(database_url, redis_url, start_rig):
+    crashed = start_rig(database_url, redis_url)
     crashed.send(packet(timeout="PT1M"))
     crashed.tick("PT1M")
     assert not crashed.redis.exists(crashed.keys.decisions)
-    rig = start(database_url, redis_url, now=crashed.now)
+    rig = start_rig(database_url, redis_url, now=crashed.now)
     assert [d["source"] for d in rig.decisions()] == ["timeout"]
     assert rig.rows(tables.outbox) == []
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+PAYMENT = {"to": "acct-9", "amount": 42}
+
 
 def packet(id: str = "p-1", **changes: Any) -> dict[str, Any]:
     """A valid, reversible packet that proceeds with option a if nobody answers."""
@@ -23,3 +25,8 @@ def packet(id: str = "p-1", **changes: Any) -> dict[str, Any]:
         "timeout": "P2D",
         "default_action": "proceed_with_recommendation",
     } | changes
+
+
+def payment(id: str = "p-1", **changes: Any) -> dict[str, Any]:
+    action = {"tool": "pay", "params": PAYMENT, "option_key": "a"}
+    return packet(id, **{"action": action, "reversible": False, "plan_version": 3} | changes)

@@ -1,3 +1,0 @@
-from tests.service.conftest import each_database, rig, start
-
-__all__ = ["each_database", "rig", "start"]

@@ -1,0 +1,189 @@
+"""Each figure against a count worked out on paper."""
+
+from dataclasses import asdict, replace
+
+import pytest
+import sqlalchemy as sa
+
+from asklater.domain.answers import Person, Ref, Reject
+from asklater.domain.config import Sprints
+from asklater.domain.record import Edit
+from asklater.insights.figures import figures
+from asklater.insights.reading import reading
+from asklater.service.reporting import learning, metrics
+from asklater.service.review import decisions
+from tests.support.packets import packet
+from tests.support.rig import action
+
+U1 = Person("U1")
+LOW = {"option_key": "a", "confidence": "low", "reason": "A guess"}
+
+
+def live_a_sprint(rig):
+    """Ten escalations that stand, one withdrawn, and two automatic decisions, for four completed tasks."""
+
+    def ask(name, **changes):
+        rig.send(packet(name, **{"task_id": name} | changes))
+
+    def step(name, what, **more):
+        rig.send({"id": name, "step": what, "holder": "w"} | more, "effect")
+
+    ask("agreed", urgent=True, urgent_reason="Now")
+    ask("overridden", recommendation=LOW, raised_by="planner")
+    ask("bulk")
+    ask("edited", action=action("send_email", to="a"))
+    ask("approved", action=action("send_email", to="b"))
+    ask("rejected", action=action("send_email", to="c"), recommendation=LOW)
+    ask("unseen", timeout="PT30M")
+    ask("seen", timeout="PT2H", default_action="abort_branch")
+    ask("pending", timeout="P60D")
+    ask("withdrawn")
+    ask("styled", category="naming_and_style")
+    ask("first", task_id="agreed", timeout="PT3H")
+    ask("over", task_id="agreed")
+    rig.show("seen")
+    rig.send({"id": "withdrawn"}, "withdraw")
+    answers = [
+        lambda: rig.click("agreed"),
+        lambda: rig.click("overridden", 1),
+        lambda: decisions.accept_routine(rig.context, [Ref.of(rig.record("bulk"))], U1),
+        lambda: decisions.decide(rig.context, "edited", U1, Edit({"to": "z"})),
+        lambda: rig.click("approved"),
+        lambda: decisions.decide(rig.context, "rejected", U1, Reject("other")),
+    ]
+    for answer in answers:
+        rig.jump("PT100S")
+        answer()
+    learning.flag_other_tab(rig.context, Ref.of(rig.record("overridden")), U1)
+    learning.grade(rig.context, Ref.of(rig.record("styled")), U1, "right")
+    learning.grade(rig.context, Ref.of(rig.record("over")), U1, "wrong")
+    for name, last in (("edited", ["fail"]), ("approved", ["unclear", "unknown"])):
+        for what in ("claim", *last):
+            step(name, what, run=int(what != "claim"))
+    step("agreed", "resumed")
+    step("overridden", "resumed", run=2)
+    step("bulk", "resumed")
+    step("rejected", "gave_up")
+    rig.tick("PT4H")
+    for task in ("agreed", "bulk", "seen", "other", "agreed"):
+        rig.send({"task_id": task, "status": "completed"}, "task")
+    rig.send({"task_id": "abandoned", "status": "cancelled"}, "task")
+
+
+def test_every_figure(each_database):
+    live_a_sprint(each_database)
+    [summary] = metrics.summaries(each_database.context)
+    assert asdict(summary.figures) == {
+        "sprint": "2026-12-28",
+        "packets": 13,
+        "escalations": 10,
+        "completed_tasks": 4,
+        "escalations_per_task": 2.5,
+        "pending": 1,
+        "withdrawn": 1,
+        "automatic": 2,
+        "answered": 6,
+        "overrides": 3,
+        "override_rate": 3 / 6,
+        "override_rate_by_confidence": {"low": 1, "medium": None, "high": 1 / 4},
+        "bulk_accepted": 1,
+        "override_rate_without_bulk": 3 / 5,
+        "timeouts": 3,
+        "timeout_rate": 3 / 9,
+        "never_shown_rate": 2 / 9,
+        "expired_before_digest_rate": 1 / 9,
+        "defaults": 4,
+        "abort_rate": 1 / 4,
+        "other_tab_rate": 1 / 10,
+        "urgent_rate": 1 / 10,
+        "must_escalate_rate": 3 / 10,
+        "median_seconds_to_decide": 350,
+        "p90_seconds_to_decide": 550,
+        "approvals": 5,
+        "rejections": 1,
+        "approvals_per_rejection": 5,
+        "resume_success_rate": 3 / 4,
+        "unresolved_effects": 1,
+        "errors_after_resume": 3,
+        "graded": 2,
+        "graded_wrong_rate": 1 / 2,
+    }
+    by_agent = metrics.breakdown(each_database.context, "2026-12-28", "agent")
+    assert {name: (each.escalations, each.override_rate) for name, each in by_agent.items()} == {
+        "coder": (9, 2 / 5),
+        "planner": (1, 1),
+    }
+
+
+def test_the_views_agree_for_a_finished_sprint(each_database):
+    rig = each_database
+    live_a_sprint(rig)
+    rig.tick("P60D")
+    query = """
+        SELECT count(*), count(human_choice), count(*) FILTER (WHERE human_choice <> recommended_option),
+               (SELECT count(*) FROM tasks WHERE status = 'completed' AND sprint = '2026-12-28')
+        FROM decision_packets WHERE sprint = '2026-12-28'
+    """
+    with rig.database.read() as db:
+        assert tuple(db.execute(sa.text(query)).one()) == (10, 6, 3, 4)
+    sprint = metrics.summaries(rig.context)[0].figures
+    assert (sprint.escalations, sprint.answered, sprint.overrides, sprint.timeout_rate) == (10, 6, 3, 4 / 10)
+
+
+def test_a_task_and_its_packets_count_in_the_sprint_that_either_names(rig):
+    rig.send_all(
+        [packet("a", task_id="A"), packet("b", task_id="B", sprint="Beta"), packet("c", task_id="C")]
+    )
+    rig.send_all(
+        [{"task_id": "A", "status": "completed", "sprint": 7}, {"task_id": "B", "status": "completed"}],
+        "task",
+    )
+    rig.jump("P14D")
+    rig.send(packet("late", task_id="A"))
+    rig.send_all([{"task_id": name, "status": "completed"} for name in "AD"], "task")
+    found = [each.figures for each in metrics.summaries(rig.context)]
+    assert {each.sprint: (each.escalations, each.completed_tasks) for each in found} == {
+        "7": (2, 1),
+        "Beta": (1, 1),
+        "2026-12-28": (1, 0),
+        "2027-01-11": (0, 1),
+    }
+
+
+NOTHING = figures("s", [], [], 0)
+SOME = replace(NOTHING, completed_tasks=10, answered=10, escalations=10, defaults=10)
+
+
+def test_no_data_divides_nothing_by_zero():
+    assert {value for name, value in asdict(NOTHING).items() if name.endswith("_rate")} == {None}
+    assert reading(NOTHING, NOTHING, Sprints()).advice.startswith("Too little data")
+
+
+@pytest.mark.parametrize(
+    ("per_task", "overridden", "quadrant", "direction"),
+    [
+        (2, 0.1, "rubber_stamping", "rising"),
+        (1.05, 0.5, "unclear_spec", "steady"),
+        (1.3, 0.5, "unclear_spec", "steady"),  # three more questions in ten tasks
+        (0.5, 0.5, "healthy", "falling"),
+        (0.5, 0.1, "quiet", "falling"),
+    ],
+)
+def test_the_reading(per_task, overridden, quadrant, direction):
+    now = replace(SOME, escalations_per_task=per_task, override_rate=overridden)
+    found = reading(now, replace(SOME, escalations_per_task=1), Sprints())
+    assert (found.quadrant, found.direction, found.warnings) == (quadrant, direction, [])
+
+
+@pytest.mark.parametrize(
+    ("rate", "words"),
+    [
+        ("urgent_rate", "urgent"),
+        ("must_escalate_rate", "must-escalate"),
+        ("abort_rate", "aborted"),
+        ("expired_before_digest_rate", "longer timeouts"),
+    ],
+)
+def test_the_warnings(rate, words):
+    [warning] = reading(replace(SOME, **{rate: 0.6}), None, Sprints()).warnings
+    assert warning.startswith("60%") and words in warning
