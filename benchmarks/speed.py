@@ -13,6 +13,7 @@ from statistics import median
 
 from asklater.blocks.frame import Frame
 from asklater.blocks.posts import draw_post
+from asklater.bot.controls import MENU
 from asklater.service.context import Context
 from asklater.service.notify.digest_slots import open_due_digests, request_digest
 from asklater.storage import messages, tables
@@ -94,7 +95,7 @@ def digest_seconds(url):
             open_due_digests(context)
             with database.read() as db:
                 post = messages.post_of(db, db.execute(tables.messages.select()).one())
-            draw_post(post, Frame(context.config, context.clock()), first_time=True)
+            draw_post(post, Frame(context.config, context.clock(), MENU), first_time=True)
             times.append(time.perf_counter() - started)
             with database.write() as db:
                 db.execute(tables.outbox.delete())

@@ -78,7 +78,7 @@ def decided_line(record: Record, frame: Frame) -> list[Json]:
     line = f"{outcomes.icon(record)} {outcomes.choice(record)} — {one_line(record.packet.question, 90)}"
     notes = [plain(note) for note in (outcomes.remark(record), outcomes.effect(record)) if note]
     return [
-        section(plain(line), menu(record), block_id=frame.origin.block_id(f"line-{record.seq}")),
+        section(plain(line), menu(record, frame), block_id=frame.origin.block_id(f"line-{record.seq}")),
         *rich_text(diff(record, frame.config, _DIFF_ROOM)),
         small_print(markup(outcomes.byline(record, frame)), *notes),
     ]

@@ -2,22 +2,14 @@
 
 from os.path import commonprefix
 
-from asklater.blocks.frame import Act, Frame, Item
+from asklater.blocks.frame import Act, Frame
 from asklater.blocks.kit import Json, actions, button, confirm, option
-from asklater.domain.answers import Ref, takes_edit, takes_write_in
+from asklater.domain.answers import Ref
 from asklater.domain.packet import Packet
 from asklater.domain.record import Record
 from asklater.domain.text import cut, one_line
 
 _LABEL = 24  # with its number, about what a phone shows of a button
-_ITEMS = {
-    Item.READ: "Read all…",
-    Item.EDIT: "Edit…",
-    Item.REJECT: "Reject…",
-    Item.WRITE_IN: "Other…",
-    Item.HAND_OVER: "Hand over…",
-    Item.OTHER_TAB: "Needed another tab",
-}
 
 
 def labels(packet: Packet) -> list[str]:
@@ -61,18 +53,11 @@ def controls(record: Record, frame: Frame, *, was_cut: bool, hides_params: bool)
     elements = option_buttons(record, params_page=0 if hides_params else None)
     if was_cut:
         elements.append(read_button(record))
-    return actions(frame.origin.block_id(record.seq), [*elements, menu(record)])
+    return actions(frame.origin.block_id(record.seq), [*elements, menu(record, frame)])
 
 
-def menu(record: Record) -> Json:
-    """Slack allows it five items."""
-    offered = {
-        Item.READ: not record.pending,
-        Item.EDIT: record.pending and takes_edit(record),
-        Item.REJECT: record.pending,
-        Item.WRITE_IN: record.pending and takes_write_in(record),
-        Item.HAND_OVER: record.pending,
-        Item.OTHER_TAB: True,
-    }
-    items = [option(_ITEMS[item], f"{Ref.of(record)}.{item}") for item, applies in offered.items() if applies]
+def menu(record: Record, frame: Frame) -> Json:
+    items = [
+        option(item.label, f"{Ref.of(record)}.{item.name}") for item in frame.menu if item.offered(record)
+    ]
     return {"type": "overflow", "action_id": f"{Act.MENU}:0", "options": items}

@@ -1,65 +1,34 @@
-"""The forms behind a card's menu, and what takes a form's place when it came too late."""
+"""What forms have in common, and what takes a form's place when it came too late."""
 
 from collections.abc import Sequence
 
-from asklater.blocks.frame import Item
 from asklater.blocks.kit import (
     Json,
     labelled,
     markup,
     modal,
-    option,
     paragraph,
     plain,
     rich_text,
     section,
     span,
 )
-from asklater.blocks.outcomes import REASONS
-from asklater.domain.answers import OPEN_ENDED_REASONS
 from asklater.domain.record import Record
 from asklater.domain.text import visible, width
 
-# The block ids of inputs.
-NOTE, REASON, PERSON = "note", "reason", "person"
+NOTE = "note"  # its block id
 
 _MOST_KEPT_TEXT = 18_000
-_REPEATS = (
-    "Unless the agent may ask again, a repeat of this action in this task and plan is rejected for you."
-)
 
 
-def form(item: Item, title: str, submit: str, record: Record, blocks: list[Json]) -> Json:
+def form(title: str, submit: str, record: Record, blocks: list[Json]) -> Json:
     question = section(plain(record.packet.question, 2000))
-    return modal(title, [question, *blocks], callback_id=item, submit=plain(submit), close=plain("Cancel"))
+    return modal(title, [question, *blocks], submit=plain(submit), close=plain("Cancel"))
 
 
-def reject_form(record: Record) -> Json:
-    again = {"description": plain("The agent may ask again")} if record.question.tool else {}
-    reasons = [
-        option(words, key) | (again if key in OPEN_ENDED_REASONS else {}) for key, words in REASONS.items()
-    ]
-    hint = _REPEATS if record.question.tool else ""
-    blocks = [
-        labelled(REASON, "Why?", {"type": "radio_buttons", "options": reasons}, hint=hint),
-        labelled(NOTE, "What should the agent do instead?", _text_box(2000), optional=True),
-    ]
-    return form(Item.REJECT, "Reject", "Reject", record, blocks)
-
-
-def write_in_form(record: Record) -> Json:
-    hint = "The agent reads this. It approves no action." if record.question.tool else "The agent reads this."
-    blocks = [labelled(NOTE, "Your answer", _text_box(3000), hint=hint)]
-    return form(Item.WRITE_IN, "Another answer", "Send", record, blocks)
-
-
-def hand_over_form(record: Record) -> Json:
-    people = {"type": "users_select", "placeholder": plain("Choose a reviewer")}
-    blocks = [
-        labelled(PERSON, "Who should decide?", people, hint="They are notified. You can still decide it."),
-        labelled(NOTE, "Anything they should know?", _text_box(300), optional=True),
-    ]
-    return form(Item.HAND_OVER, "Hand over", "Hand over", record, blocks)
+def note_input(label: str, longest: int, *, hint: str = "", optional: bool = False) -> Json:
+    box = {"type": "plain_text_input", "multiline": True, "max_length": longest}
+    return labelled(NOTE, label, box, hint=hint, optional=optional)
 
 
 def nothing_changed(explanation: list[Json], typed: Sequence[str]) -> Json:
@@ -79,7 +48,3 @@ def _within_a_view(typed: Sequence[str]) -> list[str]:
             return [*kept, "(Slack has no room here for the rest.)"]
         kept.append(text)
     return kept
-
-
-def _text_box(longest: int) -> Json:
-    return {"type": "plain_text_input", "multiline": True, "max_length": longest}

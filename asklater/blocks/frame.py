@@ -3,13 +3,14 @@
 Posted buttons must keep working, so these spellings can be added to but never changed.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
 from asklater.domain.config import Config
 from asklater.domain.config_values import ANYONE
+from asklater.domain.record import Record
 
 # Slack has refused messages from about 11,000 characters, and documents no limit.
 ROOM = 8000
@@ -22,22 +23,18 @@ class Act(StrEnum):
     CHOOSE = "choose"  # the option's index
     READ = "read"  # the page of the whole packet
     TURN = "turn"  # a Turn
-    MENU = "menu"  # nothing; the chosen item's value is a packet's reference, a dot and an Item
+    MENU = "menu"  # nothing; the chosen item's value is a packet's reference, a dot and the item's name
     BULK = "bulk"  # nothing; the value is the references of the routine cards that were shown
     GRADE = "grade"  # the number of the digest's message or 0, a colon, and right or wrong
     ACCEPT = "accept"  # nothing; the value is the reference of a packet that got the answer
     REVOKE = "revoke"  # the standing answer's number
 
 
-class Item(StrEnum):
-    """In a card's menu. Those that open a form are also that form's callback id."""
-
-    EDIT = "edit"
-    REJECT = "reject"
-    WRITE_IN = "write_in"
-    HAND_OVER = "hand_over"
-    OTHER_TAB = "other_tab"
-    READ = "read"
+@dataclass(frozen=True)
+class MenuItem:
+    name: str  # also the callback id of its form, if it opens one
+    label: str
+    offered: Callable[[Record], bool]
 
 
 class Turn(StrEnum):
@@ -77,6 +74,7 @@ class Origin:
 class Frame:
     config: Config
     now: datetime
+    menu: Sequence[MenuItem]
     origin: Origin = Origin()
     room: int = ROOM
     # Naming someone in a new message would notify them. An edit of it doesn't.

@@ -37,7 +37,7 @@ def whole_packet(record: Record, frame: Frame, page: int = 0) -> Json:
         shows_params = page == 0 and action_pages == 1
         blocks.append(small_print(*standing(record, frame), *[markup(_TOO_LONG)] * (action_pages > 1)))
         buttons = option_buttons(record, params_page=None if shows_params else 0)
-        blocks.append(actions(frame.origin.block_id("options"), [*buttons, menu(record)]))
+        blocks.append(actions(frame.origin.block_id("options"), [*buttons, menu(record, frame)]))
     else:
         blocks += decided_line(record, frame)
     turns = [

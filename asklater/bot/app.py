@@ -9,10 +9,15 @@ from slack_bolt import Ack, App, BoltResponse
 from slack_bolt.authorization import AuthorizeResult
 
 from asklater.blocks import replies
-from asklater.blocks.frame import Act, Item
+from asklater.blocks.frame import Act
 from asklater.blocks.kit import Json
-from asklater.bot.interaction import Bot, Interaction, refs_in
-from asklater.bot.listeners import clicks, command, insights, submissions
+from asklater.bot.bot import Bot
+from asklater.bot.controls import MENU
+from asklater.bot.controls.control import Form
+from asklater.bot.controls.read import read
+from asklater.bot.interaction import Interaction, refs_in
+from asklater.bot.listeners import clicks, command, insights
+from asklater.bot.listeners.outcomes import beside_first_input
 from asklater.storage.database import cause_of
 
 log = logging.getLogger(__name__)
@@ -24,19 +29,13 @@ Listener = Callable[[Interaction], Json | None]
 
 _ACTIONS: dict[Act, Listener] = {
     Act.CHOOSE: clicks.choose,
-    Act.READ: clicks.read,
+    Act.READ: read,
     Act.TURN: clicks.turn_page,
     Act.MENU: clicks.pick_from_menu,
     Act.BULK: clicks.accept_routine,
     Act.GRADE: insights.grade,
     Act.ACCEPT: insights.accept,
     Act.REVOKE: insights.revoke,
-}
-_FORMS: dict[Item, Listener] = {
-    Item.EDIT: submissions.edit,
-    Item.REJECT: submissions.reject,
-    Item.WRITE_IN: submissions.write_in,
-    Item.HAND_OVER: submissions.hand_over,
 }
 
 
@@ -61,8 +60,9 @@ def build_app(bot: Bot) -> App:
     app.command(re.compile(".*"))(_acknowledging(bot, command.escalations))
     for act, listener in _ACTIONS.items():
         app.action(re.compile(f"^{act}:"))(_acknowledging(bot, listener))
-    for item, listener in _FORMS.items():
-        app.view(item.value)(_acknowledging(bot, listener))
+    for control in MENU:
+        if isinstance(control, Form):
+            app.view(control.name)(_acknowledging(bot, control.submit))
     app.event("app_home_opened")(_acknowledging(bot, clicks.open_home))
     return app
 
@@ -76,10 +76,10 @@ def _acknowledging(bot: Bot, listener: Listener) -> Callable[..., BoltResponse]:
             with context.database.person_waiting(), context.clicks.handling(refs_in(body), context.clock()):
                 answer = listener(interaction)
         except Exception as error:
-            log.error("%s failed: %s", listener.__name__, cause_of(error), exc_info=True)
+            log.error("Handling a %s failed: %s", body.get("type", "command"), cause_of(error), exc_info=True)
             if body.get("type") == "view_submission":
                 # The form stays open, with what was typed.
-                answer = submissions.beside_first_input(interaction, replies.FAILED)
+                answer = beside_first_input(interaction, replies.FAILED)
             else:
                 interaction.tell(replies.say(replies.FAILED))
             if body.get("type") == "block_actions":

@@ -10,7 +10,8 @@ from contextlib import contextmanager, suppress
 from slack_bolt.adapter.socket_mode import SocketModeHandler
 
 from asklater.bot.app import LISTENER_THREADS, build_app
-from asklater.bot.interaction import Bot, refs_in
+from asklater.bot.bot import Bot
+from asklater.bot.interaction import refs_in
 from asklater.bot.members import refresh_channels, refresh_groups
 from asklater.bot.shared_token import SharedTokenWatch
 from asklater.bot.slack import BAD_TOKEN, FAULTS, Failure

@@ -12,8 +12,9 @@ from slack_sdk.signature import Clock, SignatureVerifier
 from starlette.requests import ClientDisconnect
 
 from asklater.bot.app import LISTENER_THREADS, build_app
+from asklater.bot.bot import Bot
 from asklater.bot.connection import Connection
-from asklater.bot.interaction import Bot, refs_in
+from asklater.bot.interaction import refs_in
 from asklater.service.context import Context
 from asklater.storage import seen_requests
 from asklater.storage.database import cause_of

@@ -8,18 +8,18 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
+from asklater.blocks.forms import NOTE
 from asklater.blocks.frame import Frame, Origin, Surface
 from asklater.blocks.kit import Json
 from asklater.blocks.posts import Drawing
 from asklater.blocks.replies import say
-from asklater.bot.background_calls import BackgroundCalls, Task
+from asklater.bot.background_calls import Task
+from asklater.bot.bot import Bot
 from asklater.bot.delivery.home import publish_home
 from asklater.bot.delivery.private_replies import Place, PrivateReply
 from asklater.bot.delivery.refusals import Draft
-from asklater.bot.people import People
-from asklater.bot.slack import FAULTS, Failure, SlackClient
-from asklater.domain.answers import Answer, Person, Ref, Result
-from asklater.service.context import Context
+from asklater.bot.slack import FAULTS, Failure
+from asklater.domain.answers import Answer, Person, Ref, Result, as_note
 from asklater.service.review import decisions, queues
 from asklater.storage.uptimes import LONGEST_PAUSE
 
@@ -32,12 +32,6 @@ def refs_in(body: Json) -> list[Ref]:
     carried = json.loads((body.get("view") or {}).get("private_metadata") or "{}")
     value = (action.get("selected_option") or action).get("value") or carried.get("ref", "")
     return [ref for ref in map(Ref.read, value.split()) if ref.seq]
-
-
-class Bot:
-    def __init__(self, context: Context, client: SlackClient) -> None:
-        self.context, self.client = context, client
-        self.background, self.people = BackgroundCalls(), People(client)
 
 
 class Interaction:
@@ -90,12 +84,21 @@ class Interaction:
         values = self.modal["state"]["values"] if self.modal else {}
         return {block_id: held["value"] for block_id, held in values.items() if "value" in held}
 
+    def text(self, block_id: str) -> str:
+        """What was typed or selected there."""
+        held = self.inputs.get(block_id, {})
+        return str((held.get("selected_option") or held).get("value") or "")
+
+    @property
+    def note(self) -> str:
+        return as_note(self.text(NOTE))
+
     @property
     def argument(self) -> int:
         return int(self.action["action_id"].split(":")[1])
 
     def frame(self, origin: Origin | None = None) -> Frame:
-        return Frame(self.context.config, self.context.clock(), origin or self.place.origin)
+        return self.bot.frame(origin or self.place.origin)
 
     def tell(self, drawing: Drawing) -> None:
         """Say something that only this person sees. It follows the acknowledgement, which must stay small."""
@@ -120,7 +123,7 @@ class Interaction:
         queues.note_shown(self.context, shown, self.context.clock())
 
     def show_home(self, after: int, above: Sequence[Json] = ()) -> None:
-        publish_home(self.context, self.bot.client, self.person, after, above)
+        publish_home(self.bot, self.person, after, above)
 
     def with_memory(self, view: Json, **carried: Any) -> Json:
         return view | {"private_metadata": json.dumps({"place": asdict(self.place), **carried})}

@@ -10,6 +10,7 @@ from slack_sdk import WebClient
 
 from asklater.blocks.card import card
 from asklater.blocks.frame import Frame
+from asklater.bot.controls import MENU
 from asklater.bot.members import missing_from
 from asklater.bot.slack import ADVICE, BAD_TOKEN, FAULTS, Failure, web_client
 from asklater.domain.config import Config
@@ -139,6 +140,6 @@ def _read_group(client: WebClient, group: str) -> str:
 
 def _validate_card(client: WebClient, config: Config) -> str:
     now = utc_now()
-    blocks = card(sample_record(config, now), Frame(config, now))
+    blocks = card(sample_record(config, now), Frame(config, now, MENU))
     client.api_call("blocks.validate", data={"blocks": json.dumps(blocks)})
     return "Slack accepts a sample card."

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
 from asklater.bot.background_calls import BackgroundCalls
+from asklater.bot.bot import Bot
 from asklater.bot.connection import Connection, SocketConnection
+from asklater.bot.controls import MENU
 from asklater.bot.delivery.home import refresh_homes
 from asklater.bot.delivery.slack_sender import SlackSender
-from asklater.bot.interaction import Bot
 from asklater.bot.members import refresh_members
 from asklater.bot.slack import web_client
 from asklater.domain.config import Config
@@ -83,7 +84,7 @@ class Service:
         with ExitStack() as stack:
             self.context = Context(stack.enter_context(open_database(settings)), self._config, self._clock)
             self._slack = web_client(bot_token, settings.slack_api_url)
-            self.bot = Bot(self.context, self._slack)
+            self.bot = Bot(self.context, self._slack, MENU)
             stack.callback(self.bot.background.close)
             if settings.redis_url is None:
                 port = urlsplit(DEFAULT_URL).port or 0
@@ -156,7 +157,7 @@ class Service:
             Loop("Watching leases", lambda: sweep_leases(context), 1),
             Loop("Opening digests", self._open_digests, 1),
             Loop("Upkeep", self._keep_up, 2),
-            Loop("Refreshing App Home", lambda: refresh_homes(context, self.bot.client), 2),
+            Loop("Refreshing App Home", lambda: refresh_homes(self.bot), 2),
             Loop("Calling backups", lambda: call_backups(context), 2),
             Loop("Closing the sprint", lambda: close_sprint(context), 60),
             Loop("Reading user groups", self._refresh_members, 10),

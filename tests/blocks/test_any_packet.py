@@ -10,11 +10,11 @@ from hypothesis import HealthCheck, example, given, settings
 from asklater.blocks import forms, replies
 from asklater.blocks.bulk import bulk_button
 from asklater.blocks.card import card, decided_line
-from asklater.blocks.edit_form import edit_form
 from asklater.blocks.frame import LEAST_ROOM, ROOM, Frame, Origin, Surface
 from asklater.blocks.home import home
 from asklater.blocks.posts import draw_post
 from asklater.blocks.whole import whole_packet
+from asklater.bot.controls import MENU, edit, hand_over, reject, write_in
 from asklater.domain.answers import Result, Verdict
 from asklater.domain.posts import Kind, Post, ReportLine, Topic
 from asklater.domain.record import Edit
@@ -27,7 +27,7 @@ from asklater.service.notify.digest_slots import REPORT_LINES
 from tests.blocks.hostile import CONFIG, NOW, REVIEWERS, TAINT, packets, record_of, texts
 from tests.support.packets import packet
 
-FRAME = Frame(CONFIG, NOW)
+FRAME = Frame(CONFIG, NOW, MENU)
 UPDATE_TEXT_BYTES = 4000
 OWN_MARKUP = re.compile(rf"<@({'|'.join(REVIEWERS)})>|<!date\^[^<>]*>|&(amp|lt|gt);")
 
@@ -203,12 +203,12 @@ def test_a_packet_fits_the_private_replies_and_every_page_of_its_modal(data, typ
 def test_a_packet_fits_its_forms_and_home(data, typed):
     record = record_of(data)
     recent = [*settled(record), *answered(record, typed)]
-    for draw in (forms.reject_form, forms.write_in_form, forms.hand_over_form):
-        check_view(draw(record))
+    for draw in (reject.draw, write_in.draw, hand_over.draw):
+        check_view(draw(record, CONFIG))
     edited = copy_of(replace(record, risk=replace(record.risk, approvals=2)), 2)
     edited.review.edit, edited.review.assignee = edit_of(record, typed), REVIEWERS[1]
     for each in (record, edited) if record.question.tool else ():
-        check_view(view := edit_form(each, CONFIG))
+        check_view(view := edit.draw(each, CONFIG))
         assert "submit" in view or "Reject…" in text_of(view)
     check_view(whole_packet(recent[2], FRAME))
 

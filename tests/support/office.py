@@ -93,7 +93,7 @@ class Office:
         sweep_leases(self.context)
         open_due_digests(self.context)
         call_backups(self.context)
-        refresh_homes(self.context, self.service.bot.client)
+        refresh_homes(self.service.bot)
         while self.send_one():
             pass
 

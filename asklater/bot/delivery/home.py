@@ -5,17 +5,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-from slack_sdk import WebClient
-
 from asklater.blocks import replies
-from asklater.blocks.frame import Frame, Origin, Surface
+from asklater.blocks.frame import Origin, Surface
 from asklater.blocks.home import home
 from asklater.blocks.kit import Json
+from asklater.bot.bot import Bot
 from asklater.bot.delivery.refusals import Draft
 from asklater.bot.shared_rates import at_most_every
 from asklater.bot.slack import FAULTS, Failure
 from asklater.domain.answers import Person
-from asklater.service.context import Context
 from asklater.service.review import homes, queues
 
 # This leaves most of Slack's hundred a minute for people's own clicks.
@@ -25,17 +23,13 @@ _one_at_a_time: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
 def publish_home(
-    context: Context,
-    client: WebClient,
-    person: Person,
-    after: int,
-    above: Sequence[Json] = (),
-    in_use: bool = True,
+    bot: Bot, person: Person, after: int, above: Sequence[Json] = (), in_use: bool = True
 ) -> None:
     """Without `in_use` nobody may be looking, so its cards don't count as shown."""
+    context, client = bot.context, bot.client
     with _one_at_a_time[person.id]:
         page = queues.queue_of(context, person, after, replies.CARDS_A_PAGE)
-        frame = Frame(context.config, context.clock(), Origin(Surface.HOME, page.after if page else 0))
+        frame = bot.frame(Origin(Surface.HOME, page.after if page else 0))
         # An explanation's decided line may be among the recent ones too, and a block id can't repeat.
         above = [{k: v for k, v in block.items() if k not in ("accessory", "block_id")} for block in above]
         if page:
@@ -57,8 +51,8 @@ def publish_home(
         queues.note_shown(context, draft.shown(queue.shown), context.clock())
 
 
-def refresh_homes(context: Context, client: WebClient) -> None:
-    for reviewer, after in list(homes.outdated(context, still=True).items())[:1]:
+def refresh_homes(bot: Bot) -> None:
+    for reviewer, after in list(homes.outdated(bot.context, still=True).items())[:1]:
         # Only the workspace's own members have its apps' Homes.
-        refresh = partial(publish_home, context, client, Person(reviewer), after, in_use=False)
-        at_most_every(_REFRESH_SECONDS, "views.publish", context, refresh)
+        refresh = partial(publish_home, bot, Person(reviewer), after, in_use=False)
+        at_most_every(_REFRESH_SECONDS, "views.publish", bot.context, refresh)

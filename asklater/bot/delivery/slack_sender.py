@@ -13,6 +13,7 @@ from slack_sdk.web import SlackResponse
 from asklater.blocks.frame import LEAST_ROOM, ROOM, Frame
 from asklater.blocks.kit import Json
 from asklater.blocks.posts import draw_post
+from asklater.bot.controls import MENU
 from asklater.bot.delivery.refusals import Draft
 from asklater.bot.slack import ADVICE, BAD_TOKEN, FAULTS, TIMEOUT_SECONDS, Failure
 from asklater.domain.posts import is_direct
@@ -95,7 +96,7 @@ class SlackSender(Sender[Outgoing]):
             post, plain = messages.post_of(db, message), messages.plain_cards(db, message.seq)
         # In a direct message, naming a third person notifies nobody.
         quiet = first_time and not is_direct(message.channel)
-        frame = Frame(context.config, claim.at, room=message.room or ROOM, quiet=quiet, plain=plain)
+        frame = Frame(context.config, claim.at, MENU, room=message.room or ROOM, quiet=quiet, plain=plain)
         drawing = draw_post(post, frame, first_time=first_time)
         if overflow := post.cards[len(drawing.shown) :]:
             with context.transaction(claim.at) as tx:

@@ -6,7 +6,7 @@ from asklater.blocks import insights, replies
 from asklater.blocks.posts import Drawing
 from asklater.bot.interaction import Interaction
 from asklater.bot.listeners import private_views
-from asklater.bot.listeners.clicks import conclude
+from asklater.bot.listeners.outcomes import after_click
 from asklater.domain.answers import Verdict
 from asklater.domain.history import RIGHT, WRONG
 from asklater.insights.wording import NO_FIGURES
@@ -49,7 +49,7 @@ def grade(interaction: Interaction) -> None:
     if result.verdict is Verdict.GRADED:
         private_views.redraw(interaction, result)
     else:
-        conclude(interaction, result)
+        after_click(interaction, result)
 
 
 def accept(interaction: Interaction) -> None:

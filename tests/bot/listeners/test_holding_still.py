@@ -45,7 +45,7 @@ def tap(office, view, position):
     office.slack.click(REVIEWER, surface, options[position])
     office.now += timedelta(seconds=0.4)
     bot.background.join(10)
-    refresh_homes(office.context, bot.client)
+    refresh_homes(bot)
     while office.send_one():
         pass
 

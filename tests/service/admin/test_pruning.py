@@ -6,6 +6,7 @@ from asklater import Client
 from asklater.blocks.card import card
 from asklater.blocks.frame import Frame
 from asklater.blocks.whole import whole_packet
+from asklater.bot.controls import MENU
 from asklater.domain.answers import Person, Ref, Reject, Verdict
 from asklater.domain.record import Edit
 from asklater.domain.rules import params_fingerprint
@@ -87,7 +88,7 @@ def test_the_text_goes_and_every_figure_stays(start_long_ago, database_url, tmp_
     assert "[pruned]" in run("show", "paid").stdout
     assert run("redeliver", "paid").exit_code == 1
     assert rig.send({}, "precedents")["precedents"] == []
-    frame = Frame(rig.context.config, rig.now)
+    frame = Frame(rig.context.config, rig.now, MENU)
     assert "Edited and approved" in str(card(rig.record("paid"), frame))
     assert "[pruned]" in str(whole_packet(rig.record("paid"), frame))
     assert decisions.look(rig.context, button, Person("U1")).verdict is Verdict.ALREADY_DECIDED

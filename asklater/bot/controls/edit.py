@@ -1,9 +1,8 @@
-"""The form that approves an action with changes. Like any view that approves, it shows every parameter."""
+"""Edit: approve an action with changes. Like any view that approves, it shows every parameter."""
 
 import json
 
 from asklater.blocks.forms import form
-from asklater.blocks.frame import Item
 from asklater.blocks.kit import (
     Json,
     labelled,
@@ -16,10 +15,15 @@ from asklater.blocks.kit import (
     small_print,
     span,
 )
+from asklater.bot.controls.control import Form
+from asklater.bot.interaction import Interaction
+from asklater.bot.listeners.outcomes import after_form
+from asklater.domain.answers import takes_edit
 from asklater.domain.config import Config
 from asklater.domain.editing import LONGEST_INPUT, Field, Input, choice_label, fields_of
 from asklater.domain.record import Record
 from asklater.domain.text import one_line, visible
+from asklater.service.review.edits import approve_edited
 
 # Block ids are one of these, a dot and a position.
 PARAM, STEPS = "param", "steps"
@@ -31,7 +35,7 @@ _WHY_FIXED = {
 }
 
 
-def edit_form(record: Record, config: Config) -> Json:
+def draw(record: Record, config: Config) -> Json:
     fields = fields_of(record, config)
     warning = span(" This can't be undone." if record.risk.irreversible else "", "bold")
     tool = span(one_line(record.question.tool or "", 200) or "(blank)", "code")
@@ -44,12 +48,30 @@ def edit_form(record: Record, config: Config) -> Json:
         )
     for position, field in enumerate(fields):
         blocks += [_input(position, field)] if field.editable else _fixed(field)
-    view = form(Item.EDIT, "Edit and approve", "Approve", record, blocks + _steps(record))
+    view = form("Edit and approve", "Approve", record, blocks + _steps(record))
     if not any(field.editable for field in fields):
         return _refusal("This action has no parameter that can be edited here.")
     if len(view["blocks"]) > _MOST_BLOCKS or len(json.dumps(view)) > _MOST_BYTES:
         return _refusal("This action has more parameters or steps than fit in one of Slack's forms.")
     return view
+
+
+def submit(interaction: Interaction) -> Json | None:
+    typed: dict[int, str] = {}
+    steps: list[int] = []
+    for block_id, held in interaction.inputs.items():
+        kind, _, position = block_id.partition(".")
+        if kind == PARAM:
+            typed[int(position)] = interaction.text(block_id)
+        elif kind == STEPS:
+            steps += [int(each["value"]) for each in held.get("selected_options") or []]
+    context, ref, person = interaction.context, interaction.ref, interaction.person
+    result = approve_edited(context, ref, person, typed, steps, made_at=interaction.made_at)
+    names = result.record.params if result.record else {}
+    return after_form(interaction, result, {name: f"{PARAM}.{n}" for n, name in enumerate(names)})
+
+
+CONTROL = Form("edit", "Edit…", lambda record: record.pending and takes_edit(record), draw, submit)
 
 
 def _refusal(why: str) -> Json:

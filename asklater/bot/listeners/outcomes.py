@@ -1,69 +1,39 @@
-"""Listeners for forms. What they return tells Slack to close the form, mark its fields or replace it."""
+"""Showing a person what came of their click or their form."""
 
 import json
 from collections import defaultdict
+from collections.abc import Mapping
 
 from asklater.blocks import forms, replies
-from asklater.blocks.edit_form import PARAM, STEPS
 from asklater.blocks.kit import Json, modal
 from asklater.bot.interaction import Interaction
 from asklater.bot.listeners import private_views
-from asklater.domain.answers import Reject, Result, Verdict, WriteIn, as_note
+from asklater.domain.answers import Result, Verdict
 from asklater.domain.text import cut
-from asklater.service.review import edits, handover
 
 # In Socket Mode, Slack drops an acknowledgement of 20,480 bytes or more, its envelope included.
 _LONGEST_ANSWER = 20_000
+_TITLES = {Verdict.DECIDED: "Done", Verdict.COUNTED: "Counted", Verdict.FLAGGED: "Noted"}
 
 
-def reject(interaction: Interaction) -> Json | None:
-    answer = Reject(_text(interaction.inputs[forms.REASON]), _note(interaction))
-    return _conclude(interaction, interaction.decide(answer))
-
-
-def write_in(interaction: Interaction) -> Json | None:
-    if not (text := _note(interaction)):
-        return beside_first_input(interaction, "Write an answer, or cancel.")
-    return _conclude(interaction, interaction.decide(WriteIn(text)))
-
-
-def hand_over(interaction: Interaction) -> Json | None:
-    to = interaction.bot.people.picked(interaction.inputs[forms.PERSON]["selected_user"])
-    return _conclude(
-        interaction,
-        handover.hand_over(interaction.context, interaction.ref, interaction.person, to, _note(interaction)),
-    )
-
-
-def edit(interaction: Interaction) -> Json | None:
-    typed: dict[int, str] = {}
-    steps: list[int] = []
-    for block_id, held in interaction.inputs.items():
-        kind, _, position = block_id.partition(".")
-        if kind == PARAM:
-            typed[int(position)] = _text(held)
-        elif kind == STEPS:
-            steps += [int(option["value"]) for option in held.get("selected_options") or []]
-    return _conclude(
-        interaction,
-        edits.approve_edited(
-            interaction.context,
-            interaction.ref,
-            interaction.person,
-            typed,
-            steps,
-            made_at=interaction.made_at,
-        ),
-    )
+def after_click(interaction: Interaction, result: Result) -> None:
+    """A posted card that changed says so itself."""
+    if interaction.modal:
+        explanation = replies.explain(result, interaction.frame())
+        interaction.show_modal(modal(_TITLES.get(result.verdict, "Nothing changed"), explanation.blocks))
+    elif not result.took_effect:
+        interaction.tell(replies.explain(result, interaction.frame()))
+    private_views.redraw(interaction, result)
 
 
 def beside_first_input(interaction: Interaction, message: str) -> Json:
     return {"response_action": "errors", "errors": {_input_blocks(interaction)[0]["block_id"]: message}}
 
 
-def _conclude(interaction: Interaction, result: Result) -> Json | None:
+def after_form(interaction: Interaction, result: Result, fields: Mapping[str, str] = {}) -> Json | None:
+    """Tells Slack to close the form, mark its fields or replace it. `fields` has parameters' block ids."""
     if result.conflicts and result.record:
-        return _beside_their_fields(interaction, result, list(result.record.params))
+        return _beside_their_fields(interaction, result, fields)
     private_views.redraw(interaction, result)
     if result.verdict in (Verdict.DECIDED, Verdict.HANDED_OVER):
         return None
@@ -78,11 +48,11 @@ def _conclude(interaction: Interaction, result: Result) -> Json | None:
     return answer if _fits(answer) else beside_first_input(interaction, replies.in_a_sentence(result))
 
 
-def _beside_their_fields(interaction: Interaction, result: Result, names: list[str]) -> Json:
+def _beside_their_fields(interaction: Interaction, result: Result, fields: Mapping[str, str]) -> Json:
     inputs = [block["block_id"] for block in _input_blocks(interaction)]
     errors = defaultdict(list)
     for conflict in result.conflicts:
-        own = f"{PARAM}.{names.index(conflict.param)}" if conflict.param in names else None
+        own = None if conflict.param is None else fields.get(conflict.param)
         if own in inputs:
             errors[own].append(
                 f"This {conflict.message}." if conflict.message[0] != "[" else conflict.message
@@ -112,12 +82,3 @@ def _typed(interaction: Interaction) -> list[str]:
         for b in _input_blocks(interaction)
     )
     return [text for text, element in pairs if text and text != element.get("initial_value")]
-
-
-def _text(held: Json) -> str:
-    text: str = (held.get("selected_option") or held).get("value") or ""
-    return text
-
-
-def _note(interaction: Interaction) -> str:
-    return as_note(_text(interaction.inputs.get(forms.NOTE, {})))

@@ -1,0 +1,18 @@
+"""Read all: the whole packet, with nothing cut. A waiting card that was cut has a button for it instead."""
+
+from asklater.blocks.whole import whole_packet
+from asklater.bot.controls.control import Action
+from asklater.bot.interaction import Interaction
+from asklater.bot.listeners.outcomes import after_click
+from asklater.service.review import decisions
+
+
+def read(interaction: Interaction) -> None:
+    result = decisions.look(interaction.context, interaction.ref, interaction.person)
+    if result.record:
+        interaction.show_modal(whole_packet(result.record, interaction.frame(), interaction.argument))
+    else:
+        after_click(interaction, result)
+
+
+CONTROL = Action("read", "Read all…", lambda record: not record.pending, read)
