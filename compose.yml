@@ -1,4 +1,4 @@
-# asklater with Valkey and PostgreSQL. docs/operations.md explains it.
+# asklater with Valkey and PostgreSQL. docs/how-to/deploy.md explains it.
 name: asklater
 
 services:

@@ -49,7 +49,7 @@ def _suggestion_data(suggestion: Suggestion) -> dict[str, object]:
 
 
 def rules(
-    revoke: Annotated[int | None, typer.Option(metavar="N", help="End the rule with this number.")] = None,
+    revoke: Annotated[int | None, typer.Option(metavar="N", help="End this standing answer.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List standing answers, or revoke one."""

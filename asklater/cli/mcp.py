@@ -16,7 +16,7 @@ _OPTIONS = [
 
 
 def mcp() -> None:
-    """Serve ask, check, withdraw and budget to a model, over MCP on stdio."""
+    """Let a model ask reviewers, over MCP on stdio."""
     parser = argparse.ArgumentParser(prog="asklater mcp", description=mcp.__doc__, allow_abbrev=False)
     for option, variable, default, purpose in _OPTIONS:
         given = os.environ.get(variable) or default

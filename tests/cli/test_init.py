@@ -60,9 +60,3 @@ def test_a_bad_option_is_named_and_nothing_is_written(words):
     assert result.exit_code == 2
     assert words[0] in result.stderr
     assert not FILE.exists()
-
-
-def test_the_manual_names_every_key():
-    manual = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text(encoding="utf-8")
-    keys = {key for section in models.Section.__subclasses__() for key in section.model_fields}
-    assert {key for key in keys if not re.search(rf"[`.]{key}[`.]", manual)} == set()

@@ -3,18 +3,15 @@ import inspect
 import subprocess
 import sys
 import traceback
-from pathlib import Path
 
 import pytest
 
-import asklater
 from asklater import AsklaterError, AsyncClient, Client, SetupError, Unreachable
 from tests.support.acl import refusals, rules_of, signed_in
 from tests.support.backend import Backend
 from tests.support.packets import packet
 from tests.support.waiting import eventually
 
-DOCS = Path(__file__).parents[2] / "docs"
 PASSWORD = "s3cret"
 
 
@@ -89,12 +86,6 @@ def test_both_clients_have_the_same_methods():
         return {name: inspect.signature(method) for name, method in vars(client).items() if name[0] != "_"}
 
     assert methods(Client) == methods(AsyncClient)
-
-
-def test_every_public_name_is_documented():
-    guide = (DOCS / "agents.md").read_text()
-    names = [*asklater.__all__, *(name for name in vars(Client) if name[0] != "_")]
-    assert [name for name in names if f"`{name}" not in guide] == []
 
 
 def test_importing_asklater_loads_only_pydantic_and_redis():

@@ -1,46 +1,42 @@
-"""The manual agrees with the files and the code."""
+"""Links lead somewhere, and every page can be found."""
 
+import posixpath
 import re
-from pathlib import Path
+from urllib.parse import parse_qs
 
 import pytest
+from ruamel.yaml import YAML
 
-import asklater
-from tests.cli.kit import run
-
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+from tests.docs.pages import ROOT, TEXTS, prose
 
 
-def prose(page):
-    return re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
-
-
-def anchors(page):
-    headings = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
+def anchors(name):
+    headings = re.findall(r"^#+ (.+)", prose(name), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_relative_links_resolve(page):
-    def resolves(link):
-        path, _, anchor = link.partition("#")
-        target = page.parent / path if path else page
-        return target.exists() and (not anchor or anchor in anchors(target))
-
-    links = re.findall(r'(?:\]\(|src=")([^)"\s]+)', prose(page))
-    assert [link for link in links if "://" not in link and not resolves(link)] == []
+def links(name):
+    for link in re.findall(r'(?:\]\(|src=")([^)"\s]+)', prose(name)):
+        if "://" not in link:
+            path, _, anchor = link.partition("#")
+            yield posixpath.normpath(posixpath.join(posixpath.dirname(name), path)) if path else name, anchor
 
 
-def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in prose(PAGES[0])] == []
+@pytest.mark.parametrize("name", TEXTS)
+def test_relative_links_resolve(name):
+    def resolves(target, anchor):
+        return (ROOT / target).exists() and (not anchor or anchor in anchors(target))
+
+    assert [link for link in links(name) if not resolves(*link)] == []
 
 
-def test_every_public_name_is_in_the_reference():
-    _, reference = prose(ROOT / "docs" / "agents.md").split("\n## Reference\n")
-    assert [name for name in asklater.__all__ if f"`{name}`" not in reference] == []
+def test_the_index_lists_every_page():
+    listed = {"docs/README.md", *(target for target, _ in links("docs/README.md"))}
+    assert [name for name in TEXTS if name.startswith("docs/") and name not in listed] == []
 
 
-def test_the_readmes_packet_is_valid():
-    result = run("validate", ROOT / "examples" / "packet.json")
-    assert (result.exit_code, result.stderr) == (0, "")
+@pytest.mark.parametrize("name", ["README.md", "docs/start/operator.md"])
+def test_the_link_that_creates_the_app_carries_the_manifest(name):
+    [query] = re.findall(r"^\[create-app\]: https://api\.slack\.com/apps\?(\S+)$", TEXTS[name], re.MULTILINE)
+    [carried] = parse_qs(query)["manifest_yaml"]
+    assert YAML(typ="safe").load(carried) == YAML(typ="safe").load(ROOT / "manifest.yml")

@@ -1,4 +1,4 @@
-"""The bot's Web API calls against an emulator that others wrote. docs/slack.md says how to run this.
+"""The bot's Web API calls against an emulator that others wrote. CONTRIBUTING.md says how to run this.
 
 Its name keeps it out of the normal suite. The emulator has no clicks, so those are handed to Bolt directly.
 """

@@ -1,4 +1,4 @@
-"""The steps in docs/operations.md, and a database from a later release."""
+"""The steps in docs/how-to/back-up-and-restore.md, and a database from a later release."""
 
 import json
 import re
@@ -27,7 +27,7 @@ from tests.support.rig import LONG_AGO, SLACK, action
 from tests.support.servers import _postgres_folder
 from tests.support.waiting import eventually
 
-MANUAL = (Path(__file__).parents[3] / "docs" / "operations.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[3] / "docs/how-to/back-up-and-restore.md").read_text(encoding="utf-8")
 
 
 def copy_sqlite(source, target):

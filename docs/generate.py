@@ -1,0 +1,102 @@
+"""Rewrites the manual's generated parts: .venv/bin/python -m docs.generate
+
+A part lies between `<!-- KIND: NAME -->` and `<!-- end -->`. In a table of fields, the names, types
+and defaults come from the model. So does the meaning, for a message's field that has a description.
+Any other meaning is written in the page, and kept.
+"""
+
+import json
+import re
+from importlib import import_module
+from pathlib import Path
+from urllib.parse import quote
+
+import typer.main
+from pydantic_core import to_jsonable_python
+
+from asklater.cli.app import app
+from asklater.cli.mcp import _OPTIONS as MCP_OPTIONS
+from asklater.domain.config import Section
+from asklater.domain.packet import Message
+from asklater.domain.status import Status
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md"), *(ROOT / "examples").rglob("*.md")]
+PART = re.compile(r"(<!-- (\w+): (.+) -->\n)((?s:.*?))(?=<!-- end -->)")
+CLI = typer.main.get_command(app)
+BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
+SIZES = {"minLength": "≥", "maxLength": "≤", "minItems": "≥", "maxItems": "≤"}
+
+
+def table(*rows):
+    lines = ["| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |\n" for row in rows]
+    return "".join([lines[0], "|---" * len(rows[0]) + "|\n", *lines[1:]])
+
+
+def kind_of(schema):
+    if "anyOf" in schema:
+        return " or ".join(kind_of(each) for each in schema["anyOf"] if each.get("type") != "null")
+    if "enum" in schema or "const" in schema:
+        return ", ".join(f"`{each}`" for each in schema.get("enum") or [schema["const"]])
+    name = schema.get("format") or schema.get("type") or ("object" if "$ref" in schema else "JSON")
+    limits = [f"{sign}{schema[key]:,}" for key, sign in (BOUNDS | SIZES).items() if key in schema]
+    return f"{name} ({', '.join(limits)})" if limits else name
+
+
+def rows_of(schema, models, page, prefix=""):
+    """A nested model's fields are listed in place, unless the page gives it a table of its own."""
+    for key, field in schema["properties"].items():
+        name, required = prefix + key, key in schema.get("required", [])
+        default = field.get("default")
+        shown = "" if default in (None, [], {}) else f"`{json.dumps(default)}`".replace('"', "")
+        inner = re.search(r"#/\$defs/(\w+)", json.dumps(field))
+        inner = inner[1] if inner and f"<!-- fields: {inner[1]} -->" not in page else None
+        if not inner or "description" in field:
+            yield name, kind_of(field), "required" if required else shown, field.get("description")
+        if inner:
+            yield from rows_of(models[inner], models, page, name + ("[]." if "items" in field else "."))
+
+
+def fields(name, old, page):
+    models = (*Section.__subclasses__(), *Message.__subclasses__(), Status)
+    [model] = [each for each in models if each.__name__ == name]
+    schema = to_jsonable_python(model.model_json_schema())
+    written = dict(re.findall(r"^\| `(\S+)` .*\| ([^|]+) \|$", old, re.MULTILINE))
+    rows = [("Field", "Type", "Default", "Meaning")]
+    for key, kind, default, description in rows_of(schema, schema.get("$defs"), page):
+        # The config's descriptions are advice for its error messages.
+        meaning = (issubclass(model, Message) and description) or written.get(key, "TODO")
+        rows.append((f"`{key}`", kind, default, meaning.replace("```", "triple backticks")))
+    return table(*(row[:2] + row[3:] if model is Status else row for row in rows))
+
+
+def command(name, *_):
+    found = CLI.commands[name]
+    context = found.context_class(found)
+    options = [each.get_help_record(context) for each in found.params if "--json" not in each.opts]
+    if name == "mcp":  # it reads its own options
+        options = [(option, f"{purpose} (`{variable}`)") for option, variable, _, purpose in MCP_OPTIONS]
+    takes_json = " Takes `--json`." if len(options) < len(found.params) else ""
+    listed = "".join(f"- `{option}`: {' '.join(purpose.split())}\n" for option, purpose in options)
+    return f"## `{name}`\n\n{found.help}{takes_json}\n" + (listed and f"\n{listed}")
+
+
+def names(modules, *_):
+    rows = [(f"`{m}`", ", ".join(f"`{n}`" for n in import_module(m).__all__)) for m in modules.split()]
+    return table(("Module", "Names"), *rows)
+
+
+def app_link():
+    manifest = re.sub(r"(?m)^# .*\n| +# .*", "", (ROOT / "manifest.yml").read_text(encoding="utf-8"))
+    return f"https://api.slack.com/apps?new_app=1&manifest_yaml={quote(manifest, safe='')}"
+
+
+def regenerated(page):
+    kinds = {"fields": fields, "command": command, "names": names}
+    page = PART.sub(lambda part: part[1] + kinds[part[2]](part[3], part[4], page), page)
+    return re.sub(r"(?m)^(\[create-app\]: ).*", lambda line: line[1] + app_link(), page)
+
+
+if __name__ == "__main__":
+    for path in PAGES:
+        path.write_text(regenerated(path.read_text(encoding="utf-8")), encoding="utf-8")
