@@ -39,8 +39,9 @@ def kind_of(schema):
     if "enum" in schema or "const" in schema:
         return ", ".join(f"`{each}`" for each in schema.get("enum") or [schema["const"]])
     name = schema.get("format") or schema.get("type") or ("object" if "$ref" in schema else "JSON")
-    limits = [f"{sign}{schema[key]:,}" for key, sign in (BOUNDS | SIZES).items() if key in schema]
-    return f"{name} ({', '.join(limits)})" if limits else name
+    limits = ", ".join(f"{sign}{schema[key]:,}" for key, sign in (BOUNDS | SIZES).items() if key in schema)
+    limits = re.sub(r"≥(.+), ≤", r"\1–", limits)
+    return f"{name} ({limits})" if limits else name
 
 
 def rows_of(schema, models, page, prefix=""):
@@ -78,6 +79,7 @@ def command(name, *_):
         options = [(option, f"{purpose} (`{variable}`)") for option, variable, _, purpose in MCP_OPTIONS]
     takes_json = " Takes `--json`." if len(options) < len(found.params) else ""
     listed = "".join(f"- `{option}`: {' '.join(purpose.split())}\n" for option, purpose in options)
+    listed = re.sub(r" <[^|>]+>`", "`", listed)  # such as <str>; a choice stays
     return f"## `{name}`\n\n{found.help}{takes_json}\n" + (listed and f"\n{listed}")
 
 
