@@ -12,7 +12,7 @@ from temporalio.exceptions import ApplicationError
 
 from asklater.client.asynchronous import AsyncClient
 from asklater.client.errors import Unreachable
-from asklater.client.performing import Reconcile, Run, StillValid
+from asklater.client.perform import Reconcile, Run, StillValid
 from asklater.domain.effects import UNDER_WAY, Effect, EffectState
 from asklater.domain.status import State
 

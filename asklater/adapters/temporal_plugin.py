@@ -16,7 +16,7 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 from asklater.adapters.temporal_activities import Activities, pipeline_of
 from asklater.client.asynchronous import AsyncClient
 from asklater.client.errors import Unreachable
-from asklater.client.performing import Reconcile, Run, StillValid
+from asklater.client.perform import Reconcile, Run, StillValid
 from asklater.client.worker import Worker
 from asklater.domain.effects import LONGEST_LEASE
 from asklater.domain.status import Status

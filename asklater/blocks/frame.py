@@ -22,7 +22,7 @@ class Act(StrEnum):
 
     CHOOSE = "choose"  # the option's index
     READ = "read"  # the page of the whole packet
-    TURN = "turn"  # a Turn
+    TURN = "turn"  # a Direction
     MENU = "menu"  # nothing; the chosen item's value is a packet's reference, a dot and the item's name
     BULK = "bulk"  # nothing; the value is the references of the routine cards that were shown
     GRADE = "grade"  # the number of the digest's message or 0, a colon, and right or wrong
@@ -37,7 +37,7 @@ class MenuItem:
     offered: Callable[[Record], bool]
 
 
-class Turn(StrEnum):
+class Direction(StrEnum):
     AFTER = "after"  # the value is the number of the page's last packet
     BEFORE = "before"  # or of its first
     # The first release's, whose values are positions in the queue.

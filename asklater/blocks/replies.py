@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from asklater.blocks import outcomes
 from asklater.blocks.card import card, decided_line
-from asklater.blocks.frame import Act, Frame, Turn
+from asklater.blocks.frame import Act, Direction, Frame
 from asklater.blocks.grading import grade_buttons
 from asklater.blocks.kit import DIVIDER, Json, actions, button, markup, plain, section, size, small_print
 from asklater.blocks.posts import MAX_BLOCKS, Drawing, fill
@@ -91,7 +91,7 @@ def queue_page(
     end = earlier + len(cards.shown)
     title = f"*{count(total, 'decision is', 'decisions are')} waiting*"
     title += f" · showing {earlier + 1}–{end}" if len(cards.shown) < total else ""
-    turns = [button("Previous", f"{Act.TURN}:{Turn.BEFORE}", str(cards.shown[0].seq))] * (earlier > 0)
-    turns += [button("Next", f"{Act.TURN}:{Turn.AFTER}", str(cards.shown[-1].seq))] * (end < total)
+    turns = [button("Previous", f"{Act.TURN}:{Direction.BEFORE}", str(cards.shown[0].seq))] * (earlier > 0)
+    turns += [button("Next", f"{Act.TURN}:{Direction.AFTER}", str(cards.shown[-1].seq))] * (end < total)
     footer = [DIVIDER, actions(frame.origin.block_id("pages"), turns)] if turns else []
     return Drawing(title, [*above, section(markup(title)), *cards.blocks, *footer], cards.shown)

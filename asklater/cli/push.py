@@ -13,7 +13,7 @@ from asklater.cli.card import local
 from asklater.cli.failures import REFUSED, refuse
 from asklater.cli.output import AsJson, print_json, print_table, say, warn
 from asklater.cli.packet_file import Item, read_packets
-from asklater.client.address import Address
+from asklater.client.address import RedisAddress
 from asklater.domain.status import State, Status
 from asklater.domain.text import count, one_line
 from asklater.wire.keys import CONNECTION_OPTIONS, Keys
@@ -65,7 +65,7 @@ def _send(items: list[Item]) -> Iterator[Status]:
 def _queue(items: list[Item]) -> list[Status]:
     """Once the service has missed one receipt, waiting for each of the others would only waste time."""
     inbox = Keys.from_environment().inbox
-    with redis.Redis.from_url(Address(None).url, **CONNECTION_OPTIONS) as connection:
+    with redis.Redis.from_url(RedisAddress(None).url, **CONNECTION_OPTIONS) as connection:
         for item in items:
             connection.xadd(inbox, {"packet": item.parsed.text})
     return [_own_status(item, State.QUEUED) for item in items]

@@ -15,7 +15,7 @@ from asklater.wire.keys import CONNECTION_OPTIONS, DEFAULT_URL
 POOL_OPTIONS: dict[str, Any] = CONNECTION_OPTIONS | {"max_connections": 32}
 
 
-class Address:
+class RedisAddress:
     def __init__(self, url: str | None) -> None:
         self.url = (url or os.environ.get("ASKLATER_REDIS_URL", "")).strip() or DEFAULT_URL
         try:
@@ -37,6 +37,11 @@ class Address:
         options = POOL_OPTIONS | {"timeout": patience} | ({"socket_keepalive": True} if over_tcp else {})
         # Before version 6, redis-py takes a certificate for any host.
         return options | ({"ssl_check_hostname": True} if self.url.startswith("rediss:") else {})
+
+    def connect(self, patience: float | None) -> redis.Redis:
+        return redis.Redis.from_pool(
+            redis.BlockingConnectionPool.from_url(self.url, **self.pool_options(patience))
+        )
 
     def explain(self, error: redis.RedisError) -> AsklaterError:
         cause = str(error).rstrip(".")

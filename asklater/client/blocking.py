@@ -4,10 +4,10 @@ import inspect
 from collections.abc import Mapping
 from typing import Any, Self
 
-from asklater.client.address import Address
+from asklater.client.address import RedisAddress
 from asklater.client.drivers import Driver
 from asklater.client.operations import Operations
-from asklater.client.performing import Performance, Reconcile, Run, StillValid
+from asklater.client.perform import Performance, Reconcile, Run, StillValid
 from asklater.domain.effects import Effect
 from asklater.domain.packet import Packet
 from asklater.domain.precedents import USUAL_LIMIT, Precedents
@@ -22,7 +22,7 @@ class Client:
     """
 
     def __init__(self, redis_url: str | None = None, *, prefix: str | None = None) -> None:
-        address = Address(redis_url)
+        address = RedisAddress(redis_url)
         self._operations = Operations(address, Keys.from_environment(prefix))
         self._driver = Driver(address)
 

@@ -12,11 +12,11 @@ import redis.asyncio
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
-from asklater.client.address import Address
+from asklater.client.address import RedisAddress
+from asklater.client.lease_renewal import renewing_lease
 from asklater.client.listener import Listener
 from asklater.client.operations import RECEIPT_SECONDS
-from asklater.client.pulse import pulsing
-from asklater.client.steps import Call, Command, Pause, Step, Steps, T, Watch
+from asklater.client.steps import Command, Pause, RunFunction, Step, Steps, T, Watch
 from asklater.domain.errors import AsklaterError
 
 # How long a command waits for a connection, by whether it blocks.
@@ -53,14 +53,9 @@ class _Run(ExitStack):
 
 
 class Driver:
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: RedisAddress) -> None:
         self._address, self._listener = address, Listener(address)
-        self._redis = {
-            blocks: redis.Redis.from_pool(
-                redis.BlockingConnectionPool.from_url(address.url, **address.pool_options(patience))
-            )
-            for blocks, patience in _PATIENCE.items()
-        }
+        self._redis = {blocks: address.connect(patience) for blocks, patience in _PATIENCE.items()}
 
     def run(self, steps: Steps[T]) -> T:
         news = threading.Event()
@@ -75,8 +70,8 @@ class Driver:
                         case Pause(seconds):
                             news.wait(seconds)
                             news.clear()
-                        case Call():
-                            with pulsing(self._address, step):
+                        case RunFunction():
+                            with renewing_lease(self._address, step):
                                 run.result = _call(step)
                 except Exception as error:
                     run.error = error
@@ -90,7 +85,7 @@ class Driver:
 
 
 class AsyncDriver:
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: RedisAddress) -> None:
         self._address, self._listener = address, Listener(address)
         self._redis = {
             blocks: redis.asyncio.Redis.from_pool(
@@ -117,8 +112,8 @@ class AsyncDriver:
                                 async with asyncio.timeout(seconds):
                                     await news.wait()
                             news.clear()
-                        case Call():
-                            with pulsing(self._address, step):
+                        case RunFunction():
+                            with renewing_lease(self._address, step):
                                 run.result = await _call_async(self._address, step)
                 except Exception as error:
                     run.error = error
@@ -131,7 +126,7 @@ class AsyncDriver:
             await connections.aclose()
 
 
-def _call(call: Call) -> Any:
+def _call(call: RunFunction) -> Any:
     result = call.function(*call.arguments)
     if inspect.isawaitable(result):
         # Nothing has awaited it, so it mustn't count as done.
@@ -139,10 +134,10 @@ def _call(call: Call) -> Any:
     return result
 
 
-async def _call_async(address: Address, call: Call) -> Any:
+async def _call_async(address: RedisAddress, call: RunFunction) -> Any:
     def on_thread() -> Any:
         # Cancelling the caller doesn't stop a thread, so the thread keeps the lease itself.
-        with pulsing(address, call):
+        with renewing_lease(address, call):
             return call.function(*call.arguments)
 
     if inspect.iscoroutinefunction(call.function):

@@ -41,3 +41,14 @@ class NotPerformed(AsklaterError):
 
     def __str__(self) -> str:
         return str(self.args[0])
+
+
+class StepRefused(AsklaterError):
+    """The service found fault with a step of `perform`. Internal: programs catch AsklaterError."""
+
+    def __init__(self, text: str, codes: list[str | None]) -> None:
+        super().__init__(text, codes)
+        self.codes = codes
+
+    def __str__(self) -> str:
+        return str(self.args[0])

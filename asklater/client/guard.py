@@ -7,12 +7,12 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
-from asklater.client import guard_text, unheard
+from asklater.client import guard_text, missed_receipts
 from asklater.client.branches import Branch, outside_any_branch, place
 from asklater.client.drivers import AsyncDriver, Driver
 from asklater.client.errors import ActionFailed, Parked, Unreachable
 from asklater.client.guard_signature import KEY, Signature, as_json
-from asklater.client.performing import Performance, Reconcile
+from asklater.client.perform import Performance, Reconcile
 from asklater.client.steps import Steps
 from asklater.domain.effects import Effect, EffectState
 from asklater.domain.status import State, Status
@@ -113,7 +113,7 @@ class _Call:
         is_reworded = any(problem.field == "id" for problem in status.errors)
         if status.status == State.QUEUED:
             # It may be an old packet whose status has expired, with no decision left to come.
-            unheard.note(packet_id)
+            missed_receipts.note(packet_id)
         if status.status in (State.PENDING, State.QUEUED):
             raise Parked(packet_id)
         if not status.approved and not is_reworded:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import redis
 
-from asklater.client.address import Address
+from asklater.client.address import RedisAddress
 
 Wake = Callable[[], object]
 
@@ -19,9 +19,8 @@ _MAX_UNWATCHED = 1000
 class Listener:
     """A thread that runs while anyone waits. It only says when to look: the status key holds the answer."""
 
-    def __init__(self, address: Address) -> None:
-        pool = redis.BlockingConnectionPool.from_url(address.url, **address.pool_options(None))
-        self._redis = redis.Redis(connection_pool=pool)
+    def __init__(self, address: RedisAddress) -> None:
+        self._redis = address.connect(None)
         self._lock = threading.Lock()
         self._waiters: dict[bytes, set[Wake]] = {}
         self._thread: threading.Thread | None = None

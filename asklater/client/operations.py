@@ -8,7 +8,7 @@ import redis
 from pydantic import BaseModel, ValidationError
 
 from asklater.client import prompt
-from asklater.client.address import Address
+from asklater.client.address import RedisAddress
 from asklater.client.encoding import encode
 from asklater.client.errors import Unreachable, WaitTimeout
 from asklater.client.steps import Command, Pause, Steps, Watch
@@ -27,7 +27,7 @@ _RETRY_SECONDS = 0.1
 
 
 class Operations:
-    def __init__(self, address: Address, keys: Keys) -> None:
+    def __init__(self, address: RedisAddress, keys: Keys) -> None:
         self._address, self._keys = address, keys
 
     def ask(self, packet: object) -> Steps[Status]:

@@ -32,14 +32,14 @@ class Pause:
 
 
 @dataclass(frozen=True)
-class Call:
-    """Run the agent's own function. Until it returns, a thread sends `pulse` every so many seconds."""
+class RunFunction:
+    """Run the agent's own function. Until it returns, a thread sends `renewal` every so many seconds."""
 
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
-    pulse: Command
+    renewal: Command
     every: float
 
 
-Step = Command | Watch | Pause | Call
+Step = Command | Watch | Pause | RunFunction
 Steps = Generator[Step, Any, T]

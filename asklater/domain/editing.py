@@ -10,7 +10,7 @@ from typing import Any
 from asklater.domain.config import Config
 from asklater.domain.limits import Conflict
 from asklater.domain.masking import masked
-from asklater.domain.packet import Message
+from asklater.domain.packet import InboxMessage
 from asklater.domain.record import Record
 from asklater.domain.text import canonical, visible, width
 from asklater.domain.validation import MAX_BYTES, parse
@@ -158,7 +158,7 @@ def _as_json(value: Any) -> str:
     return spread if width(spread) <= LONGEST_INPUT else json.dumps(value, ensure_ascii=escaped)
 
 
-class _Typed(Message):
+class _Typed(InboxMessage):
     value: Any
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from asklater.domain.packet import Id, Message, PlanVersion
+from asklater.domain.packet import Id, InboxMessage, PlanVersion
 
 # After this many runs that left no trace, or this many lost leases, trying again is no use.
 MOST_SETBACKS = 5
@@ -70,7 +70,7 @@ StepName = Literal[
 ]
 
 
-class EffectStep(Message):
+class EffectStep(InboxMessage):
     """The `effect` message. Any of them may arrive twice, or late."""
 
     id: Id = Field(description="The id of the packet")

@@ -54,13 +54,13 @@ DefaultAction = Annotated[Literal["proceed_with_recommendation", "take_safe_opti
 PlanVersion = Annotated[str | int | float, BeforeValidator(_version)]
 
 
-class Message(BaseModel):
+class InboxMessage(BaseModel):
     """Strict, because the string "false" must never count as true. Unknown fields are kept."""
 
     model_config = ConfigDict(strict=True, extra="allow", frozen=True)
 
 
-class Option(Message):
+class Option(InboxMessage):
     """One answer that the reviewer can pick."""
 
     key: str = Field(description="Unique in this packet; comes back as option_key")
@@ -68,7 +68,7 @@ class Option(Message):
     consequence: str = Field(description="What happens if it is picked")
 
 
-class Recommendation(Message):
+class Recommendation(InboxMessage):
     """What the agent would pick."""
 
     option_key: str = Field(description="The key of the option that you would pick")
@@ -78,7 +78,7 @@ class Recommendation(Message):
     reason: str = Field(description="Why you would pick it")
 
 
-class Action(Message):
+class Action(InboxMessage):
     """A tool call that one of the options authorises."""
 
     tool: Id = Field(description="The tool's name, as the operator's config lists it")
@@ -88,7 +88,7 @@ class Action(Message):
     idempotency_key: Id | None = Field(None, description="Passed to the tool, so that a repeat is harmless")
 
 
-class Packet(Message):
+class Packet(InboxMessage):
     """One question that a person can answer in under a minute, from this alone."""
 
     id: Id = Field(description="Unique across all agents; sending the same packet again is harmless")
@@ -137,7 +137,7 @@ def option_number(packet: Packet, key: str | None) -> int | None:
     return next((n for n, option in enumerate(packet.options, 1) if option.key == key), None)
 
 
-class TaskUpdate(Message):
+class TaskUpdate(InboxMessage):
     task_id: Id = Field(description="The task that ended")
     status: Annotated[Literal["completed", "cancelled"], AnyCase] = Field(
         description="completed or cancelled"
@@ -145,11 +145,11 @@ class TaskUpdate(Message):
     sprint: SprintName | None = None
 
 
-class Withdrawal(Message):
+class Withdrawal(InboxMessage):
     id: Id = Field(description="The id of the packet to withdraw")
 
 
-class Note(Message):
+class Note(InboxMessage):
     """A decision that the agent took itself."""
 
     id: Id = Field(description="Unique among notes; sending the same note again is harmless")
@@ -159,6 +159,6 @@ class Note(Message):
     reason: str = Field(description="Why")
 
 
-class BudgetQuery(Message):
+class BudgetQuery(InboxMessage):
     task_id: Id = Field(description="The task whose budget you want to know")
     run_id: Id | None = None

@@ -6,12 +6,12 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from asklater.domain.packet import Id, Message
+from asklater.domain.packet import Id, InboxMessage
 
 USUAL_LIMIT, HIGHEST_LIMIT = 10, 50
 
 
-class PrecedentQuery(Message):
+class PrecedentQuery(InboxMessage):
     """Every filter that is given must match."""
 
     category: Id | None = Field(None, description="Only decisions of this category")

@@ -4,7 +4,13 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 
 class State(StrEnum):
@@ -48,7 +54,12 @@ class Problem(BaseModel):
 
     field: str
     message: str
-    code: str | None = Field(None, exclude_if=lambda code: code is None)
+    code: str | None = None
+
+    @model_serializer(mode="wrap")
+    def _with_code_if_any(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        # An annotation would replace the model's JSON schema.
+        return {name: value for name, value in serialize(self).items() if value is not None}
 
     def __str__(self) -> str:
         return f"{self.field}: {self.message}"

@@ -15,7 +15,7 @@ from asklater.domain.errors import AsklaterError, SetupError
 from asklater.runtime import embedded, preflight
 from asklater.runtime.config_file import load_config
 from asklater.runtime.doctor_slack import channels_in, check_slack
-from asklater.runtime.findings import Finding
+from asklater.runtime.findings import Check
 from asklater.runtime.settings import Settings
 from asklater.service.notify.backups import routing_key_variables
 from asklater.storage import facts
@@ -27,13 +27,13 @@ from asklater.wire.queue import Queue
 _NEARLY_FULL = 0.8
 
 
-def examine(settings: Settings) -> Iterator[Finding]:
+def examine(settings: Settings) -> Iterator[Check]:
     config = None
     try:
         config = load_config(settings.config)
-        yield Finding("config", "ok", f"{settings.config} is valid.")
+        yield Check("config", "ok", f"{settings.config} is valid.")
     except (AsklaterError, OSError) as error:
-        yield Finding("config", "failed", str(error))
+        yield Check("config", "failed", str(error))
     finding, channel_ids = _check_database(settings, config)
     yield finding
     yield from _check_redis(settings)
@@ -41,12 +41,12 @@ def examine(settings: Settings) -> Iterator[Finding]:
     if config and (names := routing_key_variables(config)):
         try:
             preflight.check_routing_keys(config)
-            yield Finding("pagerduty", "ok", f"Set, but only a page can try it: {', '.join(sorted(names))}.")
+            yield Check("pagerduty", "ok", f"Set, but only a page can try it: {', '.join(sorted(names))}.")
         except SetupError as error:
-            yield Finding("pagerduty", "failed", str(error))
+            yield Check("pagerduty", "failed", str(error))
 
 
-def _check_database(settings: Settings, config: Config | None) -> tuple[Finding, dict[str, str]]:
+def _check_database(settings: Settings, config: Config | None) -> tuple[Check, dict[str, str]]:
     """With the ids that the service has learned for channels that the config gives by name."""
     try:
         if (file := sqlite_file(settings.database)) and not file.exists():
@@ -56,51 +56,51 @@ def _check_database(settings: Settings, config: Config | None) -> tuple[Finding,
             if current != newest:
                 has = f"schema version {current}" if current else "no tables yet"
                 message = f"{database.location} has {has}. `asklater serve` brings it to {newest}."
-                return Finding("database", "warning" if current else "ok", message), {}
+                return Check("database", "warning" if current else "ok", message), {}
             ids = {name: facts.get(db, facts.id_of(name)) for name in (channels_in(config) if config else [])}
-            return Finding("database", "ok", f"{database.location} has schema version {current}."), ids
+            return Check("database", "ok", f"{database.location} has schema version {current}."), ids
     except SetupError as error:
-        return Finding("database", "failed", str(error)), {}
+        return Check("database", "failed", str(error)), {}
     except (DBAPIError, OSError) as error:
         message = f"Can't use it ({cause_of(error)}). Check ASKLATER_DATABASE_URL and ASKLATER_DATA_DIR."
-        return Finding("database", "failed", message), {}
+        return Check("database", "failed", message), {}
 
 
-def _check_folder(file: Path) -> Finding:
+def _check_folder(file: Path) -> Check:
     folder = next(each for each in file.absolute().parents if each.exists())
     if folder.is_dir() and os.access(folder, os.W_OK | os.X_OK):
-        return Finding("database", "ok", f"{file} doesn't exist yet. `asklater serve` creates it.")
+        return Check("database", "ok", f"{file} doesn't exist yet. `asklater serve` creates it.")
     message = f"Can't create {file}. Set ASKLATER_DATA_DIR to a folder that you can write to."
-    return Finding("database", "failed", message)
+    return Check("database", "failed", message)
 
 
-def _check_redis(settings: Settings) -> Iterator[Finding]:
+def _check_redis(settings: Settings) -> Iterator[Check]:
     if settings.redis_url is None:
         port = urlsplit(keys.DEFAULT_URL).port or 0
         if not embedded.is_listening(port):
             message = (
                 f"ASKLATER_REDIS_URL isn't set, so `asklater serve` runs its own on port {port}, now free."
             )
-            yield Finding("redis", "ok", message)
+            yield Check("redis", "ok", message)
             return
         if not embedded.serves_folder(port, settings.data_dir / "queue"):
             message = (
                 f"Port {port} belongs to another program, or to an asklater with another ASKLATER_DATA_DIR. "
                 f"Stop it, or {embedded.USE_YOUR_OWN}."
             )
-            yield Finding("redis", "failed", message)
+            yield Check("redis", "failed", message)
             return
     try:
         with closing(preflight.open_queue(settings)) as queue:
             yield from _check_server(queue)
     except SetupError as error:
-        yield Finding("redis", "failed", str(error))
+        yield Check("redis", "failed", str(error))
     except redis.RedisError as error:
         message = f"Can't use it ({cause_of(error)}). Start it, or check ASKLATER_REDIS_URL and its password."
-        yield Finding("redis", "failed", message)
+        yield Check("redis", "failed", message)
 
 
-def _check_server(queue: Queue) -> Iterator[Finding]:
+def _check_server(queue: Queue) -> Iterator[Check]:
     risks = preflight.redis_risks(queue)
     info: Any = queue.redis.info()
     name = "valkey" if "valkey_version" in info else "redis"
@@ -115,10 +115,10 @@ def _check_server(queue: Queue) -> Iterator[Finding]:
             f"Redis refuses asklater's Lua scripts ({cause_of(error)}). Use a host that runs them, "
             "and give the user the rules in deploy/users.acl."
         ) from None
-    yield Finding("redis", "ok", f"{name.title()} {info.get(f'{name}_version', '')} answers.")
+    yield Check("redis", "ok", f"{name.title()} {info.get(f'{name}_version', '')} answers.")
     if (most := info.get("maxmemory")) and (used := info.get("used_memory", 0) / most) > _NEARLY_FULL:
         message = f"Redis uses {used:.0%} of its maxmemory. Once it is full, agents can't ask. Raise it."
-        yield Finding("redis memory", "warning", message)
+        yield Check("redis memory", "warning", message)
 
     setting: Any = {}
     with suppress(redis.ResponseError):  # many hosts turn CONFIG off
@@ -132,14 +132,14 @@ def _check_server(queue: Queue) -> Iterator[Finding]:
             f"{' '.join(risks)} If your host doesn't allow that, have agents send again any packet "
             "that gets no status. The service writes the rest again."
         )
-        yield Finding("redis durability", "warning", message)
+        yield Check("redis durability", "warning", message)
     elif risks:
-        yield from (Finding("redis durability", "failed", risk) for risk in risks)
+        yield from (Check("redis durability", "failed", risk) for risk in risks)
     elif syncs == "always":
-        yield Finding("redis durability", "ok", "It syncs every write and evicts nothing.")
+        yield Check("redis durability", "ok", "It syncs every write and evicts nothing.")
     else:
         message = (
             f"appendfsync is {syncs or 'hidden by this server'}. Unless it is always, a crash can lose "
             "the last packets that Redis accepted. Set appendfsync always."
         )
-        yield Finding("redis durability", "warning", message)
+        yield Check("redis durability", "warning", message)

@@ -17,7 +17,7 @@ from asklater.domain.config import Config
 from asklater.domain.config_values import ANYONE
 from asklater.domain.errors import SetupError
 from asklater.domain.times import utc_now
-from asklater.runtime.findings import Finding
+from asklater.runtime.findings import Check
 from asklater.runtime.preflight import required
 from asklater.runtime.sample import sample_record
 from asklater.runtime.settings import Settings
@@ -35,7 +35,7 @@ def channels_in(config: Config) -> list[str]:
     return sorted({channel for route in routes for channel in (route.channel, route.channel_for("backup"))})
 
 
-def check_slack(settings: Settings, config: Config | None, channel_ids: dict[str, str]) -> Iterator[Finding]:
+def check_slack(settings: Settings, config: Config | None, channel_ids: dict[str, str]) -> Iterator[Check]:
     client = web_client("", settings.slack_api_url)
 
     def sign_in() -> str:
@@ -46,11 +46,11 @@ def check_slack(settings: Settings, config: Config | None, channel_ids: dict[str
     yield (signed_in := _attempt("bot token", sign_in))
     yield _check_way_in(settings, client)
     if signed_in.state != "ok":
-        yield Finding("scopes, channels, groups, card", "skipped", "These need a bot token that works.")
+        yield Check("scopes, channels, groups, card", "skipped", "These need a bot token that works.")
         return
     yield _check_scopes(client.scopes)
     if config is None:
-        yield Finding("channels, groups, card", "skipped", "These need a valid config.")
+        yield Check("channels, groups, card", "skipped", "These need a valid config.")
         return
     for channel in channels_in(config):
         channel_id = channel_ids.get(channel) if channel[0] == "#" else channel
@@ -61,19 +61,19 @@ def check_slack(settings: Settings, config: Config | None, channel_ids: dict[str
     yield _attempt("card", partial(_validate_card, client, config), {"invalid_blocks": advice})
 
 
-def _attempt(check: str, act: Callable[[], str], advice: dict[str, str] | None = None) -> Finding:
+def _attempt(check: str, act: Callable[[], str], advice: dict[str, str] | None = None) -> Check:
     try:
-        return Finding(check, "ok", act())
+        return Check(check, "ok", act())
     except SetupError as error:
-        return Finding(check, "failed", str(error).splitlines()[0])
+        return Check(check, "failed", str(error).splitlines()[0])
     except (*FAULTS, ValueError) as error:
         code = Failure.of(error).code
-        return Finding(check, "failed", f"{code}. {(ADVICE | (advice or {})).get(code, _TRY_AGAIN)}")
+        return Check(check, "failed", f"{code}. {(ADVICE | (advice or {})).get(code, _TRY_AGAIN)}")
 
 
-def _check_way_in(settings: Settings, client: WebClient) -> Finding:
+def _check_way_in(settings: Settings, client: WebClient) -> Check:
     if settings.slack_signing_secret and not settings.slack_app_token:
-        return Finding("signing secret", "ok", "Set, for HTTP mode. Only a request from Slack can try it.")
+        return Check("signing secret", "ok", "Set, for HTTP mode. Only a request from Slack can try it.")
 
     trouble = None
 
@@ -90,18 +90,18 @@ def _check_way_in(settings: Settings, client: WebClient) -> Finding:
     return replace(found, state="warning", message=trouble) if trouble else found
 
 
-def _check_scopes(granted: set[str]) -> Finding:
+def _check_scopes(granted: set[str]) -> Check:
     if not granted:
-        return Finding("scopes", "skipped", "Slack's reply named none. Compare the app's with manifest.yml.")
+        return Check("scopes", "skipped", "Slack's reply named none. Compare the app's with manifest.yml.")
     if missing := sorted(_NEEDED_SCOPES - granted):
-        return Finding("scopes", "failed", f"Missing {', '.join(missing)}. {ADVICE['missing_scope']}")
+        return Check("scopes", "failed", f"Missing {', '.join(missing)}. {ADVICE['missing_scope']}")
     if missing := sorted(SCOPES - granted):
         message = (
             f"Missing {', '.join(missing)}, which tell who is in a channel and who is a colleague. "
             "Update the app from manifest.yml, which also turns on direct messages, and install it again."
         )
-        return Finding("scopes", "warning", message)
-    return Finding("scopes", "ok", "The app has all those in manifest.yml.")
+        return Check("scopes", "warning", message)
+    return Check("scopes", "ok", "The app has all those in manifest.yml.")
 
 
 def _named_reviewers(config: Config, channel: str) -> set[str]:
@@ -111,13 +111,13 @@ def _named_reviewers(config: Config, channel: str) -> set[str]:
     return {name for name in listed if name != ANYONE and not is_group(name)}
 
 
-def _check_channel(client: WebClient, channel: str, channel_id: str | None, reviewers: set[str]) -> Finding:
+def _check_channel(client: WebClient, channel: str, channel_id: str | None, reviewers: set[str]) -> Check:
     if channel_id is None:
         message = (
             "The app's scopes can't look up a name. Put the channel's id in the config, "
             "or run this again after the first post there."
         )
-        return Finding(f"channel {channel}", "skipped", message)
+        return Check(f"channel {channel}", "skipped", message)
 
     def read_history() -> str:
         # Slack gives a bot the history only of channels that it is in.

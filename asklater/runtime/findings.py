@@ -5,7 +5,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
-class Finding:
+class Check:
     """The names are public: `asklater doctor --json` prints them."""
 
     check: str

@@ -9,7 +9,7 @@ from typing import Any
 import redis
 from filelock import FileLock, Timeout
 
-from asklater.client.address import Address
+from asklater.client.address import RedisAddress
 from asklater.domain.config import Config
 from asklater.domain.errors import SetupError
 from asklater.runtime.embedded import OLDEST_MAJOR_VERSION
@@ -72,7 +72,7 @@ def open_database(settings: Settings) -> Iterator[Database]:
 
 
 def open_queue(settings: Settings) -> Queue:
-    return Queue(Address(settings.redis_url or DEFAULT_URL).url, Keys(settings.redis_prefix))
+    return Queue(RedisAddress(settings.redis_url or DEFAULT_URL).url, Keys(settings.redis_prefix))
 
 
 def check_redis(queue: Queue) -> None:

@@ -16,7 +16,7 @@ from asklater.domain.text import fingerprint
 CALLS = "asklater_calls"
 HELD = "asklater_held"
 
-_SETTLED = (EffectState.COMMITTED, EffectState.FAILED, EffectState.STALE, EffectState.NOT_APPROVED)
+_FINAL = (EffectState.COMMITTED, EffectState.FAILED, EffectState.STALE, EffectState.NOT_APPROVED)
 _DEFAULTS = {
     "already_tried": [],
     "blast_radius": "The agent didn't say.",
@@ -98,7 +98,7 @@ def decision_for(status: Status, allowed: list[str]) -> dict[str, Any]:
 def settled(effect: Effect) -> Effect:
     """Return an effect that is final. Otherwise park the thread, whose node runs again when there is news."""
     # `interrupt` returns any answer that the task has saved, and none of those is meant for this.
-    while effect.state not in _SETTLED:
+    while effect.state not in _FINAL:
         interrupt({HELD: effect.id, "state": effect.state})
     return effect
 

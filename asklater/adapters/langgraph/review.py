@@ -18,10 +18,11 @@ from pydantic import ValidationError
 from asklater.adapters.langgraph.questions import CALLS, packet_id, settled
 from asklater.client.asynchronous import AsyncClient
 from asklater.client.blocking import Client
-from asklater.client.errors import ActionFailed
-from asklater.client.performing import Reconcile
+from asklater.client.errors import ActionFailed, StepRefused
+from asklater.client.perform import Reconcile
 from asklater.domain.effects import Effect, EffectState
 from asklater.domain.errors import AsklaterError
+from asklater.domain.status import ErrorCode
 from asklater.domain.text import cut
 
 Result = ToolMessage | Command[Any]
@@ -177,7 +178,8 @@ class _ReviewedCall:
     def needs_no_review(self, error: AsklaterError) -> bool:
         """`when` may have changed its mind since a rejection, so the service must say it was never asked."""
         is_optional = "when" in self._review.interrupt_on[self._call["name"]]
-        return is_optional and not self._has_begun and "is no packet's id" in str(error)
+        was_never_asked = isinstance(error, StepRefused) and ErrorCode.UNKNOWN_ID in error.codes
+        return is_optional and not self._has_begun and was_never_asked
 
     @contextmanager
     def running(self, params: dict[str, Any], key: str) -> Iterator[ToolCallRequest]:

@@ -14,7 +14,7 @@ from asklater.service.review import decisions
 
 
 @dataclass(frozen=True)
-class Action(MenuItem):
+class OneTap(MenuItem):
     """A control that does its work as soon as it is picked."""
 
     pick: Callable[[Interaction], None]

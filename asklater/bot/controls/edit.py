@@ -24,6 +24,7 @@ from asklater.domain.editing import LONGEST_INPUT, Field, Input, choice_label, f
 from asklater.domain.record import Record
 from asklater.domain.text import one_line, visible
 from asklater.service.review.edits import approve_edited
+from asklater.service.review.schema_checks import CHECKS
 
 # Block ids are one of these, a dot and a position.
 PARAM, STEPS = "param", "steps"
@@ -56,6 +57,12 @@ def draw(record: Record, config: Config) -> Json:
     return view
 
 
+def _open(record: Record, config: Config) -> Json:
+    if record.packet.action and record.packet.action.params_schema:
+        CHECKS.warm_up()  # while the reviewer types
+    return draw(record, config)
+
+
 def submit(interaction: Interaction) -> Json | None:
     typed: dict[int, str] = {}
     steps: list[int] = []
@@ -71,7 +78,7 @@ def submit(interaction: Interaction) -> Json | None:
     return after_form(interaction, result, {name: f"{PARAM}.{n}" for n, name in enumerate(names)})
 
 
-CONTROL = Form("edit", "Edit…", lambda record: record.pending and takes_edit(record), draw, submit)
+CONTROL = Form("edit", "Edit…", lambda record: record.pending and takes_edit(record), _open, submit)
 
 
 def _refusal(why: str) -> Json:

@@ -1,7 +1,7 @@
 """Read all: the whole packet, with nothing cut. A waiting card that was cut has a button for it instead."""
 
 from asklater.blocks.whole import whole_packet
-from asklater.bot.controls.control import Action
+from asklater.bot.controls.control import OneTap
 from asklater.bot.interaction import Interaction
 from asklater.bot.listeners.outcomes import after_click
 from asklater.service.review import decisions
@@ -15,4 +15,4 @@ def read(interaction: Interaction) -> None:
         after_click(interaction, result)
 
 
-CONTROL = Action("read", "Read all…", lambda record: not record.pending, read)
+CONTROL = OneTap("read", "Read all…", lambda record: not record.pending, read)

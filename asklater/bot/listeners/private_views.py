@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from asklater.blocks import replies
 from asklater.blocks.card import decided_line
-from asklater.blocks.frame import Origin, Surface, Turn
+from asklater.blocks.frame import Direction, Origin, Surface
 from asklater.blocks.kit import Json
 from asklater.blocks.posts import Drawing
 from asklater.bot.interaction import Interaction
@@ -21,8 +21,10 @@ def queue(interaction: Interaction, after: int, above: Sequence[Json] = ()) -> D
 
 
 def turn(interaction: Interaction, direction: str, value: int) -> None:
-    backwards = direction in (Turn.BEFORE, Turn.BACK)
-    seq = _at_position(interaction, value + backwards) if direction in (Turn.ON, Turn.BACK) else value
+    backwards = direction in (Direction.BEFORE, Direction.BACK)
+    seq = (
+        _at_position(interaction, value + backwards) if direction in (Direction.ON, Direction.BACK) else value
+    )
     _turn_to(interaction, _ahead_of_page_before(interaction, seq) if backwards else seq)
 
 

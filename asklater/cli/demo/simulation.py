@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from random import Random
 from typing import Any
 
-from asklater.cli.demo.workload import Question, sprint_of_work
+from asklater.cli.demo.workload import Scripted, sprint_of_work
 from asklater.domain.answers import Choose, Person, Ref
 from asklater.domain.config import Config
 from asklater.domain.record import Record
@@ -68,7 +68,7 @@ class Simulation:
                     self._consider_suggestions()
         return self
 
-    def _work(self, midnight: datetime, tasks: dict[str, list[Question]]) -> None:
+    def _work(self, midnight: datetime, tasks: dict[str, list[Scripted]]) -> None:
         questions = {each.packet["id"]: each for asked in tasks.values() for each in asked}
         self._now = midnight + timedelta(hours=13)
         self._send("packet", [each.packet for each in questions.values()])
@@ -94,7 +94,7 @@ class Simulation:
             tx.db.execute(tables.outbox.delete())
         return cards
 
-    def _answer(self, card: Record, question: Question) -> None:
+    def _answer(self, card: Record, question: Scripted) -> None:
         # Seeded by the card, so that it gets the same answer whichever other cards there are.
         chance = Random(f"{self._seed} {card.id}")
         self._now += timedelta(seconds=chance.randrange(20, 600))

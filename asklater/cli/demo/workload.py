@@ -9,7 +9,7 @@ TASKS_A_DAY = 3
 
 
 @dataclass(frozen=True)
-class Kind:
+class Topic:
     category: str
     question: str  # one without {task} recurs word for word
     options: tuple[str, ...]  # the agent recommends the first
@@ -20,28 +20,28 @@ class Kind:
 
 
 KINDS = [
-    Kind("log_levels", "Log the retries of {task} as warnings?", ("Warnings", "Errors", "Debug"), 18, 0),
-    Kind("patch_upgrades", "Take the patch release that {task} needs?", ("Upgrade", "Stay"), 11, 0),
-    Kind("naming_and_style", "Name the module of {task} in the plural?", ("Plural", "Singular"), 6, 0),
-    Kind("product_behaviour", "Which zone do exports use for times?", ("UTC", "The shop's"), 9, 0, "medium"),
-    Kind("product_behaviour", "Do guests count as customers?", ("No", "Yes"), 4, 1, "medium"),
-    Kind("product_behaviour", "What does {task} show when empty?", ("A hint", "Nothing"), 7, 0.4, "medium"),
-    Kind("pricing_rules", "How does {task} round a discount?", ("Down", "Up", "To even"), 5, 0.9, "low"),
-    Kind(
+    Topic("log_levels", "Log the retries of {task} as warnings?", ("Warnings", "Errors", "Debug"), 18, 0),
+    Topic("patch_upgrades", "Take the patch release that {task} needs?", ("Upgrade", "Stay"), 11, 0),
+    Topic("naming_and_style", "Name the module of {task} in the plural?", ("Plural", "Singular"), 6, 0),
+    Topic("product_behaviour", "Which zone do exports use for times?", ("UTC", "The shop's"), 9, 0, "medium"),
+    Topic("product_behaviour", "Do guests count as customers?", ("No", "Yes"), 4, 1, "medium"),
+    Topic("product_behaviour", "What does {task} show when empty?", ("A hint", "Nothing"), 7, 0.4, "medium"),
+    Topic("pricing_rules", "How does {task} round a discount?", ("Down", "Up", "To even"), 5, 0.9, "low"),
+    Topic(
         "data_removal", "Drop the table that {task} replaces?", ("Drop it", "Keep it"), 3, 0.3, "high", False
     ),
 ]
 
 
 @dataclass(frozen=True)
-class Question:
+class Scripted:
     packet: dict[str, Any]
     considered_answer: int  # the option that a careful reviewer picks
 
 
-def sprint_of_work(number: int, chance: Random) -> list[dict[str, list[Question]]]:
+def sprint_of_work(number: int, chance: Random) -> list[dict[str, list[Scripted]]]:
     """For each working day, its tasks with their questions."""
-    tasks: dict[str, list[Question]] = {f"SIM-{number}{n:02}": [] for n in range(WORKING_DAYS * TASKS_A_DAY)}
+    tasks: dict[str, list[Scripted]] = {f"SIM-{number}{n:02}": [] for n in range(WORKING_DAYS * TASKS_A_DAY)}
     names, kinds = list(tasks), [kind for kind in KINDS for _ in range(kind.a_sprint)]
     chance.shuffle(kinds)
     for kind in kinds:
@@ -49,11 +49,11 @@ def sprint_of_work(number: int, chance: Random) -> list[dict[str, list[Question]
         task = min(chance.sample(names, 2), key=lambda name: len(tasks[name]))
         packet = _packet(kind, task, len(tasks[task]), chance.choice(["planner", "coder-a", "coder-b"]))
         is_overridden = chance.random() < kind.override_chance
-        tasks[task].append(Question(packet, chance.randrange(1, len(kind.options)) if is_overridden else 0))
+        tasks[task].append(Scripted(packet, chance.randrange(1, len(kind.options)) if is_overridden else 0))
     return [{name: tasks[name] for name in names[day::WORKING_DAYS]} for day in range(WORKING_DAYS)]
 
 
-def _packet(kind: Kind, task: str, number: int, agent: str) -> dict[str, Any]:
+def _packet(kind: Topic, task: str, number: int, agent: str) -> dict[str, Any]:
     return {
         "id": f"{task}/{number}",
         "task_id": task,

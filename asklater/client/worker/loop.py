@@ -11,11 +11,11 @@ from typing import Any
 
 import redis
 
-from asklater.client.address import Address
+from asklater.client.address import RedisAddress
 from asklater.client.errors import Unreachable
-from asklater.client.worker.board import NEW, UNACKNOWLEDGED, Board, Turn, Verdict
-from asklater.client.worker.calling import Handler
-from asklater.client.worker.judging import Judge, log
+from asklater.client.worker.branch_queues import NEW, UNACKNOWLEDGED, BranchQueues, Ending, Turn
+from asklater.client.worker.handler import Handler
+from asklater.client.worker.resumer import Resumer, log
 from asklater.domain.errors import AsklaterError
 from asklater.wire.keys import Keys
 
@@ -51,22 +51,22 @@ class Worker:
                 "retries must be 0 or more, backoff 0 to 300 seconds, concurrency 1 or more, "
                 f"and lease above 0 and at most {_LONGEST_LEASE} seconds"
             )
-        self._board = Board(Address(redis_url), Keys.from_environment(prefix), pipeline, lease)
-        self._judge = Judge(self._board, Handler(handler), retries, backoff)
+        self._queues = BranchQueues(RedisAddress(redis_url), Keys.from_environment(prefix), pipeline, lease)
+        self._resumer = Resumer(self._queues, Handler(handler), retries, backoff)
         self._concurrency, self._lease = concurrency, lease
         self._poll = min(_POLL_SECONDS, lease / 4)
         self._in_use = threading.Lock()
         # Unlike an Event, these two are safe in a signal handler.
         self._stopping = False
         self._news: SimpleQueue[object] = SimpleQueue()
-        self._held: dict[Turn, Future[Verdict]] = {}
+        self._held: dict[Turn, Future[Ending]] = {}
         self._review_after: str | None = None
         self._review_at = 0.0
         self._handled = 0
 
     def run(self) -> None:
         """Serve until `stop`, Ctrl-C or SIGTERM, riding out Redis outages. Running handlers finish first."""
-        with _on_sigterm(self.stop), self._shift() as pool:
+        with _on_sigterm(self.stop), self._running() as pool:
             down, calm_at = False, 0.0
             while not self._stopping:
                 try:
@@ -84,9 +84,9 @@ class Worker:
 
     def drain(self) -> int:
         """Try each decision that is due now, and return how many were handled. Waits for no retry."""
-        with self._shift() as pool:
+        with self._running() as pool:
             with self._explained():
-                horizon = self._board.now()
+                horizon = self._queues.now()
             while not self._stopping:
                 if not self._step(pool, horizon, may_claim=True):
                     if not self._held:
@@ -102,11 +102,11 @@ class Worker:
     def _step(self, pool: ThreadPoolExecutor, horizon: int | None, may_claim: bool) -> bool:
         """Whether entries are left to read."""
         with self._explained():
-            self._settle()
+            self._end_turns()
             more = self._read()
             free = self._concurrency - len(self._held) if may_claim and not self._review_after else 0
-            for turn in self._board.claim(self._held, free, horizon):
-                self._held[turn] = pool.submit(self._judge.take, turn)
+            for turn in self._queues.claim(self._held, free, horizon):
+                self._held[turn] = pool.submit(self._resumer.take, turn)
                 self._held[turn].add_done_callback(self._news.put)
         return more
 
@@ -115,23 +115,23 @@ class Worker:
         if self._review_after is None and time.monotonic() >= self._review_at:
             self._review_after = UNACKNOWLEDGED
         if self._review_after is None:
-            return self._board.file(NEW) is not None
-        self._review_after = self._board.file(self._review_after)
+            return self._queues.file(NEW) is not None
+        self._review_after = self._queues.file(self._review_after)
         self._review_at = time.monotonic() + _REVIEW_SECONDS
         return True
 
-    def _settle(self) -> None:
+    def _end_turns(self) -> None:
         for turn in [turn for turn, future in self._held.items() if future.done()]:
-            verdict = self._verdict(turn)
-            if not self._board.settle(turn, verdict):
+            ending = self._ending(turn)
+            if not self._queues.end_turn(turn, ending):
                 log.warning("A handler outlasted its lease, so its decision may be handled again.")
-            self._handled += verdict.handled
+            self._handled += ending.handled
             del self._held[turn]
 
-    def _verdict(self, turn: Turn) -> Verdict:
+    def _ending(self, turn: Turn) -> Ending:
         if error := self._held[turn].exception():
             log.error("The worker couldn't deal with an entry.", exc_info=error)
-            return Verdict(retry_in=self._judge.backoff, failures=turn.failures + 1)
+            return Ending(retry_in=self._resumer.backoff, failures=turn.failures + 1)
         return self._held[turn].result()
 
     def _pause(self) -> None:
@@ -141,10 +141,10 @@ class Worker:
                 self._news.get_nowait()
 
     @contextmanager
-    def _shift(self) -> Iterator[ThreadPoolExecutor]:
+    def _running(self) -> Iterator[ThreadPoolExecutor]:
         if not self._in_use.acquire(blocking=False):
             raise AsklaterError("This worker is already running. Make another to run two.")
-        self._judge.handler.avoid_this_thread()
+        self._resumer.handler.avoid_this_thread()
         self._handled, self._review_at, self._review_after = 0, 0.0, None
         pool = ThreadPoolExecutor(self._concurrency, thread_name_prefix="asklater-handler")
         try:
@@ -154,7 +154,7 @@ class Worker:
                 self._wind_down()
         finally:
             pool.shutdown(wait=False)
-            self._board.disconnect()
+            self._queues.disconnect()
             self._held, self._stopping = {}, False
             self._in_use.release()
 
@@ -164,8 +164,8 @@ class Worker:
             all_ended = all(future.done() for future in self._held.values())
             try:
                 with self._explained():
-                    self._settle()
-                    self._board.claim(self._held, 0, None)
+                    self._end_turns()
+                    self._queues.claim(self._held, 0, None)
             except AsklaterError as error:
                 if all_ended:
                     log.warning("Stopped with %d decisions unacknowledged. %s", len(self._held), error)
@@ -178,7 +178,7 @@ class Worker:
         try:
             yield
         except redis.RedisError as error:
-            raise self._board.explain(error) from None
+            raise self._queues.explain(error) from None
 
 
 @contextmanager

@@ -126,7 +126,7 @@ return taken
 )
 
 # Reports are written first: if Redis refuses one, nothing is acknowledged.
-SETTLE = (
+END_TURN = (
     _SHARED
     + """
 local turn = a.own .. 'turn:' .. a.branch

@@ -1,11 +1,7 @@
 """Approving an action with changes."""
 
-import json
-import subprocess
-import sys
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from asklater.domain.answers import Person, Ref, Result, Verdict, takes_edit
@@ -16,10 +12,8 @@ from asklater.domain.record import Edit
 from asklater.domain.text import canonical
 from asklater.service.context import Context
 from asklater.service.review import decisions
+from asklater.service.review.schema_checks import CHECKS
 
-# Slack waits three seconds for the answer to a submission.
-_CHECK_SECONDS = 2.3
-_CHECKER = Path(__file__).with_name("schema_checker.py")
 _SLOW = Conflict(None, "Checking this against the agent's schema took too long. Try again, or reject it.")
 _BROKEN = Conflict(
     None, "The agent's schema is broken or refers to another document, so no edit can be checked."
@@ -60,20 +54,13 @@ def approve_edited(
 def _against_schema(
     schema: dict[str, Any], params: dict[str, Any], tool: str, config: Config
 ) -> list[Conflict]:
-    """In a process that can be killed: a pattern or a loop of references can take for ever."""
     try:
-        checked = subprocess.run(
-            [sys.executable, "-P", _CHECKER],
-            input=canonical([schema, params]),
-            capture_output=True,
-            timeout=_CHECK_SECONDS,
-            check=True,
-        )
-    except subprocess.TimeoutExpired:
+        broken = CHECKS.broken_rules(schema, params)
+    except TimeoutError:
         return [_SLOW]
-    except subprocess.CalledProcessError:
+    if broken is None:
         return [_BROKEN]
     return [
         broken_constraint(path, word, rule, "the agent's schema", tool=tool, config=config)
-        for path, word, rule in json.loads(checked.stdout)
+        for path, word, rule in broken
     ]

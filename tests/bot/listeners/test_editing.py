@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from asklater.sandbox import text_of
-from asklater.service.review import edits
+from asklater.service.review import schema_checks
 from asklater.storage import audit
 from tests.support.forms import DRAFT, calling, fill_in, inputs, modal_text, pick
 from tests.support.office import REVIEWER, SECOND
@@ -16,7 +16,7 @@ from tests.support.office import REVIEWER, SECOND
 @pytest.fixture(autouse=True)
 def patient(monkeypatch):
     """So that a busy machine doesn't look like a slow schema."""
-    monkeypatch.setattr(edits, "_CHECK_SECONDS", 2.8)
+    monkeypatch.setattr(schema_checks, "_CHECK_SECONDS", 2.8)
 
 
 def test_an_edited_draft_is_what_runs_and_the_diff_is_kept(office):
@@ -137,7 +137,7 @@ def test_an_agents_schema_can_neither_fetch_nor_stall(office, monkeypatch):
         server.shutdown()
     assert asked == []
 
-    monkeypatch.setattr(edits, "_CHECK_SECONDS", 1)
+    monkeypatch.setattr(schema_checks, "_CHECK_SECONDS", 1)
     office.push(calling({"to": "a"}, "p-2", schema={"properties": {"to": {"pattern": "^(a+)+$"}}}))
     office.slack.close_modal(REVIEWER)
     pick(office, "Edit…", "p-2")

@@ -10,13 +10,12 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
-from asklater.client import unheard
+from asklater.client import missed_receipts
 from asklater.client.encoding import encode
-from asklater.client.errors import ActionFailed, Unreachable
+from asklater.client.errors import ActionFailed, StepRefused, Unreachable
 from asklater.client.operations import Operations
-from asklater.client.steps import Call, Command, Pause, Steps
+from asklater.client.steps import Command, Pause, RunFunction, Steps
 from asklater.domain.effects import LONGEST_LEASE, MAX_RESULT_BYTES, Effect, EffectState, EffectStep, StepName
-from asklater.domain.errors import AsklaterError
 from asklater.domain.rules import params_fingerprint
 from asklater.domain.status import State
 from asklater.domain.text import one_line
@@ -154,7 +153,7 @@ class Performance:
                     why = f"The outcome ({step}) couldn't be recorded, so call perform again. {outage}"
                     state = EffectState.RECONCILING
                     # Redis may have it after all, and then no lease runs out to wake the branch.
-                    unheard.note(self._id)
+                    missed_receipts.note(self._id)
                     return _Answer(effect.model_copy(update={"state": state.value, "reason": why}))
             yield Pause(_RETRY_SECONDS)
 
@@ -162,7 +161,8 @@ class Performance:
         message = self._message | {"step": step, "run": self._last_run} | more
         receipt = yield from self._operations.send("effect", EffectStep, message)
         if receipt.errors:
-            raise AsklaterError(f"Can't perform {quote(self._id)}. {'; '.join(map(str, receipt.errors))}")
+            text = f"Can't perform {quote(self._id)}. {'; '.join(map(str, receipt.errors))}"
+            raise StepRefused(text, [problem.code for problem in receipt.errors])
         if receipt.status != State.ACCEPTED:
             return None
         extra = receipt.model_extra or {}
@@ -172,8 +172,8 @@ class Performance:
         message = self._message | {"step": step, "run": self._last_run}
         return self._operations.entry("effect", json.dumps(message).encode())
 
-    def _call(self, function: Callable[..., Any], *arguments: Any) -> Call:
-        return Call(function, arguments, self._entry("renew"), self._lease / 4)
+    def _call(self, function: Callable[..., Any], *arguments: Any) -> RunFunction:
+        return RunFunction(function, arguments, self._entry("renew"), self._lease / 4)
 
 
 def _told(name: str, error: Exception) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 import redis
 
-from asklater.client.address import Address
+from asklater.client.address import RedisAddress
 from asklater.client.worker import scripts
 from asklater.domain.errors import AsklaterError, SetupError
 from asklater.domain.status import Status
@@ -37,7 +37,7 @@ class Turn:
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class Ending:
     """How a turn ends. By default, the entry is acknowledged and that is all."""
 
     handled: bool = False
@@ -48,14 +48,12 @@ class Verdict:
     failures: int = 0
 
 
-class Board:
-    def __init__(self, address: Address, keys: Keys, pipeline: str | None, lease: float) -> None:
+class BranchQueues:
+    def __init__(self, address: RedisAddress, keys: Keys, pipeline: str | None, lease: float) -> None:
         self.group = f"workers:{pipeline}" if pipeline else "workers"
         self._address, self._keys, self._own = address, keys, keys.worker(pipeline)
         self._pipeline = pipeline
-        self._redis = redis.Redis.from_pool(
-            redis.BlockingConnectionPool.from_url(address.url, **address.pool_options(30))
-        )
+        self._redis = address.connect(30)
         self._constants = {
             "own": self._own,
             "stream": keys.decisions,
@@ -96,20 +94,20 @@ class Board:
             for branch, entry, body, failures, suspect in taken
         ]
 
-    def settle(self, turn: Turn, verdict: Verdict) -> bool:
+    def end_turn(self, turn: Turn, ending: Ending) -> bool:
         """End the turn. False means that it is no longer this holder's."""
-        settled = self._run(
-            scripts.SETTLE,
+        ended = self._run(
+            scripts.END_TURN,
             branch=turn.branch,
             entry=turn.entry,
             holder=turn.holder,
-            acknowledge=verdict.acknowledge,
-            done=verdict.done,
-            reports=[json.dumps(report | {"holder": self.group[:200]}) for report in verdict.reports],
-            retry_in=None if verdict.retry_in is None else max(1, math.ceil(verdict.retry_in * 1000)),
-            failures=verdict.failures,
+            acknowledge=ending.acknowledge,
+            done=ending.done,
+            reports=[json.dumps(report | {"holder": self.group[:200]}) for report in ending.reports],
+            retry_in=None if ending.retry_in is None else max(1, math.ceil(ending.retry_in * 1000)),
+            failures=ending.failures,
         )
-        return bool(settled)
+        return bool(ended)
 
     def is_done(self, decision: Status) -> bool:
         revision: Any = self._redis.get(self._keys.handled(self._pipeline, decision.id))

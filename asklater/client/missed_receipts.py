@@ -5,18 +5,18 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 # Not an exception, because a handler may catch `Parked`, and `perform` returns a state.
-_unheard: ContextVar[list[str]] = ContextVar("asklater_unheard")
+_missed: ContextVar[list[str]] = ContextVar("asklater_missed_receipts")
 
 
 @contextmanager
 def collecting() -> Iterator[list[str]]:
     """The ids noted in this block, and in the asyncio tasks that it starts."""
-    token = _unheard.set([])
+    token = _missed.set([])
     try:
-        yield _unheard.get()
+        yield _missed.get()
     finally:
-        _unheard.reset(token)
+        _missed.reset(token)
 
 
 def note(packet_id: str) -> None:
-    _unheard.get([]).append(packet_id)
+    _missed.get([]).append(packet_id)

@@ -7,10 +7,10 @@ from typing import Any
 import redis
 from pydantic import ValidationError
 
-from asklater.client import unheard
+from asklater.client import missed_receipts
 from asklater.client.errors import Parked, Unreachable
-from asklater.client.worker.board import Board, Turn, Verdict
-from asklater.client.worker.calling import Handler
+from asklater.client.worker.branch_queues import BranchQueues, Ending, Turn
+from asklater.client.worker.handler import Handler
 from asklater.domain.status import State, Status
 from asklater.domain.text import one_line
 from asklater.domain.validation import quote
@@ -21,25 +21,25 @@ _LONGEST_BACKOFF = 300
 
 
 @dataclass(frozen=True)
-class Judge:
-    board: Board
+class Resumer:
+    queues: BranchQueues
     handler: Handler
     retries: int
     backoff: float
 
-    def take(self, turn: Turn) -> Verdict:
+    def take(self, turn: Turn) -> Ending:
         decision = _final(turn.body)
         if decision is None:
             log.warning("Skipped an entry that was trimmed or isn't a final status: %r", turn.body[:200])
-            return Verdict()
+            return Ending()
         try:
             return self._resume(decision, turn.failures)
         except redis.RedisError as error:
-            return self._postpone(decision, turn.failures, self.board.explain(error))
+            return self._postpone(decision, turn.failures, self.queues.explain(error))
 
-    def _resume(self, decision: Status, failures: int) -> Verdict:
-        if self.board.is_done(decision):
-            return Verdict()
+    def _resume(self, decision: Status, failures: int) -> Ending:
+        if self.queues.is_done(decision):
+            return Ending()
         if failures > self.retries:
             return _give_up(decision, failures, "The worker died or lost its lease while handling it.")
         awaited = _resume_field(decision, "wait_for") or []
@@ -47,9 +47,9 @@ class Judge:
             return _give_up(decision, failures, 'resume["wait_for"] must be a list of packet ids.')
         if (siblings := self._gather(decision, awaited)) is None:
             # It leaves its branch's queue and stays pending, so each review looks at it again.
-            return Verdict(acknowledge=False)
+            return Ending(acknowledge=False)
 
-        with unheard.collecting() as unanswered:
+        with missed_receipts.collecting() as unanswered:
             error = self.handler.call(decision, dict(siblings))
         faults = [leaf for leaf in _leaves(error) if not isinstance(leaf, Parked)]
         faults += [Unreachable(f"The service didn't answer about {quote(id)}.") for id in unanswered]
@@ -57,7 +57,7 @@ class Judge:
         done = _revisions(covered)
         if not faults:
             reports = [{"id": id, "step": "resumed", "run": failures} for id in done]
-            return Verdict(handled=True, done=done, reports=reports)
+            return Ending(handled=True, done=done, reports=reports)
         fault = next((fault for fault in faults if not isinstance(fault, Unreachable)), None)
         if fault is None:
             return self._postpone(decision, failures, faults[0])
@@ -65,29 +65,29 @@ class Judge:
         if failures >= self.retries:
             return _give_up(decision, failures + 1, f"{type(fault).__name__}: {fault}", done)
         pause = min(self.backoff * 2 ** min(failures, 30), _LONGEST_BACKOFF)
-        return Verdict(retry_in=pause, failures=failures + 1)
+        return Ending(retry_in=pause, failures=failures + 1)
 
     def _gather(self, decision: Status, awaited: list[str]) -> dict[str, Status] | None:
         """The awaited statuses, or None while any is open."""
         if not awaited:
             return {}
-        self.board.remember(decision)
-        found = {id: status for id in awaited if (status := _final(self.board.status(id)))}
+        self.queues.remember(decision)
+        found = {id: status for id in awaited if (status := _final(self.queues.status(id)))}
         for status in found.values():
-            self.board.remember(status)
+            self.queues.remember(status)
         return found if len(found) == len(set(awaited)) else None
 
-    def _postpone(self, decision: Status, failures: int, outage: BaseException) -> Verdict:
+    def _postpone(self, decision: Status, failures: int, outage: BaseException) -> Ending:
         """An outage is no fault of the branch's, so it costs no retry."""
         log.warning("%s waits for an outage to end. %s", quote(decision.id), outage)
-        return Verdict(retry_in=self.backoff, failures=failures)
+        return Ending(retry_in=self.backoff, failures=failures)
 
 
-def _give_up(decision: Status, failures: int, why: str, done: dict[str, int] | None = None) -> Verdict:
+def _give_up(decision: Status, failures: int, why: str, done: dict[str, int] | None = None) -> Ending:
     reason = one_line(why.encode(errors="replace").decode().replace("\0", " "), 300)
     log.error("Gave up on %s, which is now a dead letter. %s", quote(decision.id), reason)
     report = {"id": decision.id, "step": "gave_up", "run": failures, "reason": reason}
-    return Verdict(done=done or _revisions([decision]), reports=[report])
+    return Ending(done=done or _revisions([decision]), reports=[report])
 
 
 def _final(raw: bytes | None) -> Status | None:

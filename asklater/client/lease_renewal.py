@@ -6,29 +6,28 @@ from contextlib import contextmanager
 
 import redis
 
-from asklater.client.address import Address
-from asklater.client.steps import Call
-from asklater.wire.keys import CONNECTION_OPTIONS
+from asklater.client.address import RedisAddress
+from asklater.client.steps import RunFunction
 
 _RETRY_SECONDS = 0.1
 
 
 @contextmanager
-def pulsing(address: Address, call: Call) -> Iterator[None]:
+def renewing_lease(address: RedisAddress, call: RunFunction) -> Iterator[None]:
     """On a thread and a connection of its own, so neither a blocked event loop nor a full pool stops it."""
     over = threading.Event()
 
-    def beat() -> None:
+    def renew() -> None:
         pause = call.every
-        with redis.Redis.from_url(address.url, **CONNECTION_OPTIONS) as connection:
+        with address.connect(None) as connection:
             while not over.wait(pause):
                 try:
-                    connection.execute_command(*call.pulse.words)
+                    connection.execute_command(*call.renewal.words)
                     pause = call.every
                 except redis.RedisError:
                     pause = min(call.every, _RETRY_SECONDS)
 
-    threading.Thread(target=beat, name="asklater-lease", daemon=True).start()
+    threading.Thread(target=renew, name="asklater-lease", daemon=True).start()
     try:
         yield
     finally:
