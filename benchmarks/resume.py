@@ -13,8 +13,8 @@ from pathlib import Path
 
 from asklater import Client
 from asklater.wire.keys import Keys
-from tests.support.backend import Backend
 from tests.support.packets import packet
+from tests.support.rig import LiveRig
 from tests.support.servers import RedisServer
 from tests.support.waiting import eventually
 
@@ -40,13 +40,13 @@ def question(number):
     return packet(f"p-{number}", task_id=f"T-{number}", pipeline="bench", resume=resume)
 
 
-def park_and_decide(server, raw, backend):
+def park_and_decide(server, raw, live_rig):
     for number in range(BRANCHES):
         raw.xadd(KEYS.inbox, {"packet": json.dumps(question(number))})
     eventually(lambda: not raw.xlen(KEYS.inbox), timeout=600)
     assert raw.xlen(KEYS.decisions) == 0, "every branch must be parked"
     for number in range(BRANCHES):
-        backend.choose(f"p-{number}", "b")
+        live_rig.choose(f"p-{number}", "b")
     eventually(lambda: raw.xlen(KEYS.decisions) == BRANCHES, timeout=600)
     # Asking again makes the service deliver the decision again.
     with Client(server.url, prefix=KEYS.prefix) as client:
@@ -78,9 +78,9 @@ def resume_all(server, raw, output):
 def main():
     with tempfile.TemporaryDirectory() as folder, RedisServer() as server, server.client() as raw:
         log = Path(folder, "handled")
-        backend = Backend(server.url, f"sqlite:///{folder}/bench.sqlite3", prefix=KEYS.prefix)
-        with backend, log.open("ab") as output:
-            park_and_decide(server, raw, backend)
+        live_rig = LiveRig(f"sqlite:///{folder}/bench.sqlite3", server.url, prefix=KEYS.prefix)
+        with live_rig, log.open("ab") as output:
+            park_and_decide(server, raw, live_rig)
             seconds, process = resume_all(server, raw, output)
         handled, version = Counter(log.read_text().splitlines()), raw.info()["redis_version"]
     assert handled == {f"branch-{number} b": 1 for number in range(BRANCHES)}, "not each exactly once"

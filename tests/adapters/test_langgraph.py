@@ -213,7 +213,7 @@ def test_a_node_parks_until_its_action_is_settled(desk):
     threads.resume(decision)
     threads.resume(decision)
     assert state_of(graph).next == ("refund",)
-    desk.backend.choose(desk.client.perform(decision.id, run).question_id, "it_ran")
+    desk.live_rig.choose(desk.client.perform(decision.id, run).question_id, "it_ran")
     threads.resume(decision)
     assert (state_of(graph).values, calls) == ({"log": ["committed"]}, [{"to": "ann"}])
 

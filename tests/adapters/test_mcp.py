@@ -13,7 +13,6 @@ import pytest
 
 from asklater import AsyncClient, Client
 from asklater.adapters.mcp import Asker, Desk
-from tests.support.backend import Backend
 from tests.support.packets import packet
 
 # The command as the mcp extra alone installs it. It leaves its process id for the test.
@@ -39,13 +38,7 @@ def call(redis_url, task, tool, **arguments):
     return asyncio.run(once())
 
 
-@pytest.fixture
-def backend(redis_url, sqlite_url):
-    with Backend(redis_url, sqlite_url) as backend:
-        yield backend
-
-
-def test_a_question_outlives_its_server(backend, redis_url, tmp_path):
+def test_a_question_outlives_its_server(live_rig, redis_url, tmp_path):
     def server(*words, **variables):
         return mcp.Client(
             mcp.StdioServerParameters(
@@ -83,7 +76,7 @@ def test_a_question_outlives_its_server(backend, redis_url, tmp_path):
         async with server(**{f"ASKLATER_{name}": value for name, value in variables.items()}) as session:
             assert (await use(session, "ask", question("source")))["status"] == "pending"
             assert (await use(session, "budget", {}))["budget_remaining"] == 1
-            asked = backend.choose("mcp/T-1/source", "b").record.packet
+            asked = live_rig.choose("mcp/T-1/source", "b").record.packet
             assert (asked.run_id, asked.raised_by, asked.pipeline) == ("R-1", "coder", "shop")
             async with AsyncClient(redis_url) as client:
                 await client.wait(asked.id, timeout=15)
@@ -96,7 +89,7 @@ def test_a_question_outlives_its_server(backend, redis_url, tmp_path):
     asyncio.run(story())
 
 
-def test_a_model_stays_within_its_task(backend, redis_url):
+def test_a_model_stays_within_its_task(live_rig, redis_url):
     with Client(redis_url) as client:
         client.ask(packet("mcp/T/lookalike", task_id="other"))
         call(redis_url, "T/sub", "ask", **question("q"))
@@ -136,9 +129,9 @@ def test_a_server_that_cant_start_says_why(words, cause):
     assert cause in done.stderr.splitlines()[-1]
 
 
-def test_a_model_reads_precedents(backend, redis_url):
+def test_a_model_reads_precedents(live_rig, redis_url):
     asked = call(redis_url, "T-1", "ask", **question("source"))
-    backend.reject(asked["id"], "against_policy", "Replicas are for reports")
+    live_rig.reject(asked["id"], "against_policy", "Replicas are for reports")
     assert "Replicas are for reports" in call(redis_url, "T-2", "precedents", limit=None)["precedents"]
     assert "No reviewer" in call(redis_url, "T-2", "precedents", this_task=True)["precedents"]
     for name, value in (("task_id", "T-1"), ("limit", "3"), ("this_task", "false")):

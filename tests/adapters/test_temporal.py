@@ -22,8 +22,8 @@ from asklater.adapters.temporal_activities import ASK
 from asklater.adapters.temporal_plugin import SIGNAL, _signal
 from asklater.storage import records
 from tests.adapters.temporal_shop import Order
-from tests.support.backend import Backend
 from tests.support.packets import packet
+from tests.support.rig import LiveRig
 from tests.support.temporal import dev_server
 from tests.support.waiting import eventually
 
@@ -35,8 +35,8 @@ def address(tmp_path_factory):
 
 
 class Shop:
-    def __init__(self, address, backend, agent):
-        self.address, self.backend, self.agent, self.queue = address, backend, agent, uuid.uuid4().hex
+    def __init__(self, address, live_rig, agent):
+        self.address, self.live_rig, self.agent, self.queue = address, live_rig, agent, uuid.uuid4().hex
 
     def play(self, story):
         async def connected():
@@ -63,7 +63,7 @@ class Shop:
         )
 
     def record(self, packet_id):
-        with self.backend.context.database.read() as db:
+        with self.live_rig.context.database.read() as db:
             return records.by_id(db, [packet_id]).get(packet_id)
 
     async def until(self, predicate):
@@ -76,8 +76,8 @@ class Shop:
 @pytest.fixture
 def shop(address, redis_url, sqlite_url, monkeypatch):
     monkeypatch.setenv("ASKLATER_REDIS_URL", redis_url)
-    with Backend(redis_url, sqlite_url) as backend, asklater.Client() as agent:
-        yield Shop(address, backend, agent)
+    with LiveRig(sqlite_url, redis_url) as live_rig, asklater.Client() as agent:
+        yield Shop(address, live_rig, agent)
 
 
 def payment(id, cents, **changes):
@@ -107,8 +107,8 @@ def test_a_parked_workflow_outlives_its_worker(shop, tmp_path):
             await asyncio.sleep(0.05)
         workers[0].kill()
         workers[0].wait()
-        shop.backend.reject("no")
-        shop.backend.choose("yes", "a")
+        shop.live_rig.reject("no")
+        shop.live_rig.choose("yes", "a")
         start_worker()
         assert await order.result() == [
             {"decision": "option", "source": "human", "effect": "committed", "result": 5},
@@ -145,7 +145,7 @@ def test_submits_and_signals_can_repeat_and_overtake(shop):
                             raise ConnectionError("lost")
                         order = shop.temporal.get_workflow_handle(info.workflow_id)
                         await order.signal(SIGNAL, {"not": "a decision"})
-                        shop.backend.choose("p", "a")
+                        shop.live_rig.choose("p", "a")
                         await shop.until(lambda: shop.agent.status("p").approved)
                         shop.agent.ask(
                             input.args[0] | {"pipeline": result["pipeline"], "resume": result["resume"]}
@@ -186,7 +186,7 @@ def test_workflows_that_need_no_answer(shop):
             assert isinstance(failure.value.cause, CancelledError)
             assert shop.agent.status("dropped").outcome == "withdrawn"
             await ended.terminate()
-            shop.backend.choose("orphan", "a")
+            shop.live_rig.choose("orphan", "a")
             assert await shop.until(lambda: shop.record("orphan").resumed) == "ok"
             assert shop.record("orphan").effect is None
 
@@ -205,10 +205,10 @@ def test_an_unclear_action_waits_for_a_person(shop):
             order = await shop.order([payment("done", 1), payment("left", 2)])
             for id in ("done", "left"):
                 await shop.pending(id)
-                shop.backend.choose(id, "a")
+                shop.live_rig.choose(id, "a")
             for id, answer in [("done", "it_ran"), ("left", "leave")]:
                 question = await shop.until(lambda id=id: shop.record(id).ledger.question_id)
-                shop.backend.choose(question, answer)
+                shop.live_rig.choose(question, answer)
             assert [each["effect"] for each in await order.result()] == ["committed", "escalated"]
         assert sorted(calls) == [1, 2]
 

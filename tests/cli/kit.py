@@ -5,7 +5,7 @@ import json
 from typer.testing import CliRunner
 
 from asklater.cli.app import app
-from tests.support.backend import Backend
+from tests.support.rig import LiveRig
 
 
 def run(*words, input=None):
@@ -21,7 +21,7 @@ def lines(*packets):
 
 
 def service(monkeypatch, redis_url, database_url, **sections):
-    """A backend, with the environment in which commands find it."""
+    """A live rig, with the environment in which commands find it."""
     monkeypatch.setenv("ASKLATER_REDIS_URL", redis_url)
     monkeypatch.setenv("ASKLATER_DATABASE_URL", database_url)
-    return Backend(redis_url, database_url, **sections)
+    return LiveRig(database_url, redis_url, **sections)

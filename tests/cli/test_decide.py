@@ -1,9 +1,9 @@
 """Rejecting and writing in while Slack is down."""
 
 from tests.cli.kit import data, lines, run, service
-from tests.support.backend import REVIEWER
 from tests.support.forms import calling
 from tests.support.packets import packet
+from tests.support.rig import REVIEWER
 
 
 def test_decide_rejects_and_writes_in(monkeypatch, redis_url, sqlite_url):

@@ -15,9 +15,9 @@ from tests.support.waiting import eventually
 @pytest.fixture
 def context(monkeypatch, redis_url, sqlite_url):
     sections = {"digest": {"max_cards": 1}, "routes": [{"category": "keys", "channel": "C0KEYS"}]}
-    with service(monkeypatch, redis_url, sqlite_url, **sections) as backend:
+    with service(monkeypatch, redis_url, sqlite_url, **sections) as live_rig:
         run("push", input=lines(packet(), packet("p-2")))
-        yield backend.context
+        yield live_rig.context
 
 
 def digest_while(context, result_of):

@@ -9,7 +9,7 @@ from asklater.domain.answers import Person, Ref
 from asklater.domain.times import utc_now
 from asklater.service.reporting import learning
 from tests.cli.kit import data, run
-from tests.service.reporting.test_figures import live_a_sprint
+from tests.support.histories import live_a_sprint
 from tests.support.packets import packet
 from tests.support.rig import Rig
 

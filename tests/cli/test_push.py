@@ -128,7 +128,7 @@ def test_push_sends_the_valid_ones_in_order(monkeypatch, redis_url, sqlite_url):
 
 
 def test_with_no_service_push_waits_for_one_receipt_only(monkeypatch, redis_url, sqlite_url):
-    backend = service(monkeypatch, redis_url, sqlite_url, escalation_policy={"budget": "unlimited"})
+    live_rig = service(monkeypatch, redis_url, sqlite_url, escalation_policy={"budget": "unlimited"})
     monkeypatch.setattr("asklater.client.operations.RECEIPT_SECONDS", 0.1)
     with redis.Redis.from_url(redis_url) as queue:
         queue.config_resetstat()
@@ -137,6 +137,6 @@ def test_with_no_service_push_waits_for_one_receipt_only(monkeypatch, redis_url,
     assert result.exit_code == 0
     assert "20 packets: 20 queued." in result.stdout
     assert "didn't answer" in result.stderr
-    with backend:
+    with live_rig:
         eventually(lambda: len(data("list")) == 20)
     assert [each["id"] for each in data("list", "--status", "all")] == [f"p-{n}" for n in range(19, -1, -1)]

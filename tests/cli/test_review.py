@@ -7,8 +7,8 @@ import pytest
 from asklater import Client
 from asklater.domain.times import utc_now
 from tests.cli.kit import data, lines, run, service
-from tests.support.backend import REVIEWER
 from tests.support.packets import packet
+from tests.support.rig import REVIEWER
 
 SECTIONS = {
     "escalation_policy": {"budget": "unlimited"},
@@ -20,7 +20,7 @@ ACTION["params_schema"] = {"properties": {"auth": {"properties": {"token": {"def
 
 
 @pytest.fixture
-def backend(monkeypatch, redis_url, sqlite_url):
+def live_rig(monkeypatch, redis_url, sqlite_url):
     with service(monkeypatch, redis_url, sqlite_url, **SECTIONS) as running:
         yield running
 
@@ -47,9 +47,9 @@ def test_from_push_to_the_agents_answer(monkeypatch, redis_url, database_url):
     ]
 
 
-def test_list_orders_filters_and_says_when_it_cut(backend):
+def test_list_orders_filters_and_says_when_it_cut(live_rig):
     push(packet("calm"), packet("risky", reversible=False, task_id="T-2"), packet("done", raised_by="lead"))
-    backend.choose("done", "a")
+    live_rig.choose("done", "a")
 
     def ids(*words):
         return [each["id"] for each in data("list", *words)]
@@ -61,7 +61,7 @@ def test_list_orders_filters_and_says_when_it_cut(backend):
     assert f"option a ({REVIEWER})" in run("list", "--status", "all").stdout
 
 
-def test_show_has_the_whole_card_and_no_secrets(backend):
+def test_show_has_the_whole_card_and_no_secrets(live_rig):
     sent = packet(action=ACTION, resume={"state": "hunter2"})
     push(sent)
     shown = run("show", "p-1").stdout
@@ -79,7 +79,7 @@ def test_show_has_the_whole_card_and_no_secrets(backend):
     assert "hunter2" not in shown
 
 
-def test_agent_text_stays_text(backend):
+def test_agent_text_stays_text(live_rig):
     odd = "[/b][red]x :fire: \x1b[2J\x9b\u202e\nStatus  forged"
     options = [{"key": key, "description": odd, "consequence": odd} for key in "ab"]
     sent = packet(odd, question=odd, context=odd, raised_by=odd, options=options)
@@ -91,7 +91,7 @@ def test_agent_text_stays_text(backend):
     assert data("show", odd)["packet"]["question"] == odd
 
 
-def test_an_irreversible_choice_needs_confirming(backend):
+def test_an_irreversible_choice_needs_confirming(live_rig):
     push(packet(action=ACTION), packet("p-2", action=ACTION))
     for answer in ("n\n", "\n", ""):
         result = decide("p-1", "a", input=answer)
@@ -102,7 +102,7 @@ def test_an_irreversible_choice_needs_confirming(backend):
     assert "The action is not approved." in decide("p-2", "b").stdout
 
 
-def test_keys_that_are_digits_are_never_read_as_numbers(backend):
+def test_keys_that_are_digits_are_never_read_as_numbers(live_rig):
     options = [{"key": key, "description": f"{key} retries", "consequence": "c"} for key in "015"]
     recommendation = {"option_key": "0", "confidence": "low", "reason": "r"}
     push(packet(options=options, recommendation=recommendation, safe_option_key="0"))
@@ -111,9 +111,9 @@ def test_keys_that_are_digits_are_never_read_as_numbers(backend):
     assert "Decided: [1] 1 retries" in decide("p-1", "1", input="y\n").stdout
 
 
-def test_each_refusal_is_explained(backend):
+def test_each_refusal_is_explained(live_rig):
     push(packet(), packet("p-2"))
-    backend.choose("p-2", "b")
+    live_rig.choose("p-2", "b")
     for result, reason in [
         (run("show", "\udcff"), "No packet has the id"),
         (decide("p-9", "a"), "No packet has the id 'p-9'"),
@@ -134,7 +134,7 @@ def test_a_late_answer_loses_even_before_the_sweep(monkeypatch, redis_url, sqlit
     assert "overdue" in run("list").stdout
 
 
-def test_two_approvals_need_two_people(backend):
+def test_two_approvals_need_two_people(live_rig):
     push(packet(category="keys"))
     assert "1 more reviewer must agree" in decide("p-1", "a", reviewer="U01").stdout
     assert "already counted" in decide("p-1", "a", reviewer="u01").stderr

@@ -10,7 +10,6 @@ import redis
 
 from asklater import AsyncClient, Client
 from asklater.client import operations
-from tests.support.backend import Backend
 
 
 class OnALoop:
@@ -54,12 +53,6 @@ def connect(request, loop):
 @pytest.fixture
 def client(connect, redis_url):
     return connect(redis_url)
-
-
-@pytest.fixture
-def backend(redis_url, sqlite_url):
-    with Backend(redis_url, sqlite_url) as backend:
-        yield backend
 
 
 @pytest.fixture

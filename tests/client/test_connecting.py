@@ -8,8 +8,8 @@ import pytest
 
 from asklater import AsklaterError, AsyncClient, Client, SetupError, Unreachable
 from tests.support.acl import refusals, rules_of, signed_in
-from tests.support.backend import Backend
 from tests.support.packets import packet
+from tests.support.rig import LiveRig
 from tests.support.waiting import eventually
 
 PASSWORD = "s3cret"
@@ -22,7 +22,7 @@ def as_agent(url):
 def test_the_environment_gives_the_url_and_the_prefix(connect, redis_url, sqlite_url, raw, monkeypatch):
     monkeypatch.setenv("ASKLATER_REDIS_URL", redis_url + "\r\n")
     monkeypatch.setenv("ASKLATER_REDIS_PREFIX", "team:")
-    with Backend(redis_url, sqlite_url, prefix="team:"):
+    with LiveRig(sqlite_url, redis_url, prefix="team:"):
         assert connect().ask(packet()).status == "pending"
     assert connect(prefix="other:").status("p-1") is None
     assert raw.keys("asklater:*") == []
@@ -58,13 +58,13 @@ def test_foreign_data_under_a_status_key_is_one_clear_error(client, raw):
 
 
 def test_the_shipped_acl_is_enough(connect, redis_server, sqlite_url, meanwhile, no_polling):
-    with redis_server.client() as raw, Backend(redis_server.url, sqlite_url) as backend:
+    with redis_server.client() as raw, LiveRig(sqlite_url, redis_server.url) as live_rig:
         raw.execute_command("ACL", "SETUSER", "agent", *rules_of("agent"))
         client = connect(signed_in(redis_server.url, "agent"))
         assert client.ask(packet()).status == "pending"
         waiting = meanwhile(client.wait, "p-1")
         eventually(raw.pubsub_channels)
-        backend.choose("p-1", "a")
+        live_rig.choose("p-1", "a")
         assert waiting.result(15).option_key == "a"
         assert client.budget("T-1") == 1
         assert refusals(raw) == []

@@ -4,9 +4,9 @@ from asklater import Unreachable
 from tests.support.packets import packet
 
 
-def test_precedents_are_objects_and_text(client, backend):
+def test_precedents_are_objects_and_text(client, live_rig):
     client.ask(packet(category="Queries"))
-    backend.choose("p-1", "b")
+    live_rig.choose("p-1", "b")
     found = client.precedents(category="queries", task_id="T-1")
     [only] = found
     assert (only.recommended, only.chosen, only.overridden) == (

@@ -4,8 +4,8 @@ import pytest
 
 from asklater import AsklaterError, WaitTimeout
 from asklater.client import listener, operations
-from tests.support.backend import Backend
 from tests.support.packets import packet
+from tests.support.rig import LiveRig
 from tests.support.waiting import eventually
 
 
@@ -13,7 +13,7 @@ def subscribed(raw, packet_id):
     return raw.pubsub_numsub(f"asklater:status:{packet_id}")[0][1]
 
 
-def test_running_out_of_time_says_what_was_last_seen(client, backend):
+def test_running_out_of_time_says_what_was_last_seen(client, live_rig):
     with pytest.raises(TimeoutError, match="hasn't taken in"):
         client.wait("p-1", timeout=0)
     client.ask(packet())
@@ -22,7 +22,7 @@ def test_running_out_of_time_says_what_was_last_seen(client, backend):
 
 
 def test_silence_ends_a_wait_with_the_default(client, redis_url, sqlite_url):
-    with Backend(redis_url, sqlite_url):
+    with LiveRig(sqlite_url, redis_url):
         client.ask(packet(timeout="PT1S", reversible=False))
         answer = client.wait("p-1", timeout=15)
     assert (answer.outcome, answer.source, answer.approved) == ("abort_branch", "timeout", False)
@@ -32,7 +32,7 @@ def test_hundreds_of_waiters_share_one_subscription_and_get_their_own_answers(
     client, redis_url, sqlite_url, raw, meanwhile, no_polling
 ):
     keys = {f"p-{n}": "ab"[n % 2] for n in range(200)}
-    with Backend(redis_url, sqlite_url, escalation_policy={"budget": "unlimited"}) as backend:
+    with LiveRig(sqlite_url, redis_url, escalation_policy={"budget": "unlimited"}) as live_rig:
         for asking in [meanwhile(client.ask, packet(id)) for id in keys]:
             assert asking.result(30).status in ("pending", "queued")
         eventually(lambda: all(client.status(id) for id in keys))
@@ -40,13 +40,13 @@ def test_hundreds_of_waiters_share_one_subscription_and_get_their_own_answers(
         eventually(lambda: [c["sub"] for c in raw.client_list() if c["sub"] != "0"] == ["200"])
 
         for id in reversed(keys):
-            backend.choose(id, keys[id])
+            live_rig.choose(id, keys[id])
 
         assert {id: wait.result(30).option_key for id, wait in waits.items()} == keys
     eventually(lambda: not raw.pubsub_channels())
 
 
-def test_a_long_wait_sheds_the_channels_of_finished_ones(client, backend, raw, meanwhile, monkeypatch):
+def test_a_long_wait_sheds_the_channels_of_finished_ones(client, live_rig, raw, meanwhile, monkeypatch):
     monkeypatch.setattr(listener, "_MAX_UNWATCHED", 0)
     waits = {id: meanwhile(client.wait, id) for id in ("long", "short")}
     eventually(lambda: subscribed(raw, "long") and subscribed(raw, "short"))
@@ -60,17 +60,17 @@ def test_a_wait_outlasts_restarts_of_redis_and_the_service(
     connect, redis_server, sqlite_url, meanwhile, no_polling, loses_data
 ):
     client = connect(redis_server.url)
-    with Backend(redis_server.url, sqlite_url) as backend, redis_server.client() as raw:
+    with LiveRig(sqlite_url, redis_server.url) as live_rig, redis_server.client() as raw:
         client.ask(packet())
         waiting = meanwhile(client.wait, "p-1")
         eventually(lambda: subscribed(raw, "p-1"))
     if loses_data:
         redis_server.flush()
     redis_server.kill()
-    backend.choose("p-1", "b")
+    live_rig.choose("p-1", "b")
     redis_server.start()
 
-    with Backend(redis_server.url, sqlite_url):
+    with LiveRig(sqlite_url, redis_server.url):
         assert waiting.result(30).option_key == "b"
         assert client.ask(packet("p-2")).status == "pending"
 

@@ -25,7 +25,7 @@ def stalled_post(office):
 
 
 def test_a_stalled_post_is_not_repeated_when_the_database_was_down_for_its_renewals(office):
-    office.send("packet", packet(**URGENT))
+    office.send(packet(**URGENT))
     with stalled_post(office):
         office.now += timedelta(seconds=9)
         office.step()
@@ -33,7 +33,7 @@ def test_a_stalled_post_is_not_repeated_when_the_database_was_down_for_its_renew
 
 
 def test_a_post_that_arrives_after_the_deadline_is_not_consent(office):
-    office.send("packet", packet(timeout="PT2S", **URGENT))
+    office.send(packet(timeout="PT2S", **URGENT))
     with stalled_post(office):
         office.now += timedelta(seconds=3)
     office.step()

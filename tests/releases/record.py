@@ -35,7 +35,7 @@ def park(office, redis_url):
 
 
 def work(redis_url, database_url):
-    with closing(Office(redis_url, database_url)) as office:
+    with closing(Office(database_url, redis_url)) as office:
         office.open(**shop.CONFIG)
         park(office, redis_url)
         office.push(

@@ -42,7 +42,7 @@ def released(database_url, redis_url):
     engine = "sqlite" if sqlite_file(database_url) else "postgres"
     load_database(database_url, (FIRST / f"{engine}.sql").read_text())
     outside = json.loads((FIRST / f"{engine}.json").read_text())
-    with closing(Office(redis_url, database_url)) as office:
+    with closing(Office(database_url, redis_url)) as office:
         office.now = datetime.fromisoformat(outside["now"])
         office.redis.mset(outside["statuses"])
         office.redis.xgroup_create("asklater:inbox", "asklater", mkstream=True)
@@ -71,7 +71,7 @@ def test_posted_buttons_decide_and_what_was_decided_still_counts(released):
     assert (office.status("waiting")["option_key"], office.status("waiting")["resume"]) == ("a", {"step": 2})
     assert len(office.status("voted")["decided_by"]) == 2
 
-    [claim] = office.send("effect", {"id": "approved", "step": "claim", "holder": "w"})
+    claim = office.send({"id": "approved", "step": "claim", "holder": "w"}, "effect")
     assert claim["effect"]["state"] == "executing"
     again = office.push(calling("rejected", "edit_file") | {"id": "again"})
     assert (again["source"], again["note"]) == ("precedent", "Not this file")

@@ -6,7 +6,7 @@ import re
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from datetime import timedelta
 
 import pytest
@@ -14,7 +14,6 @@ import sqlalchemy as sa
 from prometheus_client.parser import text_string_to_metric_families
 
 from asklater import Client
-from asklater.domain.config import Config
 from asklater.domain.errors import SetupError
 from asklater.runtime.addresses import Address
 from asklater.runtime.service import Service
@@ -27,12 +26,10 @@ from asklater.service.review.heartbeat import Heartbeat
 from asklater.storage.database import Database
 from asklater.storage.tables import seen_requests
 from tests.support.forms import calling, fill_in, pick
-from tests.support.office import CHANNEL, REVIEWER, Office
+from tests.support.office import ANY_PORT, ONE_REVIEWER, REVIEWER, Office, replica
 from tests.support.packets import packet
 from tests.support.waiting import eventually
 
-ANY_PORT = Address("127.0.0.1", 0)
-CONFIG = Config.model_validate({"slack": {"channel": CHANNEL, "reviewers": [REVIEWER]}})
 CHALLENGE = json.dumps({"type": "url_verification", "challenge": "c-123"}).encode()
 UNFINISHED = b"POST /slack/events HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\nhalf"
 
@@ -48,22 +45,6 @@ def metrics(port):
     families = text_string_to_metric_families(call(port, "/metrics")[1])
     samples = [sample for family in families for sample in family.samples]
     return {":".join([s.name.removeprefix("asklater_"), *s.labels.values()]): s.value for s in samples}
-
-
-@contextmanager
-def replica(office, loops=False):
-    """A service in HTTP mode, to which Slack now sends. Gives its port."""
-    secrets = {"slack_app_token": None, "slack_signing_secret": office.slack.signing_secret}
-    settings = type(office.settings)(**office.settings.model_dump() | secrets)
-    with Service(settings, CONFIG, lambda: office.now, http=ANY_PORT, health=ANY_PORT) as service:
-        office.service, office.context, server = service, service.context, service.servers[ANY_PORT]
-        office.slack.request_url = f"http://{server.address}/slack/events"
-        if loops:
-            service.start()
-        else:
-            server.thread.start()
-            service.connection.connect()
-        yield server.address.port
 
 
 def test_clicks_forms_commands_and_home_work_without_a_socket(closed_office):
@@ -82,14 +63,16 @@ def test_clicks_forms_commands_and_home_work_without_a_socket(closed_office):
         with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor(50) as pool:
             decide = decisions.decide
             # Nobody gets through until all fifty are being handled.
-            patch.setattr(decisions, "decide", lambda *args: (together.wait(20), decide(*args))[1])
+            patch.setattr(
+                decisions, "decide", lambda *args, **more: (together.wait(20), decide(*args, **more))[1]
+            )
             list(pool.map(lambda _: slack.click(REVIEWER, card, first), range(50)))
         assert not together.broken
         assert (office.status()["option_key"], slack.connections) == ("a", 0)
 
 
 def test_only_fresh_signed_requests_are_taken_and_each_by_one_replica(redis_url, postgres_url):
-    with closing(Office(redis_url, postgres_url)) as office, replica(office) as one, replica(office) as other:
+    with closing(Office(postgres_url, redis_url)) as office, replica(office) as one, replica(office) as other:
         secret, now = office.slack.signing_secret, office.now.timestamp()
         good = signed_headers(secret, now, CHALLENGE)
 
@@ -127,7 +110,7 @@ def test_readiness_and_metrics_name_what_is_wrong(redis_server, sqlite_url, monk
         status, text = call(port, "/readyz")
         return status, [name for name, state in json.loads(text).items() if state == "failing"]
 
-    with closing(Office(redis_server.url, sqlite_url)) as office:
+    with closing(Office(sqlite_url, redis_server.url)) as office:
         office.slack.fail("auth.test", "500")
         with replica(office) as port:
             assert readiness() == (503, ["slack"])
@@ -174,7 +157,7 @@ def test_a_database_that_answers_reads_but_takes_no_writes_is_not_ready(
     redis_url, database_url, fault, monkeypatch
 ):
     monkeypatch.setattr("asklater.runtime.health._DATABASE_SECONDS", 0.3)
-    with closing(Office(redis_url, database_url)) as office, replica(office) as port:
+    with closing(Office(database_url, redis_url)) as office, replica(office) as port:
         eventually(lambda: call(port, "/readyz")[0] == 200)
         with closing(Database(database_url, read_only=fault == "read-only")) as other, ExitStack() as stack:
             if fault == "locked":
@@ -255,10 +238,10 @@ def test_a_failing_loop_is_a_metric_and_a_dead_one_fails_liveness(closed_office)
 def test_a_stop_finishes_the_click_in_flight_and_tells_the_agent(closed_office, monkeypatch, mode):
     office, slack, arrived, decide = closed_office, closed_office.slack, threading.Event(), decisions.decide
 
-    def decide_once_stopping(*args):
+    def decide_once_stopping(*args, **more):
         arrived.set()
         eventually(lambda: office.service.connection.is_stopping)
-        return decide(*args)
+        return decide(*args, **more)
 
     with replica(office):
         office.push(packet())
@@ -266,7 +249,7 @@ def test_a_stop_finishes_the_click_in_flight_and_tells_the_agent(closed_office, 
     slack.ack_timeout = 20
     monkeypatch.setattr(decisions, "decide", decide_once_stopping)
     with ThreadPoolExecutor(1) as pool:
-        socket_mode = Service(office.settings, CONFIG, lambda: office.now)
+        socket_mode = Service(office.settings, ONE_REVIEWER, lambda: office.now)
         with replica(office, loops=True) if mode == "http" else socket_mode:
             if mode == "socket":
                 office.service, slack.request_url = socket_mode, None
@@ -305,4 +288,4 @@ def test_a_wrong_address_or_no_secret_is_one_clear_message(closed_office):
     with ANY_PORT.bind() as taken, pytest.raises(SetupError, match="Can't listen on 127"):
         Address(*taken.getsockname()).bind()
     with pytest.raises(SetupError, match="SLACK_SIGNING_SECRET isn't set"):
-        Service(closed_office.settings, CONFIG, http=ANY_PORT).__enter__()
+        Service(closed_office.settings, ONE_REVIEWER, http=ANY_PORT).__enter__()

@@ -42,9 +42,9 @@ def play(rig, event, subject):
         case "push":
             rig.send_all(subject)
         case "withdraw":
-            rig.push({"id": subject["id"]}, "withdraw")
+            rig.enqueue({"id": subject["id"]}, "withdraw")
         case "cancel":
-            rig.push({"task_id": subject, "status": "cancelled"}, "task")
+            rig.enqueue({"task_id": subject, "status": "cancelled"}, "task")
         case "restart":
             rig.restart(**subject)
         case "jump" | "tick":

@@ -55,7 +55,7 @@ def test_no_button_or_earlier_approval_runs_an_unreadable_packet(office):
     office.click("1 ·")
     assert pick(office.status(), "outcome", "approved") == ("safe_option", False)
     assert "can't be read" in office.posted()
-    [receipt] = office.send("effect", {"id": "p-2", "step": "claim", "holder": "w"})
+    receipt = office.send({"id": "p-2", "step": "claim", "holder": "w"}, "effect")
     assert receipt["effect"]["state"] == "stale"
 
 

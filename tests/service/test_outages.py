@@ -38,7 +38,7 @@ def test_a_crash_between_expiry_and_publishing_loses_nothing(database_url, redis
 @pytest.mark.parametrize("restarted", [False, True])
 def test_entries_of_a_process_that_died_are_answered_and_charged_once(rig, committed, restarted):
     rig.drain()
-    entry_id = rig.push(packet())
+    entry_id = rig.enqueue(packet())
     entries = rig.queue.read(None)
     if committed:
         replies_to(rig.context, entries)
@@ -55,7 +55,7 @@ def test_entries_of_a_process_that_died_are_answered_and_charged_once(rig, commi
 def test_entries_outlast_a_database_failure_in_their_order(each_database):
     rig = each_database
     rig.drain()
-    rig.push(packet())
+    rig.enqueue(packet())
     with rig.database.write() as db:
         db.exec_driver_sql("ALTER TABLE budgets RENAME TO away")
     with pytest.raises(sa.exc.DBAPIError):
@@ -83,7 +83,7 @@ def test_redis_is_rebuilt_after_losing_its_data(each_database):
 
 def test_a_slow_process_cannot_put_back_an_earlier_status(rig):
     rig.drain()
-    rig.push(packet())
+    rig.enqueue(packet())
     slow_replies = replies_to(rig.context, rig.queue.read(None))
     rig.click()
     rig.statuses.step()
@@ -98,7 +98,7 @@ def test_a_key_of_the_wrong_type_fails_nobody(rig):
 
 def test_a_change_is_published_and_only_waiting_statuses_stay_for_good(rig):
     rig.send(packet("waiting"))
-    entry_id = rig.push(packet())
+    entry_id = rig.enqueue(packet())
     rig.drain()
     with rig.redis.pubsub() as listener:
         listener.subscribe(rig.keys.status("p-1"))

@@ -3,15 +3,14 @@
 The real Bolt app takes clicks over a real socket. The loops are stepped, so a test reads as a timeline.
 """
 
-import json
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 
 import pytest
-import redis
 
 from asklater.bot.delivery.home import refresh_homes
 from asklater.domain.config import Config
+from asklater.runtime.addresses import Address
 from asklater.runtime.service import Service
 from asklater.runtime.settings import Settings
 from asklater.sandbox import Sandbox, controls, text_of
@@ -21,19 +20,21 @@ from asklater.service.notify.digest_slots import open_due_digests, request_diges
 from asklater.service.review import homes
 from asklater.service.review.expiry import sweep
 from asklater.service.review.heartbeat import NoOutages
-from asklater.storage import outbox, records
+from asklater.storage import outbox
+from tests.support.in_process import InProcess
 
 CHANNEL, SECURITY = "C0REVIEW01", "C0SECURITY"
 REVIEWER, SECOND, THIRD, STRANGER = "U0REVIEWER", "U0SECOND01", "U0THIRD001", "U0STRANGER"
 # In the past, so that a packet's time is this clock's and not its stream entry's.
 MONDAY = datetime(2026, 3, 2, 8, tzinfo=UTC)
+ANY_PORT = Address("127.0.0.1", 0)
+ONE_REVIEWER = Config.model_validate({"slack": {"channel": CHANNEL, "reviewers": [REVIEWER]}})
 
 
-class Office:
-    def __init__(self, redis_url, database_url):
-        self.now = MONDAY
-        self.redis = redis.Redis.from_url(redis_url, protocol=2)
-        self.slack = Sandbox(lambda: self.now).start()
+class Office(InProcess):
+    def __init__(self, database_url, redis_url):
+        super().__init__(database_url, redis_url, MONDAY)
+        self.slack = Sandbox(self.clock).start()
         self.slack.add_channel(CHANNEL, "agent-review")
         self.slack.add_channel(SECURITY, "security")
         for user in (REVIEWER, SECOND, THIRD, STRANGER):
@@ -48,6 +49,18 @@ class Office:
         )
         self._running = ExitStack()
 
+    @property
+    def context(self):
+        return self.service.context
+
+    @property
+    def inbox(self):
+        return self.service.inbox
+
+    @property
+    def statuses(self):
+        return self.service.dispatchers[outbox.REDIS]
+
     def open(self, config=None, **sections):
         """Start the service, or restart it. Keywords are sections of the config."""
         self.slack.stop()  # first, since Bolt is slow to close a live socket
@@ -55,8 +68,7 @@ class Office:
         self.slack.start()
         slack = {"channel": CHANNEL, "reviewers": [REVIEWER, SECOND]}
         config = config or Config.model_validate({"slack": slack} | sections)
-        self.service = self._running.enter_context(Service(self.settings, config, lambda: self.now))
-        self.context = self.service.context
+        self.service = self._running.enter_context(Service(self.settings, config, self.clock))
         self.context.heartbeat = NoOutages()
         self.service.connection.connect()
         self.slack.wait_for(lambda: self.slack.connections)
@@ -70,21 +82,14 @@ class Office:
         self._running.close()
         self.redis.close()
 
-    def send(self, field, *bodies):
-        """Add entries to the inbox, as an agent in any language would, and return their receipts."""
-        entries = [self.redis.xadd("asklater:inbox", {field: json.dumps(body)}).decode() for body in bodies]
-        while self.service.inbox.step():
-            pass
-        return [json.loads(self.redis.lpop(f"asklater:receipt:{entry}")) for entry in entries]
-
     def push(self, *packets):
-        receipts = self.send("packet", *packets)
+        receipts = self.send_all(packets)
         self.settle()
         return receipts[0] if len(receipts) == 1 else receipts
 
     def status(self, packet_id="p-1"):
-        self.service.dispatchers["redis"].drain()
-        return json.loads(self.redis.get(f"asklater:status:{packet_id}"))
+        self.statuses.drain()
+        return self.published(packet_id)
 
     def step(self):
         """Do all that is due at this instant."""
@@ -126,8 +131,7 @@ class Office:
     def card(self, packet_id="p-1", surface=None):
         """The newest copy of a pending card, or the one on `surface`: (surface, its controls)."""
         surfaces = [surface] if surface else reversed(self.slack.messages())
-        with self.context.database.read() as db:
-            seq = records.by_id(db, [packet_id])[packet_id].seq
+        seq = self.record(packet_id).seq
         for each in surfaces:
             own = [c for c in controls(each) if _ref(c).startswith(f"{seq}.") and " " not in _ref(c)]
             if own:
@@ -167,6 +171,22 @@ class Office:
         return "\n".join(text_of(message) for message in self.slack.messages(channel))
 
 
+@contextmanager
+def replica(office, loops=False):
+    """A service in HTTP mode, to which Slack now sends. Gives its port."""
+    secrets = {"slack_app_token": None, "slack_signing_secret": office.slack.signing_secret}
+    settings = type(office.settings)(**office.settings.model_dump() | secrets)
+    with Service(settings, ONE_REVIEWER, office.clock, http=ANY_PORT, health=ANY_PORT) as service:
+        office.service, server = service, service.servers[ANY_PORT]
+        office.slack.request_url = f"http://{server.address}/slack/events"
+        if loops:
+            service.start()
+        else:
+            server.thread.start()
+            service.connection.connect()
+        yield server.address.port
+
+
 def _ref(control):
     return control.get("value") or (control.get("options") or [{}])[0].get("value", "")
 
@@ -174,7 +194,7 @@ def _ref(control):
 @pytest.fixture
 def closed_office(redis_url, sqlite_url):
     """For a test that calls `open` with a config of its own."""
-    office = Office(redis_url, sqlite_url)
+    office = Office(sqlite_url, redis_url)
     yield office
     office.close()
 

@@ -1,35 +1,43 @@
-"""The service on a real database and Redis, with a clock that moves only when a test moves it."""
+"""The service without Slack, on a real database and Redis. A test steps it, or lets it run live."""
 
 import json
+import threading
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
+from typing import ClassVar
 
 import pytest
-import sqlalchemy as sa
+import redis
 
 from asklater.bot.delivery.slack_sender import SlackSender
-from asklater.domain.answers import Choose, Person
+from asklater.domain.answers import Choose, Person, Reject
 from asklater.domain.config import Config
-from asklater.domain.times import parse_duration
+from asklater.domain.packet import option_number
+from asklater.domain.record import Edit
+from asklater.domain.rules import Decision
+from asklater.domain.status import Source
+from asklater.domain.times import utc_now
 from asklater.service.admin.startup import adopt_config
 from asklater.service.context import Context
+from asklater.service.effects.steps import sweep_leases
 from asklater.service.intake.redis_inbox import Inbox
 from asklater.service.notify.digest_slots import open_due_digests
 from asklater.service.notify.dispatcher import Dispatcher
 from asklater.service.notify.redis_statuses import RedisSender
 from asklater.service.notify.sender import Endpoints
-from asklater.service.review.decisions import decide
+from asklater.service.review import decisions
 from asklater.service.review.expiry import sweep
 from asklater.service.review.heartbeat import NoOutages
-from asklater.service.review.resolution import mark_shown
-from asklater.storage import audit, messages, outbox, records, tables
+from asklater.service.review.resolution import mark_shown, resolve
+from asklater.storage import messages, outbox, tables
 from asklater.storage.database import Database
 from asklater.storage.migrations import migrate
-from asklater.wire.keys import Keys
 from asklater.wire.queue import Queue
+from tests.support.in_process import InProcess
 
 # An hour before the first digest of the week.
 MONDAY = datetime(2027, 1, 4, 8, tzinfo=UTC)
+REVIEWER = "U0REVIEWER"
 LONG_AGO = datetime(2024, 1, 8, 8, tzinfo=UTC)
 SLACK = {"channel": "C1", "reviewers": ["U1", "U2"]}
 TOOLS = {"edit_file": {"reversible": True}, "send_email": {"reversible": False}}
@@ -43,62 +51,41 @@ def pick(status, *names):
     return tuple(status.get(name) for name in names)
 
 
-class Rig:
-    def __init__(self, database_url, redis_url, now=MONDAY, **config):
-        self.now = now
-        self.keys = Keys()
+class Rig(InProcess):
+    """Nothing happens, and no time passes, but by the test's doing. Keywords are sections of the config."""
+
+    default_config: ClassVar = {"slack": SLACK, "tools": TOOLS}
+
+    def __init__(self, database_url, redis_url, now=MONDAY, *, prefix=None, **config):
+        super().__init__(database_url, redis_url, now, prefix)
         self.database = Database(database_url)
         self.queue = Queue(redis_url, self.keys)
-        self.redis = self.queue.redis
         migrate(self.database)
         self.restart(**config)
 
     def restart(self, **config):
         """Forget what a process holds in memory, and start with this config."""
-        sections = {"slack": SLACK, "tools": TOOLS} | config
-        self.context = Context(self.database, Config.model_validate(sections), lambda: self.now, NoOutages())
+        self._sections = self.default_config | config
+        self.context = Context(self.database, Config.model_validate(self._sections), self.clock, NoOutages())
         self.statuses = Dispatcher(self.context, RedisSender(Endpoints(self.queue)))
         self.inbox = Inbox(self.context, self.queue, self.statuses)
         adopt_config(self.context)
 
     def close(self):
+        self.redis.close()
         self.queue.close()
         self.database.close()
-
-    def push(self, message, field="packet"):
-        raw = message if isinstance(message, bytes) else json.dumps(message)
-        entry_id = f"{int(self.now.timestamp() * 1000)}-*"
-        return self.redis.xadd(self.keys.inbox, {field: raw}, id=entry_id).decode()
-
-    def drain(self):
-        while self.inbox.step() or self.statuses.step():
-            pass
-
-    def receipt(self, entry_id):
-        return json.loads(self.redis.blpop(self.keys.receipt(entry_id), 1)[1])
-
-    def send(self, message, field="packet"):
-        return self.send_all([message], field)[0]
-
-    def send_all(self, batch, field="packet"):
-        entry_ids = [self.push(message, field) for message in batch]
-        self.drain()
-        return [self.receipt(entry_id) for entry_id in entry_ids]
 
     def budget(self, task_id="T-1", **more):
         return self.send({"task_id": task_id, **more}, "budget")["budget_remaining"]
 
     def status(self, packet_id="p-1"):
         self.drain()
-        return json.loads(self.redis.get(self.keys.status(packet_id)) or "null")
+        return self.published(packet_id)
 
     def decisions(self):
         self.drain()
         return [json.loads(fields[b"decision"]) for _, fields in self.redis.xrange(self.keys.decisions)]
-
-    def jump(self, duration):
-        """Let time pass while the service does nothing."""
-        self.now += parse_duration(duration)
 
     def tick(self, duration):
         self.jump(duration)
@@ -106,20 +93,7 @@ class Rig:
         open_due_digests(self.context)
 
     def click(self, packet_id="p-1", option=0, by="U1", outsider=False):
-        return decide(self.context, packet_id, Person(by, outsider), Choose(option)).verdict
-
-    def record(self, packet_id="p-1"):
-        with self.database.read() as db:
-            return records.by_id(db, [packet_id]).get(packet_id)
-
-    def history(self, packet_id="p-1"):
-        seq = self.record(packet_id).seq
-        with self.database.read() as db:
-            return audit.history(db, seq)
-
-    def rows(self, table):
-        with self.database.read() as db:
-            return db.execute(sa.select(table).order_by(*table.primary_key)).all()
+        return decisions.decide(self.context, packet_id, Person(by, outsider), Choose(option)).verdict
 
     def show(self, packet_id="p-1"):
         drawn = [self.record(packet_id)]
@@ -145,6 +119,85 @@ class Rig:
         """Take the next message as Slack's sender would, and send nothing."""
         return slack_dispatcher(self.context).claim_next()
 
+    def _entry_id(self):
+        return f"{int(self.now.timestamp() * 1000)}-*"
+
+
+class LiveRig(Rig):
+    """For real clients: inside a `with` block, intake, publishing and expiry run on threads in real time.
+
+    Entering again, or making another on the same URLs, is a restart.
+    """
+
+    default_config: ClassVar = {"slack": {"channel": "C0REVIEW", "reviewers": [REVIEWER]}}
+
+    def __init__(self, database_url, redis_url, *, clock=utc_now, **options):
+        self.clock = clock
+        self._stopping = threading.Event()
+        self._threads, self._faults = [], []
+        super().__init__(database_url, redis_url, clock(), **options)
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *exception):
+        self.stop()
+
+    def start(self):
+        if self._threads:
+            self.restart(**self._sections)
+        jobs = (lambda: self.inbox.step(wait_ms=20), self.statuses.step, self._sweep)
+        self._stopping.clear()
+        self._threads = [threading.Thread(target=self._repeat, args=[job], daemon=True) for job in jobs]
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self):
+        self._stopping.set()
+        for thread in self._threads:
+            thread.join()
+        self.close()
+        if self._faults:
+            raise self._faults.pop()
+
+    def choose(self, packet_id, option_key, reviewer=REVIEWER):
+        """Pick an option as a reviewer. This works while the rig is stopped, too."""
+        record = decisions.look(self.context, packet_id, Person(reviewer)).record
+        answer = Choose(option_number(record.packet, option_key) - 1)
+        return decisions.decide(self.context, packet_id, Person(reviewer), answer)
+
+    def reject(self, packet_id, reason_class="other", note="", reviewer=REVIEWER):
+        return decisions.decide(self.context, packet_id, Person(reviewer), Reject(reason_class, note))
+
+    def store(self, packet_id, outcome, option_key=None, note=None, **edit):
+        """A person's answer, unchecked, so that a bad edit reaches the agent."""
+        with self.context.transaction() as tx:
+            record = tx.find(packet_id)
+            record.review.edit = Edit(edit.get("params"), tuple(edit.get("invalidated_steps", ())))
+            resolve(
+                tx,
+                record,
+                Decision(outcome, Source.HUMAN, "a test", option_key, (REVIEWER,), note=note),
+                as_edited=True,
+            )
+
+    def _sweep(self):
+        sweep(self.context)
+        sweep_leases(self.context)
+
+    def _repeat(self, job):
+        while not self._stopping.is_set():
+            try:
+                busy = job()
+            except redis.RedisError:
+                busy = False  # tests stop Redis on purpose
+            except Exception as fault:
+                self._faults.append(fault)
+                return
+            if not busy:
+                self._stopping.wait(0.01)
+
 
 def slack_dispatcher(context):
     return Dispatcher(context, SlackSender(context, None, lambda: True))
@@ -166,6 +219,12 @@ def rig(sqlite_url, redis_url, start_rig):
 def each_database(database_url, redis_url, start_rig):
     """The same as `rig`, once on SQLite and once on PostgreSQL."""
     return start_rig(database_url, redis_url)
+
+
+@pytest.fixture
+def live_rig(sqlite_url, redis_url):
+    with LiveRig(sqlite_url, redis_url) as rig:
+        yield rig
 
 
 @pytest.fixture

@@ -124,7 +124,7 @@ def test_an_inbox_that_fills_redis_drains(site):
     site.admin.config_set("maxmemory", site.admin.info()["used_memory"] + 2**19)
     with pytest.raises(redis.OutOfMemoryError):
         for sent in range(10_000):
-            site.rig.push(packet(f"p-{sent}", task_id=f"T-{sent}", context="x" * 1200))
+            site.rig.enqueue(packet(f"p-{sent}", task_id=f"T-{sent}", context="x" * 1200))
     # So that it stays full however much the service frees.
     site.admin.config_set("maxmemory", 1)
     with Client(site.agent_url) as client, pytest.raises(Unreachable, match="is full"):

@@ -126,8 +126,8 @@ def test_every_copy_loses_its_buttons(office, card, ending):
     {
         "click": lambda: office.click("1 ·"),
         "timeout": lambda: office.pass_time(days=2),
-        "withdraw": lambda: office.send("withdraw", {"id": "p-1"}),
-        "cancel": lambda: office.send("task", {"task_id": "T-1", "status": "cancelled"}),
+        "withdraw": lambda: office.send({"id": "p-1"}, "withdraw"),
+        "cancel": lambda: office.send({"task_id": "T-1", "status": "cancelled"}, "task"),
     }[ending]()
     office.settle()
     assert not any(option_buttons(message) for message in office.slack.messages())

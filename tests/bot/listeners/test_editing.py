@@ -34,7 +34,7 @@ def test_an_edited_draft_is_what_runs_and_the_diff_is_kept(office):
     with office.context.database.read() as db:
         [edit] = [event for event in audit.history(db, 1) if event.event == "edited"]
     assert (edit.actor, edit.detail["diff"]) == (REVIEWER, {"body": {"from": DRAFT["body"], "to": body}})
-    [claim] = office.send("effect", {"id": "p-1", "step": "claim", "holder": "w"})
+    claim = office.send({"id": "p-1", "step": "claim", "holder": "w"}, "effect")
     assert claim["effect"]["params"]["body"] == body
 
 

@@ -55,7 +55,7 @@ def test_a_home_that_nobody_is_looking_at_starts_no_timeout(office):
     office.push(*numbered(6, timeout="PT1H", timeout_starts="shown"))
     open_home(office)
     unshown = office.status("p-5")["expires_at"]
-    office.send("withdraw", {"id": "p-0"})
+    office.send({"id": "p-0"}, "withdraw")
     office.settle()
     assert "Question 5" in waiting(office)
     assert office.status("p-5")["expires_at"] == unshown

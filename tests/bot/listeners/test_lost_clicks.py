@@ -7,8 +7,7 @@ import pytest
 
 from asklater.sandbox import NoAck
 from asklater.service.review.heartbeat import NoOutages
-from tests.runtime.test_http import replica
-from tests.support.office import MONDAY
+from tests.support.office import MONDAY, replica
 from tests.support.packets import packet
 
 

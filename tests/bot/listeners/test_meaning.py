@@ -5,8 +5,8 @@ import pytest
 from asklater.domain.answers import Person, Ref
 from asklater.sandbox import text_of
 from asklater.service.review import decisions, edits
-from tests.service.reporting.test_learning import answer_often
 from tests.support.forms import calling, fill_in, inputs, modal_text, pick
+from tests.support.histories import answer_often
 from tests.support.office import REVIEWER, SECOND
 
 DELETE = {"table": "orders", "where": "id = 7", "comment": "Duplicate"}

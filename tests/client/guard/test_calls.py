@@ -12,7 +12,7 @@ import pytest
 from pydantic import Field
 
 from asklater import AsklaterError, AsyncClient, NotPerformed, Parked, branch, guard
-from tests.client.guard.kit import packet_of, parks, replay
+from tests.client.guard.kit import parks, replay
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Payment:
     on: date
 
 
-def test_the_packet_has_the_call_a_schema_and_a_safe_option(client, backend, approve):
+def test_the_packet_has_the_call_a_schema_and_a_safe_option(client, live_rig, approve):
     class Mailer:
         @guard(question=lambda to: f"Write to {to}? " + "x" * 300, unreviewed=["smtp"], category="email")
         def send(self, smtp, to: str, /, *files: str, idempotency_key, copy: int = 1, **headers: bool):
@@ -36,7 +36,7 @@ def test_the_packet_has_the_call_a_schema_and_a_safe_option(client, backend, app
         with branch(client, "T-1", pipeline="shop", resume={"branch": "b"}, raised_by="coder", run_id="R"):
             return Mailer().send(print, "a@example.com", "a.pdf", bulk=True)
 
-    packet = packet_of(backend, packet_id := parks(client, call))
+    packet = live_rig.record(packet_id := parks(client, call)).packet
     assert packet.action.params == {
         "to": "a@example.com",
         "files": ["a.pdf"],
@@ -78,13 +78,13 @@ def test_an_edit_runs_once_with_its_types_and_the_agent_is_told(client, approve)
     assert (len(paid), checked) == (1, [Decimal("4.10")])
 
 
-def test_a_call_that_is_not_approved_says_why_and_what_to_do(client, backend):
+def test_a_call_that_is_not_approved_says_why_and_what_to_do(client, live_rig):
     @guard(timeout=lambda to: "soon" if to == "invalid" else "P1D")
     def send(to: str):
         pytest.fail("It ran")
 
-    backend.choose(parks(client, send, "skipped"), "skip")
-    backend.reject(rejected := parks(client, send, "rejected"), "wrong_target", "Use billing")
+    live_rig.choose(parks(client, send, "skipped"), "skip")
+    live_rig.reject(rejected := parks(client, send, "rejected"), "wrong_target", "Use billing")
     client.withdraw(parks(client, send, "withdrawn"))
     client.wait(rejected, timeout=15)
     for to, text in {

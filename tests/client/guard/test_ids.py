@@ -50,16 +50,16 @@ def test_another_process_finds_the_answer_under_other_words_and_lines(redis_url,
 
 
 @pytest.mark.parametrize("question", ["Send?", "Send it now?"])
-def test_a_replay_after_redis_forgot_everything(client, backend, approve, shared_redis, question):
+def test_a_replay_after_redis_forgot_everything(client, live_rig, approve, shared_redis, question):
     send, sent = mailer(question="Send?")
     done, refused, waiting = (parks(client, send, to) for to in "abc")
     approve(done, params={"to": "edited"}, invalidated_steps=["log"])
-    backend.reject(refused, "wrong_target", "Not them")
+    live_rig.reject(refused, "wrong_target", "Not them")
     client.wait(refused, timeout=15)
     assert replay(client, send, "a") == 1
-    backend.stop()
+    live_rig.stop()
     shared_redis.flush()
-    backend.start()
+    live_rig.start()
 
     send, sent_later = mailer(question=question)
     with branch(client, task_id="T-1", plan_version=3) as run:
@@ -100,7 +100,7 @@ def test_a_new_default_does_not_make_an_old_call_new(client, approve):
     assert replay(client, send_v2, "a") == 1
 
 
-def test_parallel_calls_get_their_own_answers_in_any_order(redis_url, backend, approve):
+def test_parallel_calls_get_their_own_answers_in_any_order(redis_url, live_rig, approve):
     sent = []
 
     @guard()
@@ -118,7 +118,7 @@ def test_parallel_calls_get_their_own_answers_in_any_order(redis_url, backend, a
     approve(c_again)
     first, second, *rest = asyncio.run(together("ccba"))
     assert [first.id, second, *(parked.id for parked in rest)] == [c, "C", b, a]
-    backend.reject(b)
+    live_rig.reject(b)
     approve(a)
     approve(c)
     refused, *results = asyncio.run(together("bcac"))
@@ -151,7 +151,7 @@ def test_identical_calls_are_two_actions_unless_they_share_a_key(client, approve
 
 
 def test_retrying_after_parking_or_an_outage_returns_to_the_same_packet(
-    client, backend, approve, monkeypatch
+    client, live_rig, approve, monkeypatch
 ):
     send, sent = mailer()
     with branch(client, task_id="T-1"):
@@ -161,17 +161,17 @@ def test_retrying_after_parking_or_an_outage_returns_to_the_same_packet(
         approve(parked.value.id)
         assert send("a") == 1
 
-    backend.stop()
+    live_rig.stop()
     with branch(client, task_id="T-1"):
         with monkeypatch.context() as patch, pytest.raises(Unreachable):
             patch.setattr("asklater.client.operations.RECEIPT_SECONDS", 0.05)
             send("a")
-        backend.start()
+        live_rig.start()
         assert (send("a"), sent) == (1, ["a"])
 
 
 @pytest.mark.parametrize("key", [None, "call-1"])
-def test_asking_again_after_not_now_stale_and_failed(client, backend, approve, key):
+def test_asking_again_after_not_now_stale_and_failed(client, live_rig, approve, key):
     is_valid, outcomes, runs = [False, True, True], [ActionFailed("The bank is closed"), None], []
 
     @guard(still_valid=lambda amount: is_valid.pop(0))
@@ -191,7 +191,7 @@ def test_asking_again_after_not_now_stale_and_failed(client, backend, approve, k
                     assert setback.can_ask_again and "call it again" in str(setback)
                     setbacks.append(setback.effect.state)
 
-    backend.reject(first := parks(client, persist), "not_now")
+    live_rig.reject(first := parks(client, persist), "not_now")
     client.wait(first, timeout=15)
     for _ in range(3):
         approve(parks(client, persist))
@@ -199,7 +199,7 @@ def test_asking_again_after_not_now_stale_and_failed(client, backend, approve, k
     assert len(runs) == len(set(runs)) == 2
 
 
-def test_an_unclear_outcome_parks_and_never_becomes_a_new_attempt(redis_url, backend, approve):
+def test_an_unclear_outcome_parks_and_never_becomes_a_new_attempt(redis_url, live_rig, approve):
     runs = []
 
     @guard()

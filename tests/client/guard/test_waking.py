@@ -9,7 +9,7 @@ from asklater.client import operations
 from tests.client.guard.kit import parks, replay
 
 
-def test_a_replay_that_parks_unheard_is_tried_again(redis_url, client, backend, approve, monkeypatch):
+def test_a_replay_that_parks_unheard_is_tried_again(redis_url, client, live_rig, approve, monkeypatch):
     """The first call's status has expired, so without the service it looks like a new question."""
     ran = []
 
@@ -29,13 +29,13 @@ def test_a_replay_that_parks_unheard_is_tried_again(redis_url, client, backend, 
     approve(first := parks(client, both))
     assert worker.drain() == 1
     approve(parks(client, both))
-    backend.stop()
+    live_rig.stop()
     with redis.Redis.from_url(redis_url) as connection:
         assert connection.delete(f"asklater:status:{first}")
     with monkeypatch.context() as patch:
         patch.setattr(operations, "RECEIPT_SECONDS", 0.05)
         worker.drain()
-    backend.start()
+    live_rig.start()
     client.wait(first, 10)
     worker.drain()
     assert ran == [1, 2]

@@ -1,14 +1,7 @@
 import pytest
 
 from asklater import Client
-from tests.support.backend import Backend
 from tests.support.packets import payment
-
-
-@pytest.fixture
-def backend(redis_url, sqlite_url):
-    with Backend(redis_url, sqlite_url) as backend:
-        yield backend
 
 
 @pytest.fixture
@@ -18,6 +11,6 @@ def client(redis_url):
 
 
 @pytest.fixture
-def approved(backend, client):
+def approved(live_rig, client):
     client.ask(payment())
-    backend.choose("p-1", "a")
+    live_rig.choose("p-1", "a")

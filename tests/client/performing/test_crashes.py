@@ -7,7 +7,6 @@ import sys
 import pytest
 
 from asklater.domain.times import utc_now
-from asklater.storage import records
 from tests.support.packets import payment
 from tests.support.waiting import eventually
 
@@ -43,11 +42,6 @@ def payments(folder):
     return len((folder / "ledger").read_text().splitlines()) if (folder / "ledger").exists() else 0
 
 
-def stored(backend):
-    with backend.context.database.read() as db:
-        return records.by_id(db, ["p-1"])["p-1"]
-
-
 @pytest.mark.parametrize(
     ("point", "can_check", "state", "paid"),
     [
@@ -65,34 +59,36 @@ def test_killed_around_the_call(approved, client, start, tmp_path, point, can_ch
     assert payments(tmp_path) == paid
 
 
-def test_killed_while_pending_then_four_race(backend, client, start, tmp_path):
+def test_killed_while_pending_then_four_race(live_rig, client, start, tmp_path):
     client.ask(payment())
     assert start("die pending").wait() == -signal.SIGKILL
     racers = [start("wait pending") for _ in range(4)]
     assert {says(racer) for racer in racers} == {"waiting"}
     (tmp_path / "go").touch()
-    backend.choose("p-1", "a")
+    live_rig.choose("p-1", "a")
     assert "committed" in (states := {says(racer) for racer in racers})
     assert states <= {"committed", "executing"}
     assert payments(tmp_path) == 1
 
 
-def test_a_call_that_outlasts_its_lease_keeps_it(approved, backend, client, start, tmp_path):
+def test_a_call_that_outlasts_its_lease_keeps_it(approved, live_rig, client, start, tmp_path):
     slow = start("wait before")
     assert says(slow) == "waiting"
-    first_end = stored(backend).ledger.lease_until
-    eventually(lambda: utc_now() > first_end and stored(backend).ledger.state == "executing")
+    first_end = live_rig.record().ledger.lease_until
+    eventually(lambda: utc_now() > first_end and live_rig.record().ledger.state == "executing")
     assert client.perform("p-1", pytest.fail, reconcile=lambda key: False).state == "executing"
     (tmp_path / "go").touch()
     assert says(slow) == "committed"
     assert payments(tmp_path) == 1
 
 
-def test_a_frozen_worker_that_reports_late_withdraws_the_question(approved, backend, client, start, tmp_path):
+def test_a_frozen_worker_that_reports_late_withdraws_the_question(
+    approved, live_rig, client, start, tmp_path
+):
     frozen = start("wait after")
     assert says(frozen) == "waiting"
     frozen.send_signal(signal.SIGSTOP)
-    eventually(lambda: stored(backend).ledger.state == "reconciling")
+    eventually(lambda: live_rig.record().ledger.state == "reconciling")
     question = client.perform("p-1", pytest.fail).question_id
     (tmp_path / "go").touch()
     frozen.send_signal(signal.SIGCONT)

@@ -8,8 +8,8 @@ import pytest
 from asklater import ActionFailed, AsklaterError, AsyncClient, Client, Unreachable
 from asklater.client import operations
 from asklater.domain.times import utc_now
-from tests.support.backend import Backend
 from tests.support.packets import PAYMENT, payment
+from tests.support.rig import LiveRig
 from tests.support.waiting import eventually
 
 
@@ -34,22 +34,22 @@ class Bank:
 
 def test_an_approved_action_runs_once_and_a_replay_gets_its_result(redis_url, database_url, client):
     bank = Bank()
-    with Backend(redis_url, database_url) as backend:
+    with LiveRig(database_url, redis_url) as live_rig:
         client.ask(payment())
         assert client.perform("p-1", bank.pay).state == "pending"
-        backend.choose("p-1", "a")
+        live_rig.choose("p-1", "a")
         first = client.perform("p-1", bank.pay, tool="pay", params=PAYMENT, plan_version=3)
         assert (first.state, first.result) == ("committed", {"receipt": 1})
         assert client.perform("p-1", bank.pay) == first
     assert bank.paid == [PAYMENT]
 
 
-def test_nothing_runs_without_an_approval(backend, client):
+def test_nothing_runs_without_an_approval(live_rig, client):
     bank = Bank()
     for each in (payment("safe"), payment("rejected"), payment("gone"), payment("invalid", question="")):
         client.ask(each)
-    backend.choose("safe", "b")
-    backend.reject("rejected")
+    live_rig.choose("safe", "b")
+    live_rig.reject("rejected")
     client.withdraw("gone")
     for packet_id in ("safe", "rejected", "gone", "invalid"):
         assert client.perform(packet_id, bank.pay).state == "not_approved"
@@ -86,16 +86,16 @@ def test_another_call_is_not_told_that_it_was_committed(approved, client):
 def test_an_approval_ends_with_its_lifetime_its_task_or_a_stricter_policy(redis_url, sqlite_url, client):
     later, bank = timedelta(), Bank()
     loose = {"tools": {"pay": {"reversible": True}}}
-    with Backend(redis_url, sqlite_url, clock=lambda: utc_now() + later, **loose) as backend:
+    with LiveRig(sqlite_url, redis_url, clock=lambda: utc_now() + later, **loose) as live_rig:
         for name in ("old", "cancelled"):
             client.ask(payment(name, task_id=name))
-            backend.choose(name, "a")
+            live_rig.choose(name, "a")
         assert client.ask(payment("unasked", reversible=True, category="test_structure")).approved
         client.cancel_task("cancelled")
         assert "cancelled" in client.perform("cancelled", bank.pay).reason
         later = timedelta(days=1)
         assert "ran out" in client.perform("old", bank.pay).reason
-    with Backend(redis_url, sqlite_url):
+    with LiveRig(sqlite_url, redis_url):
         assert "No person approved" in client.perform("unasked", bank.pay).reason
     assert bank.calls == []
 
@@ -129,11 +129,11 @@ def test_when_nobody_can_tell_a_person_is_asked(approved, client, check):
     ("answer", "state", "calls"),
     [("it_ran", "committed", 1), ("run_again", "committed", 2), ("leave", "escalated", 1)],
 )
-def test_the_persons_answer_wakes_the_branch(approved, backend, client, answer, state, calls):
+def test_the_persons_answer_wakes_the_branch(approved, live_rig, client, answer, state, calls):
     bank = Bank(TimeoutError("before"))
     revision = client.wait("p-1", 10).revision
     question = client.perform("p-1", bank.pay).question_id
-    backend.choose(question, answer)
+    live_rig.choose(question, answer)
     eventually(lambda: client.status("p-1").revision > revision)
     assert client.wait(question, 10).inquiry
     assert client.perform(question, bank.pay).state == "not_approved"
@@ -142,15 +142,15 @@ def test_the_persons_answer_wakes_the_branch(approved, backend, client, answer, 
 
 
 def test_nothing_runs_while_the_service_is_down_and_nobody_is_asked_for_it(
-    approved, backend, client, monkeypatch
+    approved, live_rig, client, monkeypatch
 ):
     bank = Bank()
-    backend.stop()
+    live_rig.stop()
     with monkeypatch.context() as patch, pytest.raises(Unreachable):
         patch.setattr(operations, "RECEIPT_SECONDS", 0.05)
         client.perform("p-1", bank.pay)
     assert bank.calls == []
-    backend.start()
+    live_rig.start()
     assert client.perform("p-1", bank.pay).state == "committed"
 
 

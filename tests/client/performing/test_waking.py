@@ -8,13 +8,12 @@ import pytest
 from asklater import AsyncClient, Unreachable, Worker
 from asklater.domain.effects import EffectStep
 from asklater.domain.times import utc_now
-from tests.client.performing.test_crashes import stored
 from tests.support.packets import payment
 from tests.support.waiting import eventually
 
 
 def step(office, holder, name, run=0):
-    return office.send("effect", {"id": "p-1", "holder": holder, "step": name, "run": run})[0]
+    return office.send({"id": "p-1", "holder": holder, "step": name, "run": run}, "effect")
 
 
 @pytest.mark.parametrize("is_awaited", [True, False])
@@ -33,7 +32,7 @@ def test_the_end_of_a_run_wakes_a_caller_that_was_turned_away(office, ending, ru
     assert office.status()["revision"] == revision + is_awaited
 
 
-def test_a_cancelled_perform_keeps_its_lease_while_its_thread_runs(approved, backend, client, redis_url):
+def test_a_cancelled_perform_keeps_its_lease_while_its_thread_runs(approved, live_rig, client, redis_url):
     began, go = threading.Event(), threading.Event()
 
     def pay(params, key):
@@ -46,7 +45,7 @@ def test_a_cancelled_perform_keeps_its_lease_while_its_thread_runs(approved, bac
             await asyncio.to_thread(began.wait, 10)
             task.cancel()
             await asyncio.wait([task])
-            end = stored(backend).ledger.lease_until
+            end = live_rig.record().ledger.lease_until
             try:
                 eventually(lambda: utc_now() > end)
                 return client.perform("p-1", lambda *_: "again", reconcile=lambda key: False)
@@ -57,13 +56,13 @@ def test_a_cancelled_perform_keeps_its_lease_while_its_thread_runs(approved, bac
     assert (effect.state, effect.result) == ("executing", None)
 
 
-def test_a_reconciler_takes_a_run_that_was_handed_back(approved, backend, client):
+def test_a_reconciler_takes_a_run_that_was_handed_back(approved, live_rig, client):
     def send(name, lease):
         message = {"id": "p-1", "holder": "slow", "step": name, "lease": lease}
         client._driver.run(client._operations.send("effect", EffectStep, message))
 
     send("claim", 0.001)
-    eventually(lambda: stored(backend).ledger.state == "reconciling")
+    eventually(lambda: live_rig.record().ledger.state == "reconciling")
     effect = client.perform("p-1", lambda *_: "paid", reconcile=lambda key: send("release", 1) or False)
     assert (effect.state, effect.result) == ("committed", "paid")
 

@@ -7,9 +7,9 @@ import pytest
 from asklater import Client, Parked, Unreachable, Worker
 from asklater.service.effects.resumes import redeliver
 from asklater.storage import records
-from tests.client.worker.conftest import STREAM
-from tests.support.backend import Backend
+from tests.client.worker.kit import STREAM
 from tests.support.packets import packet
+from tests.support.rig import LiveRig
 from tests.support.waiting import eventually
 
 
@@ -43,17 +43,17 @@ def test_a_dead_letter_is_recorded_and_can_be_delivered_again(stream, redis_url,
             raise OSError("disk \0 full \ud800")
 
     def resumed():
-        with backend.context.database.read() as db:
+        with live_rig.context.database.read() as db:
             return records.by_id(db, ["p-1"])["p-1"].resumed
 
     pipeline = "p" * 200
     worker = Worker(handler, pipeline=pipeline, retries=1, backoff=0)
-    with Backend(redis_url, sqlite_url) as backend, Client() as client:
+    with LiveRig(sqlite_url, redis_url) as live_rig, Client() as client:
         client.ask(packet(pipeline=pipeline, resume={"step": 4}, plan_version=3))
-        backend.choose("p-1", "b")
+        live_rig.choose("p-1", "b")
         eventually(lambda: worker.drain() or resumed() == "dead_letter")
         assert (len(seen), stream.unacknowledged()) == (2, 0)
-        redeliver(backend.context, "p-1")
+        redeliver(live_rig.context, "p-1")
         eventually(worker.drain)
         assert (seen[2].resume, seen[2].plan_version, seen[2].option_key) == ({"step": 4}, 3, "b")
         eventually(lambda: resumed() == "after_errors")

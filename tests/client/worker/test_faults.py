@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from asklater import SetupError, Worker
-from tests.client.worker.conftest import Stream
+from tests.client.worker.kit import Stream
 from tests.support.acl import refusals, rules_of, signed_in
 from tests.support.waiting import eventually
 

@@ -17,9 +17,8 @@ from asklater.service.review import decisions
 from asklater.storage import standing, tables
 from tests.cli.kit import data, run
 from tests.support.actions import email, leave_unclear, step
-from tests.support.backend import Backend
 from tests.support.packets import packet
-from tests.support.rig import SLACK, TOOLS
+from tests.support.rig import SLACK, TOOLS, LiveRig
 
 PRUNE = ("prune", "--older-than", "P30D")
 PAID = email("paid", context="SECRET", resume={"state": "SECRET"}, extra="SECRET", plan_version=2)
@@ -133,7 +132,7 @@ def test_an_agent_that_starts_over_runs_nothing_again(start_long_ago, sqlite_url
     a_past_week(start_long_ago(sqlite_url))
     assert data(*PRUNE, "--yes")["packets"] == 5
     calls = []
-    with Backend(redis_url, sqlite_url, tools=TOOLS), Client(redis_url) as client:
+    with LiveRig(sqlite_url, redis_url, tools=TOOLS), Client(redis_url) as client:
         assert client.ask(PAID).approved
         meant = {"tool": "send_email", "params": PAID["action"]["params"], "plan_version": 2}
         effect = client.perform("paid", lambda *call: calls.append(call), **meant)

@@ -62,7 +62,7 @@ def test_a_restored_service_carries_on(start_long_ago, database_url, tmp_path, r
         key = step(old, id, "claim")["effect"]["idempotency_key"]
         step(old, id, "commit", run=1)
     forgotten = old.status("open")
-    waiting = old.push(packet("queued"))
+    waiting = old.enqueue(packet("queued"))
 
     new = start_long_ago(copy)
     assert run("settle", "sent", "--ran", "--as", "U1").exit_code == 0
@@ -150,7 +150,7 @@ def test_nor_if_the_database_goes_back_under_a_running_service(start_long_ago, s
 
 
 def test_no_deadline_is_applied_until_redis_has_been_asked(redis_server, sqlite_url):
-    with closing(Office(redis_server.url, sqlite_url)) as office:
+    with closing(Office(sqlite_url, redis_server.url)) as office:
         office.open().push(packet(timeout="PT1M"))
         redis_server.kill()
         office.restart()

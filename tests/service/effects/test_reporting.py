@@ -7,7 +7,7 @@ from tests.support.packets import payment
 
 
 def step(office, name, **more):
-    return office.send("effect", {"id": "p-1", "holder": "w", "step": name} | more)[0]
+    return office.send({"id": "p-1", "holder": "w", "step": name} | more, "effect")
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def test_a_lost_lease_and_the_question_about_it_reach_the_digest_even_for_a_canc
     office.pass_time(minutes=2)
     assert step(office, "claim", holder="second")["turn"] == "reconcile"
     question = step(office, "unknown", holder="second", run=1)["effect"]["question_id"]
-    office.send("task", {"task_id": "T-1", "status": "cancelled"})
+    office.send({"task_id": "T-1", "status": "cancelled"}, "task")
     assert office.status(question)["status"] == "pending"
     office.digest()
     assert "pay was interrupted (p-1). ❓ Unresolved" in office.posted()
@@ -72,6 +72,6 @@ def test_a_dead_letter_is_reported_once_and_can_be_delivered_again(office):
     ("change", "field"), [({"step": "explode"}, "step"), ({"lease": -1}, "lease"), ({"id": "p-404"}, "id")]
 )
 def test_a_bad_message_names_its_fault_and_changes_nothing(office, change, field):
-    [receipt] = office.send("effect", {"id": "p-1", "holder": "w", "step": "claim"} | change)
+    receipt = office.send({"id": "p-1", "holder": "w", "step": "claim"} | change, "effect")
     assert [error["field"] for error in receipt["errors"]] == [field]
     assert step(office, "claim", holder="second")["turn"] == "run"

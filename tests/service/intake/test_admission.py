@@ -110,7 +110,7 @@ def test_an_unknown_field_is_kept_and_named(rig):
 
 def test_packets_from_before_the_first_start_keep_the_time_of_their_entry(rig):
     assert not rig.queue.has_group()
-    entry_id = rig.push(packet(timeout="PT8H"))
+    entry_id = rig.enqueue(packet(timeout="PT8H"))
     rig.jump("PT30M")
     rig.drain()
     assert pick(rig.receipt(entry_id), "status", "expires_at") == ("pending", "2027-01-04T16:00:00Z")
@@ -143,7 +143,7 @@ def test_a_receipt_warns_of_expiry_before_the_next_digest(rig, changes, warning)
 
 def test_a_withdrawal_finds_the_packet_just_before_it(each_database):
     rig = each_database
-    rig.push(packet())
+    rig.enqueue(packet())
     receipt = rig.send({"id": "p-1"}, "withdraw")
     assert pick(receipt, "outcome", "source", "budget_remaining") == ("withdrawn", "agent", 2)
     assert (rig.status(), rig.decisions()) == (receipt, [receipt])
@@ -174,7 +174,7 @@ def test_cancelling_a_task_withdraws_its_packets_and_later_ones(each_database):
 
 def test_a_large_cancellation_is_published_before_its_receipt(rig):
     rig.send_all([packet(f"p-{n}", reversible=False) for n in range(600)])
-    entry_id = rig.push({"task_id": "T-1", "status": "cancelled"}, "task")
+    entry_id = rig.enqueue({"task_id": "T-1", "status": "cancelled"}, "task")
     rig.inbox.step()
     assert rig.receipt(entry_id)["status"] == "accepted"
     assert rig.redis.xlen(rig.keys.decisions) == 600

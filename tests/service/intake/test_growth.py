@@ -16,7 +16,7 @@ from tests.support.rig import pick
 def test_a_backlog_of_several_batches_gets_one_receipt_each_in_order(each_database):
     rig = each_database
     rig.drain()
-    entries = [rig.push(packet(f"p-{n}", task_id=f"T-{n // 3}")) for n in range(3 * BATCH + 5)]
+    entries = [rig.enqueue(packet(f"p-{n}", task_id=f"T-{n // 3}")) for n in range(3 * BATCH + 5)]
     rig.drain()
     assert [rig.receipt(entry)["status"] for entry in entries] == [
         "resolved" if n % 3 == 2 else "pending" for n in range(len(entries))
@@ -27,7 +27,7 @@ def test_a_backlog_of_several_batches_gets_one_receipt_each_in_order(each_databa
 def test_a_failed_commit_in_a_backlog_gives_no_entry_the_receipt_of_another(each_database, monkeypatch):
     rig = each_database
     rig.drain()
-    entries = [rig.push(packet(f"p-{n}", task_id=f"T-{n}")) for n in range(4 * BATCH)]
+    entries = [rig.enqueue(packet(f"p-{n}", task_id=f"T-{n}")) for n in range(4 * BATCH)]
     rig.inbox.step()
 
     def fail(_connection):
@@ -67,7 +67,7 @@ def test_ids_that_look_like_json_or_lie_beyond_ascii_are_found_again(each_databa
 def test_a_withdrawal_finds_a_packet_that_another_process_still_holds(postgres_url, redis_url, start_rig):
     first, second = start_rig(postgres_url, redis_url), start_rig(postgres_url, redis_url)
     second.drain()
-    first.push(packet())
+    first.enqueue(packet())
     assert len(first.queue.read(None)) == 1
     assert second.send({"id": "p-1"}, "withdraw")["outcome"] == "withdrawn"
 

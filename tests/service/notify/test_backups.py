@@ -89,7 +89,7 @@ def test_a_failed_event_is_sent_again_under_the_same_key(office, pagerduty, faul
     office.wait(1)
     assert len(pagerduty.open_alerts) == 1
     pagerduty.faults = [fault]
-    office.send("withdraw", {"id": "hot"})
+    office.send({"id": "hot"}, "withdraw")
     office.wait(1)
     office.wait(1)
     assert pagerduty.open_alerts == set()
@@ -113,7 +113,7 @@ def test_a_wrong_key_is_tried_rarely_and_not_for_ever(office, pagerduty, monkeyp
         office.wait(minutes)
         seen.append(pagerduty.requests)
         if pagerduty.requests == 2:
-            office.send("withdraw", {"id": "hot"})
+            office.send({"id": "hot"}, "withdraw")
     assert seen == [1, 1, 2, 3, 3, 3]
     assert "Check PAGERDUTY_ROUTING_KEY" in caplog.text and "mistyped" not in caplog.text
 

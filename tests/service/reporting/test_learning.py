@@ -2,37 +2,17 @@
 
 from dataclasses import replace
 from datetime import timedelta
-from itertools import count
 
 import pytest
 
-from asklater.domain.answers import Choose, Person, Ref
 from asklater.domain.config import Policy
 from asklater.domain.history import Evidence, StandingAnswer
 from asklater.insights.suggestions import WINDOW, findings, lower_bound
 from asklater.sandbox import text_of
 from asklater.service.reporting import learning, metrics
-from asklater.service.review import decisions
+from tests.support.histories import answer_often, ask
 from tests.support.office import REVIEWER, SECOND, STRANGER
 from tests.support.packets import packet
-
-NUMBERS = count()
-
-
-def ask(office, **changes):
-    name = f"q-{next(NUMBERS)}"
-    return office.send("packet", packet(name, task_id=name, **changes))[0]
-
-
-def answer_often(office, option=1, days=3, reviewers=(REVIEWER, SECOND), each=2, bulk=False, **changes):
-    for _ in range(days):
-        office.now += timedelta(days=1)
-        for person in map(Person, reviewers * each):
-            record = decisions.look(office.context, ask(office, **changes)["id"], person).record
-            if bulk:
-                decisions.accept_routine(office.context, [Ref.of(record)], person)
-            else:
-                decisions.decide(office.context, record.id, person, Choose(option))
 
 
 def advice(office):
@@ -128,7 +108,7 @@ def test_the_lower_bound_is_wilsons():
 def test_stats_and_one_post_at_the_sprints_end(office):
     assert "no figures yet" in text_of(office.command("stats"))
     answer_often(office, raised_by="<!channel>")
-    office.send("task", *({"task_id": f"T-{n}", "status": "completed"} for n in range(6)))
+    office.send_all([{"task_id": f"T-{n}", "status": "completed"} for n in range(6)], "task")
     assert "Only reviewers" in text_of(office.command("stats", STRANGER))
     stats = text_of(office.command("stats"))
     assert "2.00 (12 for 6 tasks)" in stats and "Unclear spec" in stats and "<!channel> 12" in stats
