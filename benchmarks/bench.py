@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -13,11 +14,12 @@ from pathlib import Path
 import redis
 
 from asklater.domain.answers import Ref
-from asklater.sandbox import controls
+from asklater.sandbox import controls, text_of
 from asklater.storage import records
 from asklater.storage.database import Database
 from asklater.wire.keys import Keys
-from benchmarks.workload import fill_inbox
+from benchmarks.workload import SCHEMA, fill_inbox
+from tests.support.forms import DRAFT, calling
 from tests.support.office import CHANNEL, REVIEWER
 from tests.support.serving import Deployment
 from tests.support.waiting import eventually
@@ -110,6 +112,23 @@ class Bench:
             status = json.loads(agent.get_message(timeout=10)["data"])
             seconds = time.perf_counter() - started
         assert status["source"] == "human"
+        return seconds
+
+    def edit(self):
+        """Seconds until an edit has been checked against its schema, committed and acknowledged."""
+        name = uuid.uuid4().hex
+        self.redis.xadd(KEYS.inbox, {"packet": json.dumps(calling(DRAFT, name, schema=SCHEMA, task_id=name))})
+        eventually(lambda: self.redis.exists(KEYS.status(name)))
+        self.slack.command(REVIEWER, f"show {name}")
+        card = self.slack.wait_for(
+            lambda: next((m for m in self.slack.ephemerals(REVIEWER) if name in text_of(m)), None)
+        )
+        menu = next(each for each in controls(card) if each["type"] == "overflow")
+        self.slack.click(REVIEWER, card, menu, "Edit…")
+        self.slack.wait_for(lambda: self.slack.modal(REVIEWER))
+        time.sleep(1)  # the quickest that a person could type
+        seconds = self.slack.submit(REVIEWER, {"param.1": "New terms"}).seconds
+        eventually(lambda: b'"edited":true' in self.redis.get(KEYS.status(name)))
         return seconds
 
     def acknowledgements(self, together):

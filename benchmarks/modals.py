@@ -12,6 +12,7 @@ from statistics import median
 
 from asklater.sandbox import controls, text_of
 from asklater.wire.keys import Keys
+from benchmarks.workload import SCHEMA
 from tests.support.forms import DRAFT, calling
 from tests.support.office import CHANNEL
 from tests.support.servers import RedisServer
@@ -21,7 +22,6 @@ from tests.support.waiting import eventually
 PENDING, ROUNDS = 10_000, 20
 SLACK_WAITS = 3
 KEYS = Keys()
-SCHEMA = {"properties": {"to": {"pattern": r"@example\.com$"}, "subject": {"maxLength": 80}}}
 
 
 def fill(raw):

@@ -3,7 +3,6 @@
 python -m benchmarks.speed [sqlite] [postgres] [sqlite-scale] [postgres-scale]
 """
 
-import math
 import sys
 import tempfile
 import time
@@ -23,7 +22,7 @@ from benchmarks.bench import Bench, install_server
 from tests.support.servers import PostgresServer, RedisServer
 
 ROUNDS, A_ROUND, BURST = 5, 10_000, 100_000
-CLICKS, TOGETHER = 40, 50
+CLICKS, TOGETHER, CROWDS = 40, 50, 3
 missed = []
 
 
@@ -34,10 +33,6 @@ def report(name, value, target="", met=True):
 
 def ms(seconds):
     return f"{seconds * 1000:.1f} ms"
-
-
-def percentile_99(seconds):
-    return sorted(seconds)[math.ceil(0.99 * len(seconds)) - 1]
 
 
 def click_times(bench):
@@ -59,14 +54,17 @@ def measure(bench):
     ratios = sorted(ours / bare for bare, ours in rounds)
     spread = f"{median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
     report("Intake", f"{ours:,.0f} a second; bare loop {bare:,.0f}")
-    report("Intake, of the bare loop", spread, "0.5 or more", median(ratios) >= 0.5)
+    report("Intake, of the bare loop", spread, "0.55 or more", median(ratios) >= 0.55)
 
     bench.post_cards()
     least, click = floor.commit_and_round_trip(*bench.urls), median(click_times(bench))
     times = f"{ms(click)}, or {click / least:.1f} times {ms(least)}"
     report("Click to agent, median", times, "10 times at most", click <= 10 * least)
-    slowest = percentile_99(bench.acknowledgements(TOGETHER))
-    report(f"Acknowledgement, {TOGETHER} at once, 99th percentile", ms(slowest), "under 300", slowest < 0.3)
+    slowest = median(max(bench.acknowledgements(TOGETHER)) for _ in range(CROWDS))
+    edit = median(bench.edit() for _ in range(ROUNDS))
+    for name, seconds in {f"The slowest of {TOGETHER} clicks at once": slowest, "An edit": edit}.items():
+        times = f"{ms(seconds)}, or {seconds / click:.1f} times a click"
+        report(name, times, "10 times at most", seconds <= 10 * click)
 
     bench.queue_up(BURST)
     waits, memory = [], []
@@ -74,9 +72,9 @@ def measure(bench):
         memory += [bench.megabytes()] * (left < 0.95 * BURST)
         waits += bench.acknowledgements(1) if len(waits) < CLICKS else []
         time.sleep(0.2)
-    slowest = percentile_99(waits)
+    slowest = max(waits)
     report(
-        "Acknowledgement in a burst, 99th percentile",
+        "The slowest click in a burst",
         f"{ms(slowest)} of {len(waits)}",
         "under 300",
         slowest < 0.3,
@@ -128,7 +126,7 @@ def main(parts):
         for kind in ("sqlite", "postgres"):
             if kind in parts:
                 print(kind)
-                with closing(Bench(*fresh(kind), cards=2 * CLICKS + TOGETHER)) as bench:
+                with closing(Bench(*fresh(kind), cards=2 * CLICKS + CROWDS * TOGETHER)) as bench:
                     measure(bench)
             if f"{kind}-scale" in parts:
                 print(f"{kind}: 100,000 pending and a million resolved, against a tenth of that")

@@ -7,6 +7,8 @@ import redis
 
 from asklater.wire.keys import Keys
 
+SCHEMA = {"properties": {"to": {"pattern": r"@example\.com$"}, "subject": {"maxLength": 80}}}
+
 
 def packet(**changes: object) -> dict[str, object]:
     """About 1.5 KB, with a random id."""

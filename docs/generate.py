@@ -17,7 +17,7 @@ from pydantic_core import to_jsonable_python
 from asklater.cli.app import app
 from asklater.cli.mcp import _OPTIONS as MCP_OPTIONS
 from asklater.domain.config import Section
-from asklater.domain.packet import Message
+from asklater.domain.packet import InboxMessage
 from asklater.domain.status import Status
 
 ROOT = Path(__file__).parents[1]
@@ -59,14 +59,14 @@ def rows_of(schema, models, page, prefix=""):
 
 
 def fields(name, old, page):
-    models = (*Section.__subclasses__(), *Message.__subclasses__(), Status)
+    models = (*Section.__subclasses__(), *InboxMessage.__subclasses__(), Status)
     [model] = [each for each in models if each.__name__ == name]
     schema = to_jsonable_python(model.model_json_schema())
     written = dict(re.findall(r"^\| `(\S+)` .*\| ([^|]+) \|$", old, re.MULTILINE))
     rows = [("Field", "Type", "Default", "Meaning")]
     for key, kind, default, description in rows_of(schema, schema.get("$defs"), page):
         # The config's descriptions are advice for its error messages.
-        meaning = (issubclass(model, Message) and description) or written.get(key, "TODO")
+        meaning = (issubclass(model, InboxMessage) and description) or written.get(key, "TODO")
         rows.append((f"`{key}`", kind, default, meaning.replace("```", "triple backticks")))
     return table(*(row[:2] + row[3:] if model is Status else row for row in rows))
 

@@ -53,7 +53,7 @@ class BackgroundCalls:
             self.join(deadline - time.monotonic())
 
     def join(self, seconds: float) -> None:
-        """An task may start another, which is waited for too."""
+        """A task may start another, which is waited for too."""
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0 and (
             running := [future for future in self._open.copy() if not future.done()]

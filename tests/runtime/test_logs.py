@@ -11,7 +11,7 @@ import logging, sys, threading, warnings
 import sqlalchemy as sa
 from asklater.runtime.logs import start_logging
 from asklater.runtime.settings import Settings
-from asklater.scheduler.loops import Guarded
+from asklater.scheduler.loops import Loop
 from asklater.storage.database import Database
 
 settings = Settings(slack_signing_secret="LEAK0123456789", redis_url="redis://:LEAK%2Fpassword@localhost")
@@ -30,7 +30,7 @@ def query():
         text = "CAST(:v || x'ff' AS TEXT)" if sqlite else "CAST(CAST(:v AS TEXT) AS INTEGER)"
         db.execute(sa.text("SELECT " + text), {"v": body}).all()
 
-Guarded("Querying", query)()
+Loop("Querying", query, 0).try_once()
 own.info("Tried %s", "xoxb-1-LEAK xapp-1-LEAK amqp://me:LEAK@host/0 ?password=LEAK")
 own.info("Then %s", "LEAK0123456789 LEAK/password")
 own.info("It's fine: table %s has\\nlines", '"packets"')

@@ -45,7 +45,7 @@ def test_failures_log_no_token_password_or_packet(tmp_path, postgres_url, reques
             slack.ack_timeout = 0.2
             with suppress(NoAck):  # a click that wasn't recorded isn't acknowledged
                 slack.click(REVIEWER, card, controls(card)[0])
-            service.says("choose failed")
+            service.says("Handling a block_actions failed")
             with server.client() as admin:
                 admin.xadd("asklater:inbox", {"packet": json.dumps(secretive("p-3"))})
             service.says("Intake is failing, and keeps trying: CheckViolation")

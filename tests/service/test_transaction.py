@@ -22,6 +22,7 @@ def stored(rig):
 
 def withdraw(tx):
     record = tx.find("p-1")
+    record.revision += 1
     record.resolve(WITHDRAWN, tx.now)
     tx.save(record, "resolved", "U1")
 
