@@ -43,7 +43,7 @@ class Asker:
         return f"mcp/{self.task_id}/{key}"
 
 
-class Desk:
+class Tools:
     """The tools. They keep nothing in the process, so a restarted server carries on."""
 
     def __init__(self, client: AsyncClient, asker: Asker) -> None:
@@ -114,13 +114,13 @@ class Desk:
 async def serve(asker: Asker) -> None:
     """Answer on stdin and stdout until stdin closes."""
     async with AsyncClient() as client:
-        desk = Desk(client, asker)
+        tools = Tools(client, asker)
 
         async def list_tools(context: object, params: object) -> types.ListToolsResult:
             return types.ListToolsResult(tools=TOOLS)
 
         async def call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
-            reply = await desk.call(params.name, params.arguments or {})
+            reply = await tools.call(params.name, params.arguments or {})
             return types.CallToolResult(
                 content=[types.TextContent(type="text", text=json.dumps(reply, ensure_ascii=False))],
                 structured_content=reply,

@@ -7,8 +7,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from asklater.cli import card
 from asklater.cli.browse import PacketId
-from asklater.cli.failures import REFUSED, refuse
-from asklater.cli.output import AsJson, print_fields, print_json, say, warn
+from asklater.cli.failures import confirm, refuse
+from asklater.cli.output import AsJson, print_fields, print_json, say
 from asklater.domain.answers import (
     REASON_CLASSES,
     Answer,
@@ -120,19 +120,9 @@ def _is_another_number(packet: Packet, index: int) -> bool:
 
 def _confirm_choice(record: Record, index: int) -> None:
     if _is_another_number(record.packet, index):
-        _confirm(f"That is option {index + 1}, chosen by its key and not by number.")
+        confirm(f"\nThat is option {index + 1}, chosen by its key and not by number.", "Nothing was decided.")
     if record.risk.irreversible and record.packet.options[index].key != record.packet.safe_option_key:
-        _confirm("This can't be undone.")
-
-
-def _confirm(caution: str) -> None:
-    try:
-        if typer.confirm(f"\n{caution} Go ahead?", err=True):
-            return
-    except typer.Abort:
-        warn("")
-    warn("Nothing was decided. Answer y, or pass --yes, to confirm.")
-    raise typer.Exit(REFUSED)
+        confirm("\nThis can't be undone.", "Nothing was decided.")
 
 
 def _explain(result: Result, packet_id: str, reviewer: str) -> str:

@@ -46,6 +46,15 @@ def refuse(message: str) -> typer.Exit:
     return typer.Exit(REFUSED)
 
 
+def confirm(caution: str, otherwise: str) -> None:
+    try:
+        if typer.confirm(f"{caution} Go ahead?", err=True):
+            return
+    except typer.Abort:
+        warn("")
+    raise refuse(f"{otherwise} Answer y, or pass --yes, to confirm.")
+
+
 def _explain(error: Exception) -> str | None:
     """None for a bug, whose traceback is worth having."""
     if isinstance(error, AsklaterError):

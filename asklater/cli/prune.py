@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from asklater.cli import card
-from asklater.cli.failures import refuse
+from asklater.cli.failures import confirm
 from asklater.cli.output import AsJson, print_json, say, warn
 from asklater.domain.text import count
 from asklater.domain.times import iso
@@ -49,7 +49,7 @@ def prune(
         before = f"From before {card.local(pruning.cutoff)}"
         if not (dry_run or yes):
             warn(f"{before}, this removes {_in_words(pruning.plan())}")
-            _confirm()
+            confirm("This can't be undone.", "Nothing was removed.")
         counts = pruning.plan() if dry_run else pruning.run()
     if as_json:
         print_json({"before": iso(pruning.cutoff), "dry_run": dry_run} | asdict(counts))
@@ -64,12 +64,3 @@ def _in_words(counts: "Counts") -> str:
         f"{count(counts.digests, 'digest')}.\n"
         f"Still in use, and kept whole: {count(counts.kept, 'old packet')}.\n{_WHAT_STAYS}"
     )
-
-
-def _confirm() -> None:
-    try:
-        if typer.confirm("This can't be undone. Go ahead?", err=True):
-            return
-    except typer.Abort:
-        warn("")
-    raise refuse("Nothing was removed. Answer y, or pass --yes, to confirm.")

@@ -1,6 +1,6 @@
 """The operator's configuration, as checked values."""
 
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
@@ -233,8 +233,8 @@ class Config(Section):
 
     def sprint_at(self, moment: datetime) -> str:
         """The calendar's sprint, named by its first day."""
-        day = moment.astimezone(ZoneInfo(self.digest.timezone)).date()
-        return (day - timedelta((day - self.sprints.start).days % self.sprints.days)).isoformat()
+        day = moment.astimezone(ZoneInfo(self.digest.timezone)).toordinal()
+        return date.fromordinal(day - (day - self.sprints.start.toordinal()) % self.sprints.days).isoformat()
 
     def route(self, name: str) -> Route:
         """A route that has left the config is served by the default one."""

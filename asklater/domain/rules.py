@@ -107,8 +107,9 @@ def first_deadline(packet: Packet, raised_at: datetime, starts_when_shown: bool)
 
 def remaining_budget(budget: Budget, task_spent: int, run_spent: int | None) -> int | None:
     """`run_spent` is None for a packet outside any run. The result is None when nothing limits it."""
-    pairs = ((budget.per_task, task_spent), (budget.per_run, run_spent))
-    left = [limit - spent for limit, spent in pairs if limit != "unlimited" and spent is not None]
+    left = [] if budget.per_task == "unlimited" else [budget.per_task - task_spent]
+    if run_spent is not None and budget.per_run != "unlimited":
+        left.append(budget.per_run - run_spent)
     return max(min(left), 0) if left else None
 
 

@@ -143,7 +143,7 @@ class Service:
         self._started = time.monotonic()
         context.may_be_restored = not self.inbox.reconciler.has_checked_for_restore
         for name, each in self.dispatchers.items():
-            self._loops.append(Loop(each.sender.activity, each.step, each.sender.poll_seconds))
+            self._loops.append(Loop(each.sender.activity, each.step, each.rest))
             context.database.after_commit[name] = self._loops[-1].wake
         self._loops += [
             Loop("Intake", lambda: self.inbox.step(1000), 0),
@@ -153,8 +153,8 @@ class Service:
             ),
             Loop("Expiry", lambda: sweep(context), 1),
             Loop("Watching the clock", lambda: watch_clock(context), 10),
-            Loop("Comparing Redis with the database", self.inbox.reconciler.step, 1),
-            Loop("Watching leases", lambda: sweep_leases(context), 1),
+            Loop("Comparing Redis with the database", self.inbox.reconciler.step, 2),
+            Loop("Watching leases", lambda: sweep_leases(context), 2),
             Loop("Opening digests", self._open_digests, 1),
             Loop("Upkeep", self._keep_up, 2),
             Loop("Refreshing App Home", lambda: refresh_homes(self.bot), 2),

@@ -1,12 +1,9 @@
 """The interpreter's settings for a process that is the service and nothing else."""
 
 import gc
-import sys
 
 
 def tune_interpreter() -> None:
     # A batch makes thousands of short-lived objects, and the libraries' own never become garbage.
     gc.freeze()
     gc.set_threshold(20_000, 10, 10)
-    # A click takes dozens of turns between its reads and writes, and would wait 5 ms for each.
-    sys.setswitchinterval(0.001)

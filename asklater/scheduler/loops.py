@@ -28,9 +28,9 @@ class Loop(threading.Thread):
     Deadlines and digest slots are rows, so a late turn loses nothing.
     """
 
-    def __init__(self, name: str, step: Callable[[], object], rest: float) -> None:
+    def __init__(self, name: str, step: Callable[[], object], rest: float | Callable[[], float]) -> None:
         super().__init__(name=name, daemon=True)
-        self._step, self._rest = step, rest
+        self._step, self._rest = step, rest if callable(rest) else lambda: rest
         self._woken, self._stopping = threading.Event(), threading.Event()
         self.fault: str | None = None
 
@@ -40,9 +40,9 @@ class Loop(threading.Thread):
             if self.try_once():
                 continue
             if self.fault:
-                self._stopping.wait(max(self._rest / 2, _PAUSE_AFTER_FAULT))
+                self._stopping.wait(max(self._rest() / 2, _PAUSE_AFTER_FAULT))
             elif not self._stopping.is_set():
-                self._woken.wait(self._rest)
+                self._woken.wait(self._rest())
 
     def try_once(self) -> bool:
         """A fault is logged when it begins and ends, and not on every try."""

@@ -37,8 +37,8 @@ class Accounts:
             }
 
     def remaining(self, task_id: str, run_id: str | None) -> int | None:
-        task, *run = (self._spent[account] for account in _accounts(task_id, run_id))
-        return remaining_budget(self._budget, task, run[0] if run else None)
+        in_run = None if run_id is None else self._spent[f"run:{run_id}"]
+        return remaining_budget(self._budget, self._spent[f"task:{task_id}"], in_run)
 
     def spend(self, task_id: str, run_id: str | None, units: int = 1) -> None:
         for account in _accounts(task_id, run_id):

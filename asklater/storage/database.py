@@ -116,7 +116,8 @@ def _engine(url: str, read_only: bool, may_idle: bool, seconds: float) -> sa.Eng
         parsed = sa.make_url(url)
         # Parameters hold packet bodies, which must stay out of errors and logs.
         options: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": 24}
-        options["pool_timeout"] = seconds
+        # The connection that was used last has the pages that are needed next, and the rest stay unopened.
+        options |= {"pool_timeout": seconds, "pool_use_lifo": True}
         if parsed.get_backend_name() == "postgresql":
             # After a bare @ in a password, the rest of it would be shown as the host.
             if "@" in f"{parsed.host}{parsed.database}":

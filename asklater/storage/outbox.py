@@ -19,6 +19,7 @@ _NOW = sa.bindparam("now", type_=outbox.c.due_at.type)
 # With `:now`: it is due, and neither held nor pausing.
 READY = (outbox.c.due_at <= _NOW) & (outbox.c.held_until.is_(None) | (outbox.c.held_until <= _NOW))
 _OLDEST = outbox.select().where(outbox.c.destination == sa.bindparam("to")).order_by(outbox.c.seq)
+_ANY = _OLDEST.with_only_columns(outbox.c.seq).limit(1)
 _OLDEST_READY = _OLDEST.where(READY).limit(1)
 _OLDEST_BATCH = _OLDEST.limit(256)
 _UNCHANGED = outbox.delete().where(
@@ -57,6 +58,10 @@ def about(destination: str, subject: int) -> sa.ColumnElement[bool]:
 
 def subjects(destination: str) -> sa.Select[int]:
     return sa.select(outbox.c.subject).where(to(destination))
+
+
+def has_rows(db: sa.Connection, destination: str) -> bool:
+    return db.scalar(_ANY, {"to": destination}) is not None
 
 
 def next_ready(db: sa.Connection, destination: str, now: datetime) -> list[Owed]:

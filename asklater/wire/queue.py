@@ -31,6 +31,7 @@ _WRITE = (
     EVEN_WHEN_FULL
     + """
 local prefix, group, receipt_seconds, final_seconds = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+local answered = {}
 for i = 5, #ARGV, 3 do
   local entry, id, body = ARGV[i], ARGV[i + 1], ARGV[i + 2]
   if id ~= '' then
@@ -48,9 +49,12 @@ for i = 5, #ARGV, 3 do
     local key = prefix .. 'receipt:' .. entry
     redis.pcall('RPUSH', key, body)
     redis.call('EXPIRE', key, receipt_seconds)
-    redis.call('XACK', prefix .. 'inbox', group, entry)
-    redis.call('XDEL', prefix .. 'inbox', entry)
+    table.insert(answered, entry)
   end
+end
+if #answered > 0 then
+  redis.call('XACK', prefix .. 'inbox', group, unpack(answered))
+  redis.call('XDEL', prefix .. 'inbox', unpack(answered))
 end
 """
 )

@@ -44,7 +44,7 @@ _UNSEARCHABLE = ("missing_scope", "channel_not_found", "not_in_channel")
 
 
 class SlackSender(Sender[Outgoing]):
-    destination, activity, poll_seconds = outbox.SLACK, "Sending to Slack", 0.5
+    destination, activity = outbox.SLACK, "Sending to Slack"
     # Short, so that a dead process's work resumes soon. A live one renews it while Slack is slow.
     lease = timedelta(seconds=6)
     # Several, so that one slow channel holds up no other.

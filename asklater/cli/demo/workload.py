@@ -9,7 +9,7 @@ TASKS_A_DAY = 3
 
 
 @dataclass(frozen=True)
-class Topic:
+class Recurring:
     category: str
     question: str  # one without {task} recurs word for word
     options: tuple[str, ...]  # the agent recommends the first
@@ -19,15 +19,19 @@ class Topic:
     reversible: bool = True
 
 
-KINDS = [
-    Topic("log_levels", "Log the retries of {task} as warnings?", ("Warnings", "Errors", "Debug"), 18, 0),
-    Topic("patch_upgrades", "Take the patch release that {task} needs?", ("Upgrade", "Stay"), 11, 0),
-    Topic("naming_and_style", "Name the module of {task} in the plural?", ("Plural", "Singular"), 6, 0),
-    Topic("product_behaviour", "Which zone do exports use for times?", ("UTC", "The shop's"), 9, 0, "medium"),
-    Topic("product_behaviour", "Do guests count as customers?", ("No", "Yes"), 4, 1, "medium"),
-    Topic("product_behaviour", "What does {task} show when empty?", ("A hint", "Nothing"), 7, 0.4, "medium"),
-    Topic("pricing_rules", "How does {task} round a discount?", ("Down", "Up", "To even"), 5, 0.9, "low"),
-    Topic(
+_RECURRING = [
+    Recurring("log_levels", "Log the retries of {task} as warnings?", ("Warnings", "Errors", "Debug"), 18, 0),
+    Recurring("patch_upgrades", "Take the patch release that {task} needs?", ("Upgrade", "Stay"), 11, 0),
+    Recurring("naming_and_style", "Name the module of {task} in the plural?", ("Plural", "Singular"), 6, 0),
+    Recurring(
+        "product_behaviour", "Which zone do exports use for times?", ("UTC", "The shop's"), 9, 0, "medium"
+    ),
+    Recurring("product_behaviour", "Do guests count as customers?", ("No", "Yes"), 4, 1, "medium"),
+    Recurring(
+        "product_behaviour", "What does {task} show when empty?", ("A hint", "Nothing"), 7, 0.4, "medium"
+    ),
+    Recurring("pricing_rules", "How does {task} round a discount?", ("Down", "Up", "To even"), 5, 0.9, "low"),
+    Recurring(
         "data_removal", "Drop the table that {task} replaces?", ("Drop it", "Keep it"), 3, 0.3, "high", False
     ),
 ]
@@ -42,7 +46,7 @@ class Scripted:
 def sprint_of_work(number: int, chance: Random) -> list[dict[str, list[Scripted]]]:
     """For each working day, its tasks with their questions."""
     tasks: dict[str, list[Scripted]] = {f"SIM-{number}{n:02}": [] for n in range(WORKING_DAYS * TASKS_A_DAY)}
-    names, kinds = list(tasks), [kind for kind in KINDS for _ in range(kind.a_sprint)]
+    names, kinds = list(tasks), [kind for kind in _RECURRING for _ in range(kind.a_sprint)]
     chance.shuffle(kinds)
     for kind in kinds:
         # The less busy of two, so that some tasks go over budget and most don't.
@@ -53,7 +57,7 @@ def sprint_of_work(number: int, chance: Random) -> list[dict[str, list[Scripted]
     return [{name: tasks[name] for name in names[day::WORKING_DAYS]} for day in range(WORKING_DAYS)]
 
 
-def _packet(kind: Topic, task: str, number: int, agent: str) -> dict[str, Any]:
+def _packet(kind: Recurring, task: str, number: int, agent: str) -> dict[str, Any]:
     return {
         "id": f"{task}/{number}",
         "task_id": task,

@@ -14,6 +14,7 @@ from asklater.storage.database import announce, cause_of
 log = logging.getLogger(__name__)
 
 _ROW = tables.outbox.c
+_WHILE_ROWS_WAIT = 0.5
 
 
 class Dispatcher:
@@ -21,6 +22,7 @@ class Dispatcher:
         self._context, self.sender = context, sender
         self._in_flight: dict[str, tuple[Claim, threading.Thread]] = {}
         self._one_at_a_time = threading.Lock()
+        self._rows_wait = False
 
     def step(self) -> bool:
         """Send or start sending what is next, and say whether there was anything."""
@@ -36,6 +38,10 @@ class Dispatcher:
         thread.start()
         return True
 
+    def rest(self) -> float:
+        """Seconds until it is worth looking again. This process's own commits wake it sooner."""
+        return _WHILE_ROWS_WAIT if self._rows_wait else self.sender.poll_seconds
+
     def drain(self) -> None:
         while self.step():
             pass
@@ -48,10 +54,12 @@ class Dispatcher:
     def claim_next(self) -> tuple[Any, Claim] | None:
         sender, holder = self.sender, uuid.uuid4().hex
         with self._context.reading() as tx:
-            if not (owed := sender.pick(tx.db, tx.now)):
-                return None
             if sender.lease is None:
-                return sender.prepare(tx, owed), Claim(owed, holder, tx.now)
+                owed = sender.pick(tx.db, tx.now)
+                return (sender.prepare(tx, owed), Claim(owed, holder, tx.now)) if owed else None
+            self._rows_wait = outbox.has_rows(tx.db, sender.destination)
+            if not (self._rows_wait and sender.pick(tx.db, tx.now)):
+                return None
         with self._context.transaction() as tx:
             while owed := sender.pick(tx.db, tx.now):
                 if (payload := sender.prepare(tx, owed)) is not None:

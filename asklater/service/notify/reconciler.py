@@ -49,7 +49,7 @@ class Reconciler:
             self._compare(math.inf)
 
     def step(self) -> None:
-        """Compare, if it is time to or either store has gone back. Call it about once a second."""
+        """Compare, if it is time to or either store has gone back. Call it every few seconds."""
         if not self.has_checked_for_restore:
             return
         with self._one_at_a_time:

@@ -59,7 +59,7 @@ class Sender(ABC, Generic[Payload]):
     # None where sending twice is harmless, which saves a write before each send.
     lease: ClassVar[timedelta | None] = timedelta(seconds=30)
     most_in_flight: ClassVar[int] = 1
-    poll_seconds: ClassVar[float] = 2
+    poll_seconds: ClassVar[float] = 3  # for the rows of other processes
 
     @classmethod
     def follow(cls, db: sa.Connection, changes: Changes, now: datetime) -> None:

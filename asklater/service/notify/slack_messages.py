@@ -20,7 +20,6 @@ _UPDATES = gates.Rate(timedelta(seconds=1.55), burst=10)  # in the whole workspa
 _UPDATE_GATE = "update"
 
 _MESSAGE, _ROW, _PARENT = tables.messages.c, tables.outbox.c, tables.messages.alias("parent").c
-_ANY_OWED = outbox.subjects(outbox.SLACK).limit(1)
 _OWED = tables.outbox.select().join(tables.messages, outbox.to(outbox.SLACK) & (_ROW.subject == _MESSAGE.seq))
 _IN_FLIGHT = _OWED.with_only_columns(_MESSAGE.channel).where(
     _ROW.holder.is_not(None), _ROW.held_until > sa.bindparam("now")
@@ -46,8 +45,6 @@ def gate_of(message: Message) -> str:
 
 
 def pick(db: sa.Connection, now: datetime) -> list[outbox.Owed]:
-    if db.scalar(_ANY_OWED) is None:
-        return []
     # One call at a time in a channel keeps pages in order, and a stalled channel to one sender.
     closed, busy = gates.closed(db, now), list(db.scalars(_IN_FLIGHT, {"now": now}))
     found = list(db.execute(_NEXT_POST, {"now": now, "busy": [*busy, *closed]}))
