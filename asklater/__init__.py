@@ -8,6 +8,7 @@ from asklater.client.guard import guard
 from asklater.client.worker import Worker
 from asklater.domain.effects import Effect
 from asklater.domain.errors import AsklaterError, SetupError
+from asklater.domain.evidence import Evidence
 from asklater.domain.packet import Action, Option, Packet, Recommendation
 from asklater.domain.precedents import Precedent, Precedents
 from asklater.domain.status import Problem, Status
@@ -20,6 +21,7 @@ __all__ = [
     "AsyncClient",
     "Client",
     "Effect",
+    "Evidence",
     "NotPerformed",
     "Option",
     "Packet",

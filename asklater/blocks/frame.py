@@ -79,6 +79,7 @@ class Frame:
     room: int = ROOM
     # Naming someone in a new message would notify them. An edit of it doesn't.
     quiet: bool = False
+    to: Sequence[str] = ()  # the people and groups that a post mentions
     plain: Collection[int] = ()  # the packets whose rich text Slack has refused
 
     def names(self, people: Iterable[str]) -> str:

@@ -54,15 +54,14 @@ def draw_post(post: Post, frame: Frame, *, first_time: bool) -> Drawing:
 
 
 def _heading(post: Post, frame: Frame) -> tuple[str, list[Json]]:
-    route = frame.config.route(post.route)
     waiting = any(record.pending for record in post.cards)
     match post.kind:
         case Kind.DIGEST:
-            return _digest_heading(post, frame, mentions(route.reviewers))
+            return _digest_heading(post, frame, mentions(frame.to))
         case Kind.SPRINT:
             return "A sprint has ended", sprint_end(post.content)
         case Kind.URGENT if waiting:
-            line = f"🚨 *This can't wait for the digest* {alert(route.reviewers)}".strip()
+            line = f"🚨 *This can't wait for the digest* {alert(frame.to)}".strip()
             return f"{line}\n{_quoted(post.cards[0])}", [section(markup(line))]
         case Kind.LAST_CALL if waiting:
             line = "⏳ *Last call:* this expires before the next digest."
@@ -79,7 +78,7 @@ def _heading(post: Post, frame: Frame) -> tuple[str, list[Json]]:
             note = [small_print(plain(post.content["note"], 600))] if post.content["note"].strip() else []
             return f"{line}\n{_quoted(post.cards[0])}", [section(markup(line)), *note]
         case Kind.BACKUP if waiting:
-            backups = alert((route.backup.reviewers if route.backup else None) or [])
+            backups = alert(frame.to)
             line = f"⏰ *This has waited too long, so the backup may decide* {backups}".strip()
             return line, [section(markup(line))]
     return count(len(post.cards), "question") + (" to decide" if waiting else ", settled"), []

@@ -1,4 +1,4 @@
-# asklater's configuration. Apart from `slack`, a key that is left out takes the value shown here.
+# asklater's configuration. A key that is left out takes the value shown here, unless its comment says.
 # Restart `asklater serve` after a change. Tokens go in the environment, never in this file.
 
 slack:
@@ -16,6 +16,10 @@ digest:
   days: [mon, tue, wed, thu, fri]
   max_cards: 100  # any others are counted as waiting
   spot_checks: 3  # automatic decisions that each digest asks reviewers to grade
+
+review:
+  undo: PT10S  # how long a choice in Slack can be taken back; PT0S, which turns it off, when left out
+  group_alike: true  # show alike questions as one group; false when left out
 
 escalation_policy:
   # How many questions may go to a person. A limit, or the whole budget, can be `unlimited`.

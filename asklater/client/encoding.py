@@ -6,15 +6,22 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from asklater.domain.packet import Packet
 from asklater.domain.status import Problem
-from asklater.domain.validation import MAX_PROBLEMS, Parsed, Path, parse, problem_at
+from asklater.domain.validation import MAX_PROBLEMS, Parsed, Path, mend, parse, problem_at
 
 
 def encode(model: type[BaseModel], message: object, name: str) -> tuple[bytes | None, Parsed[Any]]:
     """The JSON, unless the message has no JSON form, and what is wrong with it."""
     foreign: list[Problem] = []
+    warnings: list[str] = []
     try:
-        text = json.dumps(_plain(message, (), name, foreign), ensure_ascii=False, separators=(",", ":"))
+        data = _plain(message, (), name, foreign)
+        if model is Packet and isinstance(data, dict):
+            # Here too, since the service reads no entry of over a megabyte.
+            mend(data, warnings)
+            foreign = [problem for problem in foreign if not problem.field.startswith("evidence")]
+        text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
     except RecursionError:
         return None, Parsed(
             errors=[problem_at((), "contains itself or is nested too deeply; flatten it", name)]
@@ -24,6 +31,7 @@ def encode(model: type[BaseModel], message: object, name: str) -> tuple[bytes | 
     # A lone surrogate becomes its JSON escape, so that validation can name its field.
     raw = text.encode(errors="backslashreplace")
     parsed = parse(model, raw, name)
+    parsed.warnings = list(dict.fromkeys(warnings + parsed.warnings))
     if not foreign:
         return raw, parsed
     reported = {problem.field for problem in foreign}

@@ -99,7 +99,10 @@ class Operations:
             if not parsed.errors:
                 raise
             return _own_receipt(parsed)
-        return (yield from self._receipt(entry_id.decode())) or _own_receipt(parsed)
+        receipt = (yield from self._receipt(entry_id.decode())) or _own_receipt(parsed)
+        # The service can't warn of evidence that was left out here.
+        missed = [each for each in parsed.warnings if each not in receipt.warnings]
+        return receipt.model_copy(update={"warnings": missed + receipt.warnings}) if missed else receipt
 
     def entry(self, field: str, raw: bytes) -> Command:
         return Command(("XADD", self._keys.inbox, "*", field, raw))

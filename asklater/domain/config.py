@@ -1,6 +1,6 @@
 """The operator's configuration, as checked values."""
 
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
@@ -19,12 +19,14 @@ from asklater.domain.config_values import (
     Reviewers,
     Schema,
     TimeOfDay,
+    UndoWindow,
     Zone,
     shorthand,
 )
 from asklater.domain.packet import AnyCase, DefaultAction, Duration, TimeoutStart
 from asklater.domain.slots import Schedule
 from asklater.domain.text import slug
+from asklater.domain.times import parse_duration
 
 IRREVERSIBLE = "irreversible_action"
 DEFAULT_ROUTE = "default"
@@ -119,6 +121,15 @@ class Digest(Section):
         return Schedule(times, frozenset(DAYS.index(day) for day in self.days), self.timezone)
 
 
+class Reviewing(Section):
+    undo: UndoWindow = "PT0S"
+    group_alike: bool = False
+
+    @cached_property
+    def undo_window(self) -> timedelta:
+        return parse_duration(self.undo, shortest=timedelta())
+
+
 class Sprints(Section):
     start: date = date(2024, 1, 1)  # the first day of any one sprint; this is a Monday
     days: int = Field(14, ge=1, le=366)
@@ -198,6 +209,7 @@ class Config(Section):
     )
     escalation_policy: Policy = Policy()
     digest: Digest = Digest()
+    review: Reviewing = Reviewing()
     sprints: Sprints = Sprints()
     learning: Learning = Learning()
     tools: Annotated[dict[str, Tool], BeforeValidator(lambda value: value or {})] = {}

@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
 from functools import lru_cache
 from typing import Annotated, Any, Literal, get_args
 from zoneinfo import available_timezones
@@ -10,6 +12,7 @@ from zoneinfo import available_timezones
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from asklater.domain.text import nearest, slug
+from asklater.domain.times import parse_duration
 
 ANYONE = "anyone"
 
@@ -77,6 +80,13 @@ def _limit(value: Any) -> Any:
     return "unlimited"
 
 
+def _undo_window(text: str) -> str:
+    with suppress(ValueError):
+        if parse_duration(text, shortest=timedelta()) <= timedelta(minutes=5):
+            return text
+    raise ValueError("must be an ISO 8601 duration from PT0S (no undo) to PT5M, such as PT10S")
+
+
 def shorthand(expand: Callable[[Any], Any]) -> BeforeValidator:
     return BeforeValidator(lambda value: expand(value) if isinstance(value, str) else value)
 
@@ -120,3 +130,4 @@ TimeOfDay = Annotated[str, BeforeValidator(_time_of_day)]
 Zone = Annotated[str, AfterValidator(_zone)]
 AnyDay = Annotated[Day, BeforeValidator(_day)]
 Schema = Annotated[dict[str, Any], AfterValidator(_schema)]
+UndoWindow = Annotated[str, AfterValidator(_undo_window)]

@@ -2,14 +2,18 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
+from asklater.domain.evidence import MOST_PIECES, Evidence
 from asklater.domain.text import canonical, slug
 from asklater.domain.times import parse_duration
 
 MAX_RESUME_BYTES = 4096
 # A status carries these back, and a parked branch needs them to wake.
 RETURNED_FIELDS = ("plan_version", "resume", "pipeline")
+# The first release kept these as unknown fields, so a fault in one, or in its spelling, is only a warning.
+LENIENT_FIELDS = frozenset({"evidence", "follows", "extendable"})
+_EVIDENCE = {"type": "array", "maxItems": MOST_PIECES, "items": Evidence.model_json_schema()}
 
 
 def _not_blank(text: str) -> str:
@@ -130,6 +134,15 @@ class Packet(InboxMessage):
     )
     dependent_steps: list[str] | None = Field(None, description="The steps that rely on the action")
     sprint: SprintName | None = Field(None, description="Overrides the sprint that the calendar gives")
+    evidence: Annotated[Any, WithJsonSchema(_EVIDENCE)] = Field(
+        None, description="Up to five diffs, pieces of code, logs or tables, which the reviewer reads whole"
+    )
+    follows: Annotated[Any, WithJsonSchema({"type": "string"})] = Field(
+        None, description="The id of a packet whose reviewer asked you something, which this one answers"
+    )
+    extendable: Annotated[Any, WithJsonSchema({"type": "boolean"})] = Field(
+        None, description="false if a reviewer mustn't move the deadline"
+    )
 
 
 def option_number(packet: Packet, key: str | None) -> int | None:

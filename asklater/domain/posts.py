@@ -14,6 +14,7 @@ class Kind(StrEnum):
     LAST_CALL = "last_call"
     FLOOD = "flood"  # urgent packets beyond those that a route can attend to
     HANDOVER = "handover"
+    FOLLOW_UP = "follow_up"  # an agent's answer, for the reviewer who asked
     BACKUP = "backup"
     SPRINT = "sprint"
 

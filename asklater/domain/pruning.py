@@ -21,6 +21,7 @@ def remove_text(record: Record) -> None:
     asked.body = json.dumps(_skeleton(record), separators=(",", ":"))
     params = None if edit.params is None else _stand_in(edit.params)
     record.review.edit = replace(edit, params=params, invalidated_steps=())
+    record.review.referral = None
     record.decision = record.decision and replace(record.decision, note=None)
     record.effect = record.effect and replace(record.effect, result=None, reason=None)
 

@@ -56,6 +56,23 @@ class Edit:
     number: int = 0  # how many edits there have been
 
 
+@dataclass(frozen=True, slots=True)
+class Held:
+    """A choice that can still be taken back. Its packet is pending, and its agent has heard nothing."""
+
+    decision: Decision
+    as_edited: bool
+    at: datetime
+    until: datetime
+
+
+class Referral(NamedTuple):
+    """Why a packet is with its assignee."""
+
+    by: str | None  # who handed it over; None where it answers the assignee's own question
+    words: str  # the note, or that question
+
+
 @dataclass(slots=True)
 class Review:
     """Its time with people."""
@@ -72,6 +89,10 @@ class Review:
     assignee: str | None = None  # the reviewer to whom it was handed
     backup_at: datetime | None = None  # when the backup reviewers were told, and could first decide
     other_tab: bool | None = None  # a reviewer couldn't decide from the card alone
+    held: Held | None = None
+    referral: Referral | None = None
+    extensions: int = 0  # how often a reviewer has asked for more time
+    followed_by: str | None = None  # the packet that answers the question with which this one was rejected
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,6 +182,11 @@ class Record:
         return self.decision is None
 
     @property
+    def waiting(self) -> bool:
+        """Pending, and nobody has chosen."""
+        return self.decision is None and self.review.held is None
+
+    @property
     def outcome(self) -> str | None:
         return self.decision.outcome if self.decision else None
 
@@ -225,6 +251,7 @@ class Record:
     def resolve(self, decision: Decision, now: datetime, *, as_edited: bool = False) -> None:
         """Without `as_edited`, the decision is about the agent's own parameters."""
         asked, overridden, seconds = self.question, None, None
+        self.review.held = None
         if not as_edited:
             self.review.edit = Edit()
         if decision.source == Source.HUMAN and asked.about_seq is None:

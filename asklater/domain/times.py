@@ -26,7 +26,7 @@ def utc_now() -> datetime:
 
 
 @lru_cache(maxsize=256)
-def parse_duration(text: str) -> timedelta:
+def parse_duration(text: str, shortest: timedelta = SHORTEST) -> timedelta:
     """Read a duration. pydantic's reader takes P1M, a likely slip for PT1M, as thirty days."""
     spelled = text.strip().upper()
     match = _DURATION.fullmatch(spelled)
@@ -36,7 +36,7 @@ def parse_duration(text: str) -> timedelta:
         raise ValueError("must be an ISO 8601 duration, such as PT30M, PT8H or P2D")
     parts = zip(match.groups(), _SECONDS_IN, strict=True)
     seconds = sum(float(number.replace(",", ".")) * unit for number, unit in parts if number)
-    if not SHORTEST.total_seconds() <= seconds <= LONGEST.total_seconds():
+    if not shortest.total_seconds() <= seconds <= LONGEST.total_seconds():
         raise ValueError("must be from PT1S (one second) to P90D (ninety days)")
     return timedelta(seconds=seconds)
 

@@ -13,7 +13,8 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from asklater.domain.packet import Action, Option, Packet, Recommendation
+from asklater.domain.evidence import MOST_PIECES, Evidence, pieces_in
+from asklater.domain.packet import LENIENT_FIELDS, Action, Option, Packet, Recommendation
 from asklater.domain.status import Problem
 from asklater.domain.text import fingerprint, nearest, one_line
 
@@ -87,10 +88,9 @@ def problem_at(path: Path, text: str, name: str) -> Problem:
 
 
 def _check(parsed: Parsed[M], model: type[M], raw: bytes) -> Iterator[tuple[Path, str]]:
-    if len(raw) > MAX_BYTES:
-        yield (), f"is {len(raw):,} bytes; the limit is {MAX_BYTES:,}, so keep only what is needed to decide"
-        if len(raw) > MAX_READ_BYTES:
-            return
+    if len(raw) > MAX_READ_BYTES:
+        yield (), _too_large(len(raw))
+        return
     try:
         parsed.text = raw.decode("utf-8-sig")
         data, infinite = _decode(parsed.text)
@@ -103,8 +103,14 @@ def _check(parsed: Parsed[M], model: type[M], raw: bytes) -> Iterator[tuple[Path
     if not isinstance(data, dict):
         yield (), f"must be one JSON object, not {_kind(data)}"
         return
-    parsed.data = data
-    if len(raw) > MAX_BYTES:
+    parsed.data, size = data, len(raw)
+    if model is Packet and not LENIENT_FIELDS.isdisjoint(data):
+        if mend(data, parsed.warnings):
+            parsed.text = _as_json(data)
+        # Evidence has limits of its own.
+        size = min(size, len(_as_json({name: data[name] for name in data.keys() - {"evidence"}}).encode()))
+    if size > MAX_BYTES:
+        yield (), _too_large(size)
         return
 
     # Walking every value would double the cost of a plain packet.
@@ -124,6 +130,43 @@ def _check(parsed: Parsed[M], model: type[M], raw: bytes) -> Iterator[tuple[Path
         yield from _unknown_fields(model, data, (), parsed.warnings)
     if model is Packet:
         yield from _contradictions(data)
+
+
+def _too_large(size: int) -> str:
+    return f"is {size:,} bytes; the limit is {MAX_BYTES:,}, so keep only what is needed to decide"
+
+
+def _as_json(data: dict[str, Any]) -> str:
+    return (
+        json.dumps(data, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace").decode()
+    )
+
+
+def mend(data: dict[str, Any], warnings: list[str]) -> bool:
+    """Warn of faults in the lenient fields. Unsound evidence becomes null, and then this returns True."""
+    if not isinstance(data.get("extendable"), bool | None):
+        warnings.append(f"extendable must be {_EXPECTED['bool_type']}; it is ignored")
+    pieces = pieces_in(data.get("evidence"))
+    if any(pieces[MOST_PIECES:]):
+        warnings.append(f"evidence has {len(pieces):,} items; only the first {MOST_PIECES} are shown")
+    kept: list[Any] = []
+    for index, piece in enumerate(pieces[:MOST_PIECES]):
+        if piece is None:
+            kept.append(None)
+            continue
+        faults = list(_unstorable(piece, ("evidence", index)))
+        try:
+            Evidence.model_validate(piece)
+        except ValidationError as failure:
+            faults += [(("evidence", index, *each["loc"]), explain(each)) for each in failure.errors()]
+        if faults:
+            warnings.append(f"{problem_at(*faults[0], '')}. The question goes on without this piece")
+        kept.append(None if faults else {k: v for k, v in piece.items() if k in Evidence.model_fields})
+    # One null stands for all the pieces past the last, so that the card can say that some are missing.
+    kept += [None] * (len(pieces) > MOST_PIECES)
+    if kept != pieces:
+        data["evidence"] = kept
+    return kept != pieces
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -178,12 +221,15 @@ def _unknown_fields(
     model: type[BaseModel], data: dict[str, Any], path: Path, warnings: list[str]
 ) -> Iterator[tuple[Path, str]]:
     for name in sorted(data.keys() - _field_names(model))[:MAX_PROBLEMS]:
-        if meant := _near_miss(model, name[:100]):
+        meant = _near_miss(model, name[:100])
+        if meant and meant not in LENIENT_FIELDS:
             yield (*path, name), f'is not a known field; did you mean "{meant}"? Rename or remove it'
         elif len(warnings) < MAX_PROBLEMS:
-            warnings.append(
-                f"{_printable(spell_path((*path, name)), 200)} is not a known field; it is kept but not used"
+            spelled, hint = (
+                _printable(spell_path((*path, name)), 200),
+                f'. Did you mean "{meant}"?' * bool(meant),
             )
+            warnings.append(f"{spelled} is not a known field; it is kept but not used{hint}")
     if model is Packet:
         for name, part in _PARTS.items():
             value = data.get(name)

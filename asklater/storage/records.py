@@ -14,6 +14,9 @@ from asklater.storage.rows import record_of, row_of
 from asklater.storage.tables import packets
 
 PENDING = packets.c.outcome.is_(None)
+_HELD = packets.alias("held").c
+# Not by the column itself, which would take a count of the queue off its index.
+WAITING = PENDING & packets.c.seq.not_in(sa.select(_HELD.seq).where(_HELD.held_until.is_not(None)))
 # Read as text, since PostgreSQL's JSON operators fail on some characters that a note can hold.
 PRUNED = sa.func.coalesce(sa.cast(packets.c.details, sa.Text), "").startswith('{"pruned"')
 DIGEST_ORDER = (packets.c.rank, packets.c.expires_at, packets.c.seq)
@@ -158,7 +161,7 @@ def waited_since(
     """Urgent and must-escalate packets that reviewers saw, or should have seen, by then."""
     pressing = (packets.c.rank < 3) & (packets.c.urgent | packets.c.must_escalate)
     waited = (packets.c.shown_at <= since) | (packets.c.due_at <= since)
-    query = packets.select().where(PENDING, packets.c.route == route, pressing, waited, *wanted)
+    query = packets.select().where(WAITING, packets.c.route == route, pressing, waited, *wanted)
     return load(db, query.order_by(*DIGEST_ORDER).limit(100))
 
 

@@ -2,18 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
+from datetime import datetime
 from operator import attrgetter, itemgetter
 from typing import Any
 
 from asklater.domain.effects import Ledger
-from asklater.domain.record import Edit, Pruned, Question, Record, RecordedDecision, Review
+from asklater.domain.record import Edit, Held, Pruned, Question, Record, RecordedDecision, Referral, Review
 from asklater.domain.risk import Risk
+from asklater.domain.rules import Decision
 
 Row = Mapping[Any, Any]
 
 # The fields that are columns of the same name. The rest are in `details`.
+_ASIDES = ("referral", "extensions", "followed_by")
 _QUESTION = [each.name for each in fields(Question) if each.name != "pruned"]
-_REVIEW = [each.name for each in fields(Review) if each.name != "edit"]
+_REVIEW = [each.name for each in fields(Review) if each.name not in ("edit", "held", *_ASIDES)]
 _RISK = ["irreversible", "must_escalate", "route", "approvals"]
 _DECISION = ["outcome", "source", "rule", "option_key", "approved", "overridden", "seconds_to_decide"]
 _SAID = ["reason_class", "note", "standing_answer"]
@@ -42,7 +45,10 @@ def row_of(record: Record) -> dict[str, Any]:
             "lease_until": effect.pop("lease_until"),
             "effect": effect,
         }
-    row["details"] = _details(record) if decision or record.review.edit.number else None
+    review = record.review
+    row["held_until"] = review.held and review.held.until
+    has_details = decision or review.edit.number or review.held or review.referral or review.extensions
+    row["details"] = _details(record) if has_details else None
     return row
 
 
@@ -51,6 +57,12 @@ def _details(record: Record) -> dict[str, Any] | None:
     details: dict[str, Any] = {"edits": edit.number or None, "edited_by": edit.by, "params": edit.params}
     details |= {"invalidated_steps": list(edit.invalidated_steps) or None}
     details |= {name: getattr(record.decision, name, None) for name in _SAID}
+    details |= {name: getattr(record.review, name) or None for name in _ASIDES}
+    if referral := record.review.referral:
+        details["referral"] = list(referral)
+    if held := record.review.held:
+        chosen = vars(held.decision) | {"by": list(held.decision.by)}
+        details["held"] = {"decision": chosen, "as_edited": held.as_edited, "at": held.at.isoformat()}
     # Queries know a pruned packet by this first key.
     marks = {"pruned": pruned.content_key, "action_key": pruned.action_key} if pruned else {}
     return marks | {name: value for name, value in details.items() if value is not None} or None
@@ -67,6 +79,13 @@ def record_of(row: Row) -> Record:
         question.pruned = (
             Pruned(details["pruned"], details.get("action_key")) if "pruned" in details else None
         )
+        review.extensions, review.followed_by = details.get("extensions", 0), details.get("followed_by")
+        review.referral = Referral(*details["referral"]) if "referral" in details else None
+        if held := details.get("held"):
+            chosen = Decision(**held["decision"] | {"by": tuple(held["decision"]["by"])})
+            review.held = Held(
+                chosen, held["as_edited"], datetime.fromisoformat(held["at"]), row["held_until"]
+            )
     if row["outcome"] is not None:
         known: dict[str, Any] = {name: details.get(name) for name in _SAID}
         known |= {name: row[name] for name in _DECISION}

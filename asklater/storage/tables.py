@@ -89,6 +89,7 @@ packets = sa.Table(
     sa.Column("seconds_to_decide", sa.Integer),
     sa.Column("question_key", sa.Text),
     sa.Column("grade", sa.Text),
+    sa.Column("held_until", Moment),
     _required("body", sa.Text),  # as the agent sent it; last, so that SQLite reads the rest without it
     sa.Index("packets_by_id", "id", unique=True),
     _partial_index("pending_in_order", "route", "rank", "expires_at", "seq", where="outcome IS NULL"),
@@ -101,6 +102,7 @@ packets = sa.Table(
     ),
     _partial_index("answers_by_tool", "tool", "decided_at", where="overridden IS NOT NULL"),
     _partial_index("pending_by_assignee", "assignee", where="outcome IS NULL AND assignee IS NOT NULL"),
+    _partial_index("held_by_end", "held_until", "seq", where="held_until IS NOT NULL"),
     _partial_index("leases_by_end", "lease_until", where="lease_until IS NOT NULL"),
     _partial_index("resolved_by_time", "decided_at", where="decided_at IS NOT NULL"),
 )

@@ -32,6 +32,7 @@ from asklater.service.review.resolution import mark_shown, resolve
 from asklater.storage import messages, outbox, tables
 from asklater.storage.database import Database
 from asklater.storage.migrations import migrate
+from asklater.storage.posts import post_of
 from asklater.wire.queue import Queue
 from tests.support.in_process import InProcess
 
@@ -103,7 +104,7 @@ class Rig(InProcess):
     def posts(self, kind="digest"):
         rows = self.rows(tables.messages)
         with self.database.read() as db:
-            return [messages.post_of(db, row) for row in rows if row.kind == kind]
+            return [post_of(db, row) for row in rows if row.kind == kind]
 
     def deliver(self):
         """Record every waiting message as posted."""
@@ -113,7 +114,7 @@ class Rig(InProcess):
                 if row.ts is None:
                     messages.change(tx.db, row.seq, ts=f"{row.seq}.0")
                     outbox.remove(tx.db, outbox.SLACK, [row.seq])
-                    mark_shown(tx, messages.post_of(tx.db, row).cards)
+                    mark_shown(tx, post_of(tx.db, row).cards)
 
     def claim_post(self):
         """Take the next message as Slack's sender would, and send nothing."""

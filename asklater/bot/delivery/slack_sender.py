@@ -18,12 +18,13 @@ from asklater.bot.delivery.refusals import Draft
 from asklater.bot.slack import ADVICE, BAD_TOKEN, FAULTS, TIMEOUT_SECONDS, Failure
 from asklater.domain.posts import is_direct
 from asklater.service.context import Context
-from asklater.service.notify import slack_messages
+from asklater.service.notify import audience, slack_messages
 from asklater.service.notify.sender import Claim, Retry, Sender, Sent
 from asklater.service.notify.slack_messages import Outgoing
 from asklater.service.transaction import Transaction
 from asklater.storage import doubts, gates, messages, outbox
 from asklater.storage.messages import Message
+from asklater.storage.posts import post_of
 
 log = logging.getLogger(__name__)
 
@@ -93,10 +94,13 @@ class SlackSender(Sender[Outgoing]):
     def _call(self, outgoing: Outgoing, claim: Claim) -> Sent | Retry:
         context, message, first_time = self._context, outgoing.message, outgoing.message.ts is None
         with context.database.read() as db:
-            post, plain = messages.post_of(db, message), messages.plain_cards(db, message.seq)
+            post, plain = post_of(db, message), messages.plain_cards(db, message.seq)
         # In a direct message, naming a third person notifies nobody.
         quiet = first_time and not is_direct(message.channel)
-        frame = Frame(context.config, claim.at, MENU, room=message.room or ROOM, quiet=quiet, plain=plain)
+        to = audience.addressees(context.config.route(message.route), message.kind)
+        frame = Frame(
+            context.config, claim.at, MENU, room=message.room or ROOM, quiet=quiet, to=to, plain=plain
+        )
         drawing = draw_post(post, frame, first_time=first_time)
         if overflow := post.cards[len(drawing.shown) :]:
             with context.transaction(claim.at) as tx:

@@ -25,6 +25,7 @@ from asklater.service.review.resolution import mark_shown
 from asklater.storage import messages, tables
 from asklater.storage.database import Database
 from asklater.storage.migrations import migrate
+from asklater.storage.posts import post_of
 
 SPRINTS = 6
 _FIRST_MONDAY = datetime(2026, 1, 5, tzinfo=UTC)
@@ -89,7 +90,7 @@ class Simulation:
         with self.context.transaction() as tx:
             for row in tx.db.execute(tables.messages.select().where(tables.messages.c.ts.is_(None))).all():
                 messages.change(tx.db, row.seq, ts=f"{row.seq}.0")
-                cards += messages.post_of(tx.db, row).cards
+                cards += post_of(tx.db, row).cards
             mark_shown(tx, cards)
             tx.db.execute(tables.outbox.delete())
         return cards

@@ -28,7 +28,7 @@ def expected_in_channels(db: sa.Connection, config: Config) -> dict[str, set[str
     expected: dict[str, set[str]] = {}
     for route in config.all_routes.values():
         for kind in (Kind.DIGEST, Kind.BACKUP):
-            if people := people_in(db, _addressees(route, kind)):
+            if people := people_in(db, addressees(route, kind)):
                 expected.setdefault(route.channel_for(kind), set()).update(people)
     return expected
 
@@ -49,15 +49,15 @@ def shows_its_cards(db: sa.Connection, config: Config, message: Message) -> bool
     kind = messages.get(db, message.parent_seq).kind if is_page else message.kind
     if kind == Kind.FLOOD or (kind == Kind.LAST_CALL and message.parent_seq):
         return False
-    return reaches_someone(db, message.channel, _addressees(config.route(message.route), kind))
+    return reaches_someone(db, message.channel, addressees(config.route(message.route), kind))
 
 
 def tell_directly(
     db: sa.Connection, kind: Kind, route: Route, packet_seqs: Sequence[int], now: datetime
 ) -> None:
-    for person in people_in(db, _addressees(route, kind))[:_MOST_TOLD_DIRECTLY]:
+    for person in people_in(db, addressees(route, kind))[:_MOST_TOLD_DIRECTLY]:
         messages.create(db, kind, route, now, packet_seqs, channel=person)
 
 
-def _addressees(route: Route, kind: str) -> list[str]:
+def addressees(route: Route, kind: str) -> list[str]:
     return backups_of(route) if kind == Kind.BACKUP else route.reviewers

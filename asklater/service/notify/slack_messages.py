@@ -14,6 +14,7 @@ from asklater.service.review.resolution import mark_shown
 from asklater.service.transaction import Transaction
 from asklater.storage import facts, gates, messages, outbox, tables
 from asklater.storage.messages import Message
+from asklater.storage.posts import post_of
 
 _POSTS = gates.Rate(timedelta(seconds=1.05), burst=3)  # in one channel
 _UPDATES = gates.Rate(timedelta(seconds=1.55), burst=10)  # in the whole workspace
@@ -73,11 +74,11 @@ def prepare(tx: Transaction, seq: int) -> Outgoing | None:
 
 
 def _is_worth_posting(db: sa.Connection, message: Message, now: datetime) -> bool:
-    post = messages.post_of(db, message)
+    post = post_of(db, message)
     if message.kind == Kind.DIGEST:
         return bool(post.left or post.report or post.spot_checks)
     return message.kind == Kind.SPRINT or any(
-        each.pending and each.review.expires_at > now for each in post.cards
+        each.waiting and each.review.expires_at > now for each in post.cards
     )
 
 
@@ -133,10 +134,10 @@ def record_sent(
 
 
 def leave_direct(tx: Transaction, message: Message) -> None:
-    """Slack refuses this direct message. Only a hand-over has no copy in the channel, so it goes there."""
-    if message.kind != Kind.HANDOVER:
+    """Slack refuses this direct message. One that has no copy in the channel goes there instead."""
+    if message.kind not in (Kind.HANDOVER, Kind.FOLLOW_UP):
         messages.give_up(tx.db, message.seq)
         return
-    channel, [record] = tx.config.route(message.route).channel, messages.post_of(tx.db, message).cards
+    channel, [record] = tx.config.route(message.route).channel, post_of(tx.db, message).cards
     thread = messages.thread_of_newest_copy(tx.db, record.seq, channel)
     messages.change(tx.db, message.seq, channel=channel, parent_seq=thread)
