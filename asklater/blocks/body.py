@@ -5,109 +5,109 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from asklater.blocks.kit import Json, paragraph, span
+from asklater.blocks.code import is_code, language_of, with_fences
+from asklater.blocks.kit import Json, code_box, paragraph, span
 from asklater.domain.config import Config
 from asklater.domain.masking import masked
 from asklater.domain.packet import option_number
 from asklater.domain.record import Record
 from asklater.domain.text import cut, visible
 
-# Only a known language is dropped from after the opening fence. Any other word may be the content.
-_LANGUAGES = (
-    "bash|console|css|diff|go|html|http|ini|java|js|json|py|python|rust|sh|sql|text|toml|ts|xml|ya?ml"
-)
-_FENCED = re.compile(rf"```(?:(?:{_LANGUAGES}|(?:java|type)script)\n)?(.*?)(?:```|\Z)", re.DOTALL)
-_INLINE_CODE = re.compile(r"`([^`\n]+)`")
 _OWN_BLOCKS_FOR_TEXTS = 6
 _LONGEST_QUESTION = 300
 _SHORT_VALUE = 60
 # A long card is drawn at one cap after another, from the same texts.
-_visible = lru_cache(maxsize=32)(visible)
+_visible, _prose = lru_cache(maxsize=32)(visible), lru_cache(maxsize=32)(visible)
 
 
 class Body:
-    """After drawing, `was_cut` and `hides_params` say what the cap took."""
+    """After drawing, `was_cut` and `hides_params` say what the cap took from the card itself."""
 
     def __init__(self, record: Record, config: Config, cap: int | None = None) -> None:
         self._record, self._packet, self._cap = record, record.packet, cap
         self.was_cut = False
+        # A follow-up's context is the agent's answer, so its card shows that.
+        self._is_answer = record.review.referral is not None and record.review.referral.by is None
         self.action = self._action(config)
         self.hides_params = self.was_cut
         self.question = paragraph(span(self._line(self._packet.question, _LONGEST_QUESTION), "bold"))
-        self.situation = [*self._urgency(), *self._context()]
-        self.options, self.grounds = self._options(), self._grounds()
+        self.lead, self.options = self._lead(), self._options()
+        # On a card, this would hide among the rest if every card had it.
+        self.stakes = self._stakes() if record.risk.irreversible else []
 
-    def _fit(self, text: str, at_least: int = 0) -> str:
-        whole = _visible(text)
+    def background(self) -> list[Json]:
+        """What a card leaves for `Read all`."""
+        packet = self._packet
+        tried = self._labelled("Tried:", " • ".join(packet.already_tried) or "nothing")
+        context = [] if self._is_answer else with_fences([], self._fit(packet.context or ""), quoted=True)
+        return [*context, *tried, *([] if self.stakes else self._stakes())]
+
+    def _fit(self, text: str, at_least: int = 0, *, exact: bool = False) -> str:
+        whole = _visible(text) if exact else _prose(text)
         shown = whole if self._cap is None else cut(whole, max(self._cap, at_least))
         self.was_cut |= shown != whole
         return shown
 
-    def _line(self, text: str, at_least: int = 0) -> str:
+    def _line(self, text: str, at_least: int = 0, *, exact: bool = False) -> str:
         """On one line, so that no field can pose as the next."""
-        return self._fit(" ".join(_visible(text).split()), at_least)
+        return " ".join(self._fit(text, at_least, exact=exact).split())
 
-    def _labelled(self, label: str, text: str) -> Json:
-        return paragraph(span(f"{label} ", "bold"), *_with_code(self._line(text) or "(not given)"))
+    def _labelled(self, label: str, text: str) -> list[Json]:
+        return with_fences([span(f"{label} ", "bold")], self._fit(text).strip() or "(not given)")
 
-    def _urgency(self) -> list[Json]:
-        return [self._labelled("Why now:", self._packet.urgent_reason or "")] if self._packet.urgent else []
+    def _stakes(self) -> list[Json]:
+        return self._labelled("If it's wrong:", self._packet.blast_radius)
 
-    def _context(self) -> list[Json]:
-        parts = _FENCED.split(self._fit(self._packet.context or ""))
-        return [
-            paragraph(span(part.strip("\n")), kind="preformatted")
-            if index % 2
-            else paragraph(*_with_code(part.strip()), kind="quote")
-            for index, part in enumerate(parts)
-        ]
+    def _lead(self) -> list[Json]:
+        """Why this is in front of the reader now."""
+        packet, referral = self._packet, self._record.review.referral
+        lead = self._labelled("Why now:", packet.urgent_reason or "") if packet.urgent else []
+        if referral and referral.words:
+            lead += self._labelled("Note:" if referral.by else "Asked:", referral.words)
+        if self._is_answer:
+            lead += with_fences(
+                [span("Answer: ", "bold")], self._fit(packet.context or "(not given)"), quoted=True
+            )
+        return lead
 
     def _options(self) -> list[Json]:
-        packet = self._packet
-        marks = ((packet.recommendation.option_key, "recommended"), (packet.safe_option_key, "safe"))
+        packet, advice = self._packet, self._packet.recommendation
+        marks = ((advice.option_key, "recommended"), (packet.safe_option_key, "safe"))
         drawn = []
         for number, option in enumerate(packet.options, 1):
             tags = ", ".join(tag for key, tag in marks if key == option.key)
-            consequence = self._line(option.consequence)
-            drawn.append(
-                paragraph(
-                    span(f"{number} · {self._line(option.description)}", "bold"),
-                    span(tags and f" ({tags})", "italic"),
-                    *_with_code(consequence and f" — {consequence}"),
-                )
+            consequence = self._fit(option.consequence).strip()
+            name = span(f"{number} · {self._line(option.description)}", "bold")
+            drawn += with_fences(
+                [name, span(tags and f" ({tags})", "italic"), span(consequence and " — ")], consequence
             )
-        return drawn
-
-    def _grounds(self) -> list[Json]:
-        packet, advice = self._packet, self._packet.recommendation
-        number = option_number(packet, advice.option_key)
-        return [
-            self._labelled(f"Why {number} ({advice.confidence} confidence):", advice.reason),
-            self._labelled("Tried:", " • ".join(packet.already_tried) or "nothing"),
-            self._labelled("If it's wrong:", packet.blast_radius),
-        ]
+        why = f"Why {option_number(packet, advice.option_key)} ({advice.confidence} confidence):"
+        return drawn + self._labelled(why, advice.reason)
 
     def _action(self, config: Config) -> list[Json]:
         action = self._packet.action
         if action is None:
             return []
         params = masked(self._record.params, action.tool, config)
-        # A draft is easier to read in a box of its own, where its lines can't pose as parameters.
-        texts = [name for name, value in params.items() if isinstance(value, str) and "\n" in value.strip()]
-        texts = texts[:_OWN_BLOCKS_FOR_TEXTS]
-        lines = "\n".join(f"{_name(name)}: {_value(params[name])}" for name in params if name not in texts)
+        # In a box of its own, a draft is easier to read, and its lines can't pose as parameters.
+        texts = [name for name, value in params.items() if is_code(name, value)][:_OWN_BLOCKS_FOR_TEXTS]
+        lines = param_lines({name: value for name, value in params.items() if name not in texts})
         drawn = [
             paragraph(
                 span(f"Option {option_number(self._packet, action.option_key)} runs ", "bold"),
-                span(self._line(action.tool), "code"),
+                span(self._line(action.tool, exact=True), "code"),
                 span(" with" if params else " with no parameters"),
             ),
-            paragraph(span(self._fit(lines)), kind="preformatted"),
+            code_box(self._fit(lines, exact=True)),
         ]
         for name in texts:
-            drawn.append(paragraph(span(self._line(_name(name)) + ":", "code")))
-            drawn.append(paragraph(span(self._fit(params[name])), kind="preformatted"))
+            drawn.append(paragraph(span(self._line(_name(name), exact=True) + ":", "code")))
+            drawn.append(code_box(self._fit(params[name], exact=True), language_of(name, params)))
         return drawn
+
+
+def param_lines(params: dict[str, Any]) -> str:
+    return "\n".join(f"{_name(name)}: {_value(value)}" for name, value in params.items())
 
 
 def as_json(value: Any) -> str:
@@ -125,9 +125,3 @@ def _value(value: Any) -> str:
 
 def _name(name: str) -> str:
     return name if re.fullmatch(r"[\w.-]+", name) else as_json(name)
-
-
-def _with_code(text: str) -> list[Json]:
-    if text.count("`") > 40:  # each span adds to the message's size
-        return [span(text)]
-    return [span(part, "code") if n % 2 else span(part) for n, part in enumerate(_INLINE_CODE.split(text))]

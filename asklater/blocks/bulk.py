@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from asklater.blocks.card import card
+from asklater.blocks.card import fitted
 from asklater.blocks.frame import Act, Frame
 from asklater.blocks.kit import Json, actions, button, confirm
 from asklater.blocks.outcomes import option_label
@@ -15,11 +15,20 @@ _LONGEST_VALUE = 2000
 _NAMED, _LABEL = 4, 32
 
 
-def bulk_button(shown: Sequence[Record], frame: Frame) -> list[Json]:
+def in_digest(record: Record) -> bool:
+    return is_routine(record) and not record.packet.evidence
+
+
+def in_thread(record: Record) -> bool:
+    """The button is elsewhere, so an action's parameters may never have been on screen."""
+    return in_digest(record) and record.packet.action is None
+
+
+def bulk_button(routine: Sequence[Record], frame: Frame) -> list[Json]:
     refs: list[str] = []
     choices = []
-    for record in shown:
-        if is_routine(record) and _is_shown_whole(record, frame):
+    for record in routine:
+        if not fitted(record, frame).was_cut:
             if len(" ".join([*refs, str(Ref.of(record))])) > _LONGEST_VALUE:
                 break
             refs.append(str(Ref.of(record)))
@@ -38,7 +47,3 @@ def bulk_button(shown: Sequence[Record], frame: Frame) -> list[Json]:
 
 def is_bulk_button(block: Json) -> bool:
     return str(block.get("block_id")).endswith(".bulk")
-
-
-def _is_shown_whole(record: Record, frame: Frame) -> bool:
-    return not any(each["action_id"].startswith(Act.READ) for each in card(record, frame)[-1]["elements"])

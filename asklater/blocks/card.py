@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 
-from asklater.blocks import outcomes
+from asklater.blocks import evidence, outcomes
 from asklater.blocks.body import Body
-from asklater.blocks.controls import controls, menu
+from asklater.blocks.controls import last_row, menu, option_row, undo_button
 from asklater.blocks.diff import diff
 from asklater.blocks.fallback import flattened
 from asklater.blocks.frame import Frame
 from asklater.blocks.kit import DIVIDER, Json, markup, plain, rich_text, section, size, small_print
-from asklater.domain.answers import is_routine
 from asklater.domain.packet import option_number
 from asklater.domain.record import Record
 from asklater.domain.text import one_line
@@ -17,29 +16,47 @@ from asklater.domain.text import one_line
 # A card is cut only when it is too long, and then its longest fields give way first.
 _CAPS = (None, 1200, 800, 500, 300, 150, 60)
 _DIFF_ROOM = 300
+_AROUND_THE_WORDS = 500  # tags, deadline and buttons
 
 
 def card(record: Record, frame: Frame) -> list[Json]:
-    if not record.pending:
+    if not record.waiting:
         return decided_line(record, frame)
+    blocks = waiting_card(record, frame, fitted(record, frame))
+    return [DIVIDER, *(flattened(blocks) if record.seq in frame.plain else blocks)]
+
+
+def fitted(record: Record, frame: Frame) -> Body:
+    """With its longest fields cut until the card fits."""
     for cap in _CAPS:
-        blocks = _pending(record, frame, Body(record, frame.config, cap))
-        if size(blocks) <= frame.room // 2:
+        body = Body(record, frame.config, cap)
+        if size(_words(record, frame, body)) + _AROUND_THE_WORDS <= frame.room // 2:
             break
-    return flattened(blocks) if record.seq in frame.plain else blocks
+    return body
 
 
-def _pending(record: Record, frame: Frame, body: Body) -> list[Json]:
-    notes = [markup("Some parameters don't fit here, so that option first opens all of them.")]
+def _words(record: Record, frame: Frame, body: Body) -> list[Json]:
+    edits = diff(record, frame.config, _DIFF_ROOM)
+    return [body.question, *body.lead, *body.options, *body.stakes, *body.action, *edits]
+
+
+def waiting_card(record: Record, frame: Frame, body: Body, *, with_read_all: bool = True) -> list[Json]:
+    notes = [
+        markup("Some parameters don't fit here, so that option first opens all of them.")
+    ] * body.hides_params
     return [
-        DIVIDER,
-        *rich_text([body.question]),
-        tags(record, routine=is_routine(record) and not body.hides_params),
-        *rich_text([*body.situation, *body.options, *body.action, *diff(record, frame.config, _DIFF_ROOM)]),
-        *rich_text(body.grounds),
-        small_print(*standing(record, frame), *(notes if body.hides_params else [])),
-        controls(record, frame, was_cut=body.was_cut or bool(record.changes), hides_params=body.hides_params),
+        tags(record, routine=frame.in_bulk(record) and not body.was_cut),
+        *rich_text(_words(record, frame, body)),
+        small_print(*evidence.names(record), *standing(record, frame), *notes),
+        *buttons(record, frame, hides_params=body.hides_params, with_read_all=with_read_all),
     ]
+
+
+def buttons(record: Record, frame: Frame, *, hides_params: bool, with_read_all: bool) -> list[Json]:
+    rest = last_row(record, frame, with_read_all=with_read_all)
+    if record.choosers and frame.config.review.undo_window:
+        rest["elements"].insert(0, undo_button([record]))
+    return [option_row(record, frame, hides_params=hides_params), rest]
 
 
 def tags(record: Record, *, routine: bool = False) -> Json:
@@ -58,8 +75,13 @@ def tags(record: Record, *, routine: bool = False) -> Json:
 def standing(record: Record, frame: Frame) -> list[Json]:
     """Where a pending packet stands: its approvals so far, and its deadline."""
     lines = []
-    if record.review.assignee:
-        lines.append(f"👉 Handed to {frame.names([record.review.assignee])}.")
+    holder, referral = frame.names([record.review.assignee or ""]), record.review.referral
+    if referral and not referral.by:
+        lines.append(f"💬 The agent's answer to {holder}.")
+    elif record.review.assignee:
+        lines.append(
+            f"👉 Handed to {holder}{f' by {frame.names([referral.by])}' if referral and referral.by else ''}."
+        )
     if editor := record.review.edit.by:
         lines.append(f"✏️ Edited by {frame.names([editor])}, which reset earlier approvals.")
     if record.risk.approvals > 1:
@@ -75,10 +97,17 @@ def standing(record: Record, frame: Frame) -> list[Json]:
 
 
 def decided_line(record: Record, frame: Frame) -> list[Json]:
-    line = f"{outcomes.icon(record)} {outcomes.choice(record)} — {one_line(record.packet.question, 90)}"
-    notes = [plain(note) for note in (outcomes.remark(record), outcomes.effect(record)) if note]
+    """A choice that is still held reads the same, with `Undo` in place of the menu."""
+    shown, is_held = record.as_chosen, record.review.held is not None
+    notes = [plain(note) for note in (outcomes.remark(shown), outcomes.effect(shown)) if note]
+    control = undo_button([record]) if is_held else menu(record, frame)
     return [
-        section(plain(line), menu(record, frame), block_id=frame.origin.block_id(f"line-{record.seq}")),
-        *rich_text(diff(record, frame.config, _DIFF_ROOM)),
-        small_print(markup(outcomes.byline(record, frame)), *notes),
+        section(plain(one_liner(record)), control, block_id=frame.origin.block_id(f"line-{record.seq}")),
+        *rich_text(diff(shown, frame.config, _DIFF_ROOM)),
+        small_print(markup((outcomes.undo_line if is_held else outcomes.byline)(record, frame)), *notes),
     ]
+
+
+def one_liner(record: Record) -> str:
+    shown = record.as_chosen
+    return f"{outcomes.icon(shown)} {outcomes.choice(shown)} — {one_line(record.packet.question, 90)}"

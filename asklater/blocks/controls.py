@@ -1,63 +1,78 @@
-"""A card's buttons."""
+"""A card's buttons: a row that decides, and a row for everything else."""
 
-from os.path import commonprefix
+from collections.abc import Sequence
 
-from asklater.blocks.frame import Act, Frame
+from asklater.blocks.frame import Act, Frame, MenuItem, Surface
 from asklater.blocks.kit import Json, actions, button, confirm, option
+from asklater.blocks.outcomes import option_label
 from asklater.domain.answers import Ref
 from asklater.domain.packet import Packet
 from asklater.domain.record import Record
-from asklater.domain.text import cut, one_line
+from asklater.domain.text import one_line, width
 
 _LABEL = 24  # with its number, about what a phone shows of a button
+_MENU_SIZE, _DIALOG_SIZE = 5, 300
+LAST_ROW = "more-"  # its block's name begins so
+
+
+def refs_of(records: Sequence[Record]) -> str:
+    return " ".join(str(Ref.of(record)) for record in records)
 
 
 def labels(packet: Packet) -> list[str]:
-    """Numbered. Where the options begin alike, the part that differs is shown."""
-    texts = [one_line(choice.description, 500) for choice in packet.options]
-    texts = [_distinctive(text, texts) for text in texts]
-    return [f"{n} · {cut(text, _LABEL)}" if text else f"Option {n}" for n, text in enumerate(texts, 1)]
+    texts = (option_label(packet, choice.key, _LABEL) for choice in packet.options)
+    return [text if text.startswith(f"Option {n}") else f"{n} · {text}" for n, text in enumerate(texts, 1)]
 
 
-def _distinctive(text: str, texts: list[str]) -> str:
-    alike = [other for other in texts if other != text and cut(other, _LABEL) == cut(text, _LABEL)]
-    # To the last word that it shares with its nearest twin.
-    shared = max((commonprefix([text, other]).rfind(" ") + 1 for other in alike), default=0)  # noqa: RUF071
-    return f"…{text[shared:]}" if shared else text
+def needs_confirming(record: Record, key: str) -> bool:
+    return record.risk.irreversible and key != record.packet.safe_option_key
 
 
-def option_buttons(record: Record, *, params_page: int | None = None) -> list[Json]:
-    """With `params_page`, the action's button opens that page instead: this view hides parameters."""
+def option_row(record: Record, frame: Frame, *, hides_params: bool) -> Json:
+    """Where the view hides parameters, the action's button opens them instead."""
     packet, ref = record.packet, str(Ref.of(record))
     drawn = []
     for index, (choice, label) in enumerate(zip(packet.options, labels(packet), strict=True)):
         style = "primary" if choice.key == packet.recommendation.option_key else None
-        if params_page is not None and packet.action and choice.key == packet.action.option_key:
-            drawn.append(button(label, f"{Act.READ}:{params_page}:action", ref, style=style))
+        if hides_params and packet.action and choice.key == packet.action.option_key:
+            drawn.append(button(label, f"{Act.READ}:0:action", ref, style=style))
             continue
         check = None
-        if record.risk.irreversible and choice.key != packet.safe_option_key:
-            summary = (
-                f"{index + 1} · {one_line(choice.description, 80)} — {one_line(choice.consequence, 120)}"
+        if needs_confirming(record, choice.key):
+            consequence = one_line(choice.consequence, _DIALOG_SIZE)
+            name = option_label(packet, choice.key, max(_DIALOG_SIZE - 7 - width(consequence), 80))
+            check = confirm(
+                "This can't be undone", f"{index + 1} · {name} — {consequence}", f"Choose {index + 1}"
             )
-            check = confirm("This can't be undone", summary, f"Choose {index + 1}")
         drawn.append(button(label, f"{Act.CHOOSE}:{index}", ref, style=style, confirm=check))
-    return drawn
+    return actions(frame.origin.block_id(record.seq), drawn)
+
+
+def last_row(record: Record, frame: Frame, *, with_read_all: bool) -> Json:
+    """What a card's menu has no room for gets a button in a modal."""
+    offered = [item for item in frame.menu if item.offered(record)]
+    apart = [item for item in offered if item.has_button]
+    if frame.origin.surface in (Surface.MODAL, Surface.REVIEW):
+        apart += _in_menu(record, frame)[_MENU_SIZE:]
+    buttons = [button(item.label, f"{Act.CONTROL}:{item.name}", str(Ref.of(record))) for item in apart]
+    elements = [*[read_button(record)] * with_read_all, *buttons, menu(record, frame)]
+    return actions(frame.origin.block_id(f"{LAST_ROW}{record.seq}"), elements)
 
 
 def read_button(record: Record, label: str = "Read all…", page: int = 0) -> Json:
     return button(label, f"{Act.READ}:{page}", str(Ref.of(record)))
 
 
-def controls(record: Record, frame: Frame, *, was_cut: bool, hides_params: bool) -> Json:
-    elements = option_buttons(record, params_page=0 if hides_params else None)
-    if was_cut:
-        elements.append(read_button(record))
-    return actions(frame.origin.block_id(record.seq), [*elements, menu(record, frame)])
+def undo_button(records: Sequence[Record]) -> Json:
+    return button(
+        "Undo" if len(records) == 1 else f"Undo all {len(records)}", f"{Act.UNDO}:0", refs_of(records)
+    )
 
 
 def menu(record: Record, frame: Frame) -> Json:
-    items = [
-        option(item.label, f"{Ref.of(record)}.{item.name}") for item in frame.menu if item.offered(record)
-    ]
-    return {"type": "overflow", "action_id": f"{Act.MENU}:0", "options": items}
+    items = [option(item.label, f"{Ref.of(record)}.{item.name}") for item in _in_menu(record, frame)]
+    return {"type": "overflow", "action_id": f"{Act.MENU}:0", "options": items[:_MENU_SIZE]}
+
+
+def _in_menu(record: Record, frame: Frame) -> list[MenuItem]:
+    return [item for item in frame.menu if item.offered(record) and not item.has_button]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from asklater.blocks.controls import LAST_ROW
 from asklater.blocks.kit import DIVIDER, Json, markup, section
 from asklater.domain.answers import Ref
 from asklater.domain.text import width
@@ -20,15 +21,17 @@ def flattened(blocks: Sequence[Json]) -> list[Json]:
     return [new for old in blocks for new in (_sections(old) if old["type"] == "rich_text" else [old])]
 
 
-def card_around(blocks: Sequence[Json], index: int) -> tuple[slice, int | None]:
-    """The waiting card that holds a block, with its packet's number. Outside a card, just that block."""
+def card_around(blocks: Sequence[Json], index: int) -> tuple[slice, list[int]]:
+    """The waiting card that holds a block, with its packets' numbers. Outside a card, just that block."""
     for end in range(index, len(blocks)):
         if blocks[end] == DIVIDER:
             break
-        if blocks[end]["type"] == "actions" and (menu := blocks[end]["elements"][-1].get("options")):
+        if f".{LAST_ROW}" in blocks[end].get("block_id", ""):
+            last = blocks[end]["elements"][-1]
+            refs = last.get("options", [last])[0]["value"].split()
             start = max((n + 1 for n in range(index) if blocks[n] == DIVIDER), default=0)
-            return slice(start, end + 1), Ref.read(menu[0]["value"]).seq
-    return slice(index, index + 1), None
+            return slice(start, end + 1), [Ref.read(each).seq for each in refs]
+    return slice(index, index + 1), []
 
 
 def _sections(block: Json) -> list[Json]:

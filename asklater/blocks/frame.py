@@ -4,7 +4,7 @@ Posted buttons must keep working, so these spellings can be added to but never c
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
@@ -20,7 +20,11 @@ LEAST_ROOM = 2000
 class Act(StrEnum):
     """An action id is one of these, a colon and an argument."""
 
-    CHOOSE = "choose"  # the option's index
+    CHOOSE = "choose"  # the option's index; the value is one packet's reference, or each of a group's
+    CONFIRM = "confirm"  # the same, but it first shows the whole group
+    UNDO = "undo"  # nothing; the value is references
+    CONTROL = "control"  # the name of a MenuItem that has its own button
+    REVIEW = "review"  # a Step
     READ = "read"  # the page of the whole packet
     TURN = "turn"  # a Direction
     MENU = "menu"  # nothing; the chosen item's value is a packet's reference, a dot and the item's name
@@ -35,6 +39,17 @@ class MenuItem:
     name: str  # also the callback id of its form, if it opens one
     label: str
     offered: Callable[[Record], bool]
+    has_button: bool = field(default=False, kw_only=True)  # beside the menu, and not in it
+
+
+class Step(StrEnum):
+    """The ways into `Review all`, and through it."""
+
+    ALL = "all"  # the value is the number of the packet to start after, or 0
+    FROM = "from"  # or of the one to start at
+    EACH = "each"  # the references of a group
+    BACK = "back"
+    SKIP = "skip"
 
 
 class Direction(StrEnum):
@@ -51,6 +66,7 @@ class Surface(StrEnum):
     ONE = "one"
     MODAL = "modal"
     HOME = "home"
+    REVIEW = "review"
 
 
 @dataclass(frozen=True)
@@ -80,6 +96,7 @@ class Frame:
     # Naming someone in a new message would notify them. An edit of it doesn't.
     quiet: bool = False
     to: Sequence[str] = ()  # the people and groups that a post mentions
+    in_bulk: Callable[[Record], bool] = lambda _: False  # whether a bulk button may cover this card
     plain: Collection[int] = ()  # the packets whose rich text Slack has refused
 
     def names(self, people: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """Block Kit's pieces. Other people's text goes only where Slack reads no markup: plain or rich text."""
 
+import json
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any
@@ -10,6 +11,8 @@ Json = dict[str, Any]
 
 DIVIDER: Json = {"type": "divider"}
 _RICH_BLOCK_SIZE = 3000
+# Only a text that no view could hold is split. In JSON, a character can take twelve bytes.
+_HEAVIEST_PARAGRAPH, _PIECE = 200_000, 15_000
 
 
 def plain(text: str, limit: int = 3000) -> Json:
@@ -58,9 +61,14 @@ def modal(title: str, blocks: list[Json], **more: Any) -> Json:
     return {"type": "modal", "title": plain(title, 24), "close": plain("Close"), "blocks": blocks} | more
 
 
-def local_time(moment: datetime) -> str:
+def local_time(moment: datetime, form: str = "{date_short_pretty} {time}") -> str:
     """Markup that each reader sees in their own time zone."""
-    return f"<!date^{int(moment.timestamp())}^{{date_short_pretty}} {{time}}|{moment:%Y-%m-%d %H:%M} UTC>"
+    return f"<!date^{int(moment.timestamp())}^{form}|{moment:%Y-%m-%d %H:%M} UTC>"
+
+
+def small_lines(lines: Iterable[str]) -> Json:
+    """Each is already one line, and `plain` would join them."""
+    return small_print(plain("-") | {"text": "\n".join(lines)})
 
 
 def span(text: str, *styles: str) -> Json:
@@ -71,8 +79,12 @@ def paragraph(*spans: Json, kind: str = "section") -> Json:
     return {"type": f"rich_text_{kind}", "elements": [each for each in spans if each["text"]]}
 
 
+def code_box(text: str, language: str | None = None) -> Json:
+    return paragraph(span(text), kind="preformatted") | ({"language": language} if language else {})
+
+
 def rich_text(paragraphs: Iterable[Json]) -> list[Json]:
-    """As few blocks as hold the paragraphs, none longer than a section may be."""
+    """As few blocks as hold the paragraphs. A long one has a block to itself, so it can be copied whole."""
     groups: list[list[Json]] = []
     used = _RICH_BLOCK_SIZE
     for piece in (piece for each in paragraphs for piece in _pieces(each)):
@@ -85,13 +97,17 @@ def rich_text(paragraphs: Iterable[Json]) -> list[Json]:
 
 
 def _pieces(whole: Json) -> Iterator[Json]:
-    if size(whole) <= _RICH_BLOCK_SIZE:
+    if size(whole) <= _PIECE or weight(whole) <= _HEAVIEST_PARAGRAPH:
         yield from [whole] if whole["elements"] else []
         return
-    step = _RICH_BLOCK_SIZE // 2  # a character may count twice
     for each in whole["elements"]:
-        for start in range(0, len(each["text"]), step):
-            yield whole | {"elements": [each | {"text": each["text"][start : start + step]}]}
+        for start in range(0, len(each["text"]), _PIECE):
+            yield whole | {"elements": [each | {"text": each["text"][start : start + _PIECE]}]}
+
+
+def weight(value: Any) -> int:
+    """Bytes, as the SDK sends them."""
+    return len(json.dumps(value))
 
 
 def size(value: Any) -> int:

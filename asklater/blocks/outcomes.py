@@ -1,13 +1,17 @@
 """Outcomes in a reviewer's words."""
 
+from os.path import commonprefix
+
 from asklater.blocks.frame import Frame
 from asklater.blocks.kit import local_time
+from asklater.domain.answers import NEEDS_INFORMATION
 from asklater.domain.effects import EffectState
+from asklater.domain.outages import Doubt
 from asklater.domain.packet import Packet, option_number
 from asklater.domain.record import Record
 from asklater.domain.rules import at_deadline
 from asklater.domain.status import Outcome, Source
-from asklater.domain.text import one_line
+from asklater.domain.text import cut, one_line
 
 _ICONS: dict[str | None, str] = {
     Outcome.OPTION: "✅",
@@ -62,43 +66,74 @@ def effect(record: Record) -> str | None:
 def remark(record: Record) -> str:
     """A rejection's reason and note, or a written answer. A reviewer typed it, so it is never markup."""
     assert record.decision
-    said = [REASONS.get(record.decision.reason_class or ""), one_line(record.decision.note or "", 200)]
+    reason = None if _is_question(record) else REASONS.get(record.decision.reason_class or "")
+    said = [reason, one_line(record.decision.note or "", 200)]
     return ": ".join(filter(None, said))
 
 
 def icon(record: Record) -> str:
-    return _ICONS.get(record.outcome, "•")
+    return "💬" if _is_question(record) else _ICONS.get(record.outcome, "•")
+
+
+def _is_question(record: Record) -> bool:
+    return bool(
+        record.decision and record.decision.reason_class == NEEDS_INFORMATION and record.decision.note
+    )
 
 
 def choice(record: Record) -> str:
     """What was decided. It holds agents' text, so it is never markup."""
     if record.option_key is not None:
         return option_label(record.packet, record.option_key, 80)
+    if _is_question(record):
+        return "Asked the agent"
     return _WITHOUT_AN_OPTION.get(record.outcome, str(record.outcome))
 
 
 def option_label(packet: Packet, key: str, limit: int) -> str:
+    """Where options begin alike, it is the part that differs."""
     number = option_number(packet, key) or 1
-    return one_line(packet.options[number - 1].description, limit) or f"Option {number}"
+    texts = [one_line(option.description, 2000) for option in packet.options]
+    text = texts.pop(number - 1)
+    if text in texts or not text:
+        return cut(f"Option {number}: {text}", limit).removesuffix(": ")
+    twins = (other for other in texts if cut(other, limit) == cut(text, limit))
+    shared = max((len(commonprefix([text, other])) for other in twins), default=0)  # noqa: RUF071
+    # From the start of the word in which they part, or from just before that place.
+    earliest = max(shared - limit // 3, 0)
+    start = text.rfind(" ", earliest, min(shared, len(text) - 1)) + 1 or earliest
+    return cut("…" * bool(start) + text[start:], limit)
 
 
 def byline(record: Record, frame: Frame) -> str:
     """Who decided and when, as markup."""
-    decision, edited = record.decision, record.changes and record.approved
+    decision, editor = record.decision, record.review.edit.by if record.changes and record.approved else None
     assert decision
-    how = "Accepted in bulk" if decision.bulk else "Edited and approved" if edited else "Decided"
+    how = "Accepted in bulk" if decision.bulk else "Edited and approved" if editor else "Decided"
+    if editor and decision.by != (editor,):
+        how = f"Edited by {frame.names([editor])}, and approved"
     who = _WITHOUT_A_PERSON.get(decision.source) or f"{how} by {frame.names(decision.by)}"
     return f"{who} · {local_time(decision.at)}"
 
 
+def undo_line(record: Record, frame: Frame) -> str:
+    """For a held choice, as markup."""
+    held = record.review.held
+    assert held
+    until = local_time(held.until, "{time_secs}")
+    return f"Chosen by {frame.names(held.decision.by)} · the agent hears at {until}"
+
+
 def on_silence(record: Record, frame: Frame) -> str:
     """What happens if nobody answers, and when, as markup."""
-    default = at_deadline(record.packet, record.risk)
+    return f"⏳ If nobody answers by {local_time(record.deadline_if_shown(frame.now))}, {fate(record)}."
+
+
+def fate(record: Record) -> str:
+    default = at_deadline(record.packet, record.risk, Doubt.UNDONE if record.review.undone else None)
     number = option_number(record.packet, default.option_key)
     if default.outcome == Outcome.ABORT_BRANCH:
-        fate = "the branch is aborted and nothing runs"
-    elif default.outcome == Outcome.SAFE_OPTION:
-        fate = f"it takes the safe option, {number}" if number else "no action is taken"
-    else:
-        fate = f"it goes ahead with option {number}"
-    return f"⏳ If nobody answers by {local_time(record.deadline_if_shown(frame.now))}, {fate}."
+        return "the branch is aborted and nothing runs"
+    if default.outcome == Outcome.SAFE_OPTION:
+        return f"it takes the safe option, {number}" if number else "no action is taken"
+    return f"it goes ahead with option {number}"

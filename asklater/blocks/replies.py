@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 
 from asklater.blocks import outcomes
-from asklater.blocks.card import card, decided_line
+from asklater.blocks.card import card
+from asklater.blocks.controls import undo_button
 from asklater.blocks.frame import Act, Direction, Frame
 from asklater.blocks.grading import grade_buttons
+from asklater.blocks.group import group_card
 from asklater.blocks.kit import DIVIDER, Json, actions, button, markup, plain, section, size, small_print
+from asklater.blocks.overview import review_all_button
 from asklater.blocks.posts import MAX_BLOCKS, Drawing, fill
 from asklater.domain.answers import Result, Verdict
 from asklater.domain.record import Record
@@ -26,6 +29,10 @@ FAILED = "asklater hit a fault, so that may not have been recorded. Please try a
 
 _REFUSALS = {
     Verdict.ALREADY_DECIDED: "This was already settled, so nothing changed.",
+    Verdict.ALREADY_CHOSEN: "An answer has just been chosen for this, so nothing changed.",
+    Verdict.TOO_LATE_TO_UNDO: "It is too late to undo: this is settled, and the agent has been told.",
+    Verdict.NOT_YOURS: "Only whoever made a choice can take it back, so nothing changed.",
+    Verdict.NOTHING_TO_UNDO: "There is no choice here to take back.",
     Verdict.TOO_LATE: "The deadline had passed, so nothing changed.",
     Verdict.ALREADY_COUNTED: "Your choice is already counted. It now needs another reviewer.",
     Verdict.EDITED_SINCE: "Someone has edited this since you saw it, so nothing changed. Look at it again.",
@@ -36,6 +43,8 @@ _REFUSALS = {
 _SUCCESSES = {
     Verdict.DECIDED: "Your answer is on its way to the agent.",
     Verdict.COUNTED: "Your choice is counted. It now needs another reviewer.",
+    Verdict.UNDONE: "Taken back. The agent heard nothing, and the question waits again.",
+    Verdict.EXTENDED: "The deadline has moved.",
     Verdict.HANDED_OVER: "It is handed over.",
     Verdict.FLAGGED: "Noted: this card wasn't enough by itself. That counts against the agent, not you.",
 }
@@ -46,29 +55,36 @@ def say(own_words: str) -> Drawing:
 
 
 def in_a_sentence(result: Result) -> str:
+    if result.verdict is Verdict.DECIDED and result.record and result.record.review.held:
+        return "Your answer goes to the agent in a moment, unless you undo it."
     return (_REFUSALS | _SUCCESSES)[result.verdict]
 
 
-def explain(result: Result, frame: Frame) -> Drawing:
-    said, record = say(in_a_sentence(result)), result.record
-    if result.conflicts:
-        return Drawing(
-            said.text, [*said.blocks, small_print(*(plain(str(c)) for c in result.conflicts[:10]))]
-        )
-    if record is None or record.pending or result.verdict is Verdict.FLAGGED:
-        return said
-    text = f"{said.text} {outcomes.byline(record, frame)}"
-    return Drawing(text, [*said.blocks, *decided_line(record, frame)])
+def explain(results: Sequence[Result], frame: Frame) -> Drawing:
+    """What came of one click, which may have been about several packets."""
+    taken = [result for result in results if result.took_effect]
+    first = (taken or results)[0]
+    text = in_a_sentence(first)
+    if taken and (left := len(results) - len(taken)):
+        text += f" {left} stayed as they were: {in_a_sentence(next(r for r in results if not r.took_effect))}"
+    blocks = say(text).blocks
+    if first.conflicts:
+        return Drawing(text, [*blocks, small_print(*(plain(str(c)) for c in first.conflicts[:10]))])
+    done = [each.record for each in taken or results if each.record and not each.record.waiting]
+    if not done or first.verdict is Verdict.FLAGGED:
+        return Drawing(text, blocks)
+    return Drawing(f"{text} {outcomes.byline(done[0].as_chosen, frame)}", [*blocks, *group_card(done, frame)])
 
 
-def explain_bulk(results: Sequence[Result]) -> Drawing:
-    taken = sum(result.took_effect for result in results)
+def explain_bulk(results: Sequence[Result], frame: Frame) -> Drawing:
+    taken = [result.record for result in results if result.took_effect and result.record]
     if all(result.verdict is Verdict.NOT_A_REVIEWER for result in results):
         return say(_REFUSALS[Verdict.NOT_A_REVIEWER])
-    text = f"Accepted the recommendation on {count(taken, 'question')}."
-    if left := len(results) - taken:
+    text = f"Accepted the recommendation on {count(len(taken), 'question')}."
+    if left := len(results) - len(taken):
         text += f" {left} stayed as they were: already settled, handed over, or no longer routine."
-    return say(text)
+    undo = undo_button(taken) if taken and taken[0].review.held else None
+    return Drawing(text, [section(markup(text), undo, block_id=frame.origin.block_id("accepted"))])
 
 
 def one_packet(record: Record, frame: Frame) -> Drawing:
@@ -77,7 +93,9 @@ def one_packet(record: Record, frame: Frame) -> Drawing:
 
 
 def fitting(records: Sequence[Record], frame: Frame, above: Sequence[Json] = ()) -> Drawing:
-    return fill(records, frame, frame.room - size(list(above)), MAX_BLOCKS - len(above) - 3)
+    return fill(
+        [[each] for each in records], frame, frame.room - size(list(above)), MAX_BLOCKS - len(above) - 3
+    )
 
 
 def queue_page(
@@ -94,4 +112,13 @@ def queue_page(
     turns = [button("Previous", f"{Act.TURN}:{Direction.BEFORE}", str(cards.shown[0].seq))] * (earlier > 0)
     turns += [button("Next", f"{Act.TURN}:{Direction.AFTER}", str(cards.shown[-1].seq))] * (end < total)
     footer = [DIVIDER, actions(frame.origin.block_id("pages"), turns)] if turns else []
-    return Drawing(title, [*above, section(markup(title)), *cards.blocks, *footer], cards.shown)
+    return Drawing(
+        title,
+        [
+            *above,
+            section(markup(title), review_all_button(), block_id=frame.origin.block_id("title")),
+            *cards.blocks,
+            *footer,
+        ],
+        cards.shown,
+    )

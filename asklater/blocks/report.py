@@ -3,7 +3,7 @@
 from asklater.blocks import outcomes
 from asklater.blocks.frame import ROOM, Frame
 from asklater.blocks.grading import sampled
-from asklater.blocks.kit import DIVIDER, Json, markup, plain, section, small_print
+from asklater.blocks.kit import DIVIDER, Json, markup, section, small_lines
 from asklater.domain.posts import Post, ReportLine, Topic
 from asklater.domain.status import Outcome
 from asklater.domain.text import count, one_line
@@ -17,6 +17,7 @@ _TOPICS: dict[str, str] = {
     Topic.RESTORED: "held back, as the database may have been restored",
     Topic.OUTAGE: "held back by an outage",
     Topic.DELETED: "held back, as the card was deleted",
+    Topic.UNDONE: "timed out after an undo",
     Topic.NEVER_SHOWN: "timed out, never shown",
     Topic.TIMEOUT: "timed out",
     Topic.OVER_BUDGET: "over budget",
@@ -28,24 +29,28 @@ _TOPICS: dict[str, str] = {
 
 
 def summary(post: Post, frame: Frame) -> list[Json]:
-    """Above the cards: the counts, and only the lines that need follow-up."""
-    counts, aborted = post.content["report"]["counts"], post.content["report"]["aborted"]
-    if not counts:
-        return []
-    text = f"*Settled without you since the last digest: {sum(counts.values()):,}*\n"
-    text += " · ".join(f"{counts[topic]:,} {words}" for topic, words in _TOPICS.items() if topic in counts)
-    if aborted:
-        text += f"\n🛑 *{count(aborted, 'aborted branch needs', 'aborted branches need')} follow-up*"
-    return [section(markup(text)), *_print([_line(line) for line in _fitting(post, frame) if line.follow_up])]
+    """Above the cards: only what needs follow-up."""
+    aborted = post.content["report"]["aborted"]
+    warning = section(
+        markup(f"🛑 *{count(aborted, 'aborted branch needs', 'aborted branches need')} follow-up*")
+    )
+    return [
+        *[warning] * bool(aborted),
+        *_print([_line(line) for line in _fitting(post, frame) if line.follow_up]),
+    ]
 
 
 def details(post: Post, frame: Frame) -> list[Json]:
     """Below the cards, so that they don't push the first one off a phone's screen."""
-    fitting = _fitting(post, frame)
+    counts, fitting = post.content["report"]["counts"], _fitting(post, frame)
+    if not counts:
+        return []
+    text = f"*Settled without you since the last digest: {sum(counts.values()):,}*\n"
+    text += " · ".join(f"{counts[topic]:,} {words}" for topic, words in _TOPICS.items() if topic in counts)
     lines = [_line(line) for line in fitting if not line.follow_up]
-    if more := sum(post.content["report"]["counts"].values()) - len(fitting) - len(sampled(post, frame)):
+    if more := sum(counts.values()) - len(fitting) - len(sampled(post, frame)):
         lines.append(f"…and {more:,} more in the audit log")
-    return [DIVIDER, *_print(["Settled without you:", *lines])] if lines else []
+    return [DIVIDER, section(markup(text)), *_print(lines)]
 
 
 def _fitting(post: Post, frame: Frame) -> list[ReportLine]:
@@ -53,9 +58,7 @@ def _fitting(post: Post, frame: Frame) -> list[ReportLine]:
 
 
 def _print(lines: list[str]) -> list[Json]:
-    texts = ("\n".join(lines[n : n + _LINES_A_BLOCK]) for n in range(0, len(lines), _LINES_A_BLOCK))
-    # Each line is already on one line and within bounds; `plain` would join them.
-    return [small_print(plain("-") | {"text": text}) for text in texts]
+    return [small_lines(lines[n : n + _LINES_A_BLOCK]) for n in range(0, len(lines), _LINES_A_BLOCK)]
 
 
 def _line(line: ReportLine) -> str:

@@ -1,19 +1,19 @@
 """The modal that shows a packet with nothing cut."""
 
-import json
 from dataclasses import replace
 
+from asklater.blocks import evidence
 from asklater.blocks.body import Body
-from asklater.blocks.card import decided_line, standing, tags
-from asklater.blocks.controls import menu, option_buttons, read_button
+from asklater.blocks.card import buttons, decided_line, standing, tags
+from asklater.blocks.controls import read_button
 from asklater.blocks.diff import diff
 from asklater.blocks.frame import Frame, Origin, Surface
-from asklater.blocks.kit import Json, actions, markup, modal, paragraph, rich_text, small_print, span
+from asklater.blocks.kit import Json, actions, markup, modal, paragraph, rich_text, small_print, span, weight
 from asklater.domain.record import Record
 from asklater.domain.text import visible
 
 # Slack allows a view 100 blocks and 250 kB. The rest is for the heading and the buttons.
-_PAGE_BLOCKS = 88
+_PAGE_BLOCKS = 86
 _PAGE_BYTES = 230_000
 _TOO_LONG = (
     "The parameters don't fit in one view, so this action can be approved only with `asklater decide`."
@@ -22,22 +22,24 @@ _TOO_LONG = (
 
 def whole_packet(record: Record, frame: Frame, page: int = 0) -> Json:
     frame = replace(frame, origin=Origin(Surface.MODAL))
-    body = Body(record, frame.config)
-    answer = [paragraph(span(visible((record.decision and record.decision.note) or "")), kind="quote")]
-    grounds = rich_text(body.grounds) + rich_text([*diff(record, frame.config), *answer])
-    pages, action_pages = _pages(rich_text([*body.situation, *body.options, *body.action]) + grounds), 1
+    body, decision = Body(record, frame.config), record.as_chosen.decision
+    answer = [paragraph(span(visible((decision and decision.note) or "")), kind="quote")]
+    asked, background = (
+        [*body.lead, *body.options, *body.stakes],
+        [*body.background(), *evidence.whole(record)],
+    )
+    changed = [*diff(record.as_chosen, frame.config), *answer]
+    pages, action_pages = _pages(rich_text([*background, *asked, *body.action, *changed])), 1
     if len(pages) > 1:
         # The parameters go first and by themselves, so that one view holds them all if any can.
         of_action = _pages(rich_text(body.action))
-        the_rest = _pages(rich_text([*body.situation, *body.options]) + grounds)
-        pages, action_pages = of_action + the_rest, len(of_action)
+        pages, action_pages = of_action + _pages(rich_text([*asked, *changed, *background])), len(of_action)
     page = min(page, len(pages) - 1)
-    blocks = [*rich_text([body.question]), tags(record), *pages[page]]
-    if record.pending:
+    blocks = [tags(record), *rich_text([body.question]), *pages[page]]
+    if record.waiting:
         shows_params = page == 0 and action_pages == 1
         blocks.append(small_print(*standing(record, frame), *[markup(_TOO_LONG)] * (action_pages > 1)))
-        buttons = option_buttons(record, params_page=None if shows_params else 0)
-        blocks.append(actions(frame.origin.block_id("options"), [*buttons, menu(record, frame)]))
+        blocks += buttons(record, frame, hides_params=not shows_params, with_read_all=False)
     else:
         blocks += decided_line(record, frame)
     turns = [
@@ -52,10 +54,9 @@ def _pages(blocks: list[Json]) -> list[list[Json]]:
     pages: list[list[Json]] = []
     used = 0
     for block in blocks:
-        weight = len(json.dumps(block))
-        if not pages or used + weight > _PAGE_BYTES or len(pages[-1]) == _PAGE_BLOCKS:
+        if not pages or used + weight(block) > _PAGE_BYTES or len(pages[-1]) == _PAGE_BLOCKS:
             pages.append([])
             used = 0
         pages[-1].append(block)
-        used += weight
+        used += weight(block)
     return pages

@@ -16,7 +16,7 @@ from asklater.bot.controls import MENU
 from asklater.bot.controls.control import Form
 from asklater.bot.controls.read import read
 from asklater.bot.interaction import Interaction, refs_in
-from asklater.bot.listeners import clicks, command, insights
+from asklater.bot.listeners import clicks, command, insights, review_all
 from asklater.bot.listeners.outcomes import beside_first_input
 from asklater.storage.database import cause_of
 
@@ -31,7 +31,11 @@ _ACTIONS: dict[Act, Listener] = {
     Act.CHOOSE: clicks.choose,
     Act.READ: read,
     Act.TURN: clicks.turn_page,
-    Act.MENU: clicks.pick_from_menu,
+    Act.MENU: clicks.use_control,
+    Act.CONTROL: clicks.use_control,
+    Act.CONFIRM: clicks.confirm_group,
+    Act.UNDO: clicks.undo,
+    Act.REVIEW: review_all.step,
     Act.BULK: clicks.accept_routine,
     Act.GRADE: insights.grade,
     Act.ACCEPT: insights.accept,

@@ -8,9 +8,10 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
+from asklater.blocks import review_all
 from asklater.blocks.forms import NOTE
 from asklater.blocks.frame import Frame, Origin, Surface
-from asklater.blocks.kit import Json
+from asklater.blocks.kit import Json, modal
 from asklater.blocks.posts import Drawing
 from asklater.blocks.replies import say
 from asklater.bot.background_calls import Task
@@ -65,9 +66,22 @@ class Interaction:
         return self.bot.people.acting(self.user, self._team)
 
     @property
+    def value(self) -> str:
+        return str((self.action.get("selected_option") or self.action)["value"])
+
+    @cached_property
+    def refs(self) -> list[Ref]:
+        """The packets that a button, a menu item or a form is about."""
+        return refs_in(self.body) or [Ref(0, "")]
+
+    @property
     def ref(self) -> Ref:
-        """The packet that a button, a menu item or a form is about."""
-        return next(iter(refs_in(self.body)), Ref(0, ""))
+        return self.refs[0]
+
+    @property
+    def is_in_review(self) -> bool:
+        """In `Review all` itself, and not in a view on top of it."""
+        return self.modal is not None and self.modal["callback_id"] == review_all.CALLBACK
 
     @property
     def made_at(self) -> datetime:
@@ -76,7 +90,7 @@ class Interaction:
         return datetime.fromtimestamp(float(stamp), UTC) if stamp else self.context.clock() - LONGEST_PAUSE
 
     def decide(self, answer: Answer) -> Result:
-        return decisions.decide(self.context, self.ref, self.person, answer, "slack", self.made_at)
+        return decisions.decide(self.context, self.ref, self.person, answer, made_at=self.made_at)
 
     @property
     def inputs(self) -> dict[str, Json]:
@@ -102,9 +116,9 @@ class Interaction:
 
     def tell(self, drawing: Drawing) -> None:
         """Say something that only this person sees. It follows the acknowledgement, which must stay small."""
-        if self.place.surface == Surface.HOME:
-            # Home has no channel to say it in.
-            self.redraw(lambda: self.show_home(self.place.after, drawing.blocks))
+        if self.action and self.place.surface in (Surface.HOME, Surface.REVIEW):
+            # There is no channel to say it in, and the top of a long page is out of sight.
+            self.show_modal(modal("asklater", drawing.blocks))
         elif self.action:
             # A new message can scroll the channel.
             self.bot.background.run_when_still(lambda: self.reply(drawing))
@@ -115,6 +129,7 @@ class Interaction:
         """For whatever changes the view that the person started from."""
         place, container = self.place, self.body.get("container") or {}
         view = "" if place.surface == Surface.HOME else container.get("message_ts") or place.response_url
+        view = self.modal["root_view_id"] if self.modal and place.surface == Surface.REVIEW else view
         self.bot.background.run_when_still(task, f"{self.user} {place.surface} {view}")
 
     def reply(self, drawing: Drawing, *, replace: bool = False) -> None:
@@ -125,27 +140,31 @@ class Interaction:
     def show_home(self, after: int, above: Sequence[Json] = ()) -> None:
         publish_home(self.bot, self.person, after, above)
 
-    def with_memory(self, view: Json, **carried: Any) -> Json:
-        return view | {"private_metadata": json.dumps({"place": asdict(self.place), **carried})}
+    def with_memory(self, view: Json, place: Place | None = None, **carried: Any) -> Json:
+        memory = {"place": asdict(place or self.place), **carried}
+        return view | {"private_metadata": json.dumps(memory, separators=(",", ":"))}
 
     def show_modal(self, view: Json, **carried: Any) -> None:
-        """Open it, or put it in place of the one that the person is in."""
-        replaced = self.modal["id"] if self.modal else None
-        self.bot.background.run(lambda: self._show_modal(self.with_memory(view, **carried)), replaced)
+        """Open it: on top of `Review all`, and in place of any other modal."""
+        replaced = self.modal["id"] if self.modal and not self.is_in_review else None
+        self.bot.background.run(
+            lambda: self.send_modal(self.with_memory(view, **carried), replaced), replaced
+        )
 
-    def _show_modal(self, view: Json) -> None:
+    def send_modal(self, view: Json, replaced: str | None) -> Draft | None:
+        """At once. None if it didn't open."""
         client, draft = self.bot.client, Draft(view["blocks"])
-        if modal := self.modal:
-            draft.send(
-                lambda blocks: client.views_update(view_id=modal["id"], view=view | {"blocks": blocks})
-            )
-            return
+        if replaced:
+            draft.send(lambda blocks: client.views_update(view_id=replaced, view=view | {"blocks": blocks}))
+            return draft
         try:
-            trigger = self.body["trigger_id"]
-            draft.send(lambda blocks: client.views_open(trigger_id=trigger, view=view | {"blocks": blocks}))
+            trigger, opening = self.body["trigger_id"], client.views_push if self.modal else client.views_open
+            draft.send(lambda blocks: opening(trigger_id=trigger, view=view | {"blocks": blocks}))
         except FAULTS as error:
             # A trigger lasts three seconds, so only the person can try again.
             failure = Failure.of(error)
             log.warning("Slack didn't open a window for a reviewer: %s", failure, exc_info=True)
             when = f" in {failure.retry_after} s" if failure.retry_after else ""
-            self.tell(say(f"Slack didn't open that window. Please try again{when}."))
+            self.reply(say(f"Slack didn't open that window. Please try again{when}."))
+            return None
+        return draft

@@ -78,7 +78,7 @@ def decide(
     person = Person(reviewer)
     with service_context() as context:
         result = decisions.look(context, packet_id, person)
-        if result.verdict is Verdict.ALLOWED and (record := result.record):
+        if result.verdict in (Verdict.ALLOWED, Verdict.ALREADY_CHOSEN) and (record := result.record):
             answer: Answer
             if option is not None:
                 answer = Choose(_index_of(record.packet, option))
@@ -149,6 +149,8 @@ def _explain(result: Result, packet_id: str, reviewer: str) -> str:
             return f"Nothing changed. {'; '.join(map(str, result.conflicts))}"
         case Verdict.EDITED_SINCE:
             return "Someone has just edited the parameters, so nothing changed. Run this again to see them."
+        case Verdict.ALREADY_CHOSEN:
+            return f"Nothing changed. {', '.join(sorted(record.choosers))} has just chosen in Slack."
         case Verdict.TOO_LATE:
             applied = "Its default applies." if record.pending else f"The outcome: {outcome}."
             return f"Too late: the deadline passed at {card.local(record.review.expires_at)}. {applied}"

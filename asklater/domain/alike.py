@@ -13,13 +13,15 @@ LARGEST_GROUP = 20
 _LONGEST_MEMBER = 8000
 
 
-def gathered(records: Iterable[Record], config: Config) -> list[list[Record]]:
-    """Each group stands where its first member stood. With grouping off, each is a group of one."""
+def gathered(records: Iterable[Record], config: Config, *, in_runs: bool = False) -> list[list[Record]]:
+    """Each group stands where its first member stood. `in_runs` joins only neighbours, and moves none."""
     groups: list[list[Record]] = []
     by_key: dict[Hashable, list[list[Record]]] = {}
     for record in records:
         key = _key(record) if config.review.group_alike else None
         candidates = by_key.setdefault(key, []) if key else []
+        if in_runs:
+            candidates[:] = [each for each in candidates[-1:] if each is groups[-1]]
         group = next((g for g in candidates if len(g) < LARGEST_GROUP and _is_close(g[0], record)), None)
         if group is None:
             groups.append(group := [])
@@ -32,17 +34,17 @@ def _key(record: Record) -> Hashable | None:
     """No decision changes it, so a posted group stays one. None for a packet that needs its own card."""
     packet, asked, risk, review = record.packet, record.question, record.risk, record.review
     is_special = asked.urgent or asked.about_seq or asked.pruned or review.assignee or review.edit.number
-    if is_special or packet.evidence or record.unreadable:
+    if is_special or packet.evidence or risk.approvals > 1 or record.unreadable:
         return None
     if (
         len(
-            json.dumps(packet.model_dump(include={"question", "options", "recommendation"}))
+            json.dumps(packet.model_dump(include={"question", "options", "recommendation", "blast_radius"}))
             + json.dumps(record.params)
         )
         > _LONGEST_MEMBER
     ):
         return None
-    shared = (risk.route, risk.irreversible, risk.approvals, asked.recommended_key, packet.safe_option_key)
+    shared = (risk.route, risk.irreversible, asked.confidence, asked.recommended_key, packet.safe_option_key)
     order = tuple(option.key for option in packet.options)
     if (action := packet.action) is None:
         return shared, order, question_key(packet)

@@ -7,8 +7,9 @@ from enum import Enum, auto
 from asklater.domain.limits import Conflict
 from asklater.domain.record import Edit, Record
 
+NEEDS_INFORMATION = "needs_information"
 # After these the agent may propose the same action again.
-OPEN_ENDED_REASONS = ("not_now", "needs_information")
+OPEN_ENDED_REASONS = ("not_now", NEEDS_INFORMATION)
 REASON_CLASSES = (
     "wrong_target",
     "wrong_parameters",
@@ -18,6 +19,7 @@ REASON_CLASSES = (
     "other",
 )
 LONGEST_NOTE = 3000
+MOST_EXTENSIONS = 3
 # A view is redrawn only this long after a click, so a double tap can't land on a card that slid into place.
 STILLNESS = timedelta(seconds=0.6)
 
@@ -91,9 +93,22 @@ def takes_edit(record: Record) -> bool:
     return record.packet.action is not None and record.question.about_seq is None
 
 
+def takes_more_time(record: Record) -> bool:
+    return (
+        record.waiting
+        and record.packet.extendable is not False
+        and record.review.extensions < MOST_EXTENSIONS
+    )
+
+
 def is_routine(record: Record) -> bool:
-    needs_attention = record.risk.irreversible or record.risk.must_escalate or record.review.assignee
-    return record.pending and record.question.confidence == "high" and not needs_attention
+    needs_attention = (
+        record.risk.irreversible
+        or record.risk.must_escalate
+        or record.review.assignee
+        or record.review.undone
+    )
+    return record.waiting and record.question.confidence == "high" and not needs_attention
 
 
 class Verdict(Enum):
@@ -102,7 +117,13 @@ class Verdict(Enum):
     COUNTED = auto()  # one of several approvals
     ALREADY_COUNTED = auto()
     ALREADY_DECIDED = auto()
+    ALREADY_CHOSEN = auto()  # someone's choice is held, and may yet be taken back
     TOO_LATE = auto()
+    UNDONE = auto()
+    TOO_LATE_TO_UNDO = auto()
+    NOT_YOURS = auto()
+    NOTHING_TO_UNDO = auto()
+    EXTENDED = auto()
     EDITED_SINCE = auto()  # the view that was answered showed earlier parameters
     CONFLICT = auto()
     HANDED_OVER = auto()
@@ -122,4 +143,10 @@ class Result:
 
     @property
     def took_effect(self) -> bool:
-        return self.verdict in (Verdict.DECIDED, Verdict.COUNTED, Verdict.HANDED_OVER)
+        return self.verdict in (
+            Verdict.DECIDED,
+            Verdict.COUNTED,
+            Verdict.HANDED_OVER,
+            Verdict.UNDONE,
+            Verdict.EXTENDED,
+        )

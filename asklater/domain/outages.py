@@ -17,6 +17,7 @@ class Doubt(StrEnum):
     DELETED = "deleted"
     RESTORED = "restored"
     UNREADABLE = "unreadable"
+    UNDONE = "undone"
 
 
 # As the audit log words them.
@@ -27,6 +28,7 @@ DOUBT_RULES = {
     Doubt.DELETED: "its every card was deleted",
     Doubt.RESTORED: "the database may have been restored, and an answer lost",
     Doubt.UNREADABLE: "its stored copy can't be read",
+    Doubt.UNDONE: "a choice on it was taken back",
 }
 
 

@@ -1,6 +1,7 @@
 """What asklater posts in Slack, as data."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
@@ -34,6 +35,7 @@ class Topic(StrEnum):
     RESTORED = "restored"
     OUTAGE = "outage"
     DELETED = "deleted"
+    UNDONE = "undone"
     NEVER_SHOWN = "never_shown"
     TIMEOUT = "timeout"
     OVER_BUDGET = "over_budget"
@@ -52,6 +54,16 @@ class ReportLine:
 
 
 @dataclass(frozen=True)
+class Waiting:
+    """Of the packets that waited on a route when its digest opened, those that still do."""
+
+    total: int = 0
+    urgent: int = 0
+    irreversible: int = 0
+    first_deadline: datetime | None = None
+
+
+@dataclass(frozen=True)
 class Post:
     """All that is needed to draw one message."""
 
@@ -60,8 +72,12 @@ class Post:
     cards: list[Record]
     content: dict[str, Any] = field(default_factory=dict)
     report: list[ReportLine] = field(default_factory=list)
-    left: int = 0  # cards still pending here and in the thread
+    left: int = 0  # cards still waiting here and in the thread
     in_thread: int = 0  # cards in the thread
     routine_in_thread: list[Record] = field(default_factory=list)  # on pages that have been posted
     spot_checks: list[Record] = field(default_factory=list)
     seq: int = 0
+    waiting: Waiting = Waiting()
+    listed: list[Record] = field(default_factory=list)  # the first cards, here and in the thread
+    ended: dict[str, int] = field(default_factory=dict)  # how many cards were decided, timed out or withdrawn
+    is_page_of_digest: bool = False

@@ -90,6 +90,7 @@ class Review:
     backup_at: datetime | None = None  # when the backup reviewers were told, and could first decide
     other_tab: bool | None = None  # a reviewer couldn't decide from the card alone
     held: Held | None = None
+    undone: bool = False  # a choice was taken back, so silence gives the safe outcome
     referral: Referral | None = None
     extensions: int = 0  # how often a reviewer has asked for more time
     followed_by: str | None = None  # the packet that answers the question with which this one was rejected
@@ -185,6 +186,26 @@ class Record:
     def waiting(self) -> bool:
         """Pending, and nobody has chosen."""
         return self.decision is None and self.review.held is None
+
+    @property
+    def next_deadline(self) -> datetime:
+        """When the service next acts by itself. A choice outlives the packet's own deadline."""
+        return self.review.held.until if self.review.held else self.review.expires_at
+
+    @property
+    def as_chosen(self) -> "Record":
+        """For drawing: as it will be once its held choice, if it has one, takes effect."""
+        if (held := self.review.held) is None:
+            return self
+        preview = replace(self, question=replace(self.question), review=replace(self.review))
+        preview.resolve(held.decision, held.at, as_edited=held.as_edited)
+        return preview
+
+    @property
+    def choosers(self) -> set[str]:
+        """Who has a choice here that can still be taken back."""
+        held = self.review.held
+        return {*(held.decision.by if held else self.review.votes or ())} if self.pending else set()
 
     @property
     def outcome(self) -> str | None:

@@ -18,6 +18,10 @@ def add(db: sa.Connection, packet_ids: Iterable[str], doubt: Doubt) -> None:
     upsert(db, doubts, [{"packet_id": each, "reason": doubt.value} for each in set(packet_ids)])
 
 
+def forget(db: sa.Connection, packet_id: str) -> None:
+    db.execute(doubts.delete().where(doubts.c.packet_id == packet_id))
+
+
 def about(db: sa.Connection, packet_ids: Collection[str]) -> dict[str, Doubt]:
     return {row.packet_id: Doubt(row.reason) for row in rows_with(db, doubts.c.packet_id, packet_ids)}
 

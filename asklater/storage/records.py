@@ -1,7 +1,7 @@
 """Reading and writing packets."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -31,12 +31,14 @@ _LAPSED = (
     .order_by(packets.c.lease_until)
     .limit(256)
 )
-_ANY_OVERDUE = (
+_NOW = sa.bindparam("now", type_=packets.c.expires_at.type)
+_OVERDUE = (
     sa.select(packets.c.seq)
-    .where(PENDING, packets.c.expires_at <= sa.bindparam("now"))
-    .order_by(packets.c.expires_at)
-    .limit(1)
+    .where(PENDING, packets.c.held_until.is_(None), packets.c.expires_at <= _NOW)
+    .order_by(packets.c.expires_at),
+    sa.select(packets.c.seq).where(packets.c.held_until <= _NOW).order_by(packets.c.held_until),
 )
+_FIRST_OVERDUE = sa.union_all(*(sa.select(query.limit(256).subquery()) for query in _OVERDUE))
 
 
 def load(db: sa.Connection, query: sa.Executable, values: dict[str, Any] | None = None) -> list[Record]:
@@ -81,13 +83,9 @@ def with_lapsed_lease(db: sa.Connection, now: datetime) -> list[Record]:
     return list(by_seq(db, lapsed).values()) if lapsed else []
 
 
-def any_overdue(db: sa.Connection, now: datetime) -> bool:
-    return db.scalar(_ANY_OVERDUE, {"now": now}) is not None
-
-
-def overdue(db: sa.Connection, now: datetime, limit: int) -> list[Record]:
-    query = packets.select().where(PENDING, packets.c.expires_at <= now)
-    return load(db, query.order_by(packets.c.expires_at).limit(limit))
+def overdue(db: sa.Connection, now: datetime) -> Sequence[int]:
+    """The first whose deadline has passed, and the first whose choice can no longer be taken back."""
+    return db.scalars(_FIRST_OVERDUE, {"now": now}).all()
 
 
 def pending_of_task(db: sa.Connection, task_id: str, limit: int) -> list[Record]:

@@ -14,7 +14,7 @@ from asklater.domain.rules import Decision
 Row = Mapping[Any, Any]
 
 # The fields that are columns of the same name. The rest are in `details`.
-_ASIDES = ("referral", "extensions", "followed_by")
+_ASIDES = ("undone", "referral", "extensions", "followed_by")
 _QUESTION = [each.name for each in fields(Question) if each.name != "pruned"]
 _REVIEW = [each.name for each in fields(Review) if each.name not in ("edit", "held", *_ASIDES)]
 _RISK = ["irreversible", "must_escalate", "route", "approvals"]
@@ -29,6 +29,7 @@ _values = attrgetter(
     *(f"review.{name}" for name in _REVIEW),
     *(f"risk.{name}" for name in _RISK),
 )
+_asides = attrgetter(*_ASIDES)
 _question, _risk = itemgetter(*_QUESTION), itemgetter(*_RISK)
 
 
@@ -47,7 +48,7 @@ def row_of(record: Record) -> dict[str, Any]:
         }
     review = record.review
     row["held_until"] = review.held and review.held.until
-    has_details = decision or review.edit.number or review.held or review.referral or review.extensions
+    has_details = decision or review.edit.number or review.held or any(_asides(review))
     row["details"] = _details(record) if has_details else None
     return row
 
@@ -80,6 +81,7 @@ def record_of(row: Row) -> Record:
             Pruned(details["pruned"], details.get("action_key")) if "pruned" in details else None
         )
         review.extensions, review.followed_by = details.get("extensions", 0), details.get("followed_by")
+        review.undone = details.get("undone", False)
         review.referral = Referral(*details["referral"]) if "referral" in details else None
         if held := details.get("held"):
             chosen = Decision(**held["decision"] | {"by": tuple(held["decision"]["by"])})

@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from slack_sdk import WebClient, WebhookClient
 from slack_sdk.errors import SlackClientError
@@ -27,6 +27,7 @@ class Place:
     channel: str | None = None
     thread_ts: str | None = None
     response_url: str | None = None
+    steps: list[list[int]] = field(default_factory=list)  # in `Review all`: the packets of each card
 
     @classmethod
     def read(cls, carried: Json) -> "Place":

@@ -48,14 +48,14 @@ class Draft:
         for index in sorted(refused, reverse=True):
             if index >= done_from or blocks[index]["type"] == "input":
                 continue
-            place, seq = card_around(blocks, index)
+            place, seqs = card_around(blocks, index)
             done_from, old = place.start, blocks[place]
             if (plainer := flattened(old)) != old:
                 blocks[place] = plainer
             elif may_withhold:
                 blocks[place] = [WITHHELD]
-                self._withheld.update([seq] if seq else [])
-            if seq and (plainer != old or may_withhold):
-                self.plain.add(seq)
+                self._withheld.update(seqs)
+            if plainer != old or may_withhold:
+                self.plain.update(seqs)
         # It could accept a card that nobody can read.
         self._blocks = [block for block in blocks if not (self._withheld and is_bulk_button(block))]

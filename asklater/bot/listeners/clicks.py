@@ -1,16 +1,51 @@
 """Listeners for buttons and menus."""
 
-from asklater.blocks import replies
+from dataclasses import replace
+
+from asklater.blocks import group, replies
+from asklater.blocks.frame import Act, Surface
 from asklater.bot.controls import MENU
 from asklater.bot.interaction import Interaction
 from asklater.bot.listeners import private_views
 from asklater.bot.listeners.outcomes import after_click
-from asklater.domain.answers import Choose, Ref
+from asklater.domain.answers import Choose, Ref, Verdict
 from asklater.service.review import decisions
 
 
 def choose(interaction: Interaction) -> None:
-    after_click(interaction, interaction.decide(Choose(interaction.argument)))
+    context, answer = interaction.context, Choose(interaction.argument)
+    results = decisions.decide_all(
+        context, interaction.refs, interaction.person, answer, made_at=interaction.made_at
+    )
+    after_click(interaction, *results)
+
+
+def confirm_group(interaction: Interaction) -> None:
+    results = [decisions.look(interaction.context, ref, interaction.person) for ref in interaction.refs]
+    members = [each.record for each in results if each.verdict is Verdict.ALLOWED and each.record]
+    # One that was edited since is no longer alike.
+    if members := [each for each in members if Ref.of(each) in interaction.refs]:
+        interaction.show_modal(group.confirmation(members, interaction.argument, interaction.context.config))
+    else:
+        after_click(
+            interaction,
+            *(
+                replace(each, verdict=Verdict.EDITED_SINCE) if each.verdict is Verdict.ALLOWED else each
+                for each in results
+            ),
+        )
+
+
+def undo(interaction: Interaction) -> None:
+    results = decisions.undo(interaction.context, interaction.refs, interaction.person, interaction.made_at)
+    after_click(interaction, *results)
+    # A private reply holds this button, and nothing redraws that.
+    if (
+        interaction.body.get("container", {}).get("is_ephemeral")
+        and interaction.place.surface == Surface.POST
+        and all(each.took_effect for each in results)
+    ):
+        interaction.tell(replies.explain(results, interaction.frame()))
 
 
 def turn_page(interaction: Interaction) -> None:
@@ -18,16 +53,15 @@ def turn_page(interaction: Interaction) -> None:
     interaction.redraw(lambda: private_views.turn(interaction, direction, value))
 
 
-def pick_from_menu(interaction: Interaction) -> None:
-    name = interaction.action["selected_option"]["value"].rpartition(".")[2]
+def use_control(interaction: Interaction) -> None:
+    act, _, name = interaction.action["action_id"].partition(":")
+    name = interaction.value.rpartition(".")[2] if act == Act.MENU else name
     {control.name: control for control in MENU}[name].pick(interaction)
 
 
 def accept_routine(interaction: Interaction) -> None:
-    shown = [Ref.read(text) for text in interaction.action["value"].split()]
-    interaction.tell(
-        replies.explain_bulk(decisions.accept_routine(interaction.context, shown, interaction.person))
-    )
+    results = decisions.accept_routine(interaction.context, interaction.refs, interaction.person)
+    interaction.tell(replies.explain_bulk(results, interaction.frame()))
 
 
 def open_home(interaction: Interaction) -> None:

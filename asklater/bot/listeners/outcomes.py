@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from asklater.blocks import forms, replies
+from asklater.blocks.frame import Surface
 from asklater.blocks.kit import Json, modal
 from asklater.bot.interaction import Interaction
 from asklater.bot.listeners import private_views
@@ -13,17 +14,20 @@ from asklater.domain.text import cut
 
 # In Socket Mode, Slack drops an acknowledgement of 20,480 bytes or more, its envelope included.
 _LONGEST_ANSWER = 20_000
-_TITLES = {Verdict.DECIDED: "Done", Verdict.COUNTED: "Counted", Verdict.FLAGGED: "Noted"}
+_TITLES = {Verdict.COUNTED: "Counted", Verdict.FLAGGED: "Noted", Verdict.UNDONE: "Taken back"}
 
 
-def after_click(interaction: Interaction, result: Result) -> None:
-    """A posted card that changed says so itself."""
-    if interaction.modal:
-        explanation = replies.explain(result, interaction.frame())
-        interaction.show_modal(modal(_TITLES.get(result.verdict, "Nothing changed"), explanation.blocks))
-    elif not result.took_effect:
-        interaction.tell(replies.explain(result, interaction.frame()))
-    private_views.redraw(interaction, result)
+def after_click(interaction: Interaction, *results: Result) -> None:
+    """A card that changed says so itself, and `Review all` has room for any explanation."""
+    explanation, verdict = replies.explain(results, interaction.frame()), results[0].verdict
+    if interaction.modal and not interaction.is_in_review:
+        title = _TITLES.get(
+            verdict, "Done" if any(each.took_effect for each in results) else "Nothing changed"
+        )
+        interaction.show_modal(modal(title, explanation.blocks))
+    elif not (interaction.is_in_review or all(each.took_effect for each in results)):
+        interaction.tell(explanation)
+    private_views.redraw(interaction, *results)
 
 
 def beside_first_input(interaction: Interaction, message: str) -> Json:
@@ -35,9 +39,10 @@ def after_form(interaction: Interaction, result: Result, fields: Mapping[str, st
     if result.conflicts and result.record:
         return _beside_their_fields(interaction, result, fields)
     private_views.redraw(interaction, result)
-    if result.verdict in (Verdict.DECIDED, Verdict.HANDED_OVER):
+    in_review = interaction.place.surface == Surface.REVIEW
+    if result.took_effect and (in_review or result.verdict is not Verdict.COUNTED):
         return None
-    explanation = replies.explain(result, interaction.frame()).blocks
+    explanation = replies.explain([result], interaction.frame()).blocks
     view = (
         modal("Counted", explanation)
         if result.took_effect

@@ -8,6 +8,7 @@ from asklater.blocks.frame import Direction, Origin, Surface
 from asklater.blocks.kit import Json
 from asklater.blocks.posts import Drawing
 from asklater.bot.interaction import Interaction
+from asklater.bot.listeners import review_all
 from asklater.domain.answers import Result
 from asklater.service.review import queues
 
@@ -28,17 +29,19 @@ def turn(interaction: Interaction, direction: str, value: int) -> None:
     _turn_to(interaction, _ahead_of_page_before(interaction, seq) if backwards else seq)
 
 
-def redraw(interaction: Interaction, result: Result) -> None:
+def redraw(interaction: Interaction, *results: Result) -> None:
     """Bring the view that the person started from up to date."""
-    place, record = interaction.place, result.record
-    if record is None:
+    place, result = interaction.place, results[0]
+    if place.surface == Surface.REVIEW:
+        review_all.after(interaction, results)
+    if (record := result.record) is None:
         return
     if place.surface == Surface.ONE:
         interaction.redraw(
             lambda: interaction.reply(replies.one_packet(record, interaction.frame()), replace=True)
         )
     elif place.surface == Surface.QUEUE:
-        # The decided card leaves the queue, so its line stays on top as a receipt.
+        # A decided card leaves the queue, so its line stays on top as a receipt. A held one keeps its place.
         receipt = [] if record.pending else decided_line(record, interaction.frame())
         interaction.redraw(lambda: interaction.reply(queue(interaction, place.after, receipt), replace=True))
     elif place.surface == Surface.HOME and (result.took_effect or interaction.modal):

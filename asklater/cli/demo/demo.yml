@@ -15,6 +15,8 @@ digest:
   timezone: UTC
   days: [mon, tue, wed, thu, fri, sat, sun]
 
+review: {undo: PT10S, group_alike: true}
+
 # These decide whether an action can be undone, whatever its packet claims.
 tools:
   send_email: {reversible: false}

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from asklater.cli.demo.stage import Stage
 from asklater.cli.output import console, plain, print_table, say
+from asklater.domain.answers import NEEDS_INFORMATION
 from asklater.domain.record import Record
 from asklater.domain.status import Outcome, Source, State, Status
 from asklater.domain.text import count, one_line
@@ -76,6 +77,8 @@ def _next_step(record: Record, status: Status) -> tuple[str, str]:
             return f"plays safe: {chosen or 'no action'}", "yellow"
         case Outcome.WRITE_IN:
             return f"resumes with a written answer: “{status.note}”", "green"
+        case Outcome.REJECTED if status.reason_class == NEEDS_INFORMATION:
+            return "is asked a question", "yellow"
         case Outcome.REJECTED:
             return f"replans: {(status.reason_class or 'rejected').replace('_', ' ')}", "red"
         case Outcome.WITHDRAWN:

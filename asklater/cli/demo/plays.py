@@ -15,6 +15,7 @@ from asklater.cli.demo.history import show_history
 from asklater.cli.demo.narration import print_outcomes
 from asklater.cli.demo.script import SCRIPT
 from asklater.cli.demo.stage import DATA, Stage
+from asklater.cli.demo.steps import Await
 from asklater.cli.failures import refuse
 from asklater.cli.output import say, warn
 from asklater.domain.text import count
@@ -25,12 +26,15 @@ def play_script(stage: Stage, report: Path | None = None) -> None:
     say("Scripted reviewers decide them:\n")
     try:
         for step in SCRIPT:
+            if isinstance(step, Await):
+                agents.await_decisions({step.packet_id})
+                continue
             step.play(stage)
             agents.listen(wait_ms=None)
     except TimeoutError as error:
         warn(f"The script stopped at {step}: {error}")
     else:
-        agents.await_decisions(set(agents.packets))
+        agents.await_decisions(agents.parked)
     if left := print_outcomes(agents.statuses()):
         raise refuse(f"Unresolved: {', '.join(left)}.")
     show_history(stage.settings.data_dir, report)
@@ -39,7 +43,8 @@ def play_script(stage: Stage, report: Path | None = None) -> None:
 def play_with_person(stage: Stage, open_browser: bool, report: Path | None) -> NoReturn:
     agents = _play_until_digest(stage)
     say(f"Decide them here, in a local stand-in for Slack:\n\n    {stage.page_url}\n", "bold")
-    say("Try a card's ⋯ menu (Edit… on the recall email), the button at the digest's foot, and Home.")
+    say("Start with Review all. A choice can be undone for ten seconds, and then its agent hears.")
+    say("Try a card's ⋯ menu too: Edit… on the recall email, or Ask the agent… on the discount code.")
     say("Security questions need two people: the page's top right corner changes who you are.\n")
     _explain_own_packets(stage)
     if open_browser and _has_screen():

@@ -3,20 +3,30 @@
 from asklater.cli.demo.stage import SECOND
 from asklater.cli.demo.steps import (
     AcceptRoutine,
+    Await,
     Click,
     ClickInDirectMessage,
     ClickInHome,
     ClickInModal,
     ClickInQueue,
+    ReviewAll,
     Say,
     Step,
     Submit,
 )
 
-SCRIPT: list[Step] = [
-    Say("Reviewer types /escalations for the urgent one, and then turns to the digest."),
+SCRIPT: list[Step | Await] = [
+    Say("Reviewer taps Review all, slips on the urgent one, and takes that back."),
+    ReviewAll([Click("wallet-payments-failing", "2 · "), Click("wallet-payments-failing", "Undo")]),
     ClickInQueue("wallet-payments-failing", "Hide the wallet button"),
+    Click("discount-stacking", "Needed another tab"),
+    Say("Reviewer needed another tab for discount-stacking, and asks its agent."),
+    Click("discount-stacking", "Ask the agent…"),
+    Submit({"Your question": "Which products would sell below cost?"}),
     AcceptRoutine(["discount-rounding", "search-sold-out"]),
+    # Three alike refunds are one card, and its button first shows each one's parameters.
+    Click("refund-A-20417", "All 3: 1"),
+    ClickInModal("Choose 1 for all 3"),
     Click("bottle-recall-email", "Edit…"),
     Submit({"reply_to": "the recall team", "subject": "Safety notice: your Trail 750 needs a new lid"}),
     Submit({"reply_to": "recall@example.com", "Steps that the agent should redo": ["publish-help-article"]}),
@@ -32,14 +42,13 @@ SCRIPT: list[Step] = [
     Click("invoice-bucket-access", "Grant invoices/pdf"),
     Click("invoice-bucket-access", "Grant invoices/pdf", by=SECOND),
     Click("remember-me-length", "Keep one day", by=SECOND),
-    Click("discount-stacking", "Needed another tab"),
-    Say("Reviewer needed another tab for discount-stacking."),
-    Click("discount-stacking", "Give the better"),
     Click("carrier-rates-down", "Other…"),
     Submit({"Your answer": "Use the last known rate, or €5.90 if it is over a day old."}),
     # Its parameters don't fit on a card, so the first click opens them.
     Click("category-redirects", "Publish the redirects"),
     ClickInModal("Publish the redirects"),
-    Say("Reviewer opens Home for the last one."),
+    Say("Reviewer opens Home for the next one."),
     ClickInHome("stock-reservation", "First to start paying"),
+    Await("discount-stacking"),
+    ClickInDirectMessage("discount-stacking-answer", "Give the better"),
 ]

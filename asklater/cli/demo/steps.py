@@ -95,6 +95,29 @@ class Submit:
 
 
 @dataclass(frozen=True)
+class ReviewAll:
+    """Open the modal from the digest, press these controls in turn, and close it."""
+
+    clicks: list[Click]
+    by: str = REVIEWER
+
+    def play(self, stage: Stage) -> None:
+        slack = stage.slack
+        _press(stage, self.by, slack.messages, "Review all", [])
+        for click in self.clicks:
+            pressed = _press(stage, self.by, lambda: [slack.modal(self.by)], click.label, [click.packet_id])
+            slack.wait_for(lambda: slack.modal(self.by) != pressed, PATIENCE)  # noqa: B023
+        slack.close_modal(self.by, everything=True)
+
+
+@dataclass(frozen=True)
+class Await:
+    """The reviewers do nothing until an agent has heard of this decision."""
+
+    packet_id: str
+
+
+@dataclass(frozen=True)
 class Say:
     """For what no agent hears of."""
 

@@ -72,9 +72,13 @@ function inline(element) {
   return tags.reduce((node, style) => h(STYLES[style], {}, node), INLINE[element.type](element));
 }
 
+const diffLines = (text) =>
+  text.split(/(?<=\n)/).map((line) => h("span", { class: { "+": "added", "-": "removed" }[line[0]] }, line));
+
 export function richText(part) {
   if (part.type !== "rich_text_list") {
     const tag = { rich_text_preformatted: "pre", rich_text_quote: "blockquote" }[part.type] ?? "div";
+    if (part.language === "diff") return h(tag, {}, diffLines(part.elements.map((each) => each.text).join("")));
     return h(tag, {}, part.elements.map(inline));
   }
   const items = part.elements.map((item) => h("li", {}, richText(item)));

@@ -14,6 +14,7 @@ from asklater.domain.status import ErrorCode, Outcome, Problem, Source
 from asklater.domain.text import content_key
 from asklater.domain.times import iso
 from asklater.domain.validation import Parsed, problem_at, sound_fields
+from asklater.service.intake import follow_ups
 from asklater.service.intake.receipts import Receipt, invalid
 from asklater.service.notify import immediate_posts
 from asklater.service.review.resolution import resolve
@@ -46,7 +47,8 @@ class Admission:
         self._tx, self._config, self._now, db = tx, tx.config, tx.now, tx.db
         ids = [packet_id for parsed in batch if (packet_id := parsed.readable("id"))]
         valid = [parsed.message for parsed in batch if parsed.message]
-        self._known = records.by_id(db, ids)
+        followed = [earlier_id for parsed in batch if (earlier_id := parsed.readable("follows"))]
+        self._known = records.by_id(db, ids + followed)
         self._refused = {row["id"]: dict(row) for row in rows_with(db, refusals.c.id, ids).mappings()}
         ended = rows_with(db, task_ends.c.task_id, {packet.task_id for packet in valid}).all()
         self._cancelled = {task.task_id for task in ended if task.status == "cancelled"}
@@ -116,20 +118,33 @@ class Admission:
     def _admit(self, packet: Packet, parsed: Parsed[Packet], raised_at: datetime) -> Record:
         risk, accounts = assess(packet, self._config), self._tx.accounts
         record = self._record(packet, parsed, risk, raised_at)
+        refusal = TASK_CANCELLED if packet.task_id in self._cancelled else self._earlier.rejection(packet)
         fate = rules.at_intake(
             packet,
             risk,
             self._config.escalation_policy,
             accounts.remaining(packet.task_id, packet.run_id),
-            TASK_CANCELLED if packet.task_id in self._cancelled else self._earlier.rejection(packet),
+            refusal,
             self._earlier.standing_answer(packet, risk.route),
         )
+        earlier = self._followed_by(record)
+        follows = (
+            None if refusal or earlier is None or follow_ups.objection(self._tx, record, earlier) else earlier
+        )
+        fate = rules.Wait(f"follows {follows.id}", spends_budget=False) if follows else fate
         if isinstance(fate, rules.Wait):
             self._escalate(record, fate)
             record.review.budget_remaining = accounts.remaining(packet.task_id, packet.run_id)
         else:
             resolve(self._tx, record, fate)
+        if follows:
+            follow_ups.refer_back(self._tx, record, follows)
+            self._tx.save(record)
         return record
+
+    def _followed_by(self, record: Record) -> Record | None:
+        named = record.packet.follows
+        return self._known.get(named) if isinstance(named, str) else None
 
     def _escalate(self, record: Record, wait: rules.Wait) -> None:
         asked, review = record.question, record.review
@@ -151,6 +166,12 @@ class Admission:
     def _warnings(self, record: Record) -> list[str]:
         if record.decision and record.decision.rule == TASK_CANCELLED.rule:
             return ["the task was cancelled, so the packet is withdrawn; ask under a new task_id"]
+        if record.packet.follows is not None:
+            why = follow_ups.objection(self._tx, record, self._followed_by(record))
+            return [f"follows {why}, so this is an ordinary question", *self._unseen(record)] if why else []
+        return self._unseen(record)
+
+    def _unseen(self, record: Record) -> list[str]:
         if not record.pending or record.question.urgent or record.review.shown_at:
             return []
         digest_at = self._config.route(record.risk.route).digest.schedule.next_after(self._now)

@@ -27,7 +27,8 @@ def withdraw(tx: Transaction, message: Withdrawal) -> dict[str, Any]:
         return unknown_id()
     if record.question.about_seq is not None:
         return refusal("id", "is asklater's own question about an action, which only a reviewer can answer")
-    if record.pending and not expire_overdue(tx, [record]):
+    expire_overdue(tx, [record] if record.pending else [])
+    if record.pending:
         resolve(tx, record, _WITHDRAWN)
     return record.status(tx.config, tx.now)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from asklater.domain import answers
@@ -15,11 +15,14 @@ from asklater.domain.rules import Decision
 from asklater.domain.status import Outcome, Source
 from asklater.domain.text import canonical
 from asklater.service.context import Context
+from asklater.service.review import held_choices
 from asklater.service.review.expiry import expire_overdue
-from asklater.service.review.resolution import mark_shown, resolve
+from asklater.service.review.resolution import mark_shown
 from asklater.service.review.reviewers import may_decide
 from asklater.service.transaction import Transaction
-from asklater.storage import doubts, precedents
+from asklater.storage import doubts
+
+SLACK = "slack"
 
 _NEEDS_OPTIONS = Conflict(None, "Several people must agree on this, so choose an option or reject it.")
 _TOO_LONG = Conflict(None, f"Write at most {answers.LONGEST_NOTE:,} characters.")
@@ -51,6 +54,8 @@ def check(tx: Transaction, target: Ref | str, person: Person) -> Result:
         return Result(
             Verdict.TOO_LATE if decision.source == Source.TIMEOUT else Verdict.ALREADY_DECIDED, record
         )
+    if record.review.held:
+        return Result(Verdict.ALREADY_CHOSEN, record)
     return Result(Verdict.TOO_LATE if record.review.expires_at <= tx.now else Verdict.ALLOWED, record)
 
 
@@ -59,13 +64,25 @@ def decide(
     target: Ref | str,
     person: Person,
     answer: Answer,
-    via: str = "slack",
+    via: str = SLACK,
     made_at: datetime | None = None,
 ) -> Result:
     """`made_at` is the earliest that the person may have clicked. A frozen replica gets a click late."""
+    return decide_all(context, [target], person, answer, via, made_at)[0]
+
+
+def decide_all(
+    context: Context,
+    targets: Sequence[Ref | str],
+    person: Person,
+    answer: Answer,
+    via: str = SLACK,
+    made_at: datetime | None = None,
+) -> list[Result]:
+    """The same answer to each, in one commit. Each gets its own decision, or its own refusal."""
     arrived_at = context.clock()
 
-    def take(tx: Transaction) -> Result:
+    def take(tx: Transaction, target: Ref | str) -> Result:
         # Waiting for the writer's turn doesn't make a click late.
         tx.now = arrived_at
         result = check(tx, target, person)
@@ -73,13 +90,16 @@ def decide(
             return result
         if result.verdict is Verdict.TOO_LATE and min(tx.now, made_at or tx.now) < record.review.expires_at:
             doubts.add(tx.db, [record.id], Doubt.LOST_CLICK)
-        if result.verdict is not Verdict.ALLOWED:
+        # While Slack is out, a held choice would wait for it. Its maker can settle it from elsewhere.
+        overrules = result.verdict is Verdict.ALREADY_CHOSEN and via != SLACK and person.id in record.choosers
+        if result.verdict is not Verdict.ALLOWED and not overrules:
             expire_overdue(tx, [record] if record.pending else [])
             return result
         is_current = not isinstance(target, Ref) or target == Ref.of(record)
         return _Answering(tx, record, person, via, is_current).take(answer)
 
-    return context.together(take, target.seq if isinstance(target, Ref) else 0)
+    first = targets[0].seq if isinstance(targets[0], Ref) else 0
+    return context.together(lambda tx: [take(tx, target) for target in targets], first)
 
 
 def accept_routine(context: Context, shown: Sequence[Ref], person: Person) -> list[Result]:
@@ -90,12 +110,32 @@ def accept_routine(context: Context, shown: Sequence[Ref], person: Person) -> li
             result = check(tx, ref, person)
             if result.verdict is Verdict.ALLOWED and (record := result.record) and answers.is_routine(record):
                 key, by = record.question.recommended_key, (person.id,)
-                resolve(
-                    tx, record, Decision(Outcome.OPTION, Source.HUMAN, "accepted in bulk", key, by, bulk=True)
-                )
+                decision = Decision(Outcome.OPTION, Source.HUMAN, "accepted in bulk", key, by, bulk=True)
+                held_choices.choose(tx, record, decision, tx.config.review.undo_window)
                 result = Result(Verdict.DECIDED, record)
             results.append(result)
     return results
+
+
+def undo(context: Context, refs: Sequence[Ref], person: Person, made_at: datetime) -> list[Result]:
+    """Take back this person's choices, where their agents haven't heard of them."""
+
+    def take_back(tx: Transaction, ref: Ref) -> Result:
+        result = check(tx, ref, person)
+        if (record := result.record) is None:
+            return result
+        if record.pending and made_at >= record.next_deadline:
+            expire_overdue(tx, [record])
+        if not record.pending:
+            return Result(Verdict.TOO_LATE_TO_UNDO, record)
+        if person.id not in record.choosers:
+            return Result(Verdict.NOT_YOURS if record.choosers else Verdict.NOTHING_TO_UNDO, record)
+        held_choices.take_back(tx, record, person.id)
+        expire_overdue(tx, [record])
+        return Result(Verdict.UNDONE, record)
+
+    with context.transaction(context.clock()) as tx:
+        return [take_back(tx, ref) for ref in refs]
 
 
 @dataclass(frozen=True)
@@ -129,16 +169,10 @@ class _Answering:
         return Result(Verdict.UNKNOWN)
 
     def _reject(self, reason_class: str, note: str) -> Result:
-        tx, record = self.tx, self.record
-        record.review.edit = replace(record.review.edit, invalidated_steps=())
+        self.record.review.edit = replace(self.record.review.edit, invalidated_steps=())
         # After a colleague's edit, what is rejected is the call that this person saw.
         as_edited = self.saw_current_params
-        result = self._resolve(Outcome.REJECTED, "rejected", as_edited, reason_class=reason_class, note=note)
-        if reason_class not in answers.OPEN_ENDED_REASONS:
-            precedents.remember_rejection(tx.db, record)
-            for twin in precedents.waiting_twins(tx.db, record):
-                resolve(tx, twin, precedents.rejection_like(record.id, reason_class, note))
-        return result
+        return self._resolve(Outcome.REJECTED, "rejected", as_edited, reason_class=reason_class, note=note)
 
     def _edit(self, params: dict[str, Any], steps: tuple[str, ...]) -> Result:
         record, action, earlier = self.record, self.record.packet.action, self.record.review.edit
@@ -182,5 +216,6 @@ class _Answering:
 
     def _resolve(self, outcome: Outcome, how: str, as_edited: bool = False, **more: Any) -> Result:
         decision = Decision(outcome, Source.HUMAN, f"{how} in {self.via}", by=(self.person.id,))
-        resolve(self.tx, self.record, replace(decision, **more), as_edited=as_edited)
+        window = self.tx.config.review.undo_window if self.via == SLACK else timedelta()
+        held_choices.choose(self.tx, self.record, replace(decision, **more), window, as_edited)
         return Result(Verdict.DECIDED, self.record)

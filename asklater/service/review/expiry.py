@@ -10,13 +10,12 @@ from asklater.domain.outages import DOUBT_RULES, LONGEST_AFTERMATH, Doubt
 from asklater.domain.record import Record
 from asklater.domain.rules import at_deadline
 from asklater.service.context import Context
+from asklater.service.review.held_choices import close_windows
 from asklater.service.review.resolution import resolve
 from asklater.service.transaction import Transaction
 from asklater.storage import digests, doubts, records
 
 log = logging.getLogger(__name__)
-
-_BATCH = 256
 
 
 def keep_time(context: Context) -> None:
@@ -35,12 +34,12 @@ def keep_time(context: Context) -> None:
 def sweep(context: Context) -> None:
     while not context.may_be_restored:
         with context.database.read() as db:
-            if not records.any_overdue(db, context.clock()):
+            if not records.overdue(db, context.clock()):
                 return
         context.clicks.exchange(context.database, context.clock())
         context.heartbeat.listen(context.clock)
         with context.transaction() as tx:
-            overdue = records.overdue(tx.db, tx.now, _BATCH)
+            overdue = tx.load(*records.overdue(tx.db, tx.now))
             # A click that is waiting for its turn to write may have come in time.
             clicked = context.clicks.packets_in_flight()
             if not expire_overdue(tx, [each for each in overdue if each.seq not in clicked]):
@@ -48,17 +47,24 @@ def sweep(context: Context) -> None:
 
 
 def expire_overdue(tx: Transaction, pending: Sequence[Record]) -> bool:
-    """Resolve those that are known to have met their deadline in silence, and say whether any was.
+    """Act on those that are known to have met their deadline in silence, and say whether there were any.
 
     Whatever touches a packet calls this first, so nothing depends on when the sweep runs.
     """
-    overdue = [record for record in pending if record.review.expires_at <= tx.now]
+    overdue = [record for record in pending if record.next_deadline <= tx.now]
     if overdue:
         known_until = tx.context.heartbeat.known_until(tx.db, tx.context.clock())
-        overdue = [record for record in overdue if record.review.expires_at <= known_until]
+        overdue = [record for record in overdue if record.next_deadline <= known_until]
     if not overdue or tx.context.may_be_restored:
         return False
-    doubted = _doubts(tx.db, tx.context, overdue)
+    chosen, overdue = (
+        [each for each in overdue if each.review.held],
+        [each for each in overdue if each.waiting],
+    )
+    close_windows(tx, chosen)
+    # A rejection that has just taken effect also settles its twins.
+    overdue = [record for record in overdue if record.pending]
+    doubted = _doubts(tx.db, tx.context, overdue) if overdue else {}
     tx.accounts.load((record.question.task_id, record.question.run_id) for record in overdue)
     for record in overdue:
         record.tighten(tx.config)
@@ -83,6 +89,8 @@ def _doubts(db: sa.Connection, context: Context, overdue: Sequence[Record]) -> d
     def doubt(record: Record) -> Doubt | None:
         posts_due = [record.review.due_at, *opened[record.risk.route]]
         was_due = any(at and record.question.raised_at <= at <= record.review.expires_at for at in posts_due)
+        if record.review.undone:
+            return Doubt.UNDONE
         if record.id in recorded:
             return recorded[record.id]
         if was_due and record.review.shown_at is None:

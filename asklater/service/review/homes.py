@@ -37,12 +37,18 @@ def outdated(context: Context, *, still: bool = False) -> dict[str, int]:
     now = {str(seq): _standing(record) for seq, record in found.items()}
     if still:
         since = context.clock() - STILLNESS
-        moving = {str(seq) for seq, each in found.items() if each.decision and each.decision.at > since}
+        chosen = ((seq, each.review.held or each.decision) for seq, each in found.items())
+        moving = {str(seq) for seq, choice in chosen if choice and choice.at > since}
         rows = [row for row in rows if moving.isdisjoint(row.cards)]
     return {row.reviewer: row.start for row in rows if not row.cards.items() <= now.items()}
 
 
 def _standing(record: Record) -> str:
-    return (
-        f"{record.outcome} {record.review.votes} {record.review.edit.number or None} {record.review.assignee}"
-    )
+    review = record.review
+    stands = f"{record.outcome} {review.votes} {review.edit.number or None} {review.assignee}"
+    return stands + " held" * bool(review.held) + "+" * review.extensions
+
+
+def outdate(db: sa.Connection, reviewer: str) -> None:
+    """For a packet that has just become theirs, and so leads their queue."""
+    db.execute(homes.update().where(homes.c.reviewer == reviewer), {"start": 0, "cards": {"0": "outdated"}})

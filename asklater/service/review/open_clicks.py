@@ -109,5 +109,8 @@ def _doubt(db: sa.Connection, lost: set[Click]) -> None:
     found = records.by_seq(db, {ref.seq for ref, _ in lost}) if lost else {}
     for ref, at in lost:
         record = found.get(ref.seq)
-        if record and ref.names(record) and at < record.review.expires_at:
+        if record is None or not ref.names(record) or at >= record.next_deadline:
+            continue
+        # Only a click that came after a held choice can have been its Undo.
+        if record.review.held is None or at > record.review.held.at:
             doubts.add(db, [record.id], Doubt.LOST_CLICK)

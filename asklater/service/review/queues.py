@@ -59,3 +59,10 @@ def note_shown(context: Context, drawn: Sequence[Record], at: datetime) -> None:
     if any(record.pending and record.review.shown_at is None for record in drawn):
         with context.transaction(at) as tx:
             mark_shown(tx, drawn)
+
+
+def visible_to(context: Context, person: Person, seqs: Sequence[int]) -> dict[int, Record]:
+    """Those of these packets that the person reviews."""
+    with context.database.read() as db:
+        scope = scope_of(db, context.config, person)
+        return {seq: record for seq, record in records.by_seq(db, seqs).items() if scope.holds(record)}

@@ -1,0 +1,61 @@
+"""What an agent attached: named on its card, and whole in `Read all`."""
+
+import csv
+import io
+import re
+
+from asklater.blocks.code import boxed
+from asklater.blocks.kit import Json, code_box, paragraph, plain, span
+from asklater.domain.evidence import LONGEST_TEXT, Evidence, readable
+from asklater.domain.record import Record
+from asklater.domain.text import count, one_line, visible
+
+_PHONE_COLUMNS = 36  # of a fixed-width font
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def names(record: Record) -> list[Json]:
+    """As elements of small print."""
+    pieces, missing = readable(record.packet.evidence)
+    listed = [f"{one_line(each.title, 60)} ({each.kind})" for each in pieces]
+    listed += ["some that the agent sent can't be shown"] * bool(missing)
+    return [plain(f"📎 {' · '.join(listed)}")] if listed else []
+
+
+def whole(record: Record) -> list[Json]:
+    """As paragraphs."""
+    drawn = []
+    for piece in readable(record.packet.evidence)[0]:
+        size = count(len(piece.text.splitlines()), "line")
+        drawn.append(
+            paragraph(span(f"📎 {one_line(piece.title, 200)}", "bold"), span(f" ({piece.kind}, {size})"))
+        )
+        drawn += _table(piece.text) if piece.kind == "table" else _text(piece)
+    return drawn
+
+
+def _text(piece: Evidence) -> list[Json]:
+    text = _TERMINAL_COLOUR.sub("", piece.text) if piece.kind == "log" else piece.text
+    return boxed(visible(text).strip("\n"), "diff" if piece.kind == "diff" else piece.language)
+
+
+def _table(text: str) -> list[Json]:
+    """Columns if they fit a phone, and otherwise a paragraph for each row."""
+    as_sent = [code_box(visible(text))]
+    try:
+        read = csv.reader(io.StringIO(text.removeprefix("\ufeff"), newline=""), strict=True)
+        rows = [[" ⏎ ".join(visible(cell).strip().split("\n")) for cell in row] for row in read if row]
+    except csv.Error:
+        return as_sent
+    if len(rows) < 2 or len({len(row) for row in rows}) > 1:
+        return as_sent
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    if sum(widths) + 2 * (len(widths) - 1) <= _PHONE_COLUMNS:
+        rows.insert(1, ["─" * width for width in widths])
+        lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        laid_out = "\n".join(lines)
+    elif len(rows) * len("".join(rows[0])) <= LONGEST_TEXT:
+        laid_out = "\n\n".join("\n".join(map("{}: {}".format, rows[0], row)) for row in rows[1:])
+    else:
+        return as_sent
+    return [code_box(laid_out)] if len(laid_out) <= 2 * LONGEST_TEXT else as_sent

@@ -1,0 +1,94 @@
+"""`Review all`: one whole card at a time, and then what the reviewer decided."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from asklater.blocks import evidence
+from asklater.blocks.card import fitted, one_liner, waiting_card
+from asklater.blocks.controls import undo_button
+from asklater.blocks.frame import Act, Frame, Step
+from asklater.blocks.group import group_card
+from asklater.blocks.kit import (
+    DIVIDER,
+    Json,
+    actions,
+    button,
+    markup,
+    modal,
+    paragraph,
+    rich_text,
+    section,
+    span,
+    weight,
+)
+from asklater.blocks.overview import review_all_button
+from asklater.domain.record import Record
+from asklater.domain.text import count, one_line
+
+CALLBACK = "review_all"
+# Half of this is the card's, and Slack's 250 kB would hold that even in the widest characters.
+_ROOM = 24_000
+_MOST_BYTES, _MOST_BLOCKS = 220_000, 85
+
+
+def one_card(members: Sequence[Record], at: int, total: int, above: Sequence[Json], frame: Frame) -> Json:
+    """The background comes below the buttons, so that they stay on the first screen."""
+    frame, first, below = replace(frame, room=_ROOM), members[0], []
+    if members[1:] or not first.waiting:
+        blocks = group_card(members, frame)
+    else:
+        body = fitted(first, frame)
+        below = [DIVIDER, *rich_text([*body.background(), *evidence.whole(first)])]
+        blocks = [
+            DIVIDER,
+            *waiting_card(first, frame, body, with_read_all=body.was_cut or bool(first.changes)),
+        ]
+        if weight(blocks + below) > _MOST_BYTES or len(blocks + below) > _MOST_BLOCKS:
+            blocks, below = [DIVIDER, *waiting_card(first, frame, fitted(first, frame))], []
+    is_open = any(each.waiting for each in members)
+    ways = [*_back(at), button("Skip" if is_open else "Next", f"{Act.REVIEW}:{Step.SKIP}", str(at))]
+    # The first block of a modal needs no line above it.
+    blocks = [*above, *blocks] if above or blocks[0] != DIVIDER else blocks[1:]
+    return _view(f"{at + 1} of {total}", [*blocks, actions(frame.origin.block_id("steps"), ways), *below])
+
+
+def the_end(
+    passed: Sequence[Record], person: str, steps: int, then: int | None, above: Sequence[Json], frame: Frame
+) -> Json:
+    """If other questions wait, `then` is the number of the packet before them, or 0."""
+    lines = [line for each in passed if (line := _own_part(each, person))]
+    left = sum(each.waiting and not _own_part(each, person) for each in passed)
+    title = f"*You answered {count(len(lines), 'question')}.*" if lines else "*You decided nothing here.*"
+    title += f" {count(left, 'that you skipped is', 'that you skipped are')} still waiting." if left else ""
+    title += (
+        " More are waiting." if then is not None else "" if left else " Nothing else is waiting for you. 🎉"
+    )
+    ways = _back(steps)
+    if then is not None or left:
+        ways.append(review_all_button("Review the rest", then or 0))
+    if own := [each for each in passed if each.review.held and person in each.choosers][-50:]:
+        ways += [undo_button(own)] if own[1:] else []
+    blocks = [*above, *[DIVIDER] * bool(above), section(markup(title))]
+    blocks += [actions(frame.origin.block_id("steps"), ways)] if ways else []
+    return _view(
+        "Done" if passed else "Nothing is waiting",
+        [*blocks, *rich_text(paragraph(span(line)) for line in lines)],
+    )
+
+
+def _own_part(record: Record, person: str) -> str | None:
+    decision, referral = record.as_chosen.decision, record.review.referral
+    if decision:
+        return one_liner(record) if person in decision.by else None
+    question = one_line(record.packet.question, 90)
+    if person in record.choosers:
+        return f"👥 Counted, and it needs another reviewer — {question}"
+    return f"👉 Handed over — {question}" if referral and referral.by == person else None
+
+
+def _back(at: int) -> list[Json]:
+    return [button("Back", f"{Act.REVIEW}:{Step.BACK}", str(at))] if at else []
+
+
+def _view(title: str, blocks: list[Json]) -> Json:
+    return modal(title, blocks, callback_id=CALLBACK)

@@ -1,0 +1,73 @@
+"""A person's choice: held while it can be taken back, and then put into effect."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+from asklater.domain.answers import OPEN_ENDED_REASONS
+from asklater.domain.record import Edit, Held, Record
+from asklater.domain.rules import Decision
+from asklater.domain.status import Outcome
+from asklater.service.review.resolution import mark_shown, resolve
+from asklater.service.transaction import Transaction
+from asklater.storage import audit, doubts, precedents
+
+
+def choose(
+    tx: Transaction, record: Record, decision: Decision, window: timedelta, as_edited: bool = False
+) -> None:
+    if not window:
+        _take_effect(tx, record, decision, as_edited)
+        return
+    mark_shown(tx, [record])
+    record.review.held = Held(decision, as_edited, tx.now, tx.now + window)
+    # Earlier doubts were about silence. One that comes from here on may stand for an Undo.
+    doubts.forget(tx.db_without_saves, record.id)
+    detail = {"outcome": decision.outcome, "option_key": decision.option_key}
+    tx.save(record, "chosen", ",".join(decision.by), detail=detail)
+
+
+def take_back(tx: Transaction, record: Record, person: str | None) -> None:
+    """With no person, the service takes back everyone's."""
+    review = record.review
+    theirs = {person} if person else record.choosers
+    review.votes = {voter: key for voter, key in (review.votes or {}).items() if voter not in theirs} or None
+    if review.edit.by in theirs:
+        # The edit was part of their choice, and whoever agreed with it agreed to something else.
+        review.edit, review.votes = Edit(number=review.edit.number + 1), None
+    review.held, review.undone = None, True
+    tx.save(record, "undone", person or audit.SERVICE, rule=None if person else "an Undo may have been lost")
+
+
+def close_windows(tx: Transaction, chosen: Sequence[Record]) -> None:
+    """An outage is never consent, so a window that one cut into opens again after it."""
+    if not chosen:
+        return
+    tx.context.clicks.note(tx.db)
+    doubted = doubts.about(tx.db, [record.id for record in chosen])
+    since = min(record.review.held.at for record in chosen if record.review.held)
+    outages = tx.context.heartbeat.outages(tx.db, since, tx.context.clock())
+    for record in chosen:
+        if (held := record.review.held) is None:
+            continue
+        ends = (
+            each.until for each in outages if each.until > held.at and (each.since or held.at) < held.until
+        )
+        until = max((end + tx.config.review.undo_window for end in ends), default=held.until)
+        goes_ahead = held.decision.option_key not in (None, record.packet.safe_option_key)
+        if goes_ahead and record.id in doubted:
+            take_back(tx, record, None)
+        elif until > held.until:
+            record.review.held = replace(held, until=until)
+            tx.save(record)
+        else:
+            record.tighten(tx.config)
+            _take_effect(tx, record, held.decision, held.as_edited)
+
+
+def _take_effect(tx: Transaction, record: Record, decision: Decision, as_edited: bool) -> None:
+    resolve(tx, record, decision, as_edited=as_edited)
+    if decision.outcome == Outcome.REJECTED and decision.reason_class not in OPEN_ENDED_REASONS:
+        precedents.remember_rejection(tx.db, record)
+        for twin in tx.load(*(each.seq for each in precedents.waiting_twins(tx.db, record))):
+            resolve(tx, twin, precedents.rejection_like(record.id, decision.reason_class, decision.note))
