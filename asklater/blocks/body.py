@@ -15,7 +15,7 @@ from asklater.domain.text import cut, visible
 
 _OWN_BLOCKS_FOR_TEXTS = 6
 _LONGEST_QUESTION = 300
-_SHORT_VALUE = 60
+_SHORT_VALUE, _GLIMPSE = 60, 120
 # A long card is drawn at one cap after another, from the same texts.
 _visible, _prose = lru_cache(maxsize=32)(visible), lru_cache(maxsize=32)(visible)
 
@@ -30,8 +30,15 @@ class Body:
         self._is_answer = record.review.referral is not None and record.review.referral.by is None
         self.action = self._action(config)
         self.hides_params = self.was_cut
+        if cap and self.hides_params:
+            # They must be opened before an approval anyway, so a glimpse is enough.
+            self._cap = min(cap, _GLIMPSE)
+            self.action, self._cap = self._action(config), cap
         self.question = paragraph(span(self._line(self._packet.question, _LONGEST_QUESTION), "bold"))
         self.lead, self.options = self._lead(), self._options()
+        advice = self._packet.recommendation
+        why = f"Why {option_number(self._packet, advice.option_key)} ({advice.confidence} confidence):"
+        self.reason = self._labelled(why, advice.reason)
         # On a card, this would hide among the rest if every card had it.
         self.stakes = self._stakes() if record.risk.irreversible else []
 
@@ -53,7 +60,7 @@ class Body:
         return " ".join(self._fit(text, at_least, exact=exact).split())
 
     def _labelled(self, label: str, text: str) -> list[Json]:
-        return with_fences([span(f"{label} ", "bold")], self._fit(text).strip() or "(not given)")
+        return with_fences([span(f"{label} ", "italic")], self._fit(text).strip() or "(not given)")
 
     def _stakes(self) -> list[Json]:
         return self._labelled("If it's wrong:", self._packet.blast_radius)
@@ -66,7 +73,7 @@ class Body:
             lead += self._labelled("Note:" if referral.by else "Asked:", referral.words)
         if self._is_answer:
             lead += with_fences(
-                [span("Answer: ", "bold")], self._fit(packet.context or "(not given)"), quoted=True
+                [span("Answer: ", "italic")], self._fit(packet.context or "(not given)"), quoted=True
             )
         return lead
 
@@ -81,8 +88,7 @@ class Body:
             drawn += with_fences(
                 [name, span(tags and f" ({tags})", "italic"), span(consequence and " — ")], consequence
             )
-        why = f"Why {option_number(packet, advice.option_key)} ({advice.confidence} confidence):"
-        return drawn + self._labelled(why, advice.reason)
+        return drawn
 
     def _action(self, config: Config) -> list[Json]:
         action = self._packet.action
@@ -94,7 +100,7 @@ class Body:
         lines = param_lines({name: value for name, value in params.items() if name not in texts})
         drawn = [
             paragraph(
-                span(f"Option {option_number(self._packet, action.option_key)} runs ", "bold"),
+                span(f"Option {option_number(self._packet, action.option_key)} runs "),
                 span(self._line(action.tool, exact=True), "code"),
                 span(" with" if params else " with no parameters"),
             ),

@@ -9,6 +9,7 @@ from asklater.blocks.diff import diff
 from asklater.blocks.fallback import flattened
 from asklater.blocks.frame import Frame
 from asklater.blocks.kit import DIVIDER, Json, markup, plain, rich_text, section, size, small_print
+from asklater.domain.config import IRREVERSIBLE
 from asklater.domain.packet import option_number
 from asklater.domain.record import Record
 from asklater.domain.text import one_line
@@ -36,8 +37,10 @@ def fitted(record: Record, frame: Frame) -> Body:
 
 
 def _words(record: Record, frame: Frame, body: Body) -> list[Json]:
+    """Blocks of their own set the parts apart."""
     edits = diff(record, frame.config, _DIFF_ROOM)
-    return [body.question, *body.lead, *body.options, *body.stakes, *body.action, *edits]
+    parts = ([body.question, *body.lead], body.options, [*body.reason, *body.stakes, *body.action, *edits])
+    return [block for part in parts for block in rich_text(part)]
 
 
 def waiting_card(record: Record, frame: Frame, body: Body, *, with_read_all: bool = True) -> list[Json]:
@@ -46,7 +49,7 @@ def waiting_card(record: Record, frame: Frame, body: Body, *, with_read_all: boo
     ] * body.hides_params
     return [
         tags(record, routine=frame.in_bulk(record) and not body.was_cut),
-        *rich_text(_words(record, frame, body)),
+        *_words(record, frame, body),
         small_print(*evidence.names(record), *standing(record, frame), *notes),
         *buttons(record, frame, hides_params=body.hides_params, with_read_all=with_read_all),
     ]
@@ -66,7 +69,7 @@ def tags(record: Record, *, routine: bool = False) -> Json:
     facts = [
         record.question.raised_by,
         record.question.task_id,
-        (record.question.category or "").replace("_", " "),
+        (record.question.category or "").removeprefix(IRREVERSIBLE).replace("_", " "),
     ]
     known = " · ".join([*(one_line(fact, 60) for fact in facts if fact.strip()), one_line(record.id, 200)])
     return small_print(markup(" · ".join(flags)), plain(known))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from asklater.blocks.frame import Act, Frame, MenuItem, Surface
+from asklater.blocks.frame import Act, Frame, MenuItem
 from asklater.blocks.kit import Json, actions, button, confirm, option
 from asklater.blocks.outcomes import option_label
 from asklater.domain.answers import Ref
@@ -49,14 +49,19 @@ def option_row(record: Record, frame: Frame, *, hides_params: bool) -> Json:
 
 
 def last_row(record: Record, frame: Frame, *, with_read_all: bool) -> Json:
-    """What a card's menu has no room for gets a button in a modal."""
-    offered = [item for item in frame.menu if item.offered(record)]
-    apart = [item for item in offered if item.has_button]
-    if frame.origin.surface in (Surface.MODAL, Surface.REVIEW):
-        apart += _in_menu(record, frame)[_MENU_SIZE:]
-    buttons = [button(item.label, f"{Act.CONTROL}:{item.name}", str(Ref.of(record))) for item in apart]
-    elements = [*[read_button(record)] * with_read_all, *buttons, menu(record, frame)]
+    apart = [_own_button(item, record) for item in frame.menu if item.has_button and item.offered(record)]
+    elements = [*[read_button(record)] * with_read_all, *apart, menu(record, frame)]
     return actions(frame.origin.block_id(f"{LAST_ROW}{record.seq}"), elements)
+
+
+def spare_row(record: Record, frame: Frame) -> list[Json]:
+    """What the menu has no room for. It goes at the foot of a modal."""
+    spare = [_own_button(item, record) for item in _in_menu(record, frame)[_MENU_SIZE:]]
+    return [actions(frame.origin.block_id("spare"), spare)] if spare else []
+
+
+def _own_button(item: MenuItem, record: Record) -> Json:
+    return button(item.label, f"{Act.CONTROL}:{item.name}", str(Ref.of(record)))
 
 
 def read_button(record: Record, label: str = "Read all…", page: int = 0) -> Json:

@@ -30,7 +30,7 @@ from asklater.domain.config import Config
 from asklater.domain.masking import masked
 from asklater.domain.packet import option_number
 from asklater.domain.record import Record
-from asklater.domain.text import canonical, count, cut, one_line, visible
+from asklater.domain.text import canonical, cut, one_line, visible
 
 _ALL = 100_000  # a limit that cuts nothing
 _ON_A_CARD = 5  # members, where all of them don't fit
@@ -122,7 +122,12 @@ def _words(
     def line(label: str, text: str, kind: str = "section") -> Json:
         words = one_line(text, limit if label else 600)
         return paragraph(
-            *([span(f"{label} ", "bold"), span(words)] if label else [span(words, "bold")]), kind=kind
+            *(
+                [span(f"{label} ", "bold" if label[0].isdigit() else "italic"), span(words)]
+                if label
+                else [span(words, "bold")]
+            ),
+            kind=kind,
         )
 
     def box(values: dict[str, object], shared: bool) -> Json:
@@ -140,7 +145,7 @@ def _words(
     )
     drawn += [line(label, text) for label, text in texts[0].items() if label in same_texts]
     if action := first.packet.action:
-        runs = span(f"Option {option_number(first.packet, action.option_key)} runs ", "bold")
+        runs = span(f"Option {option_number(first.packet, action.option_key)} runs ")
         drawn += [
             paragraph(runs, span(cut(visible(action.tool), 200), "code"), span(" for each, with")),
             box(params[0], True),
@@ -172,9 +177,8 @@ def _decided_together(done: Sequence[Record], frame: Frame) -> list[Json]:
     tally = Counter((outcomes.icon(each), each.option_key or outcomes.choice(each)) for each in shown)
     named = {each.option_key: outcomes.choice(each) for each in reversed(shown) if each.option_key}
     said = ", ".join(f"{icon} {number} × {named.get(key, key)}" for (icon, key), number in tally.items())
-    like = (
-        f"{said} — {one_line(done[0].packet.question, 90)} and {count(len(done) - 1, 'like it', 'like it')}"
-    )
+    others = len({each.packet.question for each in done}) - 1
+    like = f"{said} — {one_line(done[0].packet.question, 90)}" + f" and {others} like it" * bool(others)
     bylines = {
         (each.decision.source, each.decision.by): outcomes.byline(each, frame)
         for each in done

@@ -10,7 +10,7 @@ from asklater.domain.posts import Post
 from asklater.domain.record import Record
 from asklater.domain.text import count, one_line
 
-_LISTED, _IN_MENU, _LINE = 12, 25, 46  # a line of small print on a phone
+_LISTED, _IN_MENU, _LINE = 15, 25, 44  # a line of small print on a phone
 
 
 def review_all_button(label: str = "Review all", after: int = 0) -> Json:
@@ -27,18 +27,21 @@ def overview(post: Post, frame: Frame) -> tuple[str, list[Json]]:
             f"⚠️ *{waiting.irreversible:,} can't be undone*" if waiting.irreversible else "all can be undone"
         )
         deadlines = [each.deadline_if_shown(frame.now) for each in post.listed if each.waiting]
-        notes.append(f"first deadline {local_time(min(filter(None, [*deadlines, waiting.first_deadline])))}")
+        notes.append(
+            f"⏳ first deadline {local_time(min(filter(None, [*deadlines, waiting.first_deadline])))}"
+        )
     else:
         title, notes = "Nothing is waiting for you", []
     # With nothing asked of anyone and no branch to follow up, nobody is disturbed.
     people = mentions(frame.to) if facts["cards"] or facts["report"]["aborted"] else ""
     text = f"{' · '.join([title, *notes]).replace('*', '')} {people}".strip()
-    notes += [f"{number:,} {what}" for what, number in post.ended.items() if number]
+    lines = [people, " · ".join(notes[:-1]), *notes[-1:]]
+    notes = [f"{number:,} {what}" for what, number in post.ended.items() if number]
     if (beyond := waiting.total - post.left) > 0:
         notes.append(f"{beyond:,} more than this digest's cards, in *Review all*")
     notes += ["catching up after an outage"] * facts["catch_up"]
     blocks = [{"type": "header", "text": plain(title, 150)}]
-    if line := " · ".join(filter(None, [people, *notes])):
+    if line := "\n".join(filter(None, [*lines, " · ".join(notes)])):
         blocks.append(section(markup(line)))
     if waiting.total:
         blocks += _contents(post, frame)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from asklater.blocks import evidence
 from asklater.blocks.card import fitted, one_liner, waiting_card
-from asklater.blocks.controls import undo_button
+from asklater.blocks.controls import spare_row, undo_button
 from asklater.blocks.frame import Act, Frame, Step
 from asklater.blocks.group import group_card
 from asklater.blocks.kit import (
@@ -38,18 +38,32 @@ def one_card(members: Sequence[Record], at: int, total: int, above: Sequence[Jso
         blocks = group_card(members, frame)
     else:
         body = fitted(first, frame)
-        below = [DIVIDER, *rich_text([*body.background(), *evidence.whole(first)])]
+        below = [DIVIDER, *rich_text([*body.background(), *evidence.whole(first)]), *spare_row(first, frame)]
         blocks = [
             DIVIDER,
             *waiting_card(first, frame, body, with_read_all=body.was_cut or bool(first.changes)),
         ]
         if weight(blocks + below) > _MOST_BYTES or len(blocks + below) > _MOST_BLOCKS:
             blocks, below = [DIVIDER, *waiting_card(first, frame, fitted(first, frame))], []
-    is_open = any(each.waiting for each in members)
-    ways = [*_back(at), button("Skip" if is_open else "Next", f"{Act.REVIEW}:{Step.SKIP}", str(at))]
+    ways = [
+        *_back(at),
+        button(
+            "Skip" if any(each.waiting for each in members) else "Next", f"{Act.REVIEW}:{Step.SKIP}", str(at)
+        ),
+    ]
+    if blocks[-1]["type"] == "actions":
+        blocks[-1]["elements"][:0] = ways
+    else:
+        blocks.append(actions(frame.origin.block_id("steps"), ways))
     # The first block of a modal needs no line above it.
     blocks = [*above, *blocks] if above or blocks[0] != DIVIDER else blocks[1:]
-    return _view(f"{at + 1} of {total}", [*blocks, actions(frame.origin.block_id("steps"), ways), *below])
+    return _view(f"{at + 1} of {total}", blocks + below)
+
+
+def in_place(confirmation: Json, at: int) -> Json:
+    """A group's confirmation takes the card's place, so that nothing needs closing afterwards."""
+    confirmation["blocks"][-1]["elements"].append(button("Go back", f"{Act.REVIEW}:{Step.BACK}", str(at + 1)))
+    return confirmation | {"callback_id": CALLBACK}
 
 
 def the_end(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from asklater.blocks import evidence
 from asklater.blocks.body import Body
 from asklater.blocks.card import buttons, decided_line, standing, tags
-from asklater.blocks.controls import read_button
+from asklater.blocks.controls import read_button, spare_row
 from asklater.blocks.diff import diff
 from asklater.blocks.frame import Frame, Origin, Surface
 from asklater.blocks.kit import Json, actions, markup, modal, paragraph, rich_text, small_print, span, weight
@@ -25,11 +25,11 @@ def whole_packet(record: Record, frame: Frame, page: int = 0) -> Json:
     body, decision = Body(record, frame.config), record.as_chosen.decision
     answer = [paragraph(span(visible((decision and decision.note) or "")), kind="quote")]
     asked, background = (
-        [*body.lead, *body.options, *body.stakes],
+        [*body.lead, *body.options, *body.reason, *body.stakes],
         [*body.background(), *evidence.whole(record)],
     )
     changed = [*diff(record.as_chosen, frame.config), *answer]
-    pages, action_pages = _pages(rich_text([*background, *asked, *body.action, *changed])), 1
+    pages, action_pages = _pages(rich_text(background) + rich_text([*asked, *body.action, *changed])), 1
     if len(pages) > 1:
         # The parameters go first and by themselves, so that one view holds them all if any can.
         of_action = _pages(rich_text(body.action))
@@ -40,6 +40,7 @@ def whole_packet(record: Record, frame: Frame, page: int = 0) -> Json:
         shows_params = page == 0 and action_pages == 1
         blocks.append(small_print(*standing(record, frame), *[markup(_TOO_LONG)] * (action_pages > 1)))
         blocks += buttons(record, frame, hides_params=not shows_params, with_read_all=False)
+        blocks += spare_row(record, frame)
     else:
         blocks += decided_line(record, frame)
     turns = [

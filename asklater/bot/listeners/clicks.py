@@ -6,7 +6,7 @@ from asklater.blocks import group, replies
 from asklater.blocks.frame import Act, Surface
 from asklater.bot.controls import MENU
 from asklater.bot.interaction import Interaction
-from asklater.bot.listeners import private_views
+from asklater.bot.listeners import private_views, review_all
 from asklater.bot.listeners.outcomes import after_click
 from asklater.domain.answers import Choose, Ref, Verdict
 from asklater.service.review import decisions
@@ -25,7 +25,11 @@ def confirm_group(interaction: Interaction) -> None:
     members = [each.record for each in results if each.verdict is Verdict.ALLOWED and each.record]
     # One that was edited since is no longer alike.
     if members := [each for each in members if Ref.of(each) in interaction.refs]:
-        interaction.show_modal(group.confirmation(members, interaction.argument, interaction.context.config))
+        view = group.confirmation(members, interaction.argument, interaction.context.config)
+        if interaction.is_in_review:
+            review_all.confirm(interaction, view)
+        else:
+            interaction.show_modal(view)
     else:
         after_click(
             interaction,

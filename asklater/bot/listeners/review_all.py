@@ -49,6 +49,15 @@ def after(interaction: Interaction, results: Sequence[Result]) -> None:
     _show(interaction, steps, at + moves_on, receipt, onwards=moves_on)
 
 
+def confirm(interaction: Interaction, confirmation: Json) -> None:
+    assert interaction.modal
+    view, root = (
+        review_all.in_place(confirmation, _position(interaction.place.steps, interaction.ref.seq)),
+        interaction.modal["id"],
+    )
+    interaction.redraw(lambda: interaction.send_modal(interaction.with_memory(view), root))
+
+
 def _start(interaction: Interaction, after: int = 0, at: int = 0) -> None:
     page = queues.queue_of(interaction.context, interaction.person, after, _A_ROUND)
     if page is None:

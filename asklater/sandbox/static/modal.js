@@ -39,7 +39,9 @@ export function drawModal() {
     return redraw(dialog, null, () => []);
   }
   const old = dialog.firstChild;
-  const scrolled = old?.dataset.view === view.id ? old.querySelector(".scroller").scrollTop : 0;
+  // A new title is a new page. Whether Slack's apps scroll back to the top there is unconfirmed.
+  const isSamePage = old?.dataset.view === view.id && $("modal-title").textContent === view.raw.title.text;
+  const scrolled = isSamePage ? old.querySelector(".scroller").scrollTop : 0;
   const { id, selectionStart, selectionEnd } = document.activeElement;
   redraw(dialog, view, () => [form(view)]);
   if (!dialog.open) dialog.showModal();
