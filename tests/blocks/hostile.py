@@ -80,7 +80,12 @@ def packets(draw):
             params = list(data["action"]["params"].items())[:2]
             rules = {name: {"enum": [value, draw(texts(61))], "minLength": 1} for name, value in params}
             data["action"]["params_schema"] = {"properties": rules}
-    return _within_limit(data)
+    data = _within_limit(data)
+    kinds = st.sampled_from(["diff", "code", "log", "table"])
+    pieces = st.fixed_dictionaries(
+        {"kind": kinds, "title": ids, "text": texts(30_000), "language": texts(40)}
+    )
+    return data | draw(st.just({}) | st.fixed_dictionaries({"evidence": st.lists(pieces, max_size=6)}))
 
 
 def _within_limit(data):

@@ -7,17 +7,20 @@ from itertools import count, product
 
 from hypothesis import HealthCheck, example, given, settings
 
-from asklater.blocks import forms, replies
-from asklater.blocks.bulk import bulk_button
+from asklater.blocks import forms, replies, review_all
+from asklater.blocks.bulk import bulk_button, in_digest
 from asklater.blocks.card import card, decided_line
 from asklater.blocks.frame import LEAST_ROOM, ROOM, Frame, Origin, Surface
+from asklater.blocks.group import confirmation
 from asklater.blocks.home import home
 from asklater.blocks.posts import draw_post
 from asklater.blocks.whole import whole_packet
 from asklater.bot.controls import MENU, edit, hand_over, reject, write_in
+from asklater.domain.alike import gathered
 from asklater.domain.answers import Result, Verdict
-from asklater.domain.posts import Kind, Post, ReportLine, Topic
-from asklater.domain.record import Edit
+from asklater.domain.config import Reviewing
+from asklater.domain.posts import Kind, Post, ReportLine, Topic, Waiting
+from asklater.domain.record import Edit, Held, Referral
 from asklater.domain.rules import Decision, at_deadline
 from asklater.domain.status import Outcome, Source
 from asklater.domain.text import visible
@@ -85,14 +88,21 @@ def post_of(kind, cards, lines=(), note=""):
     report = {"counts": dict.fromkeys(Topic, 10_000) if lines else {}, "aborted": len(lines)}
     facts = {
         "cards": len(cards),
-        "waiting": 10_000,
-        "urgent": 1,
-        "irreversible": 1,
         "catch_up": True,
         "flooding": [],
     }
     facts |= {"to": REVIEWERS[0], "by": REVIEWERS[1], "note": note}
-    return Post(kind, "default", cards, facts | {"report": report}, list(lines), left=1, in_thread=90)
+    return Post(
+        kind,
+        "default",
+        cards,
+        facts | {"report": report},
+        list(lines),
+        left=1,
+        in_thread=90,
+        waiting=Waiting(10_000, 1, 1, NOW),
+        listed=cards * 12,
+    )
 
 
 def check_text_stays_text(blocks):
@@ -107,8 +117,8 @@ def check_buttons(record, blocks):
     """Returns whether the view can approve the action."""
     options, action = record.packet.options, record.packet.action
     buttons = [each for each in controls(blocks) if each.get("value", "").startswith(f"{record.seq}.")]
-    buttons = [each for each in buttons if not each["action_id"].startswith("bulk:")]
-    if not buttons or not record.pending:
+    buttons = [each for each in buttons if not each["action_id"].startswith(("bulk:", "review:"))]
+    if not buttons or not record.waiting:
         assert not any(each["action_id"].startswith("choose:") for each in buttons)
         return False
     assert len({each["text"]["text"][:24] for each in buttons[: len(options)]}) == len(options)
@@ -179,7 +189,7 @@ def test_a_settled_packet_fits_its_line_and_the_report(data, typed):
     lines = [replace(each, seq=seq) for seq, each in enumerate(kinds * 6, 1)]
     check_message(chosen, draw_post(post_of(Kind.PAGE, lines), FRAME, first_time=False))
     for each in kinds:
-        check_message(each, replies.explain(Result(Verdict.ALREADY_DECIDED, each), FRAME))
+        check_message(each, replies.explain([Result(Verdict.ALREADY_DECIDED, each)], FRAME))
 
 
 @any_packet
@@ -212,7 +222,7 @@ def test_a_packet_fits_its_forms_and_home(data, typed):
         assert "submit" in view or "Reject…" in text_of(view)
     check_view(whole_packet(recent[2], FRAME))
 
-    explanation = replies.explain(Result(Verdict.ALREADY_DECIDED, recent[2]), FRAME).blocks
+    explanation = replies.explain([Result(Verdict.ALREADY_DECIDED, recent[2])], FRAME).blocks
     for inputs in (1, 98):
         check_view(late := forms.nothing_changed(explanation, [typed] * inputs))
         boxes = [node for node in nodes(late["blocks"]) if node.get("type") == "rich_text_preformatted"]
@@ -226,12 +236,44 @@ def test_a_packet_fits_its_forms_and_home(data, typed):
     check_buttons(record, view["blocks"])
 
 
+@any_packet
+def test_a_packet_fits_review_all_alone_held_and_in_the_largest_group(data, typed):
+    record = record_of(data)
+    held = copy_of(record, 2)
+    held.review.held = Held(
+        Decision(Outcome.WRITE_IN, Source.HUMAN, "", by=(REVIEWERS[0],), note=typed), False, NOW, NOW
+    )
+    handed = copy_of(record, 3)
+    handed.review.assignee, handed.review.referral = REVIEWERS[1], Referral(None, typed)
+    frame = replace(FRAME, origin=Origin(Surface.REVIEW))
+    receipt = decided_line(held, FRAME)
+    for each in (record, held, handed):
+        check_view(view := review_all.one_card([each], 1, 100, receipt, frame))
+        check_buttons(each, view["blocks"])
+    passed = [copy_of(held, seq) for seq in range(10**9, 10**9 + 100)]
+    check_view(review_all.the_end(passed, REVIEWERS[0], 100, 0, receipt, frame))
+
+    config = CONFIG.model_copy(update={"review": Reviewing(group_alike=True)})
+    [group, *_] = gathered([copy_of(record, seq) for seq in range(10, 40)], config)
+    if group[1:]:
+        check_view(confirmation(group, 0, config))
+        check_view(review_all.one_card(group, 1, 100, receipt, frame))
+        for room in (ROOM, LEAST_ROOM):
+            drawing = draw_post(
+                post_of(Kind.PAGE, group), replace(FRAME, config=config, room=room), first_time=True
+            )
+            assert (problems(drawing.blocks), drawing.shown) == ([], group)
+            check_text_stays_text(drawing.blocks)
+
+
 def test_the_bulk_dialog_names_its_choices_and_covers_just_the_cards_marked_routine():
     options = [{"key": key, "description": key * 200, "consequence": ""} for key in "ab"]
     advice = {"option_key": "a", "confidence": "high", "reason": ""}
     short, long = (calling({"p": "x" * n}, options=options, recommendation=advice) for n in (1, 9000))
     cards = [record_of(long), *(record_of(short, seq) for seq in range(2, 16))]
-    assert ["Routine" in text_of(card(each, FRAME)) for each in cards] == [False] + [True] * 14
+    assert ["Routine" in text_of(card(each, replace(FRAME, in_bulk=in_digest))) for each in cards] == [
+        False
+    ] + [True] * 14
     [accept] = controls(bulk_button(cards, FRAME))
     dialog = accept["confirm"]["text"]["text"]
     assert "on 14 cards" in dialog and dialog.count("“aaaa") == 4

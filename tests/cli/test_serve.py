@@ -8,9 +8,9 @@ import pytest
 import redis
 
 from asklater import Client
-from asklater.sandbox import controls, text_of
+from asklater.sandbox import text_of
 from tests.cli.kit import run
-from tests.support.office import CHANNEL, REVIEWER
+from tests.support.office import CHANNEL, REVIEWER, option_buttons
 from tests.support.packets import packet
 
 
@@ -52,7 +52,7 @@ def test_from_a_packet_sent_before_the_first_start_to_a_click_after_a_crash(depl
         slack.wait_for(lambda: not slack.connections)
         service = deployment.serve()
         slack.wait_for(lambda: slack.connections)
-        slack.click(REVIEWER, digest, controls(digest)[1])
+        slack.click(REVIEWER, digest, option_buttons(digest)[1])
         assert client.wait("p-1", timeout=30).option_key == "b"
         slack.wait_for(lambda: "All clear" in text_of(slack.messages()[0]))
     assert service.stop() == 0

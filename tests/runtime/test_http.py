@@ -18,7 +18,7 @@ from asklater.domain.errors import SetupError
 from asklater.runtime.addresses import Address
 from asklater.runtime.service import Service
 from asklater.runtime.web import MAX_BODY_BYTES, allow_many_connections
-from asklater.sandbox import NoAck, controls, text_of
+from asklater.sandbox import NoAck, text_of
 from asklater.sandbox.signed_requests import signed_headers
 from asklater.service.review import decisions
 from asklater.service.review.expiry import keep_time
@@ -26,7 +26,7 @@ from asklater.service.review.heartbeat import Heartbeat
 from asklater.storage.database import Database
 from asklater.storage.tables import seen_requests
 from tests.support.forms import calling, fill_in, pick
-from tests.support.office import ANY_PORT, ONE_REVIEWER, REVIEWER, Office, replica
+from tests.support.office import ANY_PORT, ONE_REVIEWER, REVIEWER, Office, option_buttons, replica
 from tests.support.packets import packet
 from tests.support.waiting import eventually
 
@@ -210,7 +210,7 @@ def test_idle_connections_keep_no_click_out(deployment, redis_url):
             connection.sendall([b"", b"POST /sl", UNFINISHED][number % 3])
         client.ask(packet(urgent=True, urgent_reason="On fire"))
         [card] = slack.wait_for(slack.messages)
-        slack.click(REVIEWER, card, controls(card)[1])
+        slack.click(REVIEWER, card, option_buttons(card)[1])
         assert client.wait("p-1", timeout=10).option_key == "b"
         assert service.stop() == 0
     assert "ERROR" not in service.output
@@ -254,7 +254,7 @@ def test_a_stop_finishes_the_click_in_flight_and_tells_the_agent(closed_office, 
             if mode == "socket":
                 office.service, slack.request_url = socket_mode, None
                 socket_mode.start()
-            click = pool.submit(slack.click, REVIEWER, card, controls(card)[1])
+            click = pool.submit(slack.click, REVIEWER, card, option_buttons(card)[1])
             assert arrived.wait(20)
         click.result()
     assert json.loads(office.redis.get("asklater:status:p-1"))["option_key"] == "b"
@@ -272,7 +272,7 @@ def test_the_command_posts_logs_json_and_stops_while_slack_hangs(deployment, red
         [card] = slack.wait_for(slack.messages)
         slack.fail("*", "stall", times=None)
         slack.open_home(REVIEWER)
-        slack.click(REVIEWER, card, controls(card)[1])
+        slack.click(REVIEWER, card, option_buttons(card)[1])
         slack.wait_for(lambda: slack.stalled >= 2)
         assert service.stop() == 0
         assert client.wait("p-1", timeout=10).option_key == "b"

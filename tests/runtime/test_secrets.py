@@ -6,9 +6,9 @@ from contextlib import suppress
 import psycopg
 
 from asklater import Client
-from asklater.sandbox import NoAck, controls
+from asklater.sandbox import NoAck
 from tests.support.acl import LockedRedis, signed_in
-from tests.support.office import REVIEWER, STRANGER
+from tests.support.office import REVIEWER, STRANGER, option_buttons
 from tests.support.packets import packet
 from tests.support.serving import Deployment
 from tests.support.waiting import eventually
@@ -36,7 +36,7 @@ def test_failures_log_no_token_password_or_packet(tmp_path, postgres_url, reques
         [card] = eventually(slack.messages)
         slack.fail("*", "500", times=None)
         client.ask(secretive("p-2", **urgent))
-        slack.click(STRANGER, card, controls(card)[0])
+        slack.click(STRANGER, card, option_buttons(card)[0])
         service.says("Slack didn't take a message")
 
         # PostgreSQL quotes the whole row when it refuses one.
@@ -44,7 +44,7 @@ def test_failures_log_no_token_password_or_packet(tmp_path, postgres_url, reques
             db.execute("ALTER TABLE packets ADD CONSTRAINT broken CHECK (false) NOT VALID")
             slack.ack_timeout = 0.2
             with suppress(NoAck):  # a click that wasn't recorded isn't acknowledged
-                slack.click(REVIEWER, card, controls(card)[0])
+                slack.click(REVIEWER, card, option_buttons(card)[0])
             service.says("Handling a block_actions failed")
             with server.client() as admin:
                 admin.xadd("asklater:inbox", {"packet": json.dumps(secretive("p-3"))})

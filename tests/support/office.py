@@ -167,6 +167,14 @@ class Office(InProcess):
         """The last private message to someone, as text."""
         return text_of(self.slack.ephemerals(user)[-1])
 
+    def modal(self, user=REVIEWER):
+        return self.slack.modal(user)
+
+    def tap(self, label, user=REVIEWER):
+        """Press a control in the open modal, and return the text of the modal that follows."""
+        self.press(label, self.modal(user), user)
+        return text_of(self.modal(user))
+
     def posted(self, channel=None):
         return "\n".join(text_of(message) for message in self.slack.messages(channel))
 
@@ -185,6 +193,10 @@ def replica(office, loops=False):
             server.thread.start()
             service.connection.connect()
         yield server.address.port
+
+
+def option_buttons(surface):
+    return [each for each in controls(surface) if each["action_id"].startswith("choose:")]
 
 
 def _ref(control):

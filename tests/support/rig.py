@@ -10,7 +10,7 @@ import pytest
 import redis
 
 from asklater.bot.delivery.slack_sender import SlackSender
-from asklater.domain.answers import Choose, Person, Reject
+from asklater.domain.answers import Choose, Person, Ref, Reject
 from asklater.domain.config import Config
 from asklater.domain.packet import option_number
 from asklater.domain.record import Edit
@@ -25,7 +25,7 @@ from asklater.service.notify.digest_slots import open_due_digests
 from asklater.service.notify.dispatcher import Dispatcher
 from asklater.service.notify.redis_statuses import RedisSender
 from asklater.service.notify.sender import Endpoints
-from asklater.service.review import decisions
+from asklater.service.review import decisions, more_time
 from asklater.service.review.expiry import sweep
 from asklater.service.review.heartbeat import NoOutages
 from asklater.service.review.resolution import mark_shown, resolve
@@ -95,6 +95,12 @@ class Rig(InProcess):
 
     def click(self, packet_id="p-1", option=0, by="U1", outsider=False):
         return decisions.decide(self.context, packet_id, Person(by, outsider), Choose(option)).verdict
+
+    def undo(self, packet_id="p-1", by="U1"):
+        return decisions.undo(self.context, [Ref.of(self.record(packet_id))], Person(by), self.now)[0].verdict
+
+    def extend(self, packet_id="p-1", by="U1"):
+        return more_time.extend(self.context, Ref.of(self.record(packet_id)), Person(by)).verdict
 
     def show(self, packet_id="p-1"):
         drawn = [self.record(packet_id)]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from asklater.sandbox import controls, text_of
-from tests.support.office import CHANNEL, MONDAY, REVIEWER, SECOND
+from asklater.sandbox import text_of
+from tests.support.office import CHANNEL, MONDAY, REVIEWER, SECOND, option_buttons
 from tests.support.packets import packet
 
 UNLIMITED = {"budget": "unlimited"}
@@ -44,7 +44,6 @@ def test_a_card_holds_all_that_is_needed_to_decide(office):
         "1 · Use the replica (recommended) — Rows may be a minute old",
         "2 · Stay on the primary (safe) — Checkout stays slow at night",
         "Why 1 (high confidence): Nobody needs the last minute",
-        "Tried: Measured the replica's lag for a week",
         "If it's wrong: The nightly export only",
         'Option 1 runs send_email with\nto: "ops@example.com"\nbody:\nHello\nall',
         "Can't be undone",
@@ -52,9 +51,13 @@ def test_a_card_holds_all_that_is_needed_to_decide(office):
         "the branch is aborted and nothing runs",
     ):
         assert expected in text_of(digest)
-    parts = [part for block in digest.blocks if block["type"] == "rich_text" for part in block["elements"]]
+    office.click("Read all…")
+    assert "Tried: Measured the replica's lag for a week" in text_of(office.modal())
+    parts = [
+        part for block in office.modal().blocks if block["type"] == "rich_text" for part in block["elements"]
+    ]
     assert "SELECT *\n  FROM t" in [text_of(p) for p in parts if p["type"] == "rich_text_preformatted"]
-    assert ["confirm" in button for button in controls(digest)[:2]] == [True, False]
+    assert ["confirm" in button for button in option_buttons(digest)[:2]] == [True, False]
 
 
 @pytest.mark.parametrize(("number", "shown"), [(37, 37), (200, 100)])
@@ -67,7 +70,7 @@ def test_each_packet_appears_once_or_is_counted_as_waiting(closed_office, number
     assert questions == [f"Question <{n}>?" for n in range(shown)]
     assert {page.thread_ts for page in pages} == {first.ts}
     assert not any(office.slack.pings(page) for page in pages)
-    assert ("100 more wait" in text_of(first)) == (number > shown)
+    assert ("100 more than this digest's cards" in text_of(first)) == (number > shown)
     assert [call for call in office.slack.calls if call.error] == []
 
 
@@ -160,8 +163,9 @@ def test_a_word_after_a_fence_is_kept_and_twins_get_different_buttons(office):
     texts = ["Migrate the orders table tonight", "Migrate the orders table on Sunday", "Do nothing"]
     options = [{"key": k, "description": d, "consequence": "-"} for k, d in zip("abc", texts, strict=True)]
     office.push(packet(context="```users\norders\n```", options=options))
-    [digest] = office.digest()
-    assert "users\norders" in text_of(digest)
+    office.digest()
+    office.click("Read all…")
+    assert "users\norders" in text_of(office.modal())
     labels = [button["text"]["text"] for button in office.card()[1][:3]]
     assert labels == ["1 · …tonight", "2 · …on Sunday", "3 · Do nothing"]
 

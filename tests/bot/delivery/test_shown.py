@@ -161,12 +161,20 @@ def formatted(surface):
 def test_a_refused_block_costs_one_card_its_formatting_wherever_it_is_drawn(office, caplog):
     first, odd, last = numbered(3)
     office.slack.refuse_block("Odd")
-    office.push(first, odd | {"context": "Odd\n1 · A line that poses as an option"}, last)
+    office.push(
+        first,
+        odd
+        | {
+            "recommendation": odd["recommendation"]
+            | {"reason": "```Odd one\n1 · A line that poses as an option```"}
+        },
+        last,
+    )
     [digest] = office.digest()
     office.slack.open_home(REVIEWER)
     for surface in (digest, office.command(), office.slack.home(REVIEWER)):
         assert formatted(surface) == ["Question 0", "Question 2"]
-        assert "> Odd\n> 1 · A line that poses as an option\n1 · Use the replica" in text_of(surface)
+        assert "│ Odd one\n│ 1 · A line that poses as an option\n" in text_of(surface)
     assert "failed to match all allowed schemas" in caplog.text
 
     office.click("1 ·", "p-0")

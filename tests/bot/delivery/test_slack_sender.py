@@ -54,7 +54,7 @@ def test_a_lost_reply_is_found_behind_other_messages_and_a_failing_search(office
         for _ in range(5):
             office.slack.post(CHANNEL, text="chatter")
     office.pass_time(minutes=1)
-    assert office.posted().count("Question 0\n") == 1
+    assert office.posted().splitlines().count("Question 0") == 1
     office.click("1 ·", "p-0")
     assert "✅ Use the replica — Question 0" in office.posted()
 

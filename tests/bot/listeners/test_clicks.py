@@ -7,8 +7,8 @@ import pytest
 import sqlalchemy as sa
 
 from asklater.bot.members import refresh_groups
-from asklater.sandbox import NoAck, controls, text_of
-from tests.support.office import CHANNEL, REVIEWER, SECOND, STRANGER
+from asklater.sandbox import NoAck, text_of
+from tests.support.office import CHANNEL, REVIEWER, SECOND, STRANGER, option_buttons
 from tests.support.packets import packet
 
 
@@ -16,10 +16,6 @@ from tests.support.packets import packet
 def card(office):
     office.push(packet())
     return office.digest()[0]
-
-
-def option_buttons(surface):
-    return [each for each in controls(surface) if each["action_id"].startswith("choose")]
 
 
 def test_a_click_reaches_the_agent_and_shrinks_the_card(office, card):
@@ -31,7 +27,7 @@ def test_a_click_reaches_the_agent_and_shrinks_the_card(office, card):
     assert option_buttons(digest) == []
     assert "✅ Stay on the primary — Should the export read" in text_of(digest)
     assert f"Decided by <@{REVIEWER}>" in text_of(digest)
-    assert digest.text.startswith("All clear")
+    assert digest.text.startswith("Nothing is waiting")
     assert office.slack.ephemerals(REVIEWER) == []
 
 
@@ -61,7 +57,7 @@ def test_of_two_clicks_at_once_one_wins_and_the_other_is_told_who_chose_what(off
 
 def test_a_late_click_loses_although_no_sweep_has_run(office, card):
     office.now += timedelta(days=2)
-    office.slack.click(REVIEWER, card, controls(card)[1])
+    office.slack.click(REVIEWER, card, option_buttons(card)[1])
     office.service.bot.background.finish(10)
 
     assert (office.status()["source"], office.status()["option_key"]) == ("timeout", "a")
@@ -136,7 +132,7 @@ def test_every_copy_loses_its_buttons(office, card, ending):
 def test_a_click_is_acknowledged_and_kept_while_slacks_api_stalls(office, card):
     office.slack.fail("*", "stall", times=None)
     for user in (STRANGER, REVIEWER):
-        office.slack.click(user, card, controls(card)[0])
+        office.slack.click(user, card, option_buttons(card)[0])
     assert office.status()["decided_by"] == [REVIEWER]
     office.slack.heal()
 

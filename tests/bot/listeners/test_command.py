@@ -75,7 +75,8 @@ def test_other_replies(office, typed, expected):
 
 def test_going_back_skips_no_card_when_pages_are_short(closed_office):
     office = closed_office.open(escalation_policy={"budget": "unlimited"})
-    office.push(*(packet(f"p-{n}", question=f"Question {n}", blast_radius="x" * 2000) for n in range(9)))
+    long = {"recommendation": packet()["recommendation"] | {"reason": "x" * 2000}}
+    office.push(*(packet(f"p-{n}", question=f"Question {n}", **long) for n in range(9)))
     pages = [questions(office.command())]
     for label in ("Next", "Next", "Previous"):
         office.press(label, office.slack.ephemerals(REVIEWER)[0])

@@ -41,7 +41,7 @@ def test_home_is_paged_decidable_in_place_and_fresh_for_everyone(office):
     assert waiting(office) == waiting(office, SECOND) == [f"Question {n}" for n in range(1, 6)]
     assert "Recently decided\n✅ Stay on the primary — Question 0" in text_of(office.slack.home(REVIEWER))
     office.click("1 ·", "p-0", SECOND, before)
-    assert "already settled" in text_of(office.slack.home(SECOND))
+    assert "already settled" in text_of(office.modal(SECOND))
 
     office.press("Next", office.slack.home(REVIEWER))
     assert waiting(office) == ["Question 6"]
@@ -69,7 +69,7 @@ def test_bulk_covers_only_routine_cards_that_the_digest_showed_whole(office):
         packet("unsure", recommendation=unsure),
         calling({"text": "x" * 9000}, "hidden", "publish"),
     ]
-    office.push(*numbered(12), *others)
+    office.push(*numbered(12), *others, calling({"text": "x"}, "out of sight", "publish"))
     office.digest()
     office.push(packet("later"))
     office.click("2 ·", "p-3", SECOND)
@@ -83,7 +83,9 @@ def test_bulk_covers_only_routine_cards_that_the_digest_showed_whole(office):
     office.press("Accept 11 routine", root)
     assert "on 10 questions. 1 stayed" in office.told()
     assert [office.status(f"p-{n}")["option_key"] for n in range(12)] == list("aaabbaaaaaaa")
-    assert {office.status(name)["status"] for name in ("later", *(p["id"] for p in others))} == {"pending"}
+    assert {
+        office.status(name)["status"] for name in ("later", "out of sight", *(p["id"] for p in others))
+    } == {"pending"}
     with office.context.database.read() as db:
         assert audit.history(db, 1)[-1].detail["bulk"] is True
 
@@ -97,7 +99,7 @@ def test_bulk_leaves_out_pages_that_were_never_posted(office):
     [root] = office.slack.messages()
     office.press("routine", root)
     decided = [n for n in range(20) if office.status(f"p-{n}")["status"] == "resolved"]
-    assert decided == [n for n in range(20) if f"Question {n}\n" in text_of(root)]
+    assert decided == [n for n in range(20) if f"\nQuestion {n}\n" in text_of(root)]
     assert 1 < len(decided) < 20
 
 
@@ -112,4 +114,4 @@ def test_a_card_that_was_handed_over_is_left_for_that_person_and_counted_once(of
 
     office.press("Accept 3 routine", before)
     assert [office.status(f"p-{n}")["status"] for n in range(3)] == ["resolved", "pending", "resolved"]
-    assert "1 of 3 left" in text_of(office.slack.messages()[0])
+    assert office.slack.messages()[0].text.startswith("1 decision is waiting")

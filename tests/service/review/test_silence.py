@@ -6,6 +6,7 @@ import pytest
 import sqlalchemy as sa
 
 from asklater.domain.answers import Choose, Person, Ref, Verdict
+from asklater.domain.config import Reviewing
 from asklater.service.notify.digest_slots import open_due_digests, request_digest
 from asklater.service.review.decisions import decide
 from asklater.service.review.expiry import keep_time, sweep
@@ -219,3 +220,35 @@ def test_a_click_that_still_waits_when_its_process_ends_is_lost(one):
         one.context.clicks.share(made_before=one.now)
     run(18, boot(one))
     assert (fate(one), reported(one)) == (HELD, {"lost_click": 1})
+
+
+def choose_with_undo(*replicas):
+    for rig in replicas:
+        rig.context.config = rig.context.config.model_copy(update={"review": Reviewing(undo="PT10S")})
+    ask(replicas[0], 600)
+    run(4, *replicas)
+    assert replicas[0].click() == Verdict.DECIDED
+
+
+def test_a_choice_made_on_one_replica_is_undone_or_passed_on_by_another(two):
+    first, second = two
+    choose_with_undo(*two)
+    run(9, *two)
+    assert second.undo() == Verdict.UNDONE
+    first.click(option=1)
+    run(9, second, idle=[first])
+    assert second.status()["status"] == "pending"
+    run(1, second, idle=[first])
+    assert pick(second.status(), "option_key", "source") == ("b", "human")
+
+
+@pytest.mark.parametrize("undoes", [True, False])
+def test_a_window_that_an_outage_cut_into_opens_again(one, undoes):
+    choose_with_undo(one)
+    run(2, one)
+    one.jump("PT5M")
+    run(9, one)
+    assert one.status()["status"] == "pending"
+    assert not undoes or one.undo() == Verdict.UNDONE
+    run(3, one)
+    assert fate(one) == ((None, False) if undoes else PROCEEDS)
