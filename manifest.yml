@@ -9,7 +9,7 @@ display_information:
 features:
   app_home:
     home_tab_enabled: true
-    messages_tab_enabled: true # Backups and hand-overs come as direct messages.
+    messages_tab_enabled: true # Direct digests, backups and hand-overs come as direct messages.
     messages_tab_read_only_enabled: true # The app reads no replies.
   bot_user:
     display_name: asklater
@@ -17,7 +17,7 @@ features:
   slash_commands:
     - command: /escalations
       description: See and decide what the agents are waiting on
-      usage_hint: "[show ID | digest | stats | suggestions | rules | help]"
+      usage_hint: "[show ID | digest | away DATE | back | stats | suggestions | rules | help]"
       should_escape: false
 oauth_config:
   scopes:
@@ -26,6 +26,7 @@ oauth_config:
       - commands # Receive /escalations.
       - channels:history # After a lost reply, check whether a digest was posted before posting it again.
       - groups:history # The same check, in a private channel.
+      - im:history # The same check, in the app's own direct messages.
       - usergroups:read # Tell whether someone who clicks is in a reviewer group.
       - channels:read # Tell which reviewers are outside a channel, where a mention wouldn't reach them.
       - groups:read # The same check, in a private channel.

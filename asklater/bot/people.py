@@ -1,8 +1,9 @@
-"""Telling a colleague from someone at another company."""
+"""What Slack knows of a person: whether they are a colleague, and their time zone."""
 
 import copy
 import logging
 from time import monotonic
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from slack_sdk.errors import SlackApiError
 
@@ -34,12 +35,21 @@ class People:
 
     def picked(self, user: str) -> Person:
         """The people picker also offers bots and other companies' people, and gives only an id."""
+        profile = self._profile_if_at_hand(user)
+        return Person(user, outsider=bool(profile and not self._is_colleague(profile)))
+
+    def zone_of(self, user: str) -> ZoneInfo | None:
         try:
-            profile = None if self._client.lacks("users:read") else self._profile(user)
+            return ZoneInfo((self._profile_if_at_hand(user) or {}).get("tz") or "")
+        except (ValueError, ZoneInfoNotFoundError):
+            return None
+
+    def _profile_if_at_hand(self, user: str) -> Json | None:
+        try:
+            return None if self._client.lacks("users:read") else self._profile(user)
         except FAULTS as error:
             log.warning("Can't look up %s: %s", user, Failure.of(error), exc_info=True)
-            return Person(user)
-        return Person(user, outsider=bool(profile and not self._is_colleague(profile)))
+            return None
 
     def _is_colleague(self, profile: Json) -> bool:
         enterprise = (profile.get("enterprise_user") or {}).get("enterprise_id") or profile.get(

@@ -9,6 +9,8 @@ import typer
 from asklater.cli.failures import REFUSED
 from asklater.cli.output import AsJson, print_json, say, warn
 from asklater.domain.config import Route
+from asklater.domain.config_values import DIRECT
+from asklater.domain.posts import is_direct
 from asklater.domain.text import count
 
 if TYPE_CHECKING:
@@ -21,14 +23,14 @@ _POLL_SECONDS = 0.1
 class _Progress:
     route: str
     channel: str
-    state: str  # not_started, sending, refused, empty or posted
+    state: str  # not_started, sending, refused, empty, away or posted
     cards: int = 0
     waiting: int = 0
     error: str | None = None
 
     @property
     def done(self) -> bool:
-        return self.state in ("empty", "posted")
+        return self.state in ("empty", "away", "posted")
 
 
 def digest(
@@ -48,8 +50,10 @@ def digest(
         give_up_at = time.monotonic() + timeout
         while True:
             with context.database.read() as db:
-                rows = {row.route: row for row in digests.progress(db, slot)}
-            found = [_progress(route, rows.get(name)) for name, route in routes.items()]
+                rows = digests.progress(db, slot)
+            found = [
+                _progress(each, [row for row in rows if row.route == name]) for name, each in routes.items()
+            ]
             if all(each.done or each.state == "refused" for each in found) or time.monotonic() >= give_up_at:
                 break
             time.sleep(_POLL_SECONDS)
@@ -67,25 +71,41 @@ def digest(
         raise typer.Exit(REFUSED)
 
 
-def _progress(route: Route, row: "Row[Any] | None") -> _Progress:
-    if row is None:
-        return _Progress(route.name, route.channel, "not_started")
-    if row.channel is None or (row.gone and not row.error and not row.ts):
-        return _Progress(route.name, route.channel, "empty")
-    error = None if row.ts else row.error
+def _progress(route: Route, rows: "list[Row[Any]]") -> _Progress:
+    """A direct digest has a row for each reviewer. It is posted once all were tried and one has it."""
+    from asklater.service.notify.direct_messages import ALL_AWAY
+
+    if not (posts := [row for row in rows if row.channel and (row.ts or row.error or not row.gone)]):
+        return _Progress(route.name, route.channel, "empty" if rows else "not_started")
+    first, unposted = posts[0], [row for row in posts if not row.ts]
+    channel = DIRECT if is_direct(first.channel) else first.channel
+    errors = [f"{row.channel}: " * is_direct(row.channel) + row.error for row in unposted if row.error]
+    if errors == [ALL_AWAY]:
+        state, errors = "away", []
     # A rate limit passes by itself within moments, so it is worth waiting out.
-    state = "posted" if row.ts else "refused" if error and "ratelimited" not in error else "sending"
-    return _Progress(route.name, row.channel, state, row.content["cards"], row.content["waiting"], error)
+    elif any(not row.error or "ratelimited" in row.error for row in unposted):
+        state = "sending"
+    else:
+        state = "posted" if len(unposted) < len(posts) else "refused"
+    error = "; ".join(each.rstrip(".") for each in errors) if errors[1:] else next(iter(errors), None)
+    return _Progress(route.name, channel, state, first.content["cards"], first.content["waiting"], error)
 
 
 def _in_words(progress: _Progress) -> str:
     if progress.state == "empty":
         return "nothing to post."
+    if progress.state == "away":
+        return "not posted, as every reviewer is away."
+    error = (progress.error or "").rstrip(".")
     if progress.state == "posted":
+        missed = f" It didn't reach {error}." if error else ""
         if not progress.cards:
-            return "posted a report of what was settled; nothing is waiting."
+            return f"posted a report of what was settled; nothing is waiting.{missed}"
         more = progress.waiting - progress.cards
-        return f"posted {count(progress.cards, 'card')}" + (f"; {more:,} more must wait." if more else ".")
+        return (
+            f"posted {count(progress.cards, 'card')}{f'; {more:,} more must wait' if more else ''}.{missed}"
+        )
     if progress.state == "refused":
-        return f"Slack didn't take it ({str(progress.error).rstrip('.')}). The service keeps trying."
+        then = "The next digest tries again." if progress.channel == DIRECT else "The service keeps trying."
+        return f"Slack didn't take it ({error}). {then}"
     return f"not posted yet ({progress.error or 'Slack is slow or busy'}). The service keeps trying."

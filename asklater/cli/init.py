@@ -10,13 +10,15 @@ from pydantic import TypeAdapter, ValidationError
 
 from asklater.cli.failures import refuse
 from asklater.cli.output import say
-from asklater.domain.config import Digest
+from asklater.domain.config import Config, Digest
 from asklater.domain.config_values import Channel, Reviewers
 from asklater.domain.validation import explain
 
 
 def init(
-    channel: Annotated[str | None, typer.Option(help="The channel's id or name.")] = None,
+    channel: Annotated[
+        str | None, typer.Option(help="The channel's id or name, or `direct` for direct messages.")
+    ] = None,
     reviewer: Annotated[
         list[str] | None, typer.Option(help="A member id, a user group id or `anyone`. Repeat it for more.")
     ] = None,
@@ -32,6 +34,8 @@ def init(
         "reviewers": f"[{', '.join(_checked('--reviewer', Reviewers, people))}]" if people else "",
         "timezone": _checked("--timezone", Digest, {"timezone": timezone}).timezone,
     }
+    if channel and people:
+        _checked("--reviewer", Config, {"slack": {"channel": channel, "reviewers": people}})
     template = Template((files("asklater.cli") / "starter.yml").read_text(encoding="utf-8"))
     path = Settings().config
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -43,7 +47,7 @@ def init(
 
     say(f"Wrote {path}. Digest times are in {values['timezone']}.")
     if not channel:
-        say('Fill in slack.channel: an id such as C0123456789, or a name in quotes such as "#agent-review".')
+        say('Fill in slack.channel: an id such as C0123456789, a quoted name such as "#review", or direct.')
     if not people:
         say("Fill in slack.reviewers: member or user group ids, as in [U0123456789], or `anyone`.")
     say("To start, set SLACK_BOT_TOKEN and SLACK_APP_TOKEN, and run `asklater serve`.")

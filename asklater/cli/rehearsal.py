@@ -17,10 +17,11 @@ from pydantic import SecretStr
 
 from asklater.cli.output import warn
 from asklater.domain.config import DEFAULT_ROUTE, Config
-from asklater.domain.config_values import ANYONE
+from asklater.domain.config_values import ANYONE, DIRECT
 from asklater.runtime.embedded import HOST, EmbeddedQueue, free_port
 from asklater.runtime.settings import Settings
 from asklater.sandbox import Sandbox
+from asklater.sandbox.chat import destination
 from asklater.service.notify.backups import routing_key_variables
 from asklater.wire.keys import DEFAULT_PREFIX
 
@@ -52,6 +53,8 @@ class Rehearsal:
 def rehearsing(config: Config) -> Iterator[Rehearsal]:
     slack = Sandbox()
     channel, reviewer = _add_channels(slack, config), _add_people(slack, config)
+    if config.slack.channel == DIRECT:
+        channel = destination(slack, {"channel": reviewer})  # opens their conversation with the bot
     with slack, _pager(config) as pager_url, isolated(slack, pager_url, "asklater-sandbox-") as settings:
         yield Rehearsal(settings, slack, f"{slack.url}?user={reviewer}#{channel}")
 
@@ -87,12 +90,13 @@ def environment_of(settings: Settings) -> dict[str, str]:
 
 
 def _add_channels(slack: Sandbox, config: Config) -> str:
-    """Returns the id of the default route's."""
+    """Returns the id of the default route's. Direct messages need a channel too, to type commands in."""
     ids: dict[str, str] = {}
     for route in reversed(config.all_routes.values()):
         for channel in (route.channel, route.channel_for("backup")):
-            ids.setdefault(channel, f"C0SANDBOX{len(ids)}" if channel.startswith("#") else channel)
-            slack.add_channel(ids[channel], channel.lower())
+            name = "#general" if channel == DIRECT else channel
+            ids[channel] = ids.setdefault(name, f"C0SANDBOX{len(ids)}" if name.startswith("#") else name)
+            slack.add_channel(ids[channel], name.lower())
     return ids[config.slack.channel]
 
 

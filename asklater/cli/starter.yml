@@ -3,6 +3,7 @@
 
 slack:
   # Where digests go: an id such as C0123456789, or a name in quotes. Invite the bot to it.
+  # With `direct`, each reviewer gets a direct message instead.
   channel: $channel
   # Who may decide: member ids and user group ids, as in [U0123456789, S0123456789], or `anyone`.
   # To find a member id in Slack, open the profile's menu and choose "Copy member ID".

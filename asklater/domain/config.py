@@ -8,7 +8,9 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from asklater.domain.config_values import (
+    ANYONE,
     DAYS,
+    DIRECT,
     AnyDay,
     Categories,
     Category,
@@ -260,4 +262,20 @@ class Config(Section):
                     f"the route {route.name!r} needs {route.approvals} approvals but has only "
                     f"{len(set(route.reviewers))} in `reviewers`; list more, or lower `approvals`"
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _direct_messages_have_readers(self) -> Self:
+        for route in reversed(self.all_routes.values()):
+            backups = (route.backup.reviewers if route.backup else None) or []
+            for whose, kind, reviewers in (
+                ("", "digest", route.reviewers),
+                ("the backup of ", "backup", backups),
+            ):
+                if route.channel_for(kind) == DIRECT and ANYONE in reviewers:
+                    where = f"the route {route.name!r}" if route.rule else "`slack`"
+                    raise ValueError(
+                        f"gives {whose}{where} `channel: direct` with `reviewers: anyone`, which names "
+                        'nobody to write to; list member or user group ids, or a channel ("#direct" is one)'
+                    )
         return self

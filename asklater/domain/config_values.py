@@ -15,6 +15,7 @@ from asklater.domain.text import nearest, slug
 from asklater.domain.times import parse_duration
 
 ANYONE = "anyone"
+DIRECT = "direct"  # in place of a channel: a direct message for each reviewer
 
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 DAYS: tuple[Day, ...] = get_args(Day)
@@ -48,6 +49,8 @@ def _zone(name: str) -> str:
 
 def _channel(value: Any) -> str:
     text = str(value or "").strip()
+    if text.lower() == DIRECT:
+        return DIRECT
     if re.fullmatch(r"[CG](?=.*[0-9])[A-Z0-9]{2,}", text.upper()) and (text.isupper() or len(text) > 8):
         return text.upper()
     if re.fullmatch(r"[CG][A-Z0-9_]+", text):
@@ -55,7 +58,7 @@ def _channel(value: Any) -> str:
     if re.fullmatch(r"#?[\w.-]+", text):
         return "#" + text.removeprefix("#").lower()
     raise ValueError(
-        'must be a channel id such as C0123456789, or a name in quotes such as "#agent-review" '
+        'must be a channel id such as C0123456789, `direct`, or a name in quotes such as "#agent-review" '
         "(without quotes, YAML takes # as the start of a comment)"
     )
 

@@ -7,14 +7,15 @@ from dataclasses import replace
 from functools import partial
 
 from slack_sdk import WebClient
+from slack_sdk.errors import SlackApiError
 
 from asklater.blocks.card import card
 from asklater.blocks.frame import Frame
 from asklater.bot.controls import MENU
 from asklater.bot.members import missing_from
-from asklater.bot.slack import ADVICE, BAD_TOKEN, FAULTS, Failure, web_client
+from asklater.bot.slack import ADVICE, BAD_TOKEN, FAULTS, Failure, SlackClient, web_client
 from asklater.domain.config import Config
-from asklater.domain.config_values import ANYONE
+from asklater.domain.config_values import ANYONE, DIRECT
 from asklater.domain.errors import SetupError
 from asklater.domain.times import utc_now
 from asklater.runtime.findings import Check
@@ -24,7 +25,8 @@ from asklater.runtime.settings import Settings
 from asklater.service.review.reviewers import groups_in, is_group
 
 _NEEDED_SCOPES = {"chat:write", "commands", "channels:history", "groups:history", "usergroups:read"}
-SCOPES = _NEEDED_SCOPES | {"channels:read", "groups:read", "users:read"}
+_DIRECT_SCOPE = "im:history"
+SCOPES = _NEEDED_SCOPES | {"channels:read", "groups:read", "users:read", _DIRECT_SCOPE}
 
 _NEW_APP_TOKEN = "Create an app-level token with connections:write on the app's Basic Information page."
 _TRY_AGAIN = "Try again, and check the network, HTTPS_PROXY and SLACK_API_URL."
@@ -53,6 +55,9 @@ def check_slack(settings: Settings, config: Config | None, channel_ids: dict[str
         yield Check("channels, groups, card", "skipped", "These need a valid config.")
         return
     for channel in channels_in(config):
+        if channel == DIRECT:
+            yield _check_direct(client, _named_reviewers(config, channel))
+            continue
         channel_id = channel_ids.get(channel) if channel[0] == "#" else channel
         yield _check_channel(client, channel, channel_id, _named_reviewers(config, channel))
     for group in sorted(groups_in(config)):
@@ -95,7 +100,7 @@ def _check_scopes(granted: set[str]) -> Check:
         return Check("scopes", "skipped", "Slack's reply named none. Compare the app's with manifest.yml.")
     if missing := sorted(_NEEDED_SCOPES - granted):
         return Check("scopes", "failed", f"Missing {', '.join(missing)}. {ADVICE['missing_scope']}")
-    if missing := sorted(SCOPES - granted):
+    if missing := sorted(SCOPES - granted - {_DIRECT_SCOPE}):
         message = (
             f"Missing {', '.join(missing)}, which tell who is in a channel and who is a colleague. "
             "Update the app from manifest.yml, which also turns on direct messages, and install it again."
@@ -129,6 +134,31 @@ def _check_channel(client: WebClient, channel: str, channel_id: str | None, revi
         if found.state == "ok" and reviewers and (absent := missing_from(client, channel_id, reviewers)):
             message = f"Mentions don't reach {', '.join(absent)}. Invite them to the channel."
             return replace(found, state="warning", message=message)
+    return found
+
+
+def _check_direct(client: SlackClient, reviewers: set[str]) -> Check:
+    def look_up() -> str:
+        for person in [] if client.lacks("users:read") else sorted(reviewers):
+            try:
+                profile = client.users_info(user=person)["user"]
+            except SlackApiError as error:
+                if Failure.of(error).code != "user_not_found":
+                    raise
+                profile = None
+            if not profile or profile.get("deleted") or profile.get("is_bot"):
+                raise SetupError(
+                    f"{person} is no active member, so gets no digest. Check the id in the config."
+                )
+        return "They need the app's Messages tab, which only a post can try: run `asklater digest`."
+
+    found = _attempt("direct messages", look_up)
+    if found.state == "ok" and client.lacks(_DIRECT_SCOPE):
+        message = (
+            f"Missing {_DIRECT_SCOPE}, so a digest may repeat after a lost reply. Update the app from "
+            "manifest.yml, which also turns on the Messages tab that they need, and install it again."
+        )
+        return replace(found, state="warning", message=message)
     return found
 
 

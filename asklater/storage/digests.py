@@ -39,7 +39,7 @@ def opened_between(db: sa.Connection, route: str, start: datetime, end: datetime
 
 
 def progress(db: sa.Connection, slot: str) -> list[sa.Row[Any]]:
-    """For each route that has opened this slot, its first message, if it has one."""
+    """For each route that has opened this slot, its first message if it has one, then any copies of that."""
     root = (messages.c.digest_seq == digests.c.seq) & (messages.c.kind == "digest")
     failure = sa.select(outbox.c.error).where(
         outbox.c.destination == SLACK, outbox.c.subject == messages.c.seq
@@ -47,4 +47,4 @@ def progress(db: sa.Connection, slot: str) -> list[sa.Row[Any]]:
     error = sa.func.coalesce(failure.scalar_subquery(), messages.c.error).label("error")
     columns = (messages.c.channel, messages.c.content, messages.c.ts, error, messages.c.gone)
     query = sa.select(digests.c.route, *columns).select_from(digests.outerjoin(messages, root))
-    return list(db.execute(query.where(digests.c.slot == slot)))
+    return list(db.execute(query.where(digests.c.slot == slot).order_by(messages.c.seq)))

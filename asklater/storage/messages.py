@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from asklater.domain.answers import STILLNESS
 from asklater.domain.config import Route
+from asklater.domain.config_values import DIRECT
 from asklater.domain.posts import Kind, is_direct
 from asklater.storage import outbox, tables
 from asklater.storage.tables import cards, messages, packets
@@ -130,8 +131,9 @@ def flooding_agents(db: sa.Connection, route: str, since_digest: int) -> list[tu
         messages.c.priority == _PRIORITY[Kind.FLOOD],
     )
     theirs = cards.join(packets, packets.c.seq == cards.c.packet_seq)
-    query = sa.select(packets.c.raised_by, sa.func.count()).select_from(theirs).group_by(packets.c.raised_by)
-    most = query.where(cards.c.message_seq.in_(flood)).order_by(sa.func.count().desc()).limit(3)
+    raised = sa.func.count(packets.c.seq.distinct())  # each reviewer may have a copy
+    query = sa.select(packets.c.raised_by, raised).select_from(theirs).group_by(packets.c.raised_by)
+    most = query.where(cards.c.message_seq.in_(flood)).order_by(raised.desc()).limit(3)
     return [(agent[:100], number) for agent, number in db.execute(most)]
 
 
@@ -158,8 +160,16 @@ def with_outbox_row() -> sa.Select[Any]:
 
 
 def unposted_digest(db: sa.Connection, route: str) -> Message | None:
+    """Not one reviewer's copy of it."""
     waiting = with_outbox_row().where(messages.c.ts.is_(None))
-    return db.execute(waiting.where(messages.c.kind == Kind.DIGEST, messages.c.route == route)).first()
+    found = db.execute(waiting.where(messages.c.kind == Kind.DIGEST, messages.c.route == route)).all()
+    return next((message for message in found if not is_direct(message.channel)), None)
+
+
+def of_digest(db: sa.Connection, digest_seq: int) -> Sequence[Message]:
+    """Its first message, and any copies of that."""
+    own = messages.select().where(messages.c.digest_seq == digest_seq, messages.c.kind == Kind.DIGEST)
+    return db.execute(own).all()
 
 
 def move_unposted(db: sa.Connection, name: str, route: Route) -> None:
@@ -179,6 +189,28 @@ def empty_thread(db: sa.Connection, seq: int) -> None:
     db.execute(cards.delete().where(cards.c.message_seq.in_(thread)))
     outbox.remove(db, outbox.SLACK, thread.where(messages.c.seq != seq))
     db.execute(messages.delete().where(messages.c.parent_seq == seq))
+
+
+def take_back_pages(db: sa.Connection, message: Message) -> list[int]:
+    """Return their cards to a message that was never posted. Gives all that it then has."""
+    is_page = (messages.c.parent_seq == message.seq) & (messages.c.kind == Kind.PAGE)
+    pages = db.scalars(sa.select(messages.c.seq).where(is_page, messages.c.route == message.route)).all()
+    theirs = cards.c.message_seq.in_([message.seq, *pages])
+    in_order = sa.select(cards.c.packet_seq).where(theirs).order_by(cards.c.message_seq, cards.c.position)
+    packet_seqs = list(db.scalars(in_order))
+    if pages:
+        db.execute(cards.delete().where(theirs))
+        outbox.remove(db, outbox.SLACK, pages)
+        db.execute(messages.delete().where(messages.c.seq.in_(pages)))
+        add_cards(db, message.seq, packet_seqs)
+    return packet_seqs
+
+
+def send_after_all(db: sa.Connection, seq: int, channel: str, now: datetime) -> None:
+    """Post in a channel, once, what had been copied into direct messages."""
+    original = messages.update().where(messages.c.seq == seq, messages.c.channel == DIRECT)
+    if db.execute(original.values(channel=channel, gone=False)).rowcount:
+        outbox.add(db, outbox.SLACK, [seq], now)
 
 
 def give_up(db: sa.Connection, seq: int, error: str | None = None) -> None:

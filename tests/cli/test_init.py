@@ -61,3 +61,14 @@ def test_a_bad_option_is_named_and_nothing_is_written(words):
     assert result.exit_code == 2
     assert words[0] in result.stderr
     assert not FILE.exists()
+
+
+def test_direct_needs_reviewers_by_id():
+    refused = run("init", "--channel", "direct", "--reviewer", "anyone")
+    assert (refused.exit_code, "names nobody" in " ".join(refused.stderr.split()), FILE.exists()) == (
+        2,
+        True,
+        False,
+    )
+    run("init", "--channel", "direct", "--reviewer", "U01")
+    assert load_config(FILE).slack.channel == "direct"

@@ -76,9 +76,10 @@ def _file_with(deployment, content):
     return path
 
 
-def test_a_rehearsal_runs_the_users_config_and_touches_nothing_real(deployment, redis_url, browser):
+@pytest.mark.parametrize("channel", ["#mine", "direct"])
+def test_a_rehearsal_runs_the_users_config_and_touches_nothing_real(deployment, redis_url, browser, channel):
     backup = {"after": "PT1S", "pagerduty": True}
-    deployment.configure(slack={"channel": "#mine", "reviewers": ["S0TEAM"], "backup": backup})
+    deployment.configure(slack={"channel": channel, "reviewers": ["S0TEAM"], "backup": backup})
     real = {"ASKLATER_DATABASE_URL": f"sqlite:///{deployment.folder}/data/real.sqlite3"}
     service = deployment.serve("--sandbox", **real)
     exports = dict(re.findall(r"export (\w+)=(.+)", service.output))

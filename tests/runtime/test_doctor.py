@@ -117,3 +117,13 @@ def test_a_managed_redis_passes_with_a_warning_unless_it_can_lose_the_inbox(site
 def test_the_scopes_are_the_manifests():
     manifest = YAML(typ="safe").load(Path(__file__).parents[2] / "manifest.yml")
     assert set(manifest["oauth_config"]["scopes"]["bot"]) == SCOPES
+
+
+def test_direct_messages_need_real_people_and_a_current_app(site):
+    site.slack.add_user("U0HERE", "Here")
+    site.configure(slack={"channel": "direct", "reviewers": ["U0HERE", "U0TYPO"]})
+    assert examine()["direct messages"].startswith("failed: U0TYPO is no active member")
+    site.configure(slack={"channel": "direct", "reviewers": ["U0HERE"]})
+    assert examine()["direct messages"].startswith("ok")
+    site.slack.use_first_manifest()
+    assert examine()["direct messages"].startswith("warning: Missing im:history")

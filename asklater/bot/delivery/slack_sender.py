@@ -95,9 +95,9 @@ class SlackSender(Sender[Outgoing]):
         context, message, first_time = self._context, outgoing.message, outgoing.message.ts is None
         with context.database.read() as db:
             post, plain = post_of(db, message), messages.plain_cards(db, message.seq)
+            to = audience.mentioned(db, context.config, message, claim.at)
         # In a direct message, naming a third person notifies nobody.
         quiet = first_time and not is_direct(message.channel)
-        to = audience.addressees(context.config.route(message.route), message.kind)
         frame = Frame(
             context.config, claim.at, MENU, room=message.room or ROOM, quiet=quiet, to=to, plain=plain
         )
@@ -197,7 +197,7 @@ def _after_failure(outgoing: Outgoing, claim: Claim, failure: Failure, in_doubt:
     is_final = not (failure.may_have_worked or failure.retry_after or failure.code in BAD_TOKEN)
     if is_direct(message.channel) and not message.ts and is_final:
         log.warning("Slack takes no direct message for %s: %s", message.channel, failure)
-        return at_once(lambda tx: slack_messages.leave_direct(tx, message))
+        return at_once(lambda tx: slack_messages.leave_direct(tx, message, str(failure)))
     # The first pause also lets a post that Slack is still working on appear in the history.
     longest = 60 if failure.code in ADVICE else 30
     pause = timedelta(seconds=failure.retry_after or min(2 * 2 ** min(claim.owed[0].failures, 6), longest))

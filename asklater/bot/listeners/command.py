@@ -6,7 +6,7 @@ from collections.abc import Callable
 from asklater.blocks import replies
 from asklater.blocks.posts import Drawing
 from asklater.bot.interaction import Interaction
-from asklater.bot.listeners import insights, private_views
+from asklater.bot.listeners import absence, insights, private_views
 from asklater.service.notify import digest_slots
 from asklater.service.review import decisions, queues
 
@@ -39,7 +39,7 @@ def _digest(interaction: Interaction, rest: str) -> Drawing:
     if not (routes := queues.reviewed_by(interaction.context, interaction.person).routes):
         return replies.say(replies.NOT_A_REVIEWER)
     digest_slots.request_digest(interaction.context, routes)
-    return replies.say("A digest follows in each of your review channels that has something to show.")
+    return replies.say("A digest follows on each of your routes that has something to show.")
 
 
 def _help(interaction: Interaction, rest: str) -> Drawing:
@@ -66,5 +66,7 @@ _SUBCOMMANDS: dict[str, Subcommand] = {
     "stats": _for_reviewers(insights.stats),
     "suggestions": _for_reviewers(insights.suggestions),
     "rules": _for_reviewers(insights.rules),
+    "away": _for_reviewers(absence.away),
+    "back": absence.back,
     "help": _help,
 }

@@ -70,7 +70,10 @@ def _open(
         # If it did arrive, new cards in that old message would reach nobody.
         return False
     last = digests.latest(db, route.name)
-    after = stuck.content["after"] if stuck else last.reported_up_to if last else 0
+    previous = messages.of_digest(db, last.seq) if last else []
+    # A report that reached nobody becomes part of this one.
+    reached_nobody = previous and not any(message.ts for message in previous)
+    after = previous[0].content["after"] if reached_nobody else last.reported_up_to if last else 0
     topics = list(Topic) if config.escalation_policy.log_every_decision else _ALWAYS_REPORTED
     cards = records.queue(db, records.Scope([route.name]), route.digest.max_cards)
     cards.sort(key=lambda record: (record.rank, record.deadline_if_shown(now)))
@@ -78,8 +81,8 @@ def _open(
     # The default route also reports for those that have left the config.
     others = set(config.all_routes) - {route.name}
     whose = audit.outside(others) if route.rule is None else audit.on(route.name)
-    if stuck:
-        catch_up = catch_up or stuck.content["catch_up"] or now - stuck.created_at > _COUNTS_AS_LATE
+    for unsent in (message for message in previous if reached_nobody and not message.gone):
+        catch_up = catch_up or unsent.content["catch_up"] or now - unsent.created_at > _COUNTS_AS_LATE
     report = audit.report(db, whose, after, topics, REPORT_LINES)
     # They are among the report's lines, and not further ones.
     sampled = audit.sample(

@@ -66,7 +66,7 @@ class Dispatcher:
                     theirs = _ROW.seq.in_([each.seq for each in owed])
                     outbox.change(tx.db, theirs, holder=holder, held_until=tx.now + sender.lease)
                     return payload, Claim(owed, holder, tx.now)
-                outbox.remove(tx.db, sender.destination, [each.subject for each in owed])
+                outbox.remove_unchanged(tx.db, owed)
         return None
 
     def record(self, result: Sent | Retry, claim: Claim) -> None:

@@ -7,6 +7,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from asklater.domain.config import Config, Route
+from asklater.domain.config_values import DIRECT
 from asklater.domain.posts import Kind
 from asklater.domain.record import Record
 from asklater.service.notify import audience
@@ -31,7 +32,7 @@ def post_early(db: sa.Connection, config: Config, waiting: Sequence[Record], now
             room = max(MOST_URGENT + len(seqs) - records.count_urgent(db, name, MOST_URGENT + len(seqs)), 0)
             for seq in seqs[:room]:
                 messages.create(db, kind, route, now, [seq])
-                if not audience.reaches_someone(db, route.channel, route.reviewers):
+                if not audience.reaches_someone(db, route.channel, route.reviewers, now):
                     audience.tell_directly(db, kind, route, [seq], now)
             kind, seqs = Kind.FLOOD, seqs[room:]
         if seqs:
@@ -44,5 +45,6 @@ def _join_thread(
     """One channel message of this kind between two digests; later ones reply to it."""
     neighbours = [name for name, other in config.all_routes.items() if other.channel == route.channel]
     digest_seq = max((period.seq for name in neighbours if (period := digests.latest(db, name))), default=0)
-    root = messages.thread_root(db, kind, digest_seq, route.channel)
+    # A direct message finds its thread when it is copied for its reader.
+    root = None if route.channel == DIRECT else messages.thread_root(db, kind, digest_seq, route.channel)
     messages.create(db, kind, route, now, packet_seqs, digest_seq=digest_seq, parent_seq=root)

@@ -70,7 +70,10 @@ class Sender(ABC, Generic[Payload]):
 
     @abstractmethod
     def prepare(self, tx: "Transaction", owed: list[Owed]) -> Payload | None:
-        """Draw it from the rows as they are now. None if it is no longer worth sending."""
+        """Draw it from the rows as they are now. None if it is no longer worth sending.
+
+        To keep it for later instead, add it to the outbox again.
+        """
 
     @abstractmethod
     def send(self, payload: Payload, claim: Claim) -> Sent | Retry:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from asklater.domain.answers import is_routine
+from asklater.domain.config_values import DIRECT
 from asklater.domain.posts import Kind, is_direct
 from asklater.domain.record import Record
-from asklater.service.notify import audience, digest_slots
+from asklater.service.notify import audience, digest_slots, direct_messages
 from asklater.service.review.resolution import mark_shown
 from asklater.service.transaction import Transaction
 from asklater.storage import facts, gates, messages, outbox, tables
@@ -64,11 +65,16 @@ def prepare(tx: Transaction, seq: int) -> Outgoing | None:
         messages.give_up(db, seq)
         messages.refresh_digests_of(db, [message], tx.now)
         return None
+    if message.channel == DIRECT:
+        direct_messages.copy_for_each(tx, message)
+        return None
+    if is_direct(message.channel) and not message.ts and direct_messages.drop_if_outdated(tx, message):
+        return None
     # Noted before the call, so that whoever comes after a crash looks for the post first.
     messages.change(db, seq, attempted_at=None if message.ts else message.attempted_at or tx.now)
     gates.pass_through(db, gate_of(message), _UPDATES if message.ts else _POSTS, tx.now)
     parent = messages.get(db, message.parent_seq) if message.parent_seq else None
-    named = message.channel.startswith("#")
+    named = message.channel.startswith("#") or is_direct(message.channel)
     channel_id = facts.get(db, facts.id_of(message.channel)) if named else message.channel
     return Outgoing(message, parent.ts if parent else None, message.channel_id or channel_id)
 
@@ -77,9 +83,8 @@ def _is_worth_posting(db: sa.Connection, message: Message, now: datetime) -> boo
     post = post_of(db, message)
     if message.kind == Kind.DIGEST:
         return bool(post.left or post.report or post.spot_checks)
-    return message.kind == Kind.SPRINT or any(
-        each.waiting and each.review.expires_at > now for each in post.cards
-    )
+    is_notice = message.kind in (Kind.SPRINT, Kind.BACKUP) and not post.cards
+    return is_notice or any(each.waiting and each.review.expires_at > now for each in post.cards)
 
 
 def is_superseded(tx: Transaction, message: Message) -> bool:
@@ -129,15 +134,17 @@ def record_sent(
         facts.put(db, facts.id_of(sent.message.channel), channel_id)
     if message.ts is None and (drawn is None or any(map(is_routine, drawn))):
         messages.refresh_digests_of(db, [sent.message], tx.now)
-    if drawn and audience.shows_its_cards(db, tx.config, message):
+    if drawn and audience.shows_its_cards(db, tx.config, message, tx.now):
         mark_shown(tx, drawn)
 
 
-def leave_direct(tx: Transaction, message: Message) -> None:
+def leave_direct(tx: Transaction, message: Message, error: str) -> None:
     """Slack refuses this direct message. One that has no copy in the channel goes there instead."""
-    if message.kind not in (Kind.HANDOVER, Kind.FOLLOW_UP):
-        messages.give_up(tx.db, message.seq)
+    channel = tx.config.route(message.route).channel
+    if channel == DIRECT or message.kind not in (Kind.HANDOVER, Kind.FOLLOW_UP):
+        messages.take_back_pages(tx.db, message)
+        messages.give_up(tx.db, message.seq, error)
         return
-    channel, [record] = tx.config.route(message.route).channel, post_of(tx.db, message).cards
+    [record] = post_of(tx.db, message).cards
     thread = messages.thread_of_newest_copy(tx.db, record.seq, channel)
     messages.change(tx.db, message.seq, channel=channel, parent_seq=thread)

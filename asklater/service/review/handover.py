@@ -1,12 +1,14 @@
 """Handing a packet to another reviewer."""
 
+from asklater.domain.absence import spelled
 from asklater.domain.answers import Person, Ref, Result, Verdict
 from asklater.domain.limits import Conflict
 from asklater.domain.posts import Kind
+from asklater.domain.record import Referral
 from asklater.service.context import Context
 from asklater.service.review.decisions import check
 from asklater.service.review.reviewers import may_decide
-from asklater.storage import messages
+from asklater.storage import absences, messages
 
 
 def hand_over(context: Context, ref: Ref, person: Person, to: Person, note: str) -> Result:
@@ -18,7 +20,10 @@ def hand_over(context: Context, ref: Ref, person: Person, to: Person, note: str)
         if to.id == person.id or not may_decide(tx, record, to):
             why = "Choose someone else who reviews this question's route."
             return Result(Verdict.CONFLICT, record, (Conflict(None, why),))
-        record.review.assignee = to.id
+        if until := absences.at(tx.db, tx.now).get(to.id):
+            why = f"They are away until {spelled(until)}, and wouldn't be told. Choose someone else."
+            return Result(Verdict.CONFLICT, record, (Conflict(None, why),))
+        record.review.assignee, record.review.referral = to.id, Referral(person.id, note)
         tx.save(record, "handed_over", person.id, detail={"to": to.id})
         content, route = {"to": to.id, "by": person.id, "note": note}, tx.config.route(record.risk.route)
         messages.create(tx.db, Kind.HANDOVER, route, tx.now, [record.seq], content=content, channel=to.id)
