@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from asklater.blocks import report
+from asklater.blocks import absence, report
 from asklater.blocks.bulk import bulk_button
 from asklater.blocks.card import card
 from asklater.blocks.frame import Frame, alert, mention, mentions
@@ -77,6 +77,8 @@ def _heading(post: Post, frame: Frame) -> tuple[str, list[Json]]:
             )
             note = [small_print(plain(post.content["note"], 600))] if post.content["note"].strip() else []
             return f"{line}\n{_quoted(post.cards[0])}", [section(markup(line)), *note]
+        case Kind.BACKUP if "away_until" in post.content and (waiting or not post.cards):
+            return absence.backup_heading(post, frame)
         case Kind.BACKUP if waiting:
             backups = alert(frame.to)
             line = f"⏰ *This has waited too long, so the backup may decide* {backups}".strip()

@@ -12,7 +12,7 @@ BOT_USER_ID = "U0ASKLATER"
 BOT_NAME = "asklater"
 
 FIRST_SCOPES = frozenset({"chat:write", "commands", "channels:history", "groups:history", "usergroups:read"})
-SCOPES = FIRST_SCOPES | {"channels:read", "groups:read", "users:read"}
+SCOPES = FIRST_SCOPES | {"channels:read", "groups:read", "users:read", "im:history"}
 
 
 @dataclass(frozen=True)

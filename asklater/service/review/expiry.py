@@ -10,6 +10,7 @@ from asklater.domain.outages import DOUBT_RULES, LONGEST_AFTERMATH, Doubt
 from asklater.domain.record import Record
 from asklater.domain.rules import at_deadline
 from asklater.service.context import Context
+from asklater.service.notify import unattended
 from asklater.service.review.resolution import resolve
 from asklater.service.transaction import Transaction
 from asklater.storage import digests, doubts, records
@@ -75,6 +76,7 @@ def _doubts(db: sa.Connection, context: Context, overdue: Sequence[Record]) -> d
     context.clicks.note(db)
     recorded = doubts.about(db, [record.id for record in overdue])
     deleted = doubts.with_every_card_deleted(db, [record.seq for record in overdue])
+    all_away = unattended.at_their_deadlines(db, context.config, overdue)
     routes = {record.risk.route for record in overdue}
     opened = {route: digests.opened_between(db, route, first_raised, now) for route in routes}
     earliest = min(record.review.expires_at for record in overdue) - LONGEST_AFTERMATH
@@ -85,7 +87,7 @@ def _doubts(db: sa.Connection, context: Context, overdue: Sequence[Record]) -> d
         was_due = any(at and record.question.raised_at <= at <= record.review.expires_at for at in posts_due)
         if record.id in recorded:
             return recorded[record.id]
-        if was_due and record.review.shown_at is None:
+        if (was_due and record.review.shown_at is None) or record.seq in all_away:
             return Doubt.NEVER_SHOWN
         if any(
             outage.casts_doubt_on(record.question.raised_at, record.review.expires_at) for outage in outages
