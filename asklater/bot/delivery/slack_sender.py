@@ -114,8 +114,10 @@ class SlackSender(Sender[Outgoing]):
                 return self._client.chat_update(
                     channel=message.channel_id, ts=message.ts, text=drawing.text, blocks=blocks
                 )
+            # A person's id outlasts their conversation's, which changes with the app.
+            to_a_person = is_direct(message.channel) and not outgoing.thread_ts
             return self._client.chat_postMessage(
-                channel=outgoing.channel_id or message.channel,
+                channel=message.channel if to_a_person else outgoing.channel_id or message.channel,
                 thread_ts=outgoing.thread_ts,
                 metadata={"event_type": _EVENT_TYPE, "event_payload": {"token": message.token}},
                 unfurl_links=False,
