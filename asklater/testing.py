@@ -86,6 +86,11 @@ class Reviewer:
             raise AsklaterError(f"{reason_class!r} is no reason class. Use one of {list(REASON_CLASSES)}.")
         return self._decide(self._waiting(packet), Reject(reason_class, as_note(note)))
 
+    def ask(self, packet: Packet | str, question: str) -> Status:
+        """Ask the agent something, which it may answer in a packet that follows this one."""
+        __tracebackhide__ = True
+        return self.reject(packet, "needs_information", question)
+
     def write_in(self, packet: Packet | str, text: str) -> Status:
         """Answer in words, which approves no action."""
         __tracebackhide__ = True
@@ -239,5 +244,5 @@ def _open_to_anyone(given: Mapping[str, Any] | str | os.PathLike[str]) -> Config
     )
     sections = config.model_dump(mode="json", exclude_unset=True)
     for section in (sections["slack"], *sections.get("routes", [])):
-        section["reviewers"] = [ANYONE]
+        section |= slack
     return Config.model_validate(sections)

@@ -7,7 +7,7 @@ import sys
 from tests.support.packets import packet
 
 CONFIG = """
-slack: {channel: C0REVIEW, reviewers: [S0GROUP]}
+slack: {channel: direct, reviewers: [S0GROUP]}
 escalation_policy: {budget: {per_task: 1}}
 tools:
   refund: {mask: token, limits: {cents: {maximum: 100}}}

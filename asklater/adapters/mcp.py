@@ -55,7 +55,7 @@ class Tools:
                 case "ask":
                     return await self._ask(arguments)
                 case "check" | "withdraw":
-                    return await self._follow_up(arguments.get("key"), withdraw=tool == "withdraw")
+                    return await self._look_up(arguments.get("key"), withdraw=tool == "withdraw")
                 case "budget":
                     left = await self._client.budget(self._asker.task_id, self._asker.run_id)
                     return {"budget_remaining": left, "next": prompt.describe_budget(left)}
@@ -75,6 +75,8 @@ class Tools:
         packet = {name: value for name, value in arguments.items() if name not in {"key", *RESERVED}}
         packet |= {name: value for name, value in vars(self._asker).items() if value is not None}
         packet["id"] = self._asker.packet_id("-" if problems else str(key))
+        if not _check_key(follows := packet.get("follows")):
+            packet["follows"] = self._asker.packet_id(str(follows))
         problems += [
             Problem(field=name, message="isn't yours to set; remove it")
             for name in RESERVED
@@ -98,7 +100,7 @@ class Tools:
         found = await self._client.precedents(task_id=self._asker.task_id if this_task else None, **query)
         return {"precedents": found.text, "next": "Let these guide your choice. Take nothing as approved."}
 
-    async def _follow_up(self, key: Any, withdraw: bool) -> Reply:
+    async def _look_up(self, key: Any, withdraw: bool) -> Reply:
         if problems := _check_key(key):
             return _tell(_invalid(problems))
         packet_id = self._asker.packet_id(key)

@@ -29,9 +29,9 @@ def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
         return schema
     if reference := schema.get("$ref"):
         schema = definitions[reference.rpartition("/")[2]] | schema
-    return {
-        name: _inlined(part, definitions) for name, part in schema.items() if name not in ("$ref", "title")
-    }
+    # A field may itself be called "title", and then holds a schema.
+    kept = (name for name, part in schema.items() if name not in ("$ref", "title") or isinstance(part, dict))
+    return {name: _inlined(schema[name], definitions) for name in kept}
 
 
 def _keyed(purpose: str) -> dict[str, Any]:
@@ -45,6 +45,9 @@ def _question() -> dict[str, Any]:
     for name, field in packet["properties"].items():
         if name not in RESERVED:
             schema["properties"][name] = _inlined(field, packet["$defs"])
+    schema["properties"]["follows"]["description"] = (
+        "The key of a question on which the reviewer asked you something. Put your answer in `context`."
+    )
     schema["required"] += [name for name in packet["required"] if name not in RESERVED]
     return schema
 
@@ -118,6 +121,13 @@ def _after_decision(status: Status) -> str:
     refusal = "The action is not approved, so don't run it. " if status.tool else ""
     if status.outcome in (Outcome.OPTION, Outcome.SAFE_OPTION) and status.option_key is not None:
         return refusal + "Follow the option that `option_key` names."
+    if status.reviewer_question:
+        key = str(status.id).rpartition("/")[2]
+        return refusal + (
+            "The reviewer has a question for you, in `note`. Take none of the options yet. To answer, call "
+            f'`ask` with a new key, `follows` set to "{key}", your answer at the start of `context`, and any '
+            "diff, log or table in `evidence`. That costs no budget, and reaches them at once."
+        )
     if status.outcome == Outcome.ABORT_BRANCH:
         return refusal + "Stop the work that depends on this question."
     return refusal + "Take none of the options." + (" Read `note`." if status.note else "")

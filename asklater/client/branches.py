@@ -13,6 +13,7 @@ from asklater.client.asynchronous import AsyncClient
 from asklater.client.blocking import Client
 from asklater.client.errors import NotPerformed
 from asklater.domain.errors import AsklaterError
+from asklater.domain.follow_up import Pieces, answered
 from asklater.domain.status import State, Status
 from asklater.domain.text import canonical, fingerprint
 
@@ -34,8 +35,30 @@ class Branch:
         with _entered((self, key)):
             yield
 
+    @contextmanager
+    def answering(self, status: Status, answer: str, *, evidence: Pieces = ()) -> Iterator[None]:
+        """Call the tool again in this block, and its packet answers `status.reviewer_question`."""
+        if not status.reviewer_question:
+            raise ValueError(
+                f"No reviewer asked anything about {status.id!r}; check `reviewer_question` first."
+            )
+        token = _answers.set({**(_answers.get() or {}), status.tool: (str(status.id), answer, evidence)})
+        try:
+            yield
+        finally:
+            _answers.reset(token)
+
 
 _current: ContextVar[tuple[Branch, str | None] | None] = ContextVar("asklater_branch", default=None)
+_answers: ContextVar[dict[str | None, tuple[str, str, Pieces]] | None] = ContextVar(
+    "asklater_answers", default=None
+)
+
+
+def with_any_answer(tool: str, packet: dict[str, Any]) -> dict[str, Any]:
+    """An answer plays no part in a call's id, so a replay may word it differently."""
+    answer = (_answers.get() or {}).get(tool)
+    return answered(packet, *answer) if answer else packet
 
 
 @contextmanager

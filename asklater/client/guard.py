@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 from asklater.client import guard_text, missed_receipts
-from asklater.client.branches import Branch, outside_any_branch, place
+from asklater.client.branches import Branch, outside_any_branch, place, with_any_answer
 from asklater.client.drivers import AsyncDriver, Driver
 from asklater.client.errors import ActionFailed, Parked, Unreachable
 from asklater.client.guard_signature import KEY, Signature, as_json
@@ -146,7 +146,8 @@ class _Call:
             for name, value in tool.fields.items()
         }
         action = {"params": self._params, "params_schema": tool.signature.schema}
-        return {"id": packet_id} | run._fields | guard_text.packet(tool.name, tool.doc, given, action)
+        packet = {"id": packet_id} | run._fields | guard_text.packet(tool.name, tool.doc, given, action)
+        return with_any_answer(tool.name, packet)
 
     def _approved(self, params: dict[str, Any]) -> dict[str, Any]:
         return self._tool.signature.approved(self._arguments, self._params, params)

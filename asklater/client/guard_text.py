@@ -25,6 +25,8 @@ _PACKET_FIELDS = (
     "urgent_reason",
     "dependent_steps",
     "sprint",
+    "evidence",
+    "extendable",
 )
 FIELDS = (*_PACKET_FIELDS, "reason", "confidence", "if_run", "if_skipped")
 
@@ -74,6 +76,9 @@ def not_performed(tool: str, status: Status, effect: Effect) -> NotPerformed:
     elif status.errors:
         why = f"Its question was invalid: {'; '.join(map(str, status.errors))}."
         advice = "Correct that before you call it again."
+    elif status.reviewer_question:
+        why, again = "A reviewer rejected it for now, with a question (needs information).", True
+        advice = "Find the answer, then call it again to ask again."
     elif status.outcome == Outcome.REJECTED:
         why = f"A reviewer rejected it ({(status.reason_class or 'other').replace('_', ' ')})."
         if again := status.reason_class in OPEN_ENDED_REASONS:

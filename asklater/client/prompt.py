@@ -19,6 +19,8 @@ When you ask:
 - Put one decision in one sentence, with two to four options and the consequence of each.
 - Recommend one, with your confidence (low, medium or high) and your reason. Name the safest one too.
 - Include the few facts or lines of code needed to decide in a minute. The reviewer won't open links.
+- Attach a longer diff, log or table as `evidence`. If a reviewer asks you something, answer in a new \
+question whose `follows` names the first; that costs no budget.
 - Say what you already tried, what breaks if the choice is wrong, and whether it can be undone.
 - Say how long you can wait, and what should happen if nobody answers.
 If a question comes back invalid, fix every field that its errors name and send it again."""

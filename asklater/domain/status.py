@@ -1,5 +1,6 @@
 """What the service tells agents."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, Self
@@ -11,6 +12,9 @@ from pydantic import (
     model_serializer,
     model_validator,
 )
+
+from asklater.domain.follow_up import Pieces, answered
+from asklater.domain.text import fingerprint
 
 
 class State(StrEnum):
@@ -105,3 +109,23 @@ class Status(BaseModel):
         if self.approved and not (understood and self.source in list(Source)):
             object.__setattr__(self, "approved", False)
         return self
+
+    @property
+    def reviewer_question(self) -> str | None:
+        """What the reviewer wants to know before deciding, if that is why the packet was rejected."""
+        if (self.outcome, self.reason_class) != (Outcome.REJECTED, "needs_information"):
+            return None
+        return self.note or "More information is needed."
+
+    def follow_up(
+        self, packet: BaseModel | Mapping[str, Any], answer: str, *, evidence: Pieces = ()
+    ) -> dict[str, Any]:
+        """The packet to ask next: `packet` with the answer to `reviewer_question`, under an id of its own."""
+        if not (self.id and self.reviewer_question):
+            raise ValueError(
+                f"No reviewer asked anything about {self.id!r}; check `reviewer_question` first."
+            )
+        fields = packet.model_dump(exclude_unset=True) if isinstance(packet, BaseModel) else packet
+        # The same each time, so that a replay finds its follower.
+        own_id = f"{self.id[:150]}+{fingerprint(self.id.encode())[:12]}"
+        return answered(fields, self.id, answer, evidence) | {"id": own_id}

@@ -12,7 +12,8 @@ import mcp
 import pytest
 
 from asklater import AsyncClient, Client
-from asklater.adapters.mcp import Asker, Desk
+from asklater.adapters.mcp import Asker, Tools
+from asklater.adapters.mcp_tools import TOOLS
 from tests.support.packets import packet
 
 # The command as the mcp extra alone installs it. It leaves its process id for the test.
@@ -33,7 +34,7 @@ def question(key, **changes):
 def call(redis_url, task, tool, **arguments):
     async def once():
         async with AsyncClient(redis_url) as client:
-            return await Desk(client, Asker(task, "coder")).call(tool, arguments)
+            return await Tools(client, Asker(task, "coder")).call(tool, arguments)
 
     return asyncio.run(once())
 
@@ -136,3 +137,19 @@ def test_a_model_reads_precedents(live_rig, redis_url):
     assert "No reviewer" in call(redis_url, "T-2", "precedents", this_task=True)["precedents"]
     for name, value in (("task_id", "T-1"), ("limit", "3"), ("this_task", "false")):
         assert [e["field"] for e in call(redis_url, "T-2", "precedents", **{name: value})["errors"]] == [name]
+
+
+def test_a_model_is_told_how_to_answer_and_can_attach_evidence(live_rig, redis_url):
+    asked = call(redis_url, "T-1", "ask", **question("source"))
+    live_rig.reject(asked["id"], "needs_information", "How stale?")
+    with Client(redis_url) as client:
+        client.wait(asked["id"], 15)
+    reply = call(redis_url, "T-1", "check", key="source")
+    assert reply["note"] == "How stale?" and '`follows` set to "source"' in reply["next"]
+
+    log = {"kind": "log", "title": "Lag", "text": "4 s"}
+    assert set(log) <= set(TOOLS[0].input_schema["properties"]["evidence"]["items"]["properties"])
+    for key, follows in (("by-key", "source"), ("by-id", asked["id"])):
+        sent = call(redis_url, "T-1", "ask", **question(key, follows=follows, evidence=[log]))
+        follower = live_rig.record(sent["id"]).packet
+        assert (follower.follows, follower.evidence) == (asked["id"], [log])

@@ -15,6 +15,11 @@ from asklater.domain.text import fingerprint
 # Keys in an interrupt's value: the tool calls under review, or the action whose outcome is awaited.
 CALLS = "asklater_calls"
 HELD = "asklater_held"
+# What a model is told. In a thread's messages it also marks the call that the next one follows.
+ASKED = (
+    "Not approved yet (needs_information): the reviewer has a question. "
+    "Call the tool again, and give your answer in the text of that same message."
+)
 
 _FINAL = (EffectState.COMMITTED, EffectState.FAILED, EffectState.STALE, EffectState.NOT_APPROVED)
 _DEFAULTS = {
@@ -87,6 +92,8 @@ def decision_for(status: Status, allowed: list[str]) -> dict[str, Any]:
         return {"type": "respond", "message": status.note or ""}
     if status.approved:
         why = f"This tool takes only these decisions: {', '.join(allowed)}."
+    elif status.reviewer_question:
+        why = f"{ASKED} Their question: {status.reviewer_question}"
     elif status.errors:
         why = f"It couldn't be put to a reviewer. {'; '.join(map(str, status.errors))}"
     else:

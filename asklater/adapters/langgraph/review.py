@@ -15,13 +15,14 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command
 from pydantic import ValidationError
 
-from asklater.adapters.langgraph.questions import CALLS, packet_id, settled
+from asklater.adapters.langgraph.questions import ASKED, CALLS, packet_id, settled
 from asklater.client.asynchronous import AsyncClient
 from asklater.client.blocking import Client
 from asklater.client.errors import ActionFailed, StepRefused
 from asklater.client.perform import Reconcile
 from asklater.domain.effects import Effect, EffectState
 from asklater.domain.errors import AsklaterError
+from asklater.domain.follow_up import answered
 from asklater.domain.status import ErrorCode
 from asklater.domain.text import cut
 
@@ -140,6 +141,8 @@ class ToolReview(HumanInTheLoopMiddleware[Any, Any, Any]):
             "id": _id_of(call, state),
             "action": {"tool": call["name"], "params": call["args"], "option_key": "yes"},
         }
+        if (answer := _proposal(state).text.strip()) and (follows := _questioned_before(call, state)):
+            packet = answered(packet, follows, answer)
         return {"packet": packet, "allowed": config["allowed_decisions"]}
 
 
@@ -224,3 +227,16 @@ def _proposal(state: Any) -> AIMessage:
 def _id_of(call: ToolCall, state: Any) -> str:
     """Some models reuse call ids in later turns. The arguments stay out, so that changed ones are stale."""
     return packet_id(str(get_config()["configurable"]["thread_id"]), _proposal(state).id, call["id"])
+
+
+def _questioned_before(call: ToolCall, state: Any) -> str | None:
+    """The packet on which a reviewer asked something, in the last turn that called this tool."""
+    history = state["messages"]
+    for place in reversed(range(history.index(_proposal(state)))):
+        if alike := [c for c in getattr(history[place], "tool_calls", []) if c["name"] == call["name"]]:
+            results = (each for each in history[place:] if isinstance(each, ToolMessage))
+            asked = {result.tool_call_id for result in results if ASKED in result.text}
+            same = [each for each in alike if each["args"] == call["args"]]
+            found = next((each for each in same or alike if each["id"] in asked), None)
+            return _id_of(found, {"messages": [history[place]]}) if found else None
+    return None
