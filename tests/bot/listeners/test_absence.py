@@ -96,6 +96,7 @@ def test_silence_never_proceeds_while_all_are_away(alone):
     alone.digest()
     alone.command("away friday")
     alone.restart()
+    alone.pass_time(minutes=1)
     alone.push(packet("unseen"))
     alone.enqueue(packet("brief", task_id="T-3", timeout="PT1M"))
     alone.drain()
