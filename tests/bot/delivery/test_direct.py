@@ -51,6 +51,11 @@ def sent_to(office, user):
     return "\n".join(map(text_of, office.slack.direct_messages(user)))
 
 
+def copies(office, packet_id, user=None):
+    posted = office.slack.direct_messages(user) if user else office.slack.messages()
+    return sum(bool(office.card(packet_id, message)[1]) for message in posted)
+
+
 def roots(office, user):
     return [message for message in office.slack.direct_messages(user) if not message.thread_ts]
 
@@ -62,7 +67,7 @@ def test_each_member_gets_a_digest_with_its_pages_and_one_click_settles_every_co
     office.digest()
     for user in BOTH:
         assert len(roots(office, user)) == 1 < len(office.slack.direct_messages(user))
-        assert all(sent_to(office, user).count(f"Question {n}?") == 1 for n in range(25))
+        assert all(copies(office, f"p-{n}", user) == 1 for n in range(25))
     assert {message.channel for message in office.slack.messages()} == {f"D{user}" for user in BOTH}
     assert office.record("p-24").review.shown_at
 
@@ -152,7 +157,7 @@ def test_digests_that_an_outage_held_up_become_one(office, fault):
     for user in BOTH:
         [digest] = roots(office, user)
         assert "Tabs or spaces?" in text_of(digest)
-        assert sent_to(office, user).count("Question 24?") == 1
+        assert copies(office, "p-24", user) == 1
 
 
 def test_a_lost_reply_doesnt_repeat_a_digest(office):
@@ -182,7 +187,7 @@ def test_what_is_unsent_follows_a_change_of_config(closed_office, before, after,
     for _ in range(2):
         office.pass_time(minutes=1)
     assert sorted(message.channel for message in office.slack.messages() if not message.thread_ts) == places
-    assert all(office.posted().count(f"Question {n}?") == len(places) for n in range(25))
+    assert all(copies(office, f"p-{n}") == len(places) for n in range(25))
 
 
 def test_a_card_waits_until_its_group_can_be_read(closed_office):

@@ -3,7 +3,9 @@
 import pytest
 
 from asklater.bot.members import refresh_groups
+from asklater.domain.answers import Person, Reject
 from asklater.sandbox import text_of, web_api
+from asklater.service.review import decisions
 from asklater.storage import tables
 from tests.support.forms import fill_in, pick
 from tests.support.office import CHANNEL, REVIEWER, SECOND, STRANGER, THIRD
@@ -179,3 +181,15 @@ def test_where_anyone_reviews_nobodys_absence_stops_a_route(closed_office):
     office.push(packet())
     assert notified(office, office.digest()) == set()
     assert office.record().review.shown_at
+
+
+@pytest.mark.parametrize(
+    ("changes", "at_once"), [({}, set()), ({"urgent": True, "urgent_reason": "Now"}, {SECOND})]
+)
+def test_the_answer_to_an_absent_reviewers_question_goes_to_the_others(office, changes, at_once):
+    office.push(packet())
+    decisions.decide(office.context, "p-1", Person(REVIEWER), Reject("needs_information", "How stale?"))
+    office.command("away friday")
+    office.push(packet("p-2", follows="p-1", **changes))
+    assert notified(office) == at_once
+    assert notified(office, office.digest()) == {SECOND} and office.card("p-2")[1]
