@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from asklater.blocks import bulk, report
+from asklater.blocks import absence, bulk, report
 from asklater.blocks.frame import Frame, alert, mention
 from asklater.blocks.grading import spot_checks
 from asklater.blocks.group import group_card
@@ -103,6 +103,8 @@ def _heading(post: Post, frame: Frame) -> tuple[str, list[Json]]:
         case Kind.FOLLOW_UP if waiting:
             line = f"💬 {mention(post.content['to'])}, the agent has answered your question."
             return f"{line}\n{_quoted(post.cards[0])}", [section(markup(line))]
+        case Kind.BACKUP if "away_until" in post.content and (waiting or not post.cards):
+            return absence.backup_heading(post, frame)
         case Kind.BACKUP if waiting:
             backups = alert(frame.to)
             line = f"⏰ *This has waited too long, so the backup may decide* {backups}".strip()
