@@ -2,20 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterator
 from difflib import SequenceMatcher
 from os.path import commonprefix
 from typing import Any
 
 from asklater.blocks.kit import Json, paragraph, size, span
 from asklater.domain.config import Config
-from asklater.domain.masking import masked
+from asklater.domain.editing import shown_changes
 from asklater.domain.record import Record
 from asklater.domain.text import count, cut, one_line, visible
 
 # Unchanged text is kept only this far around a change.
 _AROUND = 30
-# More changes than this are easier to read as the whole value before and after.
+# More changes than this, or two close together, are easier to read as the whole value before and after.
 _MOST_IN_LINE = 2
 _MOST_ON_A_CARD, _LEAST_ROOM = 5, 80
 
@@ -24,15 +23,13 @@ def diff(record: Record, config: Config, room: int | None = None) -> list[Json]:
     """Every changed parameter. With `room`, they share about so many characters, and long values are cut."""
     if record.question.pruned:
         return []
-    changes = list(record.changes.items())
+    changes = list(shown_changes(record, config).items())
     shown = changes if room is None else changes[:_MOST_ON_A_CARD]
     share = room and max(room // max(len(shown), 1), _LEAST_ROOM)
-    drawn = [
-        _change(name, [masked({name: value}, record.question.tool, config)[name] for value in values], share)
-        for name, values in shown
-    ]
+    drawn = [_change(name, values, share) for name, values in shown]
     if rest := [name for name, _ in changes[len(shown) :]]:
-        more = f"…and {count(len(rest), 'more change')}, in Read all: {one_line(', '.join(rest), 150)}"
+        names = one_line(", ".join(rest), 150, exact=True)
+        more = f"…and {count(len(rest), 'more change')}, in Read all: {names}"
         drawn.append(paragraph(span(more, "italic"), kind="quote"))
     if steps := record.review.edit.invalidated_steps:
         drawn.append(
@@ -41,40 +38,46 @@ def diff(record: Record, config: Config, room: int | None = None) -> list[Json]:
     return drawn
 
 
-def _change(name: str, values: list[Any], room: int | None) -> Json:
-    before, after = values
-    as_text = isinstance(before, str) and isinstance(after, str)
+def _change(name: str, values: tuple[Any, Any], room: int | None) -> Json:
+    as_text = all(isinstance(each, str | None) for each in values)
     old, new = (
-        _spelled(each if as_text else json.dumps(each, ensure_ascii=False)) for each in (before, after)
+        "(not set)" if each is None else _spelled(each if as_text else json.dumps(each, ensure_ascii=False))
+        for each in values
     )
-    spans = list(_in_line(old, new))
-    struck, bold = (sum(style in each.get("style", ()) for each in spans) for style in ("strike", "bold"))
-    if max(struck, bold) > _MOST_IN_LINE or (room and size(spans) > room):
+    spans = _in_line(old, new) if None not in values else _replaced(old, new)
+    if not spans or (room and size(spans) > room):
         if room:
             start = max(len(commonprefix([old, new])) - _AROUND // 2, 0)  # noqa: RUF071
             old, new = (cut("…" * bool(start) + text[start:], room // 2) for text in (old, new))
         spans = [span("\nBefore: ", "italic"), span(old), span("\nAfter: ", "italic"), span(new, "bold")]
-    return paragraph(span(one_line(name, 60), "code"), span(" "), *spans, kind="quote")
+    return paragraph(span(one_line(name, 60, exact=True), "code"), span(" "), *spans, kind="quote")
 
 
-def _in_line(before: str, after: str) -> Iterator[Json]:
+def _in_line(before: str, after: str) -> list[Json]:
+    """Nothing, where old and new words would be interleaved."""
     old, new = (re.findall(r"\S+|\s+", text) for text in (before, after))
+    spans, changes = [], 0
     for kind, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
         taken, put = "".join(old[start:end]), "".join(new[new_start:new_end])
         if kind == "equal":
+            if changes and len(taken) < _AROUND and (end, new_end) != (len(old), len(new)):
+                return []
             head = taken[:_AROUND].rpartition(" ")[0] if start else ""
             tail = taken[-_AROUND:].partition(" ")[2] if end < len(old) else ""
-            yield span(taken if len(taken) <= 2 * _AROUND else f"{head} … {tail}")
-        elif taken.startswith(" ") and taken.strip() and not put:
-            yield from [span(" "), span(taken[1:], "strike")]  # a struck space looks like a hyphen
+            spans.append(span(taken if len(taken) <= 2 * _AROUND else f"{head} … {tail}"))
         else:
-            parts = (span(taken, "strike"), span(" → " if taken and put else ""), span(put, "bold"))
-            yield from (part for part in parts if part["text"])
+            changes += 1
+            spans += _replaced(taken, put)
+    return spans if changes <= _MOST_IN_LINE else []
+
+
+def _replaced(taken: str, put: str) -> list[Json]:
+    if taken.startswith(" ") and taken.strip() and not put:
+        return [span(" "), span(taken[1:], "strike")]  # a struck space looks like a hyphen
+    return [span(taken, "strike"), span(" → " if taken and put else ""), span(put, "bold")]
 
 
 def _spelled(text: str) -> str:
     """Only a single space between two words is left to the eye."""
     marks = {" ": "␣", "\n": " ⏎ ", "\t": " ⇥ "}
-    unseen = r"(?<!\S) | (?!\S)|[^\S ]"
-    marked = re.sub(unseen, lambda match: marks.get(match[0], f"\\u{ord(match[0]):04x}"), visible(text))
-    return marked or "(empty)"
+    return re.sub(r"(?<!\S) | (?!\S)|[\n\t]", lambda match: marks[match[0]], visible(text)) or "(empty)"

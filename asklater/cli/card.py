@@ -7,12 +7,14 @@ from itertools import product
 from typing import Any
 
 from asklater.domain.config import Config
+from asklater.domain.editing import shown_changes
 from asklater.domain.masking import masked
 from asklater.domain.outages import Doubt
 from asklater.domain.packet import Packet
 from asklater.domain.record import Record, RecordedDecision
 from asklater.domain.rules import at_deadline
 from asklater.domain.status import Outcome
+from asklater.domain.text import visible
 from asklater.domain.times import in_words, iso
 
 Field = tuple[str, str | None]
@@ -29,7 +31,7 @@ def as_data(record: Record, config: Config, now: datetime) -> dict[str, Any]:
     # A schema can quote a secret too, as its default or its only value.
     for holder, name in product((status, packet.get("action") or {}), ("params", "params_schema")):
         if holder.get(name):
-            holder[name] = masked(holder[name], record.question.tool, config)
+            holder[name] = masked(holder[name], record.question.tool, config, record.params)
     # The agent's own state, which no reviewer sees.
     status.pop("resume", None)
     packet.pop("resume", None)
@@ -73,15 +75,12 @@ def fields(record: Record, config: Config, now: datetime) -> Iterator[Field]:
     yield "Reversible", "No, this can't be undone" if record.risk.irreversible else "Yes"
     if packet.action:
         params = masked(record.params, packet.action.tool, config)
-        yield "Action", packet.action.tool
+        yield "Action", visible(packet.action.tool)
         yield "  runs on", option_name(packet, packet.action.option_key)
-        yield "  parameters", json.dumps(params, indent=2, ensure_ascii=False)
-        for name, values in record.changes.items():
-            old, new = (
-                json.dumps(masked({name: v}, record.question.tool, config)[name], ensure_ascii=False)
-                for v in values
-            )
-            yield "  edited", f"{name}: {old} → {new}"
+        yield "  parameters", visible(json.dumps(params, indent=2, ensure_ascii=False))
+        for name, values in shown_changes(record, config).items():
+            old, new = (json.dumps(value, ensure_ascii=False) for value in values)
+            yield "  edited", visible(f"{name}: {old} → {new}")
         yield "  to redo", ", ".join(record.review.edit.invalidated_steps)
         yield "  needed by", ", ".join(packet.dependent_steps or [])
     if record.risk.approvals > 1:

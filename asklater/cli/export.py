@@ -16,7 +16,7 @@ import typer
 from asklater.cli.failures import BROKEN_PIPE, refuse
 from asklater.cli.output import warn
 from asklater.domain.errors import SetupError
-from asklater.domain.text import count, visible
+from asklater.domain.text import count, prose
 
 # A spreadsheet that splits at semicolons or tabs can start a cell after those, or after a line's end.
 _FORMULA = re.compile(r"""(?:\A|(?<=[;\t\n]))(?=(?:[^\S\t\n]|")*[=+\-@＝＋－＠])""")
@@ -114,4 +114,4 @@ def _json(value: object) -> str:
 def _cell(value: object) -> str:
     if value is None:
         return ""
-    return _FORMULA.sub("'", visible(value) if isinstance(value, str) else _json(value))
+    return _FORMULA.sub("'", prose(value) if isinstance(value, str) else _json(value))

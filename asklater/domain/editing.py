@@ -3,13 +3,13 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
 from asklater.domain.config import Config
 from asklater.domain.limits import Conflict
-from asklater.domain.masking import masked
+from asklater.domain.masking import MASK, masked
 from asklater.domain.packet import InboxMessage
 from asklater.domain.record import Record
 from asklater.domain.text import canonical, visible, width
@@ -18,9 +18,13 @@ from asklater.domain.validation import MAX_BYTES, parse
 LONGEST_INPUT = 3000
 _LONGEST_LINE = 80
 _MOST_CHOICES, _LONGEST_CHOICE = 100, 75
+# Parameters that the agent left out are offered only while the form is this short.
+_MOST_FIELDS = 30
+_TYPES = {"string": str, "number": float, "integer": int, "boolean": bool, "array": list, "object": dict}
+_REQUIRED = "is required, so it can't be emptied"
 _KINDS = {
-    int: "a whole number",
-    float: "a number with a decimal point",
+    int: "a number",
+    float: "a number",
     bool: "true or false",
     str: "text in double quotes",
     list: "a list",
@@ -39,14 +43,25 @@ class Input(Enum):
     TOO_LONG = auto()
 
 
+class Blank(Enum):
+    """What becomes of a parameter whose input is emptied."""
+
+    REFUSED = auto()
+    EMPTY_TEXT = auto()
+    NULL = auto()
+    LEFT_OUT = auto()
+
+
 @dataclass(frozen=True)
 class Field:
     name: str
-    value: Any
+    value: Any  # None too where the agent left it out
     kind: Input
     text: str  # what the input holds at first; for a choice, the index
     choices: tuple[Any, ...] = ()
-    may_be_blank: bool = False
+    blank: Blank = Blank.REFUSED
+    types: frozenset[type] = frozenset()  # those that the schema names
+    description: str = ""
 
     @property
     def editable(self) -> bool:
@@ -54,27 +69,46 @@ class Field:
 
 
 def fields_of(record: Record, config: Config) -> list[Field]:
-    shown = masked(record.params, record.question.tool, config)
+    """The call's parameters, and then those that only its schema has."""
+    given, tool = record.params, record.question.tool
     schema = (record.packet.action.params_schema if record.packet.action else None) or {}
-    return [
-        replace(_field(name, value, _rule_for(name, schema)), may_be_blank=_may_be_blank(name, value, schema))
-        if canonical(shown[name]) == canonical(value)
-        else Field(name, value, Input.SECRET, _as_json(shown[name]))
-        for name, value in record.params.items()
-    ]
+    listed = properties if isinstance(properties := schema.get("properties"), dict) else {}
+    left_out = [name for name in listed if name not in given][: max(_MOST_FIELDS - len(given), 0)]
+    values = given | dict.fromkeys(left_out)
+    shown = masked(values, tool, config)
+    rules = masked([_rule_for(name, schema) for name in values], tool, config, given)
+    fields = []
+    for (name, value), rule in zip(values.items(), rules, strict=True):
+        if canonical(shown[name]) == canonical(value):
+            blank = _blank(name, value, rule, schema) if name in given else Blank.LEFT_OUT
+            fields.append(_field(name, value, rule, blank))
+        elif name in given:
+            # An edit could send the secret elsewhere, or move it to where it would be shown.
+            fields.append(Field(name, value, Input.SECRET, _as_json(shown[name])))
+    return fields
 
 
-def read_typed(fields: list[Field], typed: Mapping[str, str]) -> tuple[dict[str, Any], list[Conflict]]:
+def read_typed(
+    fields: list[Field], typed: Mapping[str, str], before: dict[str, Any]
+) -> tuple[dict[str, Any], list[Conflict]]:
     """`typed` is by parameter name. One that is missing, or was left alone, keeps its exact value."""
-    params, conflicts = {field.name: field.value for field in fields}, []
+    params, conflicts = dict(before), []
     for field in fields:
         text = typed.get(field.name, field.text).replace("\r\n", "\n")
         # Slack may trim what an input holds, and that is no edit.
-        if field.editable and text not in (field.text, field.text.strip()):
+        if not field.editable or text in (field.text, field.text.strip()):
+            continue
+        if text.strip() or field.blank == Blank.EMPTY_TEXT:
             try:
                 params[field.name] = _value(field, text)
             except ValueError as error:
                 conflicts.append(Conflict(field.name, str(error)))
+        elif field.blank == Blank.NULL:
+            params[field.name] = None
+        elif field.blank == Blank.LEFT_OUT:
+            params.pop(field.name, None)
+        else:
+            conflicts.append(Conflict(field.name, _REQUIRED))
     if len(canonical(params)) > MAX_BYTES:
         conflicts.append(Conflict(None, f"The parameters must stay under {MAX_BYTES:,} bytes in all."))
     return params, conflicts
@@ -83,19 +117,31 @@ def read_typed(fields: list[Field], typed: Mapping[str, str]) -> tuple[dict[str,
 def new_secrets(
     fields: list[Field], params: dict[str, Any], tool: str | None, config: Config
 ) -> list[Conflict]:
-    """A masked name typed into JSON would be hidden from the diff, and from the next approver."""
+    """A secret that was typed in would be hidden from the diff, and from the next approver."""
     shown = masked(params, tool, config)
     return [
-        Conflict(field.name, "can't gain a key that the config masks")
+        Conflict(field.name, "can't gain a password, a token or a key that the config masks")
         for field in fields
-        if field.editable and canonical(shown[field.name]) != canonical(params[field.name])
+        if field.editable and canonical(shown.get(field.name)) != canonical(params.get(field.name))
     ]
+
+
+def shown_changes(record: Record, config: Config) -> dict[str, tuple[Any, Any]]:
+    """Each edited parameter before and after, without secrets. None also stands for one that is left out."""
+    if record.review.edit.params is None or not (action := record.packet.action):
+        return {}
+    calls = (action.params, record.params)
+    before, after = (masked(call, action.tool, config, action.params) for call in calls)
+    changed = [name for name in before | after if len({canonical(call.get(name)) for call in calls}) > 1]
+    return {name: (before.get(name), after.get(name)) for name in changed}
 
 
 def as_typed(field: Field, value: Any) -> str:
     """What a person would enter to get this value. ValueError says why the form wouldn't take it."""
     if not field.editable:
         raise ValueError("holds a secret" if field.kind == Input.SECRET else "is too long to edit")
+    if value is None and field.blank in (Blank.NULL, Blank.LEFT_OUT):
+        return ""
     if field.kind == Input.CHOICE:
         if canonical(value) not in (known := list(map(canonical, field.choices))):
             raise ValueError(f"must be one of {list(field.choices)}")
@@ -115,47 +161,67 @@ def choice_label(value: Any) -> str:
 
 
 def _rule_for(name: str, schema: dict[str, Any]) -> dict[str, Any]:
-    """Only to pick an input. It follows one local reference, which is how pydantic writes an enum."""
+    """Only to pick an input. It sees through a local reference and through "this or null"."""
+
+    def followed(rule: dict[str, Any]) -> dict[str, Any]:
+        if "$ref" not in rule:
+            return {**rule}
+        _, section, key = rule["$ref"].split("/")
+        return {**schema[section][key], **rule}
+
     try:
-        rule = schema["properties"][name]
-        return {**(schema["$defs"][rule["$ref"].removeprefix("#/$defs/")] if "$ref" in rule else rule)}
-    except (LookupError, TypeError, AttributeError):
+        rule = followed(schema["properties"][name])
+        ways = [followed(each) for each in rule.get("anyOf") or rule.get("oneOf") or [{}]]
+        named = [rule.get("type") or way.get("type") for way in ways]
+        types = [str(kind) for each in named for kind in (each if isinstance(each, list) else [each]) if kind]
+        filled = [way for way in ways if way.get("type") != "null"]
+        return (filled[0] if len(filled) == 1 else {}) | rule | {"type": types}
+    except (LookupError, TypeError, AttributeError, ValueError):
         return {}
 
 
-def _may_be_blank(name: str, value: Any, schema: dict[str, Any]) -> bool:
-    """An empty filter can mean "everything", so a text may be emptied only where the schema allows."""
-    if not isinstance(value, str):
-        return False
+def _blank(name: str, value: Any, rule: dict[str, Any], schema: dict[str, Any]) -> Blank:
+    """An empty filter can mean "everything", so an input may be emptied only where the schema allows."""
+    if value is None or "null" in rule.get("type", ()):
+        return Blank.NULL
     required = schema.get("required", [])
     is_optional = "properties" in schema and isinstance(required, list) and name not in required
-    return not value.strip() or (is_optional and not _rule_for(name, schema).get("minLength"))
+    is_free = not any(map(rule.get, ("minLength", "pattern", "format", "enum")))
+    if isinstance(value, str) and (not value.strip() or (is_optional and is_free)):
+        return Blank.EMPTY_TEXT
+    return Blank.LEFT_OUT if is_optional else Blank.REFUSED
 
 
-def _field(name: str, value: Any, rule: dict[str, Any]) -> Field:
-    choices = rule.get("enum", [True, False] if isinstance(value, bool) else None)
-    if isinstance(choices, list) and len(choices) <= _MOST_CHOICES:
-        known, labels = list(map(canonical, choices)), [visible(choice_label(each)) for each in choices]
-        legible = len(set(labels)) == len(labels) and all(width(each) <= _LONGEST_CHOICE for each in labels)
-        if canonical(value) in known and legible:
-            return Field(name, value, Input.CHOICE, str(known.index(canonical(value))), tuple(choices))
-    kind, text = Input.JSON, _as_json(value)
-    if isinstance(value, str) and visible(value) == value:
-        kind, text = Input.TEXT if "\n" in value or len(value) > _LONGEST_LINE else Input.LINE, value
+def _field(name: str, value: Any, rule: dict[str, Any], blank: Blank) -> Field:
+    types = frozenset(_TYPES[each] for each in rule.get("type", ()) if each in _TYPES)
+    own_type = next(iter(types)) if value is None and len(types) == 1 else type(value)
+    kind, text = Input.JSON, "" if value is None else _as_json(value)
+    if choices := _choices(value, rule.get("enum", [True, False] if own_type is bool else None)):
+        kind, text = Input.CHOICE, text and str(list(map(canonical, choices)).index(canonical(value)))
+    elif own_type is str and visible(written := value or "") == written:
+        kind, text = Input.TEXT if "\n" in written or len(written) > _LONGEST_LINE else Input.LINE, written
     # Slack's number input takes no exponent, and a browser would round more digits than these.
-    elif re.fullmatch(r"-?[0-9.]{1,15}", text):
-        kind = (
-            Input.NUMBER if isinstance(value, float) or rule.get("type") == "number" else Input.WHOLE_NUMBER
-        )
-    return Field(name, value, Input.TOO_LONG if width(text) > LONGEST_INPUT else kind, text)
+    elif own_type in (int, float) and re.fullmatch(r"-?[0-9.]{0,15}", text):
+        kind = Input.WHOLE_NUMBER if own_type is int and types == {int} else Input.NUMBER
+    description = said if isinstance(said := rule.get("description"), str) else ""
+    kind = Input.TOO_LONG if width(text) > LONGEST_INPUT else kind
+    return Field(name, value, kind, text, choices, blank, types, description)
+
+
+def _choices(value: Any, listed: Any) -> tuple[Any, ...]:
+    """Nothing, unless a menu can show them all, and the value is one of them."""
+    if not isinstance(listed, list) or len(listed) > _MOST_CHOICES:
+        return ()
+    labels = {visible(choice_label(each)) for each in listed}
+    legible = all(width(each) <= _LONGEST_CHOICE and MASK not in each for each in labels)
+    is_listed = value is None or canonical(value) in map(canonical, listed)
+    return tuple(listed) if legible and is_listed and len(labels) == len(listed) else ()
 
 
 def _as_json(value: Any) -> str:
     """Indented where that fits. Characters that a screen would hide are escaped."""
-    plain = json.dumps(value, ensure_ascii=False)
-    escaped = visible(plain) != plain
-    spread = json.dumps(value, ensure_ascii=escaped, indent=2)
-    return spread if width(spread) <= LONGEST_INPUT else json.dumps(value, ensure_ascii=escaped)
+    spread, tight = (visible(json.dumps(value, ensure_ascii=False, indent=indent)) for indent in (2, None))
+    return spread if width(spread) <= LONGEST_INPUT else tight
 
 
 class _Typed(InboxMessage):
@@ -165,14 +231,17 @@ class _Typed(InboxMessage):
 def _value(field: Field, text: str) -> Any:
     if field.kind == Input.CHOICE:
         return dict(enumerate(field.choices)).get(int(text), field.value)
+    if MASK in text and MASK not in field.text:
+        raise ValueError(f"can't hold {MASK}, which only stands for a secret")
     if field.kind in (Input.LINE, Input.TEXT):
         text = json.dumps(text)
     elif field.kind != Input.JSON:
+        whole = field.kind == Input.WHOLE_NUMBER
         try:
-            whole = field.kind == Input.WHOLE_NUMBER or (isinstance(field.value, int) and "." not in text)
-            text = json.dumps(int(text) if whole else float(text))
+            as_int = whole or not (isinstance(field.value, float) or "." in text)
+            text = json.dumps(int(text) if as_int else float(text))
         except ValueError:
-            raise ValueError(f"must be {_KINDS[type(field.value)]}") from None
+            raise ValueError("must be a whole number" if whole else "must be a number") from None
     # The packet's own reader, so that an edit can hold nothing that a packet couldn't.
     parsed = parse(_Typed, f'{{"value":\n{text}\n}}'.encode(errors="backslashreplace"))
     if parsed.message is None or parsed.data.keys() != {"value"}:
@@ -180,8 +249,9 @@ def _value(field: Field, text: str) -> Any:
         unreadable = not parsed.data or not parsed.errors
         raise ValueError(f"isn't valid JSON.{curly}" if unreadable else parsed.errors[0].message)
     value = parsed.message.value
-    if field.kind == Input.JSON and field.value is not None and type(value) is not type(field.value):
+    is_allowed = type(value) in field.types or (value is None and field.blank == Blank.NULL)
+    if field.value is not None and not is_allowed and _KINDS.get(type(value)) != _KINDS[type(field.value)]:
         raise ValueError(f"must stay {_KINDS[type(field.value)]}")
-    if isinstance(field.value, str) and not value.strip() and not field.may_be_blank:
-        raise ValueError("is required, so it can't be emptied")
+    if isinstance(value, str) and not value.strip() and field.blank == Blank.REFUSED:
+        raise ValueError(_REQUIRED)
     return value

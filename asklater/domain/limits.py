@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from asklater.domain.config import Config
 from asklater.domain.masking import MASK, masked
@@ -27,6 +27,12 @@ _WORDS = {
     "const": "must be {}",
     "type": "must be of type {}",
     "required": "must have {}",
+}
+_EXAMPLES = {
+    "date-time": "2027-01-04T09:00:00Z",
+    "date": "2027-01-04",
+    "time": "09:00:00Z",
+    "duration": "PT30M",
 }
 _KEYWORDS_OF = {
     "number": {"maximum", "minimum", "exclusiveMaximum", "exclusiveMinimum", "multipleOf"},
@@ -55,21 +61,34 @@ class Conflict:
     message: str
 
     def __str__(self) -> str:
-        return f"{one_line(self.param, 60)}: {self.message}" if self.param else self.message
+        return f"{one_line(self.param, 60, exact=True)}: {self.message}" if self.param else self.message
 
 
-def broken_constraint(
-    path: Sequence[str | int], keyword: str | None, rule: Any, whose: str, *, tool: str | None, config: Config
+class BrokenRule(NamedTuple):
+    path: Sequence[str | int]
+    keyword: str | None
+    rule: Any
+    description: str = ""  # the schema's own, of the value at that path
+
+
+def in_plain_words(
+    broken: BrokenRule, whose: str, params: dict[str, Any], tool: str | None, config: Config
 ) -> Conflict:
     """From the rule alone. jsonschema's own message quotes the value, which may be a secret."""
+    path, keyword, rule, description = broken
     # A rule can quote a secret too, and so can the keys inside one.
     for depth, step in enumerate(path, 1):
         if masked({str(step): None}, tool, config)[str(step)]:
-            path, rule = path[:depth], rule if keyword == "type" else MASK
+            path, rule, description = path[:depth], rule if keyword == "type" else MASK, ""
             break
-    [rule] = masked({"": rule}, tool, config).values()
-    spelled = one_line(rule if isinstance(rule, str) else json.dumps(rule, ensure_ascii=False), 120)
-    words = _WORDS.get(keyword or "", f"must satisfy {keyword or 'the schema'}: {{}}").format(spelled)
+    rule, description = masked([rule, description], tool, config, params)
+    spelled = rule if isinstance(rule, str) else json.dumps(rule, ensure_ascii=False)
+    template = _WORDS.get(keyword or "", f"must satisfy {keyword or 'the schema'}: {{}}")
+    words = template.format(one_line(spelled, 120, exact=True))
+    if keyword == "pattern" and description.strip():
+        words = f"must fit the description “{one_line(description, 200)}”"
+    elif keyword == "format" and spelled in _EXAMPLES:
+        words += f", as in {_EXAMPLES[spelled]}"
     inside = "".join(f"[{json.dumps(step)}]" for step in path[1:])
     message = f"{one_line(inside, 60)} {words} ({whose})".strip()
     return Conflict(str(path[0]) if path else None, message)
@@ -80,19 +99,16 @@ def beyond_limits(config: Config, tool: str | None, params: dict[str, Any]) -> l
     if not limits:
         return []
     # Here, because agents import this package without jsonschema.
-    from jsonschema import Draft202012Validator
+    from asklater.domain.json_schema import validator_of
 
-    whose = "the operator's limit"
-    conflicts = (
-        broken_constraint(
-            [name, *e.absolute_path], e.validator, e.validator_value, whose, tool=tool, config=config
-        )
+    broken = (
+        BrokenRule([name, *e.absolute_path], e.validator, e.validator_value)
         for pattern, limit in limits
         for name, value in params.items()
         if matches(name, [pattern])
-        for e in Draft202012Validator(_typed(limit)).iter_errors(value)
+        for e in validator_of(_typed(limit)).iter_errors(value)
     )
-    return list(islice(conflicts, 20))
+    return [in_plain_words(each, "the operator's limit", params, tool, config) for each in islice(broken, 20)]
 
 
 def _typed(limit: Any) -> Any:

@@ -7,22 +7,38 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-# Control codes, direction overrides and blanks of no width could hide or reorder what is read.
-# The two joiners stay, since emoji and several scripts need them.
-_INVISIBLE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff"
-    "\xad\u034f\u115f\u1160\u180e\u3164\uffa0\ufe00-\ufe0d\U000e0000-\U000e01ef]"
+# Control codes, direction overrides and fillers could hide or reorder what is read.
+_MISLEADING = (
+    "\x00-\x08\x0b-\x1f\x7f-\x9f\u115f\u1160\u17b4\u17b5\u2028-\u202e\u2061-\u206f\u3164\ufe00-\ufe0d\ufeff"
+    "\uffa0\ufff0-\ufffb\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
 )
+# Scripts and emoji need these: soft hyphens, direction marks, joiners, and spaces of other widths.
+_TYPOGRAPHIC = (
+    "\xa0\xad\u034f\u061c\u1680\u180b-\u180f\u2000-\u200f\u202f\u205f\u2060\u2800\u3000\ufe0e\ufe0f"
+)
+_UNFIT_FOR_PROSE = re.compile(f"[{_MISLEADING}]")
+_INVISIBLE = re.compile(f"[{_MISLEADING}{_TYPOGRAPHIC}]")
 _CANONICAL = json.JSONEncoder(sort_keys=True, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
 
 def visible(text: str) -> str:
-    """Spell out the characters that a screen would act on or hide."""
-    return _INVISIBLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text.replace("\r\n", "\n"))
+    """For a value: spell out every character that a screen would act on or hide. JSON stays valid."""
+    return _INVISIBLE.sub(_escape, text)
 
 
-def one_line(text: str, limit: int) -> str:
-    return cut(" ".join(visible(text).split()), limit)
+def prose(text: str) -> str:
+    """For what is only read, such as a question: spell out just the characters that could mislead."""
+    return _UNFIT_FOR_PROSE.sub(_escape, text.replace("\r\n", "\n"))
+
+
+def _escape(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    return f"\\u{code:04x}" if code <= 0xFFFF else json.dumps(match[0]).strip('"')
+
+
+def one_line(text: str, limit: int, *, exact: bool = False) -> str:
+    """`exact` is for a value or a name, in which every character counts."""
+    return cut(" ".join((visible if exact else prose)(text).split()), limit)
 
 
 def width(text: str) -> int:

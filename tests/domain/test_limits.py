@@ -20,6 +20,7 @@ def limiting(limits):
     [
         ({"amount": CAP}, {"Amount": 500}, {"Amount": 501}),
         ({"*_cents": CAP}, {"count": 501}, {"fee_cents": 501}),
+        ({"amount": {"multipleOf": 0.01}}, {"amount": 19.99}, {"amount": 19.999}),
         ({"rows": {"items": CAP}}, {"rows": [1]}, {"rows": ["9999"]}),
         ({"to": {"properties": {"cap": CAP}}}, {"to": {"cap": 1}}, {"to": {"cap": "9999"}}),
         ({"amount": {"anyOf": [CAP, {"const": "none"}]}}, {"amount": "none"}, {"amount": "9999"}),

@@ -20,7 +20,7 @@ from asklater.bot.interaction import Interaction
 from asklater.bot.listeners.outcomes import after_form
 from asklater.domain.answers import takes_edit
 from asklater.domain.config import Config
-from asklater.domain.editing import LONGEST_INPUT, Field, Input, choice_label, fields_of
+from asklater.domain.editing import LONGEST_INPUT, Blank, Field, Input, choice_label, fields_of
 from asklater.domain.record import Record
 from asklater.domain.text import one_line, visible
 from asklater.service.review.edits import approve_edited
@@ -39,7 +39,7 @@ _WHY_FIXED = {
 def draw(record: Record, config: Config) -> Json:
     fields = fields_of(record, config)
     warning = span(" This can't be undone." if record.risk.irreversible else "", "bold")
-    tool = span(one_line(record.question.tool or "", 200) or "(blank)", "code")
+    tool = span(one_line(record.question.tool or "", 200, exact=True) or "(blank)", "code")
     blocks = rich_text([paragraph(span("Approving runs "), tool, span(" with these values."), warning)])
     if record.risk.approvals > 1:
         blocks.append(
@@ -74,8 +74,8 @@ def submit(interaction: Interaction) -> Json | None:
             steps += [int(each["value"]) for each in held.get("selected_options") or []]
     context, ref, person = interaction.context, interaction.ref, interaction.person
     result = approve_edited(context, ref, person, typed, steps, made_at=interaction.made_at)
-    names = result.record.params if result.record else {}
-    return after_form(interaction, result, {name: f"{PARAM}.{n}" for n, name in enumerate(names)})
+    fields = fields_of(result.record, context.config) if result.record and result.conflicts else []
+    return after_form(interaction, result, {field.name: f"{PARAM}.{n}" for n, field in enumerate(fields)})
 
 
 CONTROL = Form("edit", "Edit…", lambda record: record.pending and takes_edit(record), _open, submit)
@@ -89,28 +89,22 @@ def _input(position: int, field: Field) -> Json:
     element: Json = {"initial_value": field.text} if field.text else {}
     match field.kind:
         case Input.CHOICE:
-            options = [option(choice_label(value), str(n)) for n, value in enumerate(field.choices)]
-            element = {
-                "type": "static_select",
-                "options": options,
-                "initial_option": options[int(field.text)],
-            }
+            labels = [visible(choice_label(value)) for value in field.choices]
+            options = [option(label, str(n)) for n, label in enumerate(labels)]
+            element = {"type": "static_select", "options": options}
+            element |= {"initial_option": options[int(field.text)]} if field.text else {}
         case Input.NUMBER | Input.WHOLE_NUMBER:
             element |= {"type": "number_input", "is_decimal_allowed": field.kind == Input.NUMBER}
         case _:
             element |= {"type": "plain_text_input", "multiline": field.kind != Input.LINE}
-    hint = 'JSON, with text in "double quotes"' if field.kind == Input.JSON else ""
-    return labelled(
-        f"{PARAM}.{position}",
-        field.name,
-        element,
-        hint=hint,
-        optional=field.may_be_blank and field.kind in (Input.LINE, Input.TEXT),
-    )
+    syntax = 'JSON, with text in "double quotes"' if field.kind == Input.JSON else ""
+    hint = " · ".join(filter(None, [syntax, one_line(field.description, 200)]))
+    optional = field.blank != Blank.REFUSED
+    return labelled(f"{PARAM}.{position}", visible(field.name), element, hint=hint, optional=optional)
 
 
 def _fixed(field: Field) -> list[Json]:
-    name = paragraph(span(one_line(field.name, 200), "bold"), span(f" {_WHY_FIXED[field.kind]}:"))
+    name = paragraph(span(one_line(field.name, 200, exact=True), "bold"), span(f" {_WHY_FIXED[field.kind]}:"))
     return rich_text([name, paragraph(span(visible(field.text)), kind="preformatted")])
 
 

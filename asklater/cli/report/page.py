@@ -3,7 +3,7 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from asklater.cli.report.charts import trend_charts
-from asklater.domain.text import visible
+from asklater.domain.text import prose
 from asklater.insights import wording
 from asklater.service.context import Context
 from asklater.service.reporting import learning, metrics
@@ -20,7 +20,7 @@ def render(context: Context, note: str, last_sprint: str | None) -> str:
         loader=PackageLoader(__package__, "."),
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=lambda value: visible(value) if type(value) is str else value,
+        finalize=lambda value: prose(value) if type(value) is str else value,
         trim_blocks=True,
         lstrip_blocks=True,
     )

@@ -10,7 +10,7 @@ from asklater.domain.record import Record
 from asklater.domain.status import State
 from asklater.domain.times import iso
 from asklater.service.context import Context
-from asklater.storage import export
+from asklater.storage import export, records
 from asklater.storage.rows import row_of
 
 DECISION_FIELDS = (
@@ -34,16 +34,25 @@ def audit_events(context: Context, sprint: str | None, since: datetime | None) -
     for event in export.events(context.database, sprint, since):
         its_sprint = event.sprint or config.sprint_at(event.at)
         if sprint in (None, its_sprint):
-            detail = masked_detail(event.detail, event.tool, config)
+            detail = masked_detail(event.detail, event.tool, config, _params_beside(context, event))
             yield _row(AUDIT_FIELDS, event._asdict() | {"sprint": its_sprint, "detail": detail})
 
 
-def masked_detail(detail: dict[str, Any] | None, tool: str | None, config: Config) -> dict[str, Any]:
+def _params_beside(context: Context, event: export.Row) -> dict[str, Any] | None:
+    if "diff" not in (event.detail or {}):
+        return None
+    with context.database.read() as db:
+        return records.by_seq(db, [event.packet_seq])[event.packet_seq].params
+
+
+def masked_detail(
+    detail: dict[str, Any] | None, tool: str | None, config: Config, beside: dict[str, Any] | None = None
+) -> dict[str, Any]:
     """An edit's diff can hold a parameter that became a secret later."""
     if not (detail and "diff" in detail):
         return detail or {}
     diff = {
-        name: {side: masked({name: value}, tool, config)[name] for side, value in sides.items()}
+        name: {side: masked({name: value}, tool, config, beside)[name] for side, value in sides.items()}
         for name, sides in detail["diff"].items()
     }
     return detail | {"diff": diff}
@@ -56,7 +65,7 @@ def _derived(record: Record, config: Config) -> dict[str, Any]:
     # A schema can quote a secret, as its default or its only value.
     for name in ("params", "params_schema"):
         if action.get(name):
-            action[name] = masked(action[name], record.question.tool, config)
+            action[name] = masked(action[name], record.question.tool, config, record.params)
     return {
         "question": packet["question"],
         "inquiry": record.question.about_seq is not None,

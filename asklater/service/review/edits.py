@@ -6,8 +6,8 @@ from typing import Any
 
 from asklater.domain.answers import Person, Ref, Result, Verdict, takes_edit
 from asklater.domain.config import Config
-from asklater.domain.editing import fields_of, new_secrets, read_typed
-from asklater.domain.limits import Conflict, beyond_limits, broken_constraint
+from asklater.domain.editing import Field, fields_of, new_secrets, read_typed
+from asklater.domain.limits import BrokenRule, Conflict, beyond_limits, in_plain_words
 from asklater.domain.record import Edit
 from asklater.domain.text import canonical
 from asklater.service.context import Context
@@ -40,11 +40,13 @@ def approve_edited(
     if ref != Ref.of(record):
         return Result(Verdict.EDITED_SINCE, record)
     fields = fields_of(record, context.config)
-    params, conflicts = read_typed(fields, {f.name: typed[n] for n, f in enumerate(fields) if n in typed})
+    by_name = {field.name: typed[n] for n, field in enumerate(fields) if n in typed}
+    params, conflicts = read_typed(fields, by_name, record.params)
     conflicts += new_secrets(fields, params, record.question.tool, context.config)
-    conflicts += beyond_limits(context.config, record.question.tool, params)
+    # A cleared parameter takes the tool's default, which no limit could check.
+    conflicts += beyond_limits(context.config, record.question.tool, dict.fromkeys(record.params) | params)
     if action.params_schema is not None and canonical(params) != canonical(record.params):
-        conflicts += _against_schema(action.params_schema, params, action.tool, context.config)
+        conflicts += _against_schema(action.params_schema, fields, params, action.tool, context.config)
     if conflicts:
         return Result(Verdict.CONFLICT, record, tuple(conflicts))
     redo = tuple(name for n, name in enumerate(record.packet.dependent_steps or []) if n in steps)
@@ -52,7 +54,7 @@ def approve_edited(
 
 
 def _against_schema(
-    schema: dict[str, Any], params: dict[str, Any], tool: str, config: Config
+    schema: dict[str, Any], fields: list[Field], params: dict[str, Any], tool: str, config: Config
 ) -> list[Conflict]:
     try:
         broken = CHECKS.broken_rules(schema, params)
@@ -60,7 +62,13 @@ def _against_schema(
         return [_SLOW]
     if broken is None:
         return [_BROKEN]
-    return [
-        broken_constraint(path, word, rule, "the agent's schema", tool=tool, config=config)
-        for path, word, rule in broken
-    ]
+    edited = {field.name: field for field in fields if field.value != params.get(field.name)}
+    conflicts = []
+    for each in map(BrokenRule._make, broken):
+        field = edited.get(str(each.path[0])) if each.path else None
+        if field and len(each.path) == 1:
+            each = each._replace(description=field.description or each.description)
+        # Few tools hold their own values to a format: pydantic writes times without an offset.
+        if field or each.keyword != "format":
+            conflicts.append(in_plain_words(each, "the agent's schema", params, tool, config))
+    return conflicts

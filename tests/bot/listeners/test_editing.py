@@ -102,7 +102,7 @@ def test_no_secret_comes_out_of_a_rule_or_goes_in_through_json(closed_office):
     office.slack.close_modal(REVIEWER)
     pick(office, "Edit…", "p-2")
     assert fill_in(office, {"more": '{"Token": "mine"}'}) == {
-        "more": "This can't gain a key that the config masks."
+        "more": "This can't gain a password, a token or a key that the config masks."
     }
     assert office.status("p-2")["status"] == "pending"
 
@@ -138,7 +138,7 @@ def test_an_agents_schema_can_neither_fetch_nor_stall(office, monkeypatch):
     assert asked == []
 
     monkeypatch.setattr(schema_checks, "_CHECK_SECONDS", 1)
-    office.push(calling({"to": "a"}, "p-2", schema={"properties": {"to": {"pattern": "^(a+)+$"}}}))
+    office.push(calling({"to": "a"}, "p-2", schema={"properties": {"to": {"pattern": "^(a|aa)+$"}}}))
     office.slack.close_modal(REVIEWER)
     pick(office, "Edit…", "p-2")
     assert "took too long" in fill_in(office, {"to": "a" * 60 + "!"})["to"]
