@@ -87,7 +87,7 @@ def test_edits_are_checked_and_words_approve_nothing(asklater_reviewer, client, 
         client.ask(packet(id, category=category, action=action, dependent_steps=["bill"]))
     for changes, cause in [
         ({"cents": 101}, "at most 100"),
-        ({"cents": "6"}, "whole number"),
+        ({"cents": "6"}, "a number"),
         ({"to": "me"}, "pattern"),
         ({"to": 1}, "stay text"),
         ({"notify": 1}, "one of"),

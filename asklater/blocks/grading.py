@@ -2,14 +2,16 @@
 
 from asklater.blocks.card import decided_line
 from asklater.blocks.frame import ROOM, Act, Frame
-from asklater.blocks.kit import DIVIDER, Json, actions, button, markup, section
+from asklater.blocks.kit import DIVIDER, Json, actions, button, markup, section, small_print
 from asklater.domain.answers import Ref
-from asklater.domain.history import RIGHT, WRONG
+from asklater.domain.history import RIGHT, WRONG, can_be_graded
 from asklater.domain.posts import Post
 from asklater.domain.record import Record
 
 
 def grade_buttons(record: Record, frame: Frame, message_seq: int = 0) -> Json:
+    if not can_be_graded(record):
+        return small_print(markup("This counts in no figure, so it takes no grade."))
     buttons = [
         button(
             f"{'✓ ' * (record.grade == grade)}{label}",

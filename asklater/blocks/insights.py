@@ -1,12 +1,14 @@
 """Stats, suggestions and standing answers."""
 
 from collections.abc import Iterable, Sequence
+from math import ceil
 from typing import Any
 
 from asklater.blocks.frame import Act, Frame, mention
 from asklater.blocks.kit import (
     DIVIDER,
     Json,
+    actions,
     button,
     confirm,
     local_time,
@@ -20,17 +22,28 @@ from asklater.blocks.kit import (
     span,
 )
 from asklater.domain.answers import Ref
-from asklater.domain.history import ACTIVE, StandingAnswer
-from asklater.domain.record import Record
-from asklater.domain.text import count, cut, one_line, visible
+from asklater.domain.history import ACTIVE, SUSPENDED, Rule
+from asklater.domain.text import count, cut, cut_apart, one_line, prose
 from asklater.domain.times import in_words, parse_duration
 from asklater.insights.figures import Figures
 from asklater.insights.reading import Reading, percent
-from asklater.insights.suggestions import Advice
-from asklater.insights.wording import NEXT_STEPS, Suggestion, answer_of, call_of, headline, no_suggestions
+from asklater.insights.suggestions import WINDOW, Advice
+from asklater.insights.wording import (
+    NEXT_STEPS,
+    Suggestion,
+    answer_of,
+    call_of,
+    headline,
+    no_suggestions,
+    why_suspended,
+)
+
+# An action id here is the kind, a number and perhaps one of these, with colons between.
+# The number is the list's page, or for a rule its own. Dismiss carries the suggestion's key.
+PAGE, DISMISS, RESTORE = "page", "dismiss", "restore"
 
 _TOP = 5
-_MOST_BLOCKS = 46
+_MOST_BLOCKS = 45
 _FIELDS_IN_A_SECTION = 10
 
 
@@ -39,9 +52,10 @@ def stats(
 ) -> list[Json]:
     blocks = _summary(title, headline(figures).items(), reading)
     for by, groups in breakdowns.items():
+        names = cut_apart([name or "none" for name in list(groups)[:_TOP]], 40)
         top = [
-            f"{one_line(name or 'none', 40)} {each.escalations:,} ({percent(each.override_rate)} overridden)"
-            for name, each in list(groups.items())[:_TOP]
+            f"{name} {each.escalations:,} ({percent(each.override_rate)} overridden)"
+            for name, each in zip(names, groups.values(), strict=False)
             if each.escalations
         ]
         blocks += [small_print(plain(f"By {by}: {' · '.join(top)}"))] if top else []
@@ -71,58 +85,80 @@ def _summary(title: str, figures: Iterable[tuple[str, str]], reading: Reading) -
     ]
 
 
-def suggestion_list(suggestions: Sequence[Suggestion], frame: Frame) -> list[Json]:
+def suggestion_list(suggestions: Sequence[Suggestion], frame: Frame, page: int = 0) -> list[Json]:
     if not suggestions:
         return [section(markup(no_suggestions(frame.config.learning)))]
-    return _as_many_as_fit(
-        [_suggestion(each, frame) for each in suggestions], frame, "Suggestions", "suggestions"
-    )
+    items = [_suggestion(each, frame, page) for each in suggestions]
+    return _page(items, page, frame, "Suggestions", Act.ACCEPT)
 
 
-def _suggestion(suggestion: Suggestion, frame: Frame) -> list[Json]:
-    accept = None
-    if suggestion.finding.advice == Advice.STANDING_ANSWER:
-        lifetime = in_words(parse_duration(frame.config.learning.standing_answer_lifetime))
+def _suggestion(suggestion: Suggestion, frame: Frame, page: int) -> list[Json]:
+    key, is_standing = suggestion.finding.key, suggestion.finding.advice == Advice.STANDING_ANSWER
+    for_whom = confirm("Dismiss this suggestion?", f"Nobody is offered it for {in_words(WINDOW)}.", "Dismiss")
+    dismiss, accept = button("Dismiss", f"{Act.ACCEPT}:{page}:{DISMISS}", key, confirm=for_whom), None
+    if is_standing:
+        lifetime = in_words(parse_duration(frame.config.learning.standing_answer_lifetime), ceil)
         what = f"For {lifetime}, this exact question gets this answer and reaches nobody. You can revoke it."
         if suggestion.call:
             what = f"For {lifetime}, this gets this answer and reaches nobody: {suggestion.call}"
         check = confirm("Make it a standing answer?", what, "Accept", style="primary")
-        accept = button("Accept", f"{Act.ACCEPT}:0", str(Ref.of(suggestion.example)), confirm=check)
+        accept = button("Accept", f"{Act.ACCEPT}:{page}", str(Ref.of(suggestion.example)), confirm=check)
     return [
         DIVIDER,
         section(plain(suggestion.title), accept),
         *_code(suggestion.call),
-        small_print(plain(suggestion.evidence)),
-        small_print(plain("For the spec:" if accept else NEXT_STEPS[suggestion.finding.advice])),
+        small_print(
+            plain(suggestion.evidence),
+            plain("For the spec:" if is_standing else NEXT_STEPS[suggestion.finding.advice]),
+        ),
         *_code(suggestion.to_paste),
+        actions(f"suggestion-{key}", [dismiss]),
     ]
 
 
 def _code(text: str) -> list[Json]:
-    return rich_text([paragraph(span(cut(visible(text), 2500)), kind="preformatted")])
+    return rich_text([paragraph(span(cut(prose(text), 2500)), kind="preformatted")])
 
 
-def rule_list(rules: Sequence[tuple[StandingAnswer, Record]], frame: Frame) -> list[Json]:
+def rule_list(rules: Sequence[Rule], frame: Frame, page: int = 0) -> list[Json]:
     if not rules:
         return [section(markup("There are no standing answers. `/escalations suggestions` proposes them."))]
-    return _as_many_as_fit([_rule(*each, frame) for each in rules], frame, "Standing answers", "rules")
+    return _page([one_rule(each, frame) for each in rules], page, frame, "Standing answers", Act.REVOKE)
 
 
-def _rule(rule: StandingAnswer, example: Record, frame: Frame) -> list[Json]:
-    state = rule.state_at(frame.now)
-    revoke = button("Revoke", f"{Act.REVOKE}:{rule.seq}", str(Ref.of(example))) if state == ACTIVE else None
-    until = f"active until {local_time(rule.expires_at)}" if state == ACTIVE else state
+def one_rule(rule: Rule, frame: Frame) -> list[Json]:
+    answer, example, control = rule.answer, rule.example, None
+    state, ref = answer.state_at(frame.now), str(Ref.of(example))
+    if state == ACTIVE:
+        control = button("Revoke", f"{Act.REVOKE}:{answer.seq}", ref)
+        state = f"active until {local_time(answer.expires_at)}"
+    elif rule.ending and answer.ended_at:
+        state += f" {local_time(answer.ended_at)} by {mention(rule.ending.by)}"
+    if rule.restorable:
+        check = confirm("Restore it?", "This question will again reach nobody.", "Restore", style="primary")
+        control = button("Restore", f"{Act.REVOKE}:{answer.seq}:{RESTORE}", ref, confirm=check)
+    why = [plain(f"They {why_suspended(rule)}.")] if answer.state == SUSPENDED else []
     return [
-        section(plain(f"{one_line(example.packet.question, 280)} → {answer_of(example)}"), revoke),
+        section(plain(f"{one_line(example.packet.question, 280)} → {answer_of(example)}"), control),
         *_code(call_of(example, frame.config)),
-        small_print(markup(f"Rule {rule.seq}, accepted by {mention(rule.accepted_by)}, {until}")),
+        small_print(markup(f"Rule {answer.seq}, accepted by {mention(answer.accepted_by)}, {state}"), *why),
     ]
 
 
-def _as_many_as_fit(items: list[list[Json]], frame: Frame, title: str, command: str) -> list[Json]:
-    blocks: list[Json] = [{"type": "header", "text": plain(title)}]
-    for shown, item in enumerate(items):
-        if shown and (size(blocks + item) > frame.room or len(blocks + item) > _MOST_BLOCKS):
-            return [*blocks, small_print(markup(f"…and {len(items) - shown} more in `asklater {command}`"))]
-        blocks += item
-    return blocks
+def _page(items: list[list[Json]], page: int, frame: Frame, title: str, act: Act) -> list[Json]:
+    pages: list[list[Json]] = [[]]
+    for item in items:
+        if pages[-1] and (size(pages[-1] + item) > frame.room or len(pages[-1] + item) > _MOST_BLOCKS):
+            pages.append([])
+        pages[-1] += item
+    page = min(page, len(pages) - 1)
+    turns = [
+        button(label, f"{act}:{to}:{PAGE}", PAGE)
+        for label, to in (("Previous", page - 1), ("Next", page + 1))
+        if 0 <= to < len(pages)
+    ]
+    heading = {
+        "type": "header",
+        "text": plain(f"{title}, page {page + 1} of {len(pages)}" if turns else title),
+    }
+    return [heading, *pages[page], *([DIVIDER, actions("pages", turns)] if turns else [])]

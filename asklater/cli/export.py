@@ -17,6 +17,7 @@ from asklater.cli.failures import BROKEN_PIPE, refuse
 from asklater.cli.output import warn
 from asklater.domain.errors import SetupError
 from asklater.domain.text import count, prose
+from asklater.insights.sprints import no_such_sprint
 
 # A spreadsheet that splits at semicolons or tabs can start a cell after those, or after a line's end.
 _FORMULA = re.compile(r"""(?:\A|(?<=[;\t\n]))(?=(?:[^\S\t\n]|")*[=+\-@＝＋－＠])""")
@@ -68,8 +69,7 @@ def export(
     form = form or (Format.CSV if output and output.suffix.lower() == ".csv" else Format.JSONL)
     with service_context() as context:
         if sprint is not None and sprint not in (names := metrics.sprint_names(context)):
-            latest = f"The latest are {', '.join(names[-5:])}." if names else "There are none yet."
-            raise refuse(f"No sprint is named {sprint!r}. {latest}")
+            raise refuse(no_such_sprint(names))
         rows = source(context, sprint, since)
         if output is None or str(output) == "-":
             _print(rows, fields, form)

@@ -9,14 +9,12 @@ import typer
 
 from asklater.cli.failures import refuse
 from asklater.cli.output import AsJson, print_fields, print_json, print_table, say, warn
-from asklater.domain.text import one_line
 from asklater.insights.figures import Figures
+from asklater.insights.sprints import no_such_sprint
 from asklater.insights.wording import COLUMNS, NO_FIGURES, columns, headline
 
 if TYPE_CHECKING:
     from asklater.service.reporting.metrics import Summary
-
-_NAMES_OFFERED = 6
 
 
 class Dimension(StrEnum):
@@ -37,8 +35,8 @@ def metrics(
     with service_context() as context:
         found = metrics.summaries(context, None if sprint is None else [sprint])
         if not found and (names := metrics.sprint_names(context)):
-            latest = ", ".join(one_line(name, 100) for name in names[-_NAMES_OFFERED:])
-            raise refuse(f"No sprint has this name. The latest are: {latest}.")
+            raise refuse(no_such_sprint(names))
+        current = metrics.current_sprint(context)
         groups = [
             group
             for each in found
@@ -55,7 +53,7 @@ def metrics(
         rows = ([each.sprint, name or "(none)", *columns(each)] for name, each in groups)
         print_table(["Sprint", by.capitalize(), *COLUMNS], rows)
     elif found:
-        _print_summaries(found)
+        _print_summaries(found, current)
 
 
 def _flat(figures: Figures) -> dict[str, object]:
@@ -64,9 +62,9 @@ def _flat(figures: Figures) -> dict[str, object]:
     return fields | {f"override_rate_{level}_confidence": rate for level, rate in by_level.items()}
 
 
-def _print_summaries(found: Sequence["Summary"]) -> None:
+def _print_summaries(found: Sequence["Summary"], current: str | None) -> None:
     print_table(["Sprint", *COLUMNS], ([each.figures.sprint, *columns(each.figures)] for each in found))
-    latest = found[-1]
+    latest = next((each for each in found if each.figures.sprint == current), found[-1])
     say(f"\n{latest.title}", "bold")
     reading = latest.reading
     print_fields(

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from asklater.domain.record import Record
+from asklater.domain.status import Outcome
+
 
 class Tally(NamedTuple):
     """So many packets that are alike in all that a figure depends on. The names are those of columns."""
@@ -59,6 +62,25 @@ class StandingAnswer:
 
     def state_at(self, now: datetime) -> str:
         return "expired" if self.state == ACTIVE and self.expires_at <= now else self.state
+
+
+class Ending(NamedTuple):
+    """Who stopped a standing answer."""
+
+    by: str
+    graded_id: str | None  # the packet whose Wrong suspended it, where that was recorded
+
+
+class Rule(NamedTuple):
+    answer: StandingAnswer
+    example: Record
+    ending: Ending | None
+    restorable: bool
+
+
+def can_be_graded(record: Record) -> bool:
+    """Figures leave out withdrawn packets, and the service's own inquiries."""
+    return record.outcome not in (None, Outcome.WITHDRAWN) and record.question.about_seq is None
 
 
 ACTIVE, SUSPENDED, REVOKED = "active", "suspended", "revoked"

@@ -4,8 +4,9 @@ import difflib
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from os.path import commonprefix
 
 # Control codes, direction overrides and fillers could hide or reorder what is read.
 _MISLEADING = (
@@ -50,6 +51,19 @@ def cut(text: str, limit: int) -> str:
     if width(text) <= limit:
         return text
     return text.encode("utf-16-le")[: 2 * (limit - 1)].decode("utf-16-le", "ignore").rstrip() + "…"
+
+
+def cut_apart(texts: Sequence[str], limit: int) -> list[str]:
+    """Each on one line. Where two would be cut alike, a stretch that they share goes instead."""
+    lines, head = [" ".join(prose(text).split()) for text in texts], limit // 3
+
+    def distinctive(line: str) -> str:
+        twins = [other for other in lines if other != line and cut(other, limit) == cut(line, limit)]
+        shared = max((len(commonprefix([line, twin])) for twin in twins), default=0)  # noqa: RUF071
+        start = min(len(line), shared + head) - (limit - head - 1)
+        return cut(f"{line[:head]}…{line[start:]}" if start > head else line, limit)
+
+    return [distinctive(line) for line in lines]
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -1,10 +1,10 @@
 """Clocks and ISO 8601 durations."""
 
-import math
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from itertools import pairwise
 
 from asklater.domain.text import count
 
@@ -18,7 +18,7 @@ _DURATION = re.compile(
     rf"P(?:{_NUMBER}W)?(?:{_NUMBER}D)?(?:T(?=.)(?:{_NUMBER}H)?(?:{_NUMBER}M)?(?:{_NUMBER}S)?)?"
 )
 _SECONDS_IN = (604_800, 86_400, 3_600, 60, 1)
-_UNITS = (("second", 60), ("minute", 60), ("hour", 24), ("day", math.inf))  # and how many make the next
+_UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
 
 
 def utc_now() -> datetime:
@@ -41,15 +41,15 @@ def parse_duration(text: str, shortest: timedelta = SHORTEST) -> timedelta:
     return timedelta(seconds=seconds)
 
 
-def in_words(span: timedelta) -> str:
-    """The span in its largest unit, such as "3 hours"."""
-    amount = max(span.total_seconds(), 0)
-    units = iter(_UNITS)
-    name, limit = next(units)
-    while round(amount) >= limit:
-        amount /= limit
-        name, limit = next(units)
-    return count(round(amount), name)
+def in_words(span: timedelta, rounding: Callable[[float], int] = round) -> str:
+    """In its two largest units, such as "1 hour 27 minutes". For a bound, round with `ceil` or `floor`."""
+    seconds = max(span.total_seconds(), 0)
+    step = next((smaller for (_, unit), (_, smaller) in pairwise(_UNITS) if seconds >= unit), 1)
+    left, parts = rounding(seconds / step) * step, []
+    for name, unit in _UNITS:
+        amount, left = divmod(left, unit)
+        parts += [count(amount, name)] if amount else []
+    return " ".join(parts) or "0 seconds"
 
 
 @lru_cache(maxsize=256)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import ceil
 from statistics import quantiles
 
 from asklater.domain.effects import UNRESOLVED, EffectState, Resumed
@@ -34,6 +35,8 @@ class Figures:
     timeout_rate: float | None
     never_shown_rate: float | None
     expired_before_digest_rate: float | None
+    over_budget: int
+    over_budget_rate: float | None
     defaults: int
     abort_rate: float | None
     other_tab_rate: float | None
@@ -41,6 +44,7 @@ class Figures:
     must_escalate_rate: float | None
     median_seconds_to_decide: float | None
     p90_seconds_to_decide: float | None
+    nine_in_ten_within_seconds: int | None
     approvals: int
     rejections: int
     approvals_per_rejection: float | None
@@ -49,6 +53,10 @@ class Figures:
     errors_after_resume: int
     graded: int
     graded_wrong_rate: float | None
+
+    @property
+    def settled(self) -> int:
+        return self.answered + self.timeouts
 
 
 def figures(sprint: str, tallies: Sequence[Tally], seconds: Sequence[int], completed_tasks: int) -> Figures:
@@ -61,13 +69,15 @@ def figures(sprint: str, tallies: Sequence[Tally], seconds: Sequence[int], compl
     def overridden(among: Sequence[Tally]) -> float | None:
         return share(among, lambda t: t.overridden)
 
-    escalations = where(tallies, lambda t: t.escalated and t.outcome != Outcome.WITHDRAWN)
+    escalations = where(tallies, _is_escalation)
+    also_flagged = where(tallies, lambda t: t.other_tab and not _is_escalation(t))
     settled = where(escalations, lambda t: t.outcome)
     answered = where(settled, lambda t: t.source == Source.HUMAN)
     defaults = where(tallies, lambda t: t.source in (Source.TIMEOUT, Source.OVER_BUDGET))
     approvals = _total(where(answered, lambda t: t.approved if t.has_action else t.outcome == Outcome.OPTION))
     rejections = _total(where(answered, _is_rejection))
-    graded = where(tallies, lambda t: t.grade)
+    over_budget = _total(where(defaults, lambda t: t.source == Source.OVER_BUDGET))
+    graded = where(tallies, lambda t: t.grade and t.outcome != Outcome.WITHDRAWN)
     return Figures(
         sprint=sprint,
         packets=_total(tallies),
@@ -91,13 +101,16 @@ def figures(sprint: str, tallies: Sequence[Tally], seconds: Sequence[int], compl
         expired_before_digest_rate=share(
             settled, lambda t: t.source == Source.TIMEOUT and t.outlived_by_digest
         ),
+        over_budget=over_budget,
+        over_budget_rate=ratio(over_budget, over_budget + _total(escalations)),
         defaults=_total(defaults),
         abort_rate=share(defaults, lambda t: t.outcome == Outcome.ABORT_BRANCH),
-        other_tab_rate=share(escalations, lambda t: t.other_tab),
+        other_tab_rate=share(escalations + also_flagged, lambda t: t.other_tab),
         urgent_rate=share(escalations, lambda t: t.urgent),
         must_escalate_rate=share(escalations, lambda t: t.must_escalate),
         median_seconds_to_decide=_percentile(seconds, 0.5),
         p90_seconds_to_decide=_percentile(seconds, 0.9),
+        nine_in_ten_within_seconds=sorted(seconds)[ceil(len(seconds) * 9 / 10) - 1] if seconds else None,
         approvals=approvals,
         rejections=rejections,
         approvals_per_rejection=ratio(approvals, rejections),
@@ -115,6 +128,10 @@ def ratio(part: int, whole: int) -> float | None:
 
 def _total(tallies: Sequence[Tally]) -> int:
     return sum(tally.packets for tally in tallies)
+
+
+def _is_escalation(tally: Tally) -> bool:
+    return tally.escalated and tally.outcome != Outcome.WITHDRAWN
 
 
 def _is_rejection(tally: Tally) -> bool:

@@ -23,24 +23,27 @@ _QUADRANTS = {
         "Agents ask often, and are often wrong. "
         "Improve the spec or their context; a lower budget would hide that.",
     ),
-    (False, True): ("healthy", "Agents seldom ask, and what they ask needs a person. Keep it so."),
+    (False, True): ("healthy", "Agents seldom ask, and what they ask needs a person."),
     (False, False): (
         "quiet",
         "Agents seldom ask, and reviewers mostly agree. Grade the spot checks and watch timeouts, "
         "in case agents decide more than they should.",
     ),
 }
-_URGENT = "of escalations were urgent, so the digest is being bypassed. Check the reasons that agents give."
+_URGENT = "escalations were urgent, so the digest is being bypassed. Check the reasons that agents give."
 _MUST_ESCALATE = (
-    "of escalations were must-escalate, which no budget limits. "
+    "escalations were must-escalate, which no budget limits. "
     "List reversible tools in the config, and check the categories that agents claim."
 )
-_ABORTS = "of defaults aborted their branch, so work dies on silence. Keep that for what can't be undone."
+_ABORTS = "defaults aborted their branch, so work dies on silence. Keep that for what can't be undone."
 _SHORT_TIMEOUTS = (
-    "of escalations expired before their digest. Use longer timeouts, timeout_starts: shown, or more digests."
+    "settled escalations expired before their digest. "
+    "Use longer timeouts, timeout_starts: shown, or more digests."
 )
-_BULK = "of answers were accepted in bulk. Questions that need no reading belong in never_escalate."
-_WRONG = "of graded decisions were wrong. Check never_escalate and the over-budget fallback."
+_TIMEOUTS = "settled escalations timed out, so defaults decide. Check who reviews, and when the digests come."
+_OVER_BUDGET = "questions were over budget, and reached nobody. Raise the budget, or improve the spec."
+_BULK = "answers were accepted in bulk. Questions that need no reading belong in never_escalate."
+_WRONG = "graded decisions were wrong. Check never_escalate and the over-budget fallback."
 
 
 @dataclass(frozen=True)
@@ -58,18 +61,34 @@ class Reading:
 
 def reading(now: Figures, before: Figures | None, bounds: Sprints) -> Reading:
     direction, trend = _trend(now, before)
+    warnings = _warnings(now)
+    if now.defaults >= ENOUGH and now.defaults > now.answered:
+        # The override rate would speak for a minority, and a tight budget would pass for few questions.
+        advice = (
+            f"No reading: people settled {now.answered:,} of the questions, and defaults {now.defaults:,}."
+        )
+        return Reading(None, advice, direction, trend, warnings)
     if now.completed_tasks < ENOUGH or now.answered < ENOUGH:
         have = f"{count(now.completed_tasks, 'completed task')} and {count(now.answered, 'answer')}"
         advice = f"Too little data for a reading: {have}, and it takes {ENOUGH} of each."
         advice += "" if now.completed_tasks else " Agents report a finished task with complete_task."
-        return Reading(None, advice, direction, trend, _warnings(now))
+        return Reading(None, advice, direction, trend, warnings)
     asks_often = (now.escalations_per_task or 0) >= bounds.high_escalations_per_task
     quadrant, advice = _QUADRANTS[asks_often, (now.override_rate or 0) >= bounds.high_override_rate]
-    return Reading(quadrant, advice, direction, trend, _warnings(now))
+    advice += " Keep it so." if quadrant == "healthy" and not warnings else ""
+    return Reading(quadrant, advice, direction, trend, warnings)
 
 
 def percent(rate: float | None) -> str:
-    return "–" if rate is None else f"{rate:.0%}"
+    """0% and 100% mean none and all."""
+    if rate is None:
+        return "–"
+    rounded = f"{rate:.0%}"
+    return {"0%": "under 1%", "100%": "over 99%"}.get(rounded, rounded) if 0 < rate < 1 else rounded
+
+
+def so_many_of(rate: float | None, cases: int) -> str:
+    return f"{round((rate or 0) * cases):,} of {cases:,}"
 
 
 def _trend(now: Figures, before: Figures | None) -> tuple[str | None, str | None]:
@@ -89,13 +108,15 @@ def _trend(now: Figures, before: Figures | None) -> tuple[str | None, str | None
 
 def _warnings(now: Figures) -> list[str]:
     def over(bound: float, rate: float | None, cases: int, text: str) -> list[str]:
-        return [f"{percent(rate)} {text}"] if cases >= ENOUGH and (rate or 0) > bound else []
+        return [f"{so_many_of(rate, cases)} {text}"] if cases >= ENOUGH and (rate or 0) > bound else []
 
     return [
+        *over(0.25, now.timeout_rate, now.settled, _TIMEOUTS),
+        *over(0.25, now.over_budget_rate, now.over_budget + now.escalations, _OVER_BUDGET),
         *over(0.25, now.urgent_rate, now.escalations, _URGENT),
         *over(0.5, now.must_escalate_rate, now.escalations, _MUST_ESCALATE),
         *over(0.5, now.abort_rate, now.defaults, _ABORTS),
-        *over(0.2, now.expired_before_digest_rate, now.answered + now.timeouts, _SHORT_TIMEOUTS),
+        *over(0.2, now.expired_before_digest_rate, now.settled, _SHORT_TIMEOUTS),
         *over(0.5, ratio(now.bulk_accepted, now.answered), now.answered, _BULK),
         *over(0.2, now.graded_wrong_rate, now.graded, _WRONG),
     ]

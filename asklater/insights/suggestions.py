@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 
 from asklater.domain.config import Config
 from asklater.domain.history import ACTIVE, WRONG, Evidence, StandingAnswer
+from asklater.domain.text import content_key
 
 WINDOW = timedelta(days=90)
 # Answers given in one sitting aren't independent, so only this many of a reviewer's day count in favour.
@@ -41,6 +42,14 @@ class Finding:
     routes: frozenset[str]  # where its evidence was seen
     example: Evidence  # the latest answer in favour
     support: Support
+
+    @property
+    def key(self) -> str:
+        """The same for as long as the same change is proposed, whatever the latest evidence."""
+        each = self.example
+        is_one_question = self.advice == Advice.STANDING_ANSWER
+        subject = [each.route, each.question_key, each.option_key] if is_one_question else [each.category]
+        return content_key([self.advice, *subject])
 
 
 def findings(

@@ -1,17 +1,20 @@
 """Suggestions and figures in words, the same in Slack, the terminal and the report. None of it is markup."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from math import ceil, floor
 
 from asklater.domain.config import Config, Learning
+from asklater.domain.history import Rule
 from asklater.domain.masking import masked
 from asklater.domain.packet import option_number
 from asklater.domain.record import Record
 from asklater.domain.text import count, one_line, visible
 from asklater.domain.times import in_words
 from asklater.insights.figures import Figures
-from asklater.insights.reading import percent
+from asklater.insights.reading import percent, so_many_of
 from asklater.insights.suggestions import Advice, Finding
 
 NO_FIGURES = "There are no figures yet. They start with the first packet or completed task."
@@ -35,7 +38,8 @@ class Suggestion:
     call: str = ""  # what a standing answer would cover
 
 
-def suggestion(finding: Finding, example: Record, config: Config) -> Suggestion:
+def suggestion(finding: Finding, example: Record, config: Config, categories: Sequence[str]) -> Suggestion:
+    """`categories` are all that are suggested for never_escalate."""
     support, category = finding.support, one_line(example.question.category or "", 100)
     question, answer = one_line(example.packet.question, 280), answer_of(example)
     call = ""
@@ -49,18 +53,23 @@ def suggestion(finding: Finding, example: Record, config: Config) -> Suggestion:
             )
         case Advice.NEVER_ESCALATE:
             title, did = f"Add {category} to never_escalate", "took the recommendation"
-            # The whole list, since a config that names one category loses the default ones.
-            listed = config.escalation_policy.never_escalate
-            old, new = (json.dumps(each) for each in (listed, [*listed, example.question.category]))
-            to_paste = f" escalation_policy:\n-  never_escalate: {old}\n+  never_escalate: {new}"
+            to_paste = _config_diff(config.escalation_policy.never_escalate, categories)
         case Advice.FIX_SPEC:
             title, did = f"Fix the spec for {category}", "overrode the agent"
             to_paste = f"Latest: {question}\nThe reviewer's answer: {answer}"
     evidence = (
         f"{support.agreeing} of {support.answers} answers {did}, from {count(support.reviewers, 'reviewer')} "
-        f"on {support.days} days. The true share is likely above {percent(support.lower_bound)}."
+        f"on {support.days} days. The true share is likely above {floor(support.lower_bound * 100)}%."
     )
     return Suggestion(finding, example, title, evidence, to_paste, call)
+
+
+def _config_diff(listed: Sequence[str], added: Sequence[str]) -> str:
+    """The whole list with every suggested category, since the line replaces whatever was pasted before."""
+    lines = [" escalation_policy:", f"-  never_escalate: {json.dumps(listed)}"]
+    if len(added) > 1:
+        lines.append(f"+  # The last {len(added)} are all suggested. Take out any that you don't want.")
+    return "\n".join([*lines, f"+  never_escalate: {json.dumps([*listed, *added])}"])
 
 
 def no_suggestions(needed: Learning) -> str:
@@ -73,7 +82,13 @@ def call_of(record: Record, config: Config) -> str:
     if not (action := record.packet.action):
         return ""
     params = json.dumps(masked(action.params, action.tool, config), ensure_ascii=False)
-    return f"{one_line(action.tool, 200)} {visible(params)}"
+    return f"{one_line(action.tool, 200, exact=True)} {visible(params)}"
+
+
+def why_suspended(rule: Rule) -> str:
+    """To follow the name of whoever did it. It can hold an agent's text."""
+    graded = rule.ending and rule.ending.graded_id
+    return f"graded its answer{f' to {one_line(graded, 200)}' if graded else ''} Wrong"
 
 
 def answer_of(record: Record) -> str:
@@ -94,7 +109,12 @@ def headline(figures: Figures) -> dict[str, str]:
     )
     tasks, by_hand = count(figures.completed_tasks, "task"), figures.override_rate_without_bulk
     rest = "" if by_hand is None else f"; of the rest, {percent(by_hand)} overridden"
-    median, slow = span(figures.median_seconds_to_decide), span(figures.p90_seconds_to_decide)
+    median = in_words(timedelta(seconds=figures.median_seconds_to_decide or 0))
+    slow = in_words(timedelta(seconds=figures.nine_in_ten_within_seconds or 0), ceil)
+    timed_out = f"{so_many_of(figures.timeout_rate, figures.settled)} settled"
+    if figures.never_shown_rate:
+        timed_out += f"; {round(figures.never_shown_rate * figures.settled):,} never shown"
+    asked = figures.over_budget + figures.escalations
     after = f"{count(figures.errors_after_resume, 'error')}; {figures.unresolved_effects:,} unresolved"
     if figures.resume_success_rate is not None:
         after = f"{percent(figures.resume_success_rate)} resumed; {after}"
@@ -103,7 +123,8 @@ def headline(figures: Figures) -> dict[str, str]:
         "Overridden": _share(figures.override_rate, figures.answered, "answer"),
         "Overridden, by confidence": by_level or "–",
         "Accepted in bulk": f"{figures.bulk_accepted:,}{rest if figures.bulk_accepted else ''}",
-        "Timed out": f"{percent(figures.timeout_rate)}; never shown {percent(figures.never_shown_rate)}",
+        "Timed out": timed_out,
+        "Over budget": f"{figures.over_budget:,} of {count(asked, 'question')}",
         "Time to decide": f"median {median}; 90% within {slow}" if figures.answered else "–",
         "Urgent, must-escalate": f"{percent(figures.urgent_rate)}, {percent(figures.must_escalate_rate)}",
         "Needed another tab": percent(figures.other_tab_rate),
@@ -131,8 +152,6 @@ def _share(rate: float | None, cases: int, noun: str) -> str:
 
 
 def _per_task(figures: Figures) -> str:
-    return "–" if figures.escalations_per_task is None else f"{figures.escalations_per_task:.2f}"
-
-
-def span(seconds: float | None) -> str:
-    return "–" if seconds is None else in_words(timedelta(seconds=seconds))
+    if (rate := figures.escalations_per_task) is None:
+        return "–"
+    return "under 0.01" if 0 < rate < 0.005 else f"{rate:.2f}"

@@ -7,8 +7,9 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from asklater.domain.history import Evidence, Tally
+from asklater.domain.posts import Kind
 from asklater.storage.records import PRUNED
-from asklater.storage.tables import packets, task_ends
+from asklater.storage.tables import digests, messages, packets, task_ends
 
 Group = tuple[str | None, ...]
 
@@ -22,6 +23,7 @@ _DERIVED: dict[str, sa.ColumnElement[bool]] = {
 }
 _TRAITS = [_DERIVED[name] if name in _DERIVED else packets.c[name] for name in Tally._fields[1:]]
 _MOST_EVIDENCE = 20_000
+_RECENT = 200
 # PostgreSQL expects as many groups as packets, so it would compile the query and then sort on disk.
 _GROUP_IN_MEMORY = "SELECT set_config('work_mem', '64MB', true), set_config('jit', 'off', true)"
 
@@ -38,6 +40,11 @@ def sprints(db: sa.Connection) -> list[str]:
         ):
             began[name] = at
     return sorted(began, key=lambda name: (began[name], name))
+
+
+def recent_sprints(db: sa.Connection) -> list[str]:
+    """That of each of the latest packets, the oldest first."""
+    return list(db.scalars(sa.select(packets.c.sprint).order_by(packets.c.seq.desc()).limit(_RECENT)))[::-1]
 
 
 def _distinct(column: sa.ColumnElement[str]) -> sa.CTE:
@@ -81,6 +88,14 @@ def decision_times(db: sa.Connection, sprint: str, by: Sequence[str]) -> dict[Gr
     query = sa.select(*group, sa.func.aggregate_strings(sa.cast(seconds, sa.Text), ",")).group_by(*group)
     rows = db.execute(query.where(packets.c.sprint == sprint, seconds >= 0))
     return {tuple(values): list(map(int, text.split(","))) for *values, text in rows if text}
+
+
+def spot_checking(db: sa.Connection, packet_seq: int, decided_at: datetime) -> list[int]:
+    """The messages that ask for this packet's grade."""
+    later = sa.select(digests.c.seq).where(digests.c.opened_at >= decided_at)
+    query = sa.select(messages.c.seq, messages.c.content["spot_checks"])
+    rows = db.execute(query.where(messages.c.kind == Kind.DIGEST, messages.c.digest_seq.in_(later)))
+    return [seq for seq, sampled in rows if packet_seq in (sampled or ())]
 
 
 def evidence(db: sa.Connection, since: datetime) -> list[Evidence]:

@@ -1,12 +1,13 @@
 """Standing answers."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
-from asklater.domain.history import ACTIVE, StandingAnswer
-from asklater.storage.tables import standing_answers
+from asklater.domain.history import ACTIVE, REVOKED, SUSPENDED, Ending, StandingAnswer
+from asklater.storage.tables import audit, standing_answers
 
 
 def every(db: sa.Connection) -> list[StandingAnswer]:
@@ -21,7 +22,17 @@ def add(db: sa.Connection, **row: Any) -> int:
     return seq
 
 
-def end(db: sa.Connection, rule: StandingAnswer, state: str, now: datetime) -> None:
-    db.execute(
-        standing_answers.update().where(standing_answers.c.seq == rule.seq).values(state=state, ended_at=now)
-    )
+def set_state(db: sa.Connection, rule: StandingAnswer, state: str, ended_at: datetime | None) -> None:
+    own = standing_answers.update().where(standing_answers.c.seq == rule.seq)
+    db.execute(own.values(state=state, ended_at=ended_at))
+
+
+def endings(db: sa.Connection, rules: Sequence[StandingAnswer]) -> dict[int, Ending]:
+    """For each of these that was stopped, by its number."""
+    ended = {rule.seq: rule.example_seq for rule in rules if rule.state != ACTIVE}
+    query = sa.select(audit.c.actor, audit.c.detail).order_by(audit.c.seq)
+    stops = audit.c.event.in_([f"rule_{SUSPENDED}", f"rule_{REVOKED}"])
+    rows = db.execute(query.where(stops, audit.c.packet_seq.in_(list(ended.values()))))
+    return {
+        said["rule"]: Ending(actor, said.get("graded_id")) for actor, said in rows if said["rule"] in ended
+    }

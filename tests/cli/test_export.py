@@ -100,7 +100,7 @@ def test_no_cell_is_a_formula_and_mistakes_spoil_no_file(start, sqlite_url, tmp_
     assert [row["question"] for row in rows()] == list(cells)
 
     for words, code, message in [
-        (["--output", file, "--sprint", "nope"], 1, "The latest are 2026-12-28"),
+        (["--output", file, "--sprint", "nope"], 1, "The latest are: 2026-12-28"),
         (["--output", file, "--since", "yesterday"], 2, "as in 2027-01-04"),
         (["--output", tmp_path / "missing" / "out"], 2, "No such file"),
         (["--output", sqlite_url.removeprefix("sqlite:///")], 2, "the database itself"),

@@ -32,7 +32,13 @@ def test_refused_durations_say_what_to_write(text, advice):
 
 @pytest.mark.parametrize(
     ("seconds", "words"),
-    [(-5, "0 seconds"), (60, "1 minute"), (3599, "1 hour"), (7200, "2 hours"), (86_399, "1 day")],
+    [
+        (-5, "0 seconds"),
+        (60, "1 minute"),
+        (5220, "1 hour 27 minutes"),
+        (86_399, "1 day"),
+        (129_600, "1 day 12 hours"),
+    ],
 )
 def test_spans_in_words(seconds, words):
     assert in_words(timedelta(seconds=seconds)) == words

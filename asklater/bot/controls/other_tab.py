@@ -10,4 +10,4 @@ def flag(interaction: Interaction) -> None:
     after_click(interaction, flag_other_tab(interaction.context, interaction.ref, interaction.person))
 
 
-CONTROL = OneTap("other_tab", "Needed another tab", lambda record: True, flag)
+CONTROL = OneTap("other_tab", "Needed another tab", lambda record: record.question.about_seq is None, flag)

@@ -7,6 +7,7 @@ import typer
 
 from asklater.cli.failures import refuse
 from asklater.cli.output import say
+from asklater.insights.sprints import no_such_sprint
 from asklater.insights.wording import NO_FIGURES
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ def report(
         if not (names := metrics.sprint_names(context)):
             raise refuse(NO_FIGURES)
         if sprint is not None and sprint not in names:
-            raise refuse("No sprint has this name. `asklater metrics` lists them.")
+            raise refuse(no_such_sprint(names))
         write_report(context, file, sprint=sprint)
     say(f"Wrote {file}")
 

@@ -7,7 +7,7 @@ from math import ceil
 import pygal
 from pygal.style import Style
 
-from asklater.domain.text import one_line
+from asklater.domain.text import cut_apart
 from asklater.insights.figures import Figures
 from asklater.insights.reading import percent
 
@@ -30,7 +30,7 @@ _STYLE = Style(
     stroke_width=2.5,
     dot_opacity=1,
 )
-_MOST_LABELS = 6
+_MOST_LABELS, _LONGEST_LABEL = 6, 14
 
 Series = dict[str, Callable[[Figures], float | None]]
 
@@ -65,7 +65,7 @@ def trend_charts(sprints: Sequence[Figures]) -> list[Chart]:
         ),
         chart(
             "Unanswered or unclear",
-            "Shares of escalations.",
+            "Timeouts are shares of the settled escalations.",
             {
                 "Timed out": lambda f: f.timeout_rate,
                 "Never shown": lambda f: f.never_shown_rate,
@@ -74,8 +74,12 @@ def trend_charts(sprints: Sequence[Figures]) -> list[Chart]:
         ),
         chart(
             "Past the digest or the budget",
-            "Neither should become the default.",
-            {"Urgent": lambda f: f.urgent_rate, "Must-escalate": lambda f: f.must_escalate_rate},
+            "None should become the default.",
+            {
+                "Urgent": lambda f: f.urgent_rate,
+                "Must-escalate": lambda f: f.must_escalate_rate,
+                "Over budget": lambda f: f.over_budget_rate,
+            },
         ),
         chart(
             "Hours to decide",
@@ -108,16 +112,14 @@ def _draw(sprints: Sequence[Figures], series: Series, unit: Callable[[float], st
     highest = max(value or 0 for values in lines.values() for value in values)
     # Counted from the end, so that the latest sprint always has its label.
     step = ceil(len(sprints) / _MOST_LABELS)
-    labels = [
-        "" if (len(sprints) - position) % step else one_line(each.sprint, 12)
-        for position, each in enumerate(sprints, 1)
-    ]
+    names = cut_apart([each.sprint for each in sprints], _LONGEST_LABEL)
+    labels = ["" if (len(names) - position) % step else name for position, name in enumerate(names, 1)]
     chart = pygal.Line(
         style=_STYLE,
         width=420,
         height=250,
         margin=8,
-        margin_right=64,
+        margin_right=80,
         js=[],
         show_legend=False,
         x_labels=labels,

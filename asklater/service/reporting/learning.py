@@ -1,52 +1,63 @@
 """Grades, suggestions and standing answers. None of them changes a finished decision."""
 
-from typing import NamedTuple
+from datetime import datetime
 
 import sqlalchemy as sa
 
 from asklater.domain.answers import Person, Ref, Result, Verdict
 from asklater.domain.config import Config
-from asklater.domain.history import ACTIVE, REVOKED, SUSPENDED, WRONG, StandingAnswer
+from asklater.domain.history import ACTIVE, REVOKED, SUSPENDED, WRONG, Rule, StandingAnswer, can_be_graded
+from asklater.domain.limits import Conflict
 from asklater.domain.record import Record
 from asklater.domain.risk import assess
 from asklater.domain.rules import question_key
 from asklater.domain.text import width
 from asklater.domain.times import parse_duration
-from asklater.insights.suggestions import WINDOW, Advice, findings
-from asklater.insights.wording import LONGEST_CALL, Suggestion, suggestion
+from asklater.insights.suggestions import WINDOW, Advice, Finding, findings
+from asklater.insights.wording import LONGEST_CALL, Suggestion, call_of, suggestion
 from asklater.service.context import Context
 from asklater.service.review.decisions import check
 from asklater.service.review.reviewers import scope_of
 from asklater.service.transaction import Transaction
-from asklater.storage import history, messages, records, standing
+from asklater.storage import facts, history, messages, records, standing
+
+_DISMISSED = "dismissed_suggestions"
+_OPERATOR = "operator"
+_NOTHING_TO_GRADE = Conflict(None, "Only a decision on an agent's question can be graded.")
+_NOT_AN_AGENTS = Conflict(None, "asklater asked this itself, so it counts in no agent's figures.")
 
 
-class WithExample(NamedTuple):
-    answer: StandingAnswer
-    example: Record
-
-
-def grade(context: Context, ref: Ref, person: Person, verdict: str, digest_seq: int = 0) -> Result:
-    """The latest grade counts. `digest_seq` is the message that asked for it, if one did."""
+def grade(context: Context, ref: Ref, person: Person, verdict: str) -> Result:
+    """The latest grade counts. A wrong one suspends the standing answers that give the same answer."""
     with context.transaction() as tx:
         result = check(tx, ref, person)
         if (record := result.record) is None:
             return result
-        if record.decision is None:
-            return Result(Verdict.UNKNOWN)
+        if record.decision is None or not can_be_graded(record):
+            return Result(Verdict.CONFLICT, record, (_NOTHING_TO_GRADE,))
         record.grade = verdict
         tx.save(record, "graded", person.id, detail={"grade": verdict})
-        messages.refresh(tx.db, [digest_seq], tx.now)
-        answer = (
-            record.risk.route,
-            record.question.question_key or question_key(record.packet),
-            record.option_key,
-        )
+        messages.refresh(tx.db, history.spot_checking(tx.db, record.seq, record.decision.at), tx.now)
         for each in standing.every(tx.db) if verdict == WRONG else []:
-            gives_it = (each.route, each.question_key, each.option_key) == answer
-            if each.state == ACTIVE and (gives_it or each.seq == record.decision.standing_answer):
-                _end(tx, each, SUSPENDED, person.id)
+            if each.state == ACTIVE and _answers_like(each, record):
+                _end(tx, each, SUSPENDED, person.id, graded_id=record.id)
         return Result(Verdict.GRADED, record)
+
+
+def suspended_for(context: Context, record: Record, person: Person) -> list[Rule]:
+    """The rules that would give this packet's answer, if someone restored them."""
+    rules = standing_answers(context, person)
+    return [each for each in rules if each.restorable and _answers_like(each.answer, record)]
+
+
+def _answers_like(rule: StandingAnswer, record: Record) -> bool:
+    given = (
+        record.risk.route,
+        record.question.question_key or question_key(record.packet),
+        record.option_key,
+    )
+    made_it = record.decision is not None and record.decision.standing_answer == rule.seq
+    return made_it or (rule.route, rule.question_key, rule.option_key) == given
 
 
 def flag_other_tab(context: Context, ref: Ref, person: Person) -> Result:
@@ -55,6 +66,8 @@ def flag_other_tab(context: Context, ref: Ref, person: Person) -> Result:
         result = check(tx, ref, person)
         if (record := result.record) is None:
             return result
+        if record.question.about_seq is not None:
+            return Result(Verdict.CONFLICT, record, (_NOT_AN_AGENTS,))
         if not record.review.other_tab:
             record.review.other_tab = True
             tx.save(record, "needed_another_tab", person.id)
@@ -66,23 +79,44 @@ def suggestions(context: Context, person: Person | None = None) -> list[Suggesti
     config, now = context.config, context.clock()
     with context.database.read() as db:
         found = findings(history.evidence(db, now - WINDOW), standing.every(db), config, now)
-        if person:
-            routes = scope_of(db, config, person).routes
-            found = [each for each in found if all(config.route(r).name in routes for r in each.routes)]
+        dismissed = _dismissed(db, now)
+        routes = scope_of(db, config, person).routes if person else config.all_routes
         examples = records.by_seq(db, [each.example.seq for each in found])
-    offered = [suggestion(each, examples[each.example.seq], config) for each in found]
-    return [each for each in offered if _would_take_effect(each, config)]
+    found = [
+        each
+        for each in found
+        if each.key not in dismissed and _would_take_effect(each, examples[each.example.seq], config)
+    ]
+    categories = [each.example.category or "" for each in found if each.advice == Advice.NEVER_ESCALATE]
+    theirs = [each for each in found if all(config.route(name).name in routes for name in each.routes)]
+    return [suggestion(each, examples[each.example.seq], config, categories) for each in theirs]
 
 
-def _would_take_effect(offer: Suggestion, config: Config) -> bool:
-    """The evidence was gathered under earlier configs, and today's may treat the question otherwise."""
-    if offer.finding.advice == Advice.FIX_SPEC:
-        return True
-    if width(offer.call) > LONGEST_CALL or offer.example.unreadable:
+def dismiss(context: Context, key: str, person: Person) -> bool:
+    """For everyone, until all of today's evidence is too old to count."""
+    if not (offer := next((each for each in suggestions(context, person) if each.finding.key == key), None)):
         return False
-    risk = assess(offer.example.packet, config)
+    with context.transaction() as tx:
+        facts.put(tx.db, _DISMISSED, _dismissed(tx.db, tx.now) | {key: (tx.now + WINDOW).timestamp()})
+        tx.log("suggestion_dismissed", person.id, offer.example, detail={"kind": offer.finding.advice})
+    return True
+
+
+def _dismissed(db: sa.Connection, now: datetime) -> dict[str, float]:
+    """Until when, by each finding's key."""
+    return {key: until for key, until in (facts.get(db, _DISMISSED) or {}).items() if until > now.timestamp()}
+
+
+def _would_take_effect(finding: Finding, example: Record, config: Config) -> bool:
+    """The evidence was gathered under earlier configs, and today's may treat the question otherwise."""
+    if finding.advice == Advice.FIX_SPEC:
+        return True
+    is_standing = finding.advice == Advice.STANDING_ANSWER
+    if example.unreadable or (is_standing and width(call_of(example, config)) > LONGEST_CALL):
+        return False
+    risk = assess(example.packet, config)
     is_settled = not risk.categories.isdisjoint(config.escalation_policy.never_escalate)
-    has_moved = offer.finding.advice == Advice.STANDING_ANSWER and risk.route != offer.example.risk.route
+    has_moved = is_standing and risk.route != example.risk.route
     return not (risk.irreversible or risk.must_escalate or is_settled or has_moved)
 
 
@@ -114,32 +148,50 @@ def accept_standing_answer(context: Context, example: Ref, person: Person) -> bo
         return True
 
 
-def standing_answers(context: Context, person: Person | None = None) -> list[WithExample]:
+def standing_answers(context: Context, person: Person | None = None) -> list[Rule]:
     """Active ones first, and then the newest."""
     with context.database.read() as db:
-        found = _visible_to(db, context, person)
-        examples = records.by_seq(db, [each.example_seq for each in found])
-    found.sort(key=lambda each: (each.state_at(context.clock()) != ACTIVE, -each.seq))
-    return [WithExample(each, examples[each.example_seq]) for each in found]
+        return _rules(db, context, person)
 
 
 def revoke(context: Context, number: int, person: Person | None) -> bool:
     """Without a person, it is the operator at the command line."""
     with context.transaction() as tx:
-        found = [
-            each for each in _visible_to(tx.db, context, person) if (each.seq, each.state) == (number, ACTIVE)
-        ]
-        for answer in found:
-            _end(tx, answer, REVOKED, person.id if person else "operator")
-    return bool(found)
+        for answer, *_ in _rules(tx.db, context, person):
+            if (answer.seq, answer.state) == (number, ACTIVE):
+                _end(tx, answer, REVOKED, person.id if person else _OPERATOR)
+                return True
+    return False
 
 
-def _visible_to(db: sa.Connection, context: Context, person: Person | None) -> list[StandingAnswer]:
-    config = context.config
+def restore(context: Context, number: int, person: Person | None) -> bool:
+    """A suspended rule answers again, for the rest of its lifetime."""
+    with context.transaction() as tx:
+        for rule in _rules(tx.db, context, person):
+            if rule.answer.seq == number and rule.restorable:
+                standing.set_state(tx.db, rule.answer, ACTIVE, None)
+                actor = person.id if person else _OPERATOR
+                tx.log("rule_restored", actor, rule.example, detail={"rule": number})
+                return True
+    return False
+
+
+def _rules(db: sa.Connection, context: Context, person: Person | None) -> list[Rule]:
+    config, now = context.config, context.clock()
     routes = scope_of(db, config, person).routes if person else config.all_routes
-    return [each for each in standing.every(db) if config.route(each.route).name in routes]
+    found = [each for each in standing.every(db) if config.route(each.route).name in routes]
+    newest = {(each.route, each.question_key): each for each in found}.values()
+    examples, endings = records.by_seq(db, [each.example_seq for each in found]), standing.endings(db, found)
+
+    def restorable(rule: StandingAnswer) -> bool:
+        # Once its example is pruned, nobody could see what it answers.
+        is_legible = not examples[rule.example_seq].question.pruned
+        return rule.state == SUSPENDED and rule.expires_at > now and rule in newest and is_legible
+
+    found.sort(key=lambda each: (each.state_at(now) != ACTIVE, -each.seq))
+    return [Rule(each, examples[each.example_seq], endings.get(each.seq), restorable(each)) for each in found]
 
 
-def _end(tx: Transaction, answer: StandingAnswer, state: str, actor: str) -> None:
-    standing.end(tx.db, answer, state, tx.now)
-    tx.log(f"rule_{state}", actor, packet_seq=answer.example_seq, detail={"rule": answer.seq})
+def _end(tx: Transaction, answer: StandingAnswer, state: str, actor: str, **detail: str) -> None:
+    standing.set_state(tx.db, answer, state, tx.now)
+    tx.log(f"rule_{state}", actor, packet_seq=answer.example_seq, detail={"rule": answer.seq, **detail})

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
 from typing import TypeVar
 
 import sqlalchemy as sa
@@ -12,6 +11,7 @@ import sqlalchemy as sa
 from asklater.domain.config import DEFAULT_ROUTE
 from asklater.domain.posts import Kind
 from asklater.domain.text import one_line
+from asklater.insights import sprints
 from asklater.insights.figures import Figures, figures
 from asklater.insights.reading import Reading, reading
 from asklater.insights.wording import headline
@@ -32,7 +32,8 @@ class Summary:
 
     @property
     def title(self) -> str:
-        return f"Sprint {one_line(self.figures.sprint, 100)}{' so far' * self.running}"
+        name = one_line(self.figures.sprint, 100)
+        return f"{'Sprint ' * ('sprint' not in name.lower())}{name}{' so far' * self.running}"
 
 
 def sprint_names(context: Context) -> list[str]:
@@ -40,16 +41,23 @@ def sprint_names(context: Context) -> list[str]:
         return history.sprints(db)
 
 
+def current_sprint(context: Context) -> str | None:
+    """The one that is meant when none is named."""
+    with context.database.read() as db:
+        names, recent = history.sprints(db), history.recent_sprints(db)
+    return sprints.current(names, recent, context.config.sprint_at(context.clock())) if names else None
+
+
 def summaries(context: Context, wanted: list[str] | None = None) -> list[Summary]:
-    """Of these sprints or of all, the oldest first. Each is read against the one before it."""
+    """Of these sprints or of all, the oldest first. Each is read against the last one of its kind."""
     with context.database.read() as db:
         names = history.sprints(db)
         whole = cache(lambda name: _whole(db, name))
         found, running = [], context.config.sprint_at(context.clock())
-        for before, name in pairwise([None, *names]):
-            if name and (wanted is None or name in wanted):
-                earlier = whole(before) if before else None
-                meaning = reading(whole(name), earlier, context.config.sprints)
+        for place, name in enumerate(names):
+            if wanted is None or name in wanted:
+                before = sprints.of_its_kind(name, names[:place])
+                meaning = reading(whole(name), whole(before[-1]) if before else None, context.config.sprints)
                 found.append(Summary(whole(name), meaning, name == running))
         return found
 

@@ -8,7 +8,7 @@ from asklater.insights.replay import Replay
 from asklater.storage import export, standing
 from asklater.storage.database import Database
 
-_EVENTS = ["escalated", "resolved", "rule_accepted", f"rule_{REVOKED}", f"rule_{SUSPENDED}"]
+_EVENTS = ["escalated", "resolved", "rule_accepted", "rule_restored", f"rule_{REVOKED}", f"rule_{SUSPENDED}"]
 
 
 def replay(database: Database, config: Config, most_listed: int) -> Replay:
@@ -24,7 +24,7 @@ def replay(database: Database, config: Config, most_listed: int) -> Replay:
                 run.resolved(record)
             case "escalated" | "resolved":
                 run.raised(record, event.at)
-            case "rule_accepted":
+            case "rule_accepted" | "rule_restored":
                 run.rule_began(rules()[event.detail["rule"]])
             case _:
                 run.rule_ended(rules()[event.detail["rule"]])

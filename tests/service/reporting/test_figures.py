@@ -35,6 +35,8 @@ def test_every_figure(each_database):
         "timeout_rate": 3 / 9,
         "never_shown_rate": 2 / 9,
         "expired_before_digest_rate": 1 / 9,
+        "over_budget": 1,
+        "over_budget_rate": 1 / 11,
         "defaults": 4,
         "abort_rate": 1 / 4,
         "other_tab_rate": 1 / 10,
@@ -42,6 +44,7 @@ def test_every_figure(each_database):
         "must_escalate_rate": 3 / 10,
         "median_seconds_to_decide": 350,
         "p90_seconds_to_decide": 550,
+        "nine_in_ten_within_seconds": 600,
         "approvals": 5,
         "rejections": 1,
         "approvals_per_rejection": 5,
@@ -129,4 +132,4 @@ def test_the_reading(per_task, overridden, quadrant, direction):
 )
 def test_the_warnings(rate, words):
     [warning] = reading(replace(SOME, **{rate: 0.6}), None, Sprints()).warnings
-    assert warning.startswith("60%") and words in warning
+    assert warning.startswith("6 of 10") and words in warning
