@@ -104,15 +104,15 @@ class Reviewer:
         record = self._waiting(packet)
         if not (takes_edit(record) and (action := record.packet.action)):
             raise AsklaterError(f"{record.id!r} has no action to edit.")
-        steps = record.packet.dependent_steps or []
+        steps, fields = record.packet.dependent_steps or [], fields_of(record, self._context.config)
         for what, given, known in (
-            ("parameter", changes, record.params),
+            ("parameter", changes, [field.name for field in fields]),
             ("dependent step", invalidated_steps, steps),
         ):
             if unknown := [name for name in given if name not in known]:
                 raise AsklaterError(f"{record.id!r} has no {what} {unknown[0]!r}. It has {list(known)}.")
         typed = {}
-        for position, field in enumerate(fields_of(record, self._context.config)):
+        for position, field in enumerate(fields):
             if field.name in changes:
                 try:
                     typed[position] = as_typed(field, changes[field.name])

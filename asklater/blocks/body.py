@@ -11,13 +11,13 @@ from asklater.domain.config import Config
 from asklater.domain.masking import masked
 from asklater.domain.packet import option_number
 from asklater.domain.record import Record
-from asklater.domain.text import cut, visible
+from asklater.domain.text import cut, prose, visible
 
 _OWN_BLOCKS_FOR_TEXTS = 6
 _LONGEST_QUESTION = 300
 _SHORT_VALUE, _GLIMPSE = 60, 120
 # A long card is drawn at one cap after another, from the same texts.
-_visible, _prose = lru_cache(maxsize=32)(visible), lru_cache(maxsize=32)(visible)
+_visible, _prose = lru_cache(maxsize=32)(visible), lru_cache(maxsize=32)(prose)
 
 
 class Body:

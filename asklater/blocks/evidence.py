@@ -8,7 +8,7 @@ from asklater.blocks.code import boxed
 from asklater.blocks.kit import Json, code_box, paragraph, plain, span
 from asklater.domain.evidence import LONGEST_TEXT, Evidence, readable
 from asklater.domain.record import Record
-from asklater.domain.text import count, one_line, visible
+from asklater.domain.text import count, one_line, prose, visible
 
 _PHONE_COLUMNS = 36  # of a fixed-width font
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -36,15 +36,17 @@ def whole(record: Record) -> list[Json]:
 
 def _text(piece: Evidence) -> list[Json]:
     text = _TERMINAL_COLOUR.sub("", piece.text) if piece.kind == "log" else piece.text
-    return boxed(visible(text).strip("\n"), "diff" if piece.kind == "diff" else piece.language)
+    return boxed(
+        visible(text.replace("\r\n", "\n")).strip("\n"), "diff" if piece.kind == "diff" else piece.language
+    )
 
 
 def _table(text: str) -> list[Json]:
     """Columns if they fit a phone, and otherwise a paragraph for each row."""
-    as_sent = [code_box(visible(text))]
+    as_sent = [code_box(prose(text))]
     try:
         read = csv.reader(io.StringIO(text.removeprefix("\ufeff"), newline=""), strict=True)
-        rows = [[" ⏎ ".join(visible(cell).strip().split("\n")) for cell in row] for row in read if row]
+        rows = [[" ⏎ ".join(prose(cell).strip().split("\n")) for cell in row] for row in read if row]
     except csv.Error:
         return as_sent
     if len(rows) < 2 or len({len(row) for row in rows}) > 1:

@@ -14,7 +14,7 @@ from asklater.blocks.kit import (
     span,
 )
 from asklater.domain.record import Record
-from asklater.domain.text import visible, width
+from asklater.domain.text import prose, width
 
 NOTE = "note"  # its block id
 
@@ -43,7 +43,7 @@ def nothing_changed(explanation: list[Json], typed: Sequence[str]) -> Json:
 def _within_a_view(typed: Sequence[str]) -> list[str]:
     room = _MOST_KEPT_TEXT
     kept: list[str] = []
-    for text in map(visible, typed):
+    for text in map(prose, typed):
         if (room := room - width(text)) < 0:
             return [*kept, "(Slack has no room here for the rest.)"]
         kept.append(text)

@@ -22,7 +22,7 @@ HELP = """*/escalations* shows what is waiting for you, with buttons to decide.
 `/escalations digest` posts a digest now, on the routes that you review.
 `/escalations stats` shows this sprint's figures, or a named sprint's.
 `/escalations suggestions` proposes ways to be asked less.
-`/escalations rules` lists the standing answers, and revokes them.
+`/escalations rules` lists the standing answers, and revokes or restores them.
 `/escalations away DATE` stops your notifications until that day, and `/escalations back` ends that early.
 `/escalations help` shows this."""
 NOT_A_REVIEWER = "Only reviewers can see and decide these. Whoever runs asklater can add you to its config."

@@ -69,7 +69,7 @@ def _line(line: ReportLine) -> str:
         return f"📭 The agent couldn't resume after {packet_id}: {error} (retry with asklater redeliver)"
     if record and line.topic == Topic.INTERRUPTED:
         state = outcomes.effect(record) or "Waiting to run again"
-        tool = one_line(record.question.tool or "", 40)
+        tool = one_line(record.question.tool or "", 40, exact=True)
         return f"⚡ {tool} was interrupted ({one_line(record.id, 200)}). {state}"
     if record is None:
         said = {name: one_line(line.detail.get(name, ""), 80) for name in ("raised_by", "decision", "reason")}

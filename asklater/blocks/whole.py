@@ -10,7 +10,7 @@ from asklater.blocks.diff import diff
 from asklater.blocks.frame import Frame, Origin, Surface
 from asklater.blocks.kit import Json, actions, markup, modal, paragraph, rich_text, small_print, span, weight
 from asklater.domain.record import Record
-from asklater.domain.text import visible
+from asklater.domain.text import prose
 
 # Slack allows a view 100 blocks and 250 kB. The rest is for the heading and the buttons.
 _PAGE_BLOCKS = 86
@@ -23,7 +23,7 @@ _TOO_LONG = (
 def whole_packet(record: Record, frame: Frame, page: int = 0) -> Json:
     frame = replace(frame, origin=Origin(Surface.MODAL))
     body, decision = Body(record, frame.config), record.as_chosen.decision
-    answer = [paragraph(span(visible((decision and decision.note) or "")), kind="quote")]
+    answer = [paragraph(span(prose((decision and decision.note) or "")), kind="quote")]
     asked, background = (
         [*body.lead, *body.options, *body.reason, *body.stakes],
         [*body.background(), *evidence.whole(record)],

@@ -89,7 +89,7 @@ def show(packet_id: PacketId, as_json: AsJson = False) -> None:
             raise refuse(card.unknown(packet_id))
         events = audit.history(db, record.seq)
     for event in events:
-        event.detail = masked_detail(event.detail, record.question.tool, context.config)
+        event.detail = masked_detail(event.detail, record.question.tool, context.config, record.params)
     now = context.clock()
     if as_json:
         history = [

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from asklater.domain.text import one_line, visible
+from asklater.domain.text import one_line, prose
 
 # Rich is imported where it is used, since `serve` prints nothing and would keep it in memory.
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def plain(text: str, style: str = "") -> "Text":
     from rich.text import Text
 
     # A file name or an argument can hold bytes that no encoding will print.
-    return Text(visible(text).encode(errors="backslashreplace").decode(), style)
+    return Text(prose(text).encode(errors="backslashreplace").decode(), style)
 
 
 def say(text: str, style: str = "") -> None:

@@ -11,7 +11,7 @@ DONE, AGAIN, LEAVE = "it_ran", "run_again", "leave"
 
 def inquiry_about(record: Record, reason: str | None) -> Packet:
     """It carries the same action, so it takes the same route and shows the same parameters."""
-    original, tool = record.packet, one_line(record.question.tool or "", 100)
+    original, tool = record.packet, one_line(record.question.tool or "", 100, exact=True)
     options = (
         (DONE, "It took place", "It is recorded as done, and the branch goes on"),
         (AGAIN, "It didn't: run it again", "If it did take place after all, it may happen twice"),

@@ -241,8 +241,10 @@ class Record:
     @property
     def changes(self) -> dict[str, tuple[Any, Any]]:
         """Each parameter that a reviewer edited, before and after."""
+        if (edited := self.review.edit.params) is None:
+            return {}
         proposed = self.packet.action.params if self.packet.action else {}
-        pairs = ((name, proposed.get(name), value) for name, value in (self.review.edit.params or {}).items())
+        pairs = ((name, proposed.get(name), edited.get(name)) for name in proposed | edited)
         return {name: (old, new) for name, old, new in pairs if canonical(old) != canonical(new)}
 
     @property

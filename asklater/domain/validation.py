@@ -327,4 +327,4 @@ def spell_path(path: Path) -> str:
 
 
 def _printable(text: str, limit: int) -> str:
-    return one_line(text[: 2 * limit].encode(errors="replace").decode(), limit)
+    return one_line(text[: 2 * limit].encode(errors="replace").decode(), limit, exact=True)

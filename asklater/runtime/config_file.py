@@ -60,7 +60,7 @@ def parse_config(text: str, name: str) -> Config:
     if faults:
         raise SetupError(
             "\n".join(
-                f"{name}, line {line}: {one_line(spell_path(key), 200) or 'the config'} "
+                f"{name}, line {line}: {one_line(spell_path(key), 200, exact=True) or 'the config'} "
                 f"{one_line(advice, 500)}"
                 for line, key, advice in sorted(faults, key=lambda fault: fault[0])
             )

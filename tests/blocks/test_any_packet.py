@@ -23,7 +23,7 @@ from asklater.domain.posts import Kind, Post, ReportLine, Topic, Waiting
 from asklater.domain.record import Edit, Held, Referral
 from asklater.domain.rules import Decision, at_deadline
 from asklater.domain.status import Outcome, Source
-from asklater.domain.text import visible
+from asklater.domain.text import prose, visible
 from asklater.sandbox import controls, problems, text_of, view_problems
 from asklater.sandbox.reading import nodes
 from asklater.service.notify.digest_slots import REPORT_LINES
@@ -227,7 +227,7 @@ def test_a_packet_fits_its_forms_and_home(data, typed):
         check_view(late := forms.nothing_changed(explanation, [typed] * inputs))
         boxes = [node for node in nodes(late["blocks"]) if node.get("type") == "rich_text_preformatted"]
         kept = "".join(span["text"] for box in boxes for span in box["elements"])
-        assert kept == visible(typed) * inputs or kept.endswith("no room here for the rest.)")
+        assert kept == prose(typed) * inputs or kept.endswith("no room here for the rest.)")
         assert not controls(late["blocks"])
 
     frame = replace(FRAME, origin=Origin(Surface.HOME, 5))

@@ -114,3 +114,9 @@ def test_the_byline_says_which_of_two_approvers_edited():
     assert f"Edited by <@{REVIEWERS[1]}>, and approved by <@{REVIEWERS[0]}> and" in text_of(
         card(record, FRAME)
     )
+
+
+def test_prose_reads_normally_and_a_parameter_hides_nothing():
+    question = "هل نحذف\u200f الجدول؟ Daten\xadbank"
+    shown = text_of(card(record_of(calling({"to": "a\u200db"}, question=question)), FRAME))
+    assert question in shown and 'to: "a\\u200db"' in shown

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
-from tests.faults.history import PER_RUN, PER_TASK, RETRY_AFTER
+from tests.faults.history import PER_RUN, PER_TASK, RETRY_AFTER, UNDO_SECONDS
 from tests.faults.witness import Witness
 from tests.support.office import CHANNEL, SECURITY
 from tests.support.servers import PostgresServer, RedisServer
@@ -37,7 +37,11 @@ class Cluster:
             self.slack.add_channel(channel, name)
         self.slack.retry_after = RETRY_AFTER
         self.witness = Witness(self.slack, history)
-        self._deployment.configure(**_config(datetime.now(UTC) + timedelta(minutes=minutes_to_first_slot)))
+        self.has_undo = program is None  # the first release would refuse the key
+        undo = {"review": {"undo": f"PT{UNDO_SECONDS}S"}} if self.has_undo else {}
+        self._deployment.configure(
+            **_config(datetime.now(UTC) + timedelta(minutes=minutes_to_first_slot)), **undo
+        )
         self.replicas, self._killed, self._lock = [], set(), threading.Lock()
 
     def start_together(self):
@@ -96,7 +100,7 @@ class Cluster:
 
 
 def _plain(name, value):
-    if not (value and name.endswith("_at")):
+    if not (value and (name == "at" or name.endswith("_at"))):
         return value
     moment = datetime.fromisoformat(value).replace(tzinfo=UTC) if isinstance(value, str) else value
     return moment.timestamp()

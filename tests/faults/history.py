@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 PER_TASK, PER_RUN = 2, 5
 RETRY_AFTER = 3
+UNDO_SECONDS = 2
 
 
 @dataclass
@@ -26,6 +27,8 @@ class Click:
     acknowledged_at: float | None = None
     raced: bool = False
     in_outage: bool = False
+    made_at: float = 0
+    undone_at: float | None = None  # when its Undo was acknowledged
 
 
 @dataclass
@@ -66,6 +69,7 @@ class History:
     # From SQL
     packets: dict[str, dict] = field(default_factory=dict)
     resolutions: Counter = field(default_factory=Counter)  # in the audit log, by packet
+    choices: list[dict] = field(default_factory=list)  # `chosen` and `undone` in the audit log
     spent: dict[str, int] = field(default_factory=dict)
     digests: list[dict] = field(default_factory=list)
     messages: list[dict] = field(default_factory=list)
@@ -87,6 +91,7 @@ class History:
             "duplicates": sum(entry.kind == "packet" for entry in kept) - len(self.sent),
             "acknowledged clicks": len(acknowledged),
             "racing clicks": sum(click.raced for click in acknowledged),
+            "choices undone": sum(each["event"] == "undone" for each in self.choices),
             "decided by a person": sources["human"],
             "timeouts": sources["timeout"],
             "timeouts that went ahead": sum(

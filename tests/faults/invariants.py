@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from itertools import pairwise
 
-from tests.faults.history import PER_RUN, PER_TASK, RETRY_AFTER
+from tests.faults.history import PER_RUN, PER_TASK, RETRY_AFTER, UNDO_SECONDS
 
 _PACED = ("chat.postMessage", "chat.update", "conversations.history", "conversations.replies")
 
@@ -66,11 +66,39 @@ def no_budget_is_overspent(history):
 
 
 def no_acknowledged_click_is_lost(history):
-    """Either the click decided, or something else had done so by the time of its acknowledgement."""
-    for click in history.clicks:
+    """By its acknowledgement the packet was chosen or settled, or else its deadline had passed."""
+    for click in (each for each in history.clicks if each.acknowledged_at):
         row = history.packets[click.packet_id]
-        if click.acknowledged_at and not (row["outcome"] and row["decided_at"] <= click.acknowledged_at):
+        chosen = [each["at"] for each in history.choices if each["id"] == click.packet_id]
+        if any(at <= click.acknowledged_at for at in [*chosen, row["decided_at"]] if at):
+            continue
+        went_ahead = (row["source"], row["outcome"]) == ("timeout", "option")
+        if click.acknowledged_at < row["expires_at"] or (went_ahead and click.made_at < row["expires_at"]):
             yield f"{click} left {row}"
+
+
+def an_undo_holds(history):
+    """And so does a choice that nobody took back, which its agent hears of only after the window."""
+    for id, last in {each["id"]: each for each in history.choices}.items():
+        row = history.packets[id]
+        if last["event"] == "undone":
+            if row["source"] == "human" or row["outcome"] == "option":
+                yield f"{id} was undone, and ended as {row}"
+        elif row["source"] not in ("human", "agent"):
+            yield f"{id} was chosen, and ended as {row}"
+        elif row["source"] == "human" and row["decided_at"] < last["at"] + UNDO_SECONDS - 0.001:
+            yield f"{id} was passed on inside its window: {row}"
+    for click in (each for each in history.clicks if each.undone_at):
+        events = [each for each in history.choices if each["id"] == click.packet_id]
+        before = [each for each in events if each["at"] <= click.undone_at][-1:]
+        for held in (each for each in before if (each["event"], each["actor"]) == ("chosen", click.user)):
+            is_theirs = held["at"] <= (click.acknowledged_at or 0)
+            settled_at = history.packets[click.packet_id]["decided_at"]
+            was_withdrawn = (
+                history.packets[click.packet_id]["source"] == "agent" and settled_at <= click.undone_at
+            )
+            if is_theirs and click.undone_at < held["at"] + UNDO_SECONDS and not was_withdrawn:
+                yield f"The Undo of {click} was acknowledged in time, and changed nothing"
 
 
 def no_outage_became_consent(history):
@@ -157,6 +185,7 @@ INVARIANTS = [
     no_packet_has_two_outcomes,
     no_budget_is_overspent,
     no_acknowledged_click_is_lost,
+    an_undo_holds,
     no_outage_became_consent,
     no_page_is_posted_twice,
     each_digest_is_posted_once,

@@ -19,6 +19,7 @@ AT_LEAST = {
     "duplicates": 3,
     "acknowledged clicks": 6,
     "racing clicks": 2,
+    "choices undone": 1,
     "decided by a person": 3,
     "timeouts": 5,
     "timeouts that went ahead": 1,
@@ -33,6 +34,10 @@ _PACKETS = (
     "SELECT id, route, revision, outcome, option_key, source, approved, raised_at, shown_at, expires_at,"
     " decided_at FROM packets ORDER BY seq"
 )
+_CHOICES = (
+    "SELECT id, event, actor, at FROM audit JOIN packets ON packets.seq = packet_seq"
+    " WHERE event IN ('chosen', 'undone') ORDER BY audit.seq"
+)
 _MESSAGES = "SELECT token, kind, digest_seq, ts, gone, error FROM messages ORDER BY seq"
 
 
@@ -46,7 +51,7 @@ def run(folder, *, seed, faults, database, replicas, seconds, longest_outage, pr
     with ExitStack() as stack:
         cluster = Cluster(stack, folder, database, replicas, history, program=program)
         agents = Agents(cluster.redis, history, dice("agents"))
-        reviewers = Reviewers(cluster.slack, history, dice("reviewers"))
+        reviewers = Reviewers(cluster.slack, history, dice("reviewers"), cluster.has_undo)
         cluster.start_together()
         stack.enter_context(_Repeating({cluster.supervise: 0.1}))
         work = {
@@ -91,7 +96,8 @@ def _wait(history, trouble, done):
 
 def _has_done_enough(cluster, history):
     history.packets = {row["id"]: row for row in cluster.sql(_PACKETS)}
-    seen = history.exercised()
+    history.choices = cluster.sql(_CHOICES)
+    seen = history.exercised() | ({} if cluster.has_undo else {"choices undone": 1})
     return all(seen[name] >= least for name, least in AT_LEAST.items())
 
 
@@ -100,8 +106,15 @@ def _settled(cluster, agents, history):
 
     def quiet_state():
         packets, messages = cluster.sql(_PACKETS), cluster.sql(_MESSAGES)
+        held = {
+            id
+            for id, event in {row["id"]: row["event"] for row in cluster.sql(_CHOICES)}.items()
+            if event == "chosen"
+        }
         busy = (
-            cluster.sql("SELECT seq FROM outbox WHERE destination = 'redis' LIMIT 1")
+            # The first release's outbox is for Redis alone.
+            any(row.get("destination", "redis") == "redis" for row in cluster.sql("SELECT * FROM outbox"))
+            or any(not row["outcome"] and row["id"] in held for row in packets)
             or any(not (row["ts"] or row["gone"]) for row in messages)
             or any(not row["outcome"] and row["expires_at"] < time.time() - 2 for row in packets)
         )
@@ -120,6 +133,7 @@ def _collect(cluster, agents, history):
     resolved = sql("SELECT id FROM audit JOIN packets ON packets.seq = packet_seq WHERE event = 'resolved'")
     history.resolutions = Counter(row["id"] for row in resolved)
     history.spent = {row["account"]: row["spent"] for row in sql("SELECT account, spent FROM budgets")}
+    history.choices = sql(_CHOICES)
     history.messages = sql(_MESSAGES)
     history.digests = sql("SELECT seq, route, slot, opened_at FROM digests WHERE slot <> 'start'")
 

@@ -27,10 +27,15 @@ def ask(history, id, task_id="T", **fields):
         history.spent = dict(Counter(history.spent) + Counter([f"task:{task_id}", "run:R"]))
 
 
+def choice(history, id, event, at):
+    history.choices.append({"id": id, "event": event, "actor": "U1", "at": at})
+
+
 def sound_history():
     history = History()
     ask(history, "clicked")
     settle(history, "clicked", "human", "option", "a", at=5)
+    choice(history, "clicked", "chosen", 3)
     ask(history, "silent")
     settle(history, "silent", "timeout", "option", "a")
     ask(history, "payment", reversible=False)
@@ -82,6 +87,17 @@ TAMPERINGS = {
     ],
     "no_acknowledged_click_is_lost": [
         lambda h: h.clicks.append(Click("silent", "U1", "b", acknowledged_at=10)),
+        lambda h: (
+            h.clicks.append(Click("silent", "U1", "b", acknowledged_at=20.5, made_at=19))
+            or h.packets["silent"].update(decided_at=21)
+        ),
+    ],
+    "an_undo_holds": [
+        lambda h: choice(h, "clicked", "undone", 4),
+        lambda h: choice(h, "clicked", "chosen", 4),
+        lambda h: choice(h, "silent", "chosen", 4),
+        lambda h: choice(h, "silent", "undone", 4),
+        lambda h: h.clicks.append(Click("clicked", "U1", "a", 3.5, undone_at=4)),
     ],
     "no_outage_became_consent": [
         lambda h: h.first_shown.pop("silent"),

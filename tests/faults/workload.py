@@ -5,6 +5,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 
 import redis
 
@@ -127,8 +128,8 @@ class Agents:
 
 
 class Reviewers:
-    def __init__(self, slack, history, random):
-        self._slack, self._history, self._random = slack, history, random
+    def __init__(self, slack, history, random, has_undo):
+        self._slack, self._history, self._random, self._has_undo = slack, history, random, has_undo
 
     def click_something(self):
         """Slack hands clicks to the replicas in turn, so two that race reach different ones."""
@@ -148,6 +149,19 @@ class Reviewers:
         self._history.clicks += clicks
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda click, option: self._click(click, message, option[1]), clicks, options))
+        if self._has_undo and self._random.random() < 0.3:
+            self._undo(clicks[0], message, buttons[0])
+
+    def _undo(self, click, message, option_button):
+        """Cards are redrawn too slowly under this load, so the button is made here."""
+        undo = option_button | {"action_id": "undo:0"}
+        with suppress(NoAck):
+            self._slack.click(
+                click.user,
+                replace(message, blocks=[{"type": "actions", "block_id": "post.0.0", "elements": [undo]}]),
+                undo,
+            )
+            click.undone_at = time.time()
 
     def card(self, id):
         """A message that shows this packet, and its option buttons."""
@@ -160,6 +174,7 @@ class Reviewers:
         self._click(click, message, buttons[1])
 
     def _click(self, click, message, button):
+        click.made_at = time.time()
         with suppress(NoAck):
             self._slack.click(click.user, message, button)
             click.acknowledged_at = time.time()

@@ -39,6 +39,8 @@ def _digest(interaction: Interaction, rest: str) -> Drawing:
     if not (routes := queues.reviewed_by(interaction.context, interaction.person).routes):
         return replies.say(replies.NOT_A_REVIEWER)
     digest_slots.request_digest(interaction.context, routes)
+    if not queues.count_waiting(interaction.context, routes):
+        return replies.say("Nothing is waiting for you. A digest follows only if it has something to report.")
     return replies.say("A digest follows on each of your routes that has something to show.")
 
 

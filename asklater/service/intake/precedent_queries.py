@@ -34,7 +34,10 @@ def tell_precedents(tx: Transaction, query: PrecedentQuery) -> dict[str, Any]:
 
 def _precedent(record: Record, config: Config) -> Precedent:
     def spelled(params: dict[str, Any]) -> dict[str, str]:
-        return {name: _json(value) for name, value in masked(params, record.question.tool, config).items()}
+        return {
+            name: _json(value)
+            for name, value in masked(params, record.question.tool, config, record.params).items()
+        }
 
     packet, decision = record.packet, record.decision
     assert decision

@@ -95,8 +95,6 @@ def _open(
         "catch_up": catch_up,
         "waiting": records.count_pending(db, records.Scope([route.name])),
         "cards": len(cards),
-        "urgent": sum(record.question.urgent for record in cards),
-        "irreversible": sum(record.risk.irreversible for record in cards),
         "last_packet": records.last_seq(db),
         "report": report,
         "flooding": messages.flooding_agents(db, route.name, last.seq if last else 0),

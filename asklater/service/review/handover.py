@@ -6,6 +6,7 @@ from asklater.domain.limits import Conflict
 from asklater.domain.posts import Kind
 from asklater.domain.record import Referral
 from asklater.service.context import Context
+from asklater.service.review import homes
 from asklater.service.review.decisions import check
 from asklater.service.review.reviewers import may_decide
 from asklater.storage import absences, messages
@@ -25,6 +26,7 @@ def hand_over(context: Context, ref: Ref, person: Person, to: Person, note: str)
             return Result(Verdict.CONFLICT, record, (Conflict(None, why),))
         record.review.assignee, record.review.referral = to.id, Referral(person.id, note)
         tx.save(record, "handed_over", person.id, detail={"to": to.id})
+        homes.outdate(tx.db, to.id)
         content, route = {"to": to.id, "by": person.id, "note": note}, tx.config.route(record.risk.route)
         messages.create(tx.db, Kind.HANDOVER, route, tx.now, [record.seq], content=content, channel=to.id)
         return Result(Verdict.HANDED_OVER, record)

@@ -1,6 +1,6 @@
 """What a reviewer asks to see."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -66,3 +66,8 @@ def visible_to(context: Context, person: Person, seqs: Sequence[int]) -> dict[in
     with context.database.read() as db:
         scope = scope_of(db, context.config, person)
         return {seq: record for seq, record in records.by_seq(db, seqs).items() if scope.holds(record)}
+
+
+def count_waiting(context: Context, routes: Collection[str]) -> int:
+    with context.database.read() as db:
+        return records.count_pending(db, Scope(routes))

@@ -115,3 +115,23 @@ def test_a_card_that_was_handed_over_is_left_for_that_person_and_counted_once(of
     office.press("Accept 3 routine", before)
     assert [office.status(f"p-{n}")["status"] for n in range(3)] == ["resolved", "pending", "resolved"]
     assert office.slack.messages()[0].text.startswith("1 decision is waiting")
+
+
+def test_a_hand_over_is_on_home_at_once_with_its_sender_and_has_one_holder_when_handed_back(office):
+    office.push(*numbered(7))
+    office.digest()
+    open_home(office, SECOND)
+    office.click("Hand over…", "p-6")
+    fill_in(office, {"Who should decide?": SECOND, "Anything they should know?": "You wrote it"})
+    home = text_of(office.slack.home(SECOND))
+    assert waiting(office, SECOND)[0] == "Question 6"
+    assert f"Handed to <@{SECOND}> by <@{REVIEWER}>" in home and "Note: You wrote it" in home
+
+    office.click("Hand over…", "p-6", SECOND)
+    fill_in(office, {"Who should decide?": REVIEWER}, SECOND)
+    first = text_of(office.slack.direct_messages(SECOND)[0])
+    assert f"Handed to <@{REVIEWER}>" in first and "handed this to you" not in first
+
+
+def test_asking_for_a_digest_with_nothing_waiting_gets_an_answer(office):
+    assert "Nothing is waiting for you" in text_of(office.command("digest"))

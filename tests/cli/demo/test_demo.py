@@ -11,8 +11,10 @@ import typer
 from playwright.sync_api import expect
 
 from asklater.cli.demo import plays
+from asklater.cli.demo import stage as staging
 from asklater.cli.demo.agents import Agents
 from asklater.cli.demo.stage import set_stage
+from asklater.domain.config import Reviewing
 from asklater.runtime.embedded import free_port, is_listening
 from asklater.storage import audit
 
@@ -39,14 +41,14 @@ def test_headless_plays_every_route_and_touches_nothing_of_a_real_deployment(tmp
         with pytest.raises(BlockingIOError):
             deployment.accept()
 
-    assert "14 decisions waiting: 12 in #agent-review and 2 in #security-review" in demo.output
+    assert "17 decisions waiting: 15 in #agent-review and 2 in #security-review" in demo.output
     assert "37 packets: 37 resolved, 0 unresolved." in demo.output
     assert {(a, b): int(n) for a, b, n in re.findall(r"^(\w+) +(\w+) +(\d+)$", demo.output, re.M)} == {
         ("agent", "withdrawn"): 1,
-        ("human", "option"): 12,
+        ("human", "option"): 14,
         ("human", "write_in"): 1,
-        ("human", "rejected"): 1,
-        ("never_escalate", "option"): 10,
+        ("human", "rejected"): 2,
+        ("never_escalate", "option"): 7,
         ("over_budget", "abort_branch"): 2,
         ("over_budget", "option"): 3,
         ("over_budget", "safe_option"): 2,
@@ -55,7 +57,7 @@ def test_headless_plays_every_route_and_touches_nothing_of_a_real_deployment(tmp
         ("timeout", "option"): 1,
         ("timeout", "safe_option"): 2,
     }
-    assert len(re.findall(r"^(?:planner|coder-[ab]|reviewer) ", demo.output, re.M)) == 37
+    assert len(re.findall(r"^(?:planner|coder-[ab]|reviewer) ", demo.output, re.M)) == 37 + 1  # and an answer
     assert "may run iam_attach_policy (Reviewer and Second reviewer)" in demo.output
     for line in (
         "The form refuses reply_to: ",
@@ -65,6 +67,7 @@ def test_headless_plays_every_route_and_touches_nothing_of_a_real_deployment(tmp
         "replans: wrong target (Reviewer)\n          “Count guest orders as activity.”",
         "resumes with a written answer: “Use the last known rate, or",
         "resumes: Show them last (Reviewer, in bulk)",
+        "discount-stacking-answer   resumes: Give the better discount (Reviewer)",
     ):
         assert line in demo.output
     assert (tmp_path / "report.html").as_uri() in demo.output
@@ -85,15 +88,19 @@ def test_headless_fails_and_names_the_packets_that_the_script_leaves(monkeypatch
 
 def test_what_the_script_says_of_its_reviewers_happened(monkeypatch):
     monkeypatch.setenv("PAGERDUTY_EVENTS_URL", "http://127.0.0.1:1/theirs")
+    config = staging.load_config(staging.DATA / "demo.yml").model_copy(
+        update={"review": Reviewing(undo="PT3S", group_alike=True)}
+    )
+    monkeypatch.setattr(staging, "load_config", lambda _: config)
     with set_stage(0) as stage:
         assert stage.settings.pagerduty_url.startswith(stage.slack.url)
         plays.play_script(stage)
         with stage.service.context.database.read() as db:
-            handed, flagged = (
+            handed, flagged, slipped = (
                 [entry.event for entry in audit.history(db, stage.record(name).seq)]
-                for name in ("invoice-numbering", "discount-stacking")
+                for name in ("invoice-numbering", "discount-stacking", "wallet-payments-failing")
             )
-    assert "handed_over" in handed and "needed_another_tab" in flagged
+    assert "handed_over" in handed and "needed_another_tab" in flagged and "undone" in slipped
 
 
 def test_a_taken_port_is_named():
@@ -111,7 +118,7 @@ def press(within, name):
 def test_an_edit_is_refused_beside_its_field_then_approved_and_shown_as_a_diff(browser, tmp_path):
     with running_demo(tmp_path, "--no-browser") as demo, browser.new_page() as page:
         page.goto(demo.url)
-        press(page.locator(".actions", has_text="Send the email"), "More options")
+        press(page.locator(".actions:has-text('Send the email') + .actions"), "More options")
         page.get_by_role("menuitem", name="Edit…").click()
         form = page.get_by_role("dialog", name="Edit and approve")
         form.get_by_label("subject").fill("Your Trail 750 bottle needs a <b>safer</b> lid")
@@ -135,21 +142,19 @@ def test_a_person_clicks_branches_resume_and_ctrl_c_leaves_nothing(browser, tmp_
     port = free_port()
     with running_demo(tmp_path, "--no-browser", "--port", str(port)) as demo, browser.new_page() as page:
         page.goto(demo.url)
-        expect(page.get_by_role("heading", name="12 decisions are waiting")).to_be_in_viewport()
+        expect(page.get_by_role("heading", name="15 decisions are waiting")).to_be_in_viewport()
 
         press(page, "Send the email")
         press(page.get_by_role("alertdialog"), "Go back")
         press(page, "Don't send it")
-        demo.says(r"planner +bottle-recall-email +resumes: Don't send it \(Reviewer\)")
+        expect(page.get_by_role("button", name="Undo")).to_be_visible()
         press(page, "Delete them")
         press(page.get_by_role("alertdialog"), "Choose 1")
-        demo.says(r"delete-old-photos +resumes: Delete them; may run delete_objects")
         expect(page.get_by_role("button", name="Delete them")).to_have_count(0, timeout=15_000)
 
         press(page, re.compile(r"\d repl"))
         assert "dormant-accounts-again" not in demo.output
         press(page, "Delete nothing yet")
-        demo.says(r"dormant-accounts-again +asks")
 
         # The printed lines, pasted as they are, with a packet whose text tries to clear the screen.
         pasted = demo.says(r"(?s)    export .*? digest\n")
@@ -161,6 +166,9 @@ def test_a_person_clicks_branches_resume_and_ctrl_c_leaves_nothing(browser, tmp_
         page.get_by_label("Command").fill("/escalations show my-packet-1")
         page.get_by_label("Command").press("Enter")
         press(page.get_by_role("article").filter(has_text="Only visible to you"), "Replica")
+        demo.says(r"planner +bottle-recall-email +resumes: Don't send it \(Reviewer\)")
+        demo.says(r"delete-old-photos +resumes: Delete them; may run delete_objects")
+        demo.says(r"dormant-accounts-again +asks")
         demo.says(re.escape(r"resumes: Replica\u001b[2J [red] (Reviewer)"))
 
         demo.process.send_signal(signal.SIGINT)
