@@ -1,5 +1,6 @@
 """Fixtures for every test: real servers, a browser, and an environment with nothing of the developer's."""
 
+import gc
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -70,7 +71,8 @@ def database_url(request: pytest.FixtureRequest) -> str:
     return str(request.getfixturevalue(f"{request.param}_url"))
 
 
-@pytest.fixture(scope="session")
+# No longer, since Playwright holds the thread's event loop, which breaks asyncio.run.
+@pytest.fixture(scope="module")
 def browser() -> Iterator[Browser]:
     """The system's Chromium or Chrome, or else the one that Playwright downloaded."""
     with sync_playwright() as playwright:
@@ -78,5 +80,8 @@ def browser() -> Iterator[Browser]:
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    # Playwright holds the thread's event loop until the run ends, which breaks any later asyncio.run.
-    items.sort(key=lambda item: "browser" in getattr(item, "fixturenames", ()))
+    # These mostly wait, so they start first and the rest runs beside them.
+    items.sort(key=lambda item: not item.nodeid.startswith(("tests/cli/demo/", "tests/faults/")))
+    # Otherwise the collector walks every imported framework again and again.
+    gc.freeze()
+    gc.set_threshold(20_000)

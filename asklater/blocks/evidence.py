@@ -6,7 +6,9 @@ import re
 
 from asklater.blocks.code import boxed
 from asklater.blocks.kit import Json, code_box, paragraph, plain, span
+from asklater.domain.config import Config
 from asklater.domain.evidence import LONGEST_TEXT, Evidence, readable
+from asklater.domain.masking import masked
 from asklater.domain.record import Record
 from asklater.domain.text import count, one_line, prose, visible
 
@@ -22,10 +24,13 @@ def names(record: Record) -> list[Json]:
     return [plain(f"📎 {' · '.join(listed)}")] if listed else []
 
 
-def whole(record: Record) -> list[Json]:
+def whole(record: Record, config: Config) -> list[Json]:
     """As paragraphs."""
     drawn = []
-    for piece in readable(record.packet.evidence)[0]:
+    for sent in readable(record.packet.evidence)[0]:
+        piece = sent.model_copy(
+            update={"text": masked(sent.text, record.question.tool, config, record.params)}
+        )
         size = count(len(piece.text.splitlines()), "line")
         drawn.append(
             paragraph(span(f"📎 {one_line(piece.title, 200)}", "bold"), span(f" ({piece.kind}, {size})"))

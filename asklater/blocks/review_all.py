@@ -38,7 +38,11 @@ def one_card(members: Sequence[Record], at: int, total: int, above: Sequence[Jso
         blocks = group_card(members, frame)
     else:
         body = fitted(first, frame)
-        below = [DIVIDER, *rich_text([*body.background(), *evidence.whole(first)]), *spare_row(first, frame)]
+        below = [
+            DIVIDER,
+            *rich_text([*body.background(), *evidence.whole(first, frame.config)]),
+            *spare_row(first, frame),
+        ]
         blocks = [
             DIVIDER,
             *waiting_card(first, frame, body, with_read_all=body.was_cut or bool(first.changes)),

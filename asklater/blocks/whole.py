@@ -26,7 +26,7 @@ def whole_packet(record: Record, frame: Frame, page: int = 0) -> Json:
     answer = [paragraph(span(prose((decision and decision.note) or "")), kind="quote")]
     asked, background = (
         [*body.lead, *body.options, *body.reason, *body.stakes],
-        [*body.background(), *evidence.whole(record)],
+        [*body.background(), *evidence.whole(record, frame.config)],
     )
     changed = [*diff(record.as_chosen, frame.config), *answer]
     pages, action_pages = _pages(rich_text(background) + rich_text([*asked, *body.action, *changed])), 1

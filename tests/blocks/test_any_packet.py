@@ -289,4 +289,4 @@ def test_only_the_view_with_all_the_parameters_approves():
     assert approving(calling({"path": "a.py"})) == [True, True]
     assert approving(calling({"body": f"{TAINT} word" * 2000})) == [False, True]
     assert approving(LONG_GROUNDS) == [True, True, False, False, False]
-    assert approving(LONG_PARAMS) == [False] * 5
+    assert approving(LONG_PARAMS) == [False] * 4

@@ -120,3 +120,8 @@ def test_prose_reads_normally_and_a_parameter_hides_nothing():
     question = "هل نحذف\u200f الجدول؟ Daten\xadbank"
     shown = text_of(card(record_of(calling({"to": "a\u200db"}, question=question)), FRAME))
     assert question in shown and 'to: "a\\u200db"' in shown
+
+
+def test_a_secret_is_hidden_in_evidence_too():
+    log = {"kind": "log", "title": "CI", "text": "GET https://ci:hunter2hunter2@example.com/x"}
+    assert boxes(whole(evidence=[log])) == [(None, "GET https://ci:••••••@example.com/x")]

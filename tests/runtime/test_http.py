@@ -236,7 +236,12 @@ def test_a_failing_loop_is_a_metric_and_a_dead_one_fails_liveness(closed_office)
 
 @pytest.mark.parametrize("mode", ["socket", "http"])
 def test_a_stop_finishes_the_click_in_flight_and_tells_the_agent(closed_office, monkeypatch, mode):
-    office, slack, arrived, decide = closed_office, closed_office.slack, threading.Event(), decisions.decide
+    office, slack, arrived, decide = (
+        closed_office,
+        closed_office.slack,
+        threading.Event(),
+        decisions.decide_all,
+    )
 
     def decide_once_stopping(*args, **more):
         arrived.set()
@@ -247,7 +252,7 @@ def test_a_stop_finishes_the_click_in_flight_and_tells_the_agent(closed_office, 
         office.push(packet())
         [card] = office.digest()
     slack.ack_timeout = 20
-    monkeypatch.setattr(decisions, "decide", decide_once_stopping)
+    monkeypatch.setattr(decisions, "decide_all", decide_once_stopping)
     with ThreadPoolExecutor(1) as pool:
         socket_mode = Service(office.settings, ONE_REVIEWER, lambda: office.now)
         with replica(office, loops=True) if mode == "http" else socket_mode:

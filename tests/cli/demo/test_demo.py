@@ -148,11 +148,11 @@ def test_a_person_clicks_branches_resume_and_ctrl_c_leaves_nothing(browser, tmp_
         press(page.get_by_role("alertdialog"), "Go back")
         press(page, "Don't send it")
         expect(page.get_by_role("button", name="Undo")).to_be_visible()
+        press(page, re.compile(r"\d repl"))
         press(page, "Delete them")
         press(page.get_by_role("alertdialog"), "Choose 1")
         expect(page.get_by_role("button", name="Delete them")).to_have_count(0, timeout=15_000)
 
-        press(page, re.compile(r"\d repl"))
         assert "dormant-accounts-again" not in demo.output
         press(page, "Delete nothing yet")
 

@@ -34,7 +34,7 @@ def test_the_overview_fits_a_screen_a_card_fits_700_pixels_and_each_takes_one_ta
         tall = [text for text, height in heights.items() if height > 700]
         assert len(heights) >= 13 and all("Email the 1,284" in text or "3 alike" in text for text in tall)
 
-        page.reload()
+        page.get_by_role("button", name="Close thread").click()
         start.first.click()
         modal, taps = page.get_by_role("dialog"), 0
         for number in range(1, 16):

@@ -70,8 +70,9 @@ def test_cards_come_in_order_up_to_the_limit(each_database):
     rig.tick("PT1H")
     rig.deliver()
     assert cards(rig) == [["urgent", "irreversible", "security", "near"]]
-    counts = {"waiting": 5, "cards": 4, "urgent": 1, "irreversible": 1, "catch_up": False}
+    counts = {"waiting": 5, "cards": 4, "catch_up": False}
     assert rig.posts()[0].content.items() >= counts.items()
+    assert (rig.posts()[0].waiting.urgent, rig.posts()[0].waiting.irreversible) == (1, 1)
     rig.tick("PT3H")
     assert [rig.status(name)["outcome"] for name in ("near", "far")] == ["option", "safe_option"]
 
