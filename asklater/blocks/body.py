@@ -9,7 +9,7 @@ from asklater.blocks.code import is_code, language_of, with_fences
 from asklater.blocks.kit import Json, code_box, paragraph, span
 from asklater.domain.config import Config
 from asklater.domain.masking import masked
-from asklater.domain.packet import option_number
+from asklater.domain.packet import Packet, option_number
 from asklater.domain.record import Record
 from asklater.domain.text import cut, prose, visible
 
@@ -36,9 +36,7 @@ class Body:
             self.action, self._cap = self._action(config), cap
         self.question = paragraph(span(self._line(self._packet.question, _LONGEST_QUESTION), "bold"))
         self.lead, self.options = self._lead(), self._options()
-        advice = self._packet.recommendation
-        why = f"Why {option_number(self._packet, advice.option_key)} ({advice.confidence} confidence):"
-        self.reason = self._labelled(why, advice.reason)
+        self.reason = self._labelled(reason_label(self._packet), self._packet.recommendation.reason)
         # On a card, this would hide among the rest if every card had it.
         self.stakes = self._stakes() if record.risk.irreversible else []
 
@@ -110,6 +108,11 @@ class Body:
             drawn.append(paragraph(span(self._line(_name(name), exact=True) + ":", "code")))
             drawn.append(code_box(self._fit(params[name], exact=True), language_of(name, params)))
         return drawn
+
+
+def reason_label(packet: Packet) -> str:
+    advice = packet.recommendation
+    return f"Why {option_number(packet, advice.option_key)} ({advice.confidence} confidence):"
 
 
 def param_lines(params: dict[str, Any]) -> str:

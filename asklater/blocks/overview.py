@@ -31,7 +31,10 @@ def overview(post: Post, frame: Frame) -> tuple[str, list[Json]]:
             f"⏳ first deadline {local_time(min(filter(None, [*deadlines, waiting.first_deadline])))}"
         )
     else:
-        title, notes = "Nothing is waiting for you", []
+        title, notes = (
+            "Nothing is left in this digest" if facts["cards"] else "Nothing is waiting for you",
+            [],
+        )
     # With nothing asked of anyone and no branch to follow up, nobody is disturbed.
     people = mentions(frame.to) if facts["cards"] or facts["report"]["aborted"] else ""
     text = f"{' · '.join([title, *notes]).replace('*', '')} {people}".strip()

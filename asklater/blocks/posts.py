@@ -63,7 +63,9 @@ def _closing(post: Post, shown: Sequence[Record], frame: Frame) -> list[Json]:
     """Under a digest's own cards."""
     routine = []
     for records, is_covered in ((shown, bulk.in_digest), (post.routine_in_thread, bulk.in_thread)):
-        groups = gathered((each for each in records if each.waiting), frame.config)
+        # As they are drawn: a group's last waiting member has a card of its own.
+        runs = gathered(records, frame.config, in_runs=True)
+        groups = filter(None, ([each for each in run if each.waiting] for run in runs))
         routine += [group[0] for group in groups if not group[1:] and is_covered(group[0])]
     blocks = bulk.bulk_button(routine, frame)
     if in_thread := post.in_thread + len(post.cards) - len(shown):
@@ -82,7 +84,7 @@ def _heading(post: Post, frame: Frame) -> tuple[str, list[Json]]:
         case Kind.URGENT if waiting:
             line = f"🚨 *This can't wait for the digest* {alert(frame.to)}".strip()
             return f"{line}\n{_quoted(post.cards[0])}", [section(markup(line))]
-        case Kind.LAST_CALL if waiting:
+        case Kind.LAST_CALL if any(each.waiting and not each.review.extensions for each in post.cards):
             line = "⏳ *Last call:* this expires before the next digest."
             return line, [section(markup(line))]
         case Kind.FLOOD if waiting:

@@ -58,6 +58,8 @@ def say(own_words: str) -> Drawing:
 def in_a_sentence(result: Result) -> str:
     if result.verdict is Verdict.DECIDED and result.record and result.record.review.held:
         return "Your answer goes to the agent in a moment, unless you undo it."
+    if result.verdict is Verdict.UNDONE and result.record and not result.record.pending:
+        return "Taken back. The deadline had passed, so the question has timed out."
     return (_REFUSALS | _SUCCESSES)[result.verdict]
 
 
@@ -108,7 +110,8 @@ def queue_page(
         return Drawing(said.text, [*above, *said.blocks])
     cards = fitting(records, frame, above)
     end = earlier + len(cards.shown)
-    title = f"*{count(total, 'decision is', 'decisions are')} waiting*"
+    waiting = total - sum(not each.waiting for each in records)
+    title = f"*{count(waiting, 'decision is', 'decisions are')} waiting*"
     title += f" · showing {earlier + 1}–{end}" if len(cards.shown) < total else ""
     turns = [button("Previous", f"{Act.TURN}:{Direction.BEFORE}", str(cards.shown[0].seq))] * (earlier > 0)
     turns += [button("Next", f"{Act.TURN}:{Direction.AFTER}", str(cards.shown[-1].seq))] * (end < total)

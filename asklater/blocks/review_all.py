@@ -6,7 +6,7 @@ from dataclasses import replace
 from asklater.blocks import evidence
 from asklater.blocks.card import fitted, one_liner, waiting_card
 from asklater.blocks.controls import spare_row, undo_button
-from asklater.blocks.frame import Act, Frame, Step
+from asklater.blocks.frame import Act, Frame, Origin, Step, Surface
 from asklater.blocks.group import group_card
 from asklater.blocks.kit import (
     DIVIDER,
@@ -55,10 +55,8 @@ def one_card(members: Sequence[Record], at: int, total: int, above: Sequence[Jso
             "Skip" if any(each.waiting for each in members) else "Next", f"{Act.REVIEW}:{Step.SKIP}", str(at)
         ),
     ]
-    if blocks[-1]["type"] == "actions":
-        blocks[-1]["elements"][:0] = ways
-    else:
-        blocks.append(actions(frame.origin.block_id("steps"), ways))
+    # In a row of their own, which outlasts a card that Slack refuses.
+    blocks.append(actions(frame.origin.block_id("steps"), ways))
     # The first block of a modal needs no line above it.
     blocks = [*above, *blocks] if above or blocks[0] != DIVIDER else blocks[1:]
     return _view(f"{at + 1} of {total}", blocks + below)
@@ -66,8 +64,11 @@ def one_card(members: Sequence[Record], at: int, total: int, above: Sequence[Jso
 
 def in_place(confirmation: Json, at: int) -> Json:
     """A group's confirmation takes the card's place, so that nothing needs closing afterwards."""
-    confirmation["blocks"][-1]["elements"].append(button("Go back", f"{Act.REVIEW}:{Step.BACK}", str(at + 1)))
-    return confirmation | {"callback_id": CALLBACK}
+    back = actions(
+        Origin(Surface.REVIEW).block_id("steps"),
+        [button("Go back", f"{Act.REVIEW}:{Step.BACK}", str(at + 1))],
+    )
+    return confirmation | {"callback_id": CALLBACK, "blocks": [*confirmation["blocks"], back]}
 
 
 def the_end(

@@ -2,7 +2,6 @@
 
 import json
 import logging
-from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import cached_property
@@ -137,8 +136,8 @@ class Interaction:
         shown = PrivateReply(self.bot.client, self.user, self.place, drawing, replace).send()
         queues.note_shown(self.context, shown, self.context.clock())
 
-    def show_home(self, after: int, above: Sequence[Json] = ()) -> None:
-        publish_home(self.bot, self.person, after, above)
+    def show_home(self, after: int) -> None:
+        publish_home(self.bot, self.person, after)
 
     def with_memory(self, view: Json, place: Place | None = None, **carried: Any) -> Json:
         memory = {"place": asdict(place or self.place), **carried}

@@ -17,9 +17,9 @@ def encode(model: type[BaseModel], message: object, name: str) -> tuple[bytes | 
     warnings: list[str] = []
     try:
         data = _plain(message, (), name, foreign)
-        if model is Packet and isinstance(data, dict):
+        if model is Packet and isinstance(data, dict) and "evidence" in data:
             # Here too, since the service reads no entry of over a megabyte.
-            mend(data, warnings)
+            mend(data, len(json.dumps(data, ensure_ascii=False).encode(errors="replace")), warnings)
             foreign = [problem for problem in foreign if not problem.field.startswith("evidence")]
         text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
     except RecursionError:

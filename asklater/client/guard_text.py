@@ -6,6 +6,7 @@ from typing import Any
 from asklater.client.errors import NotPerformed
 from asklater.domain.answers import OPEN_ENDED_REASONS
 from asklater.domain.effects import Effect, EffectState
+from asklater.domain.packet import LONGEST_CONTEXT
 from asklater.domain.status import Outcome, Source, Status
 from asklater.domain.text import cut
 
@@ -53,7 +54,7 @@ def packet(tool: str, doc: str, given: Mapping[str, Any], action: Mapping[str, A
         "if_skipped": "Nothing runs, and the agent is told so.",
     } | {name: value for name, value in given.items() if value is not None}
     # These often quote an argument, whose length the author can't foresee.
-    for name, limit in (("question", 280), ("context", 1200)):
+    for name, limit in (("question", 280), ("context", LONGEST_CONTEXT)):
         if isinstance(text := said[name], str):
             said[name] = cut(text, limit)
     return {name: said[name] for name in _PACKET_FIELDS if name in said} | {

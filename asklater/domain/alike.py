@@ -6,11 +6,11 @@ from collections.abc import Hashable, Iterable
 from asklater.domain.config import Config
 from asklater.domain.record import Record
 from asklater.domain.rules import question_key
-from asklater.domain.text import canonical
+from asklater.domain.text import canonical, visible
 
 # With these, one of Slack's views holds every member's parameters.
 LARGEST_GROUP = 20
-_LONGEST_MEMBER = 8000
+_HEAVIEST_MEMBER = 10_000  # bytes, about as it is drawn and sent
 
 
 def gathered(records: Iterable[Record], config: Config, *, in_runs: bool = False) -> list[list[Record]]:
@@ -36,12 +36,10 @@ def _key(record: Record) -> Hashable | None:
     is_special = asked.urgent or asked.about_seq or asked.pruned or review.assignee or review.edit.number
     if is_special or packet.evidence or risk.approvals > 1 or record.unreadable:
         return None
+    shown = packet.model_dump(include={"question", "context", "options", "recommendation", "blast_radius"})
     if (
-        len(
-            json.dumps(packet.model_dump(include={"question", "options", "recommendation", "blast_radius"}))
-            + json.dumps(record.params)
-        )
-        > _LONGEST_MEMBER
+        len(json.dumps(visible(json.dumps([shown, record.params], indent=2, ensure_ascii=False))))
+        > _HEAVIEST_MEMBER
     ):
         return None
     shared = (risk.route, risk.irreversible, asked.confidence, asked.recommended_key, packet.safe_option_key)

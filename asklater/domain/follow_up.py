@@ -4,17 +4,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from asklater.domain.evidence import LONGEST_TEXT, Evidence, pieces_in
+from asklater.domain.packet import LONGEST_CONTEXT
 from asklater.domain.text import cut
 
 Pieces = Sequence[Evidence | Mapping[str, Any]]
-
-_LONGEST_CONTEXT = 1200
 
 
 def answered(packet: Mapping[str, Any], follows: str, answer: str, evidence: Pieces = ()) -> dict[str, Any]:
     """The answer leads the context, and what that pushes out is kept as evidence. The id is left as it is."""
     whole = "\n\n".join(filter(None, [answer.strip(), packet.get("context")]))
-    context, pieces = cut(whole, _LONGEST_CONTEXT), _listed(evidence) + _listed(packet.get("evidence"))
+    context, pieces = cut(whole, LONGEST_CONTEXT), _listed(evidence) + _listed(packet.get("evidence"))
     if context != whole:
         pieces.insert(
             0, {"kind": "log", "title": "The whole answer and context", "text": cut(whole, LONGEST_TEXT)}

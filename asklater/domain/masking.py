@@ -16,9 +16,14 @@ MASK = "••••••"
 
 _TOKEN = re.compile(r"[\w.~+/=%@!*^:-]+")
 _URL_PASSWORD = re.compile(r"://[^\s/?#:]*+:(?=[^\s/?#@]*+@)([\w.~+=%!*^:,-]+)")
-_CREDENTIALS = re.compile(r"""(?i)(authorization\\?["']?[:=] *\\?["']?(?:basic|bearer|token)|\bbearer) +""")
+# After a bare `=`, the next word but one would be a command.
+_CREDENTIALS = re.compile(
+    r"""(?i)(authorization\\?["']?(?:: *\\?["']?|= *\\?["'])(?:basic|bearer|token)|(?<!=)\bbearer) +"""
+)
+_BEFORE_A_COMMAND = re.compile(r"(?:\A|[;|&(`\n])\s*\Z")
 # As in `password=`, `"password": "` and `--password `. After `password= `, a shell reads a command.
 _NAMED = re.compile(r"""(?<![\w.-])([\w.-]++)(?:\\?["']?(?:: *| += *|=)|( +))(?:\\?["'])?""")
+_OPTION = re.compile(r"--?[A-Za-z_-]+")
 _SHORTEST_REPEATED, _LONGEST_WORD = 8, 15
 
 
@@ -27,12 +32,24 @@ def masked(params: T, tool: str | None, config: Config, beside: dict[str, Any] |
     names = [pattern for rule in tool_configs(config, tool or "") for pattern in rule.mask]
     known = set(_tokens_under(names, [params, beside])) if names else set()
 
-    def hide(value: Any) -> Any:
+    def hide(value: Any, before: str = "") -> Any:
+        """`before` is its header's name or its option, which says what it is."""
         if isinstance(value, dict):
-            return {key: MASK if matches(key, names) else hide(item) for key, item in value.items()}
+            return {
+                key: MASK
+                if matches(key, names)
+                else hide(item, f"{key}: " * (key.lower() == "authorization"))
+                for key, item in value.items()
+            }
         if isinstance(value, str):
-            return _without_secrets(value, names, known)
-        return [hide(item) for item in value] if isinstance(value, list) else value
+            return _without_secrets(before + value, names, known).removeprefix(before)
+        if isinstance(value, list):
+            options = (
+                f"{each} " if isinstance(each, str) and _OPTION.fullmatch(each) else ""
+                for each in ["", *value]
+            )
+            return list(map(hide, value, options))
+        return value
 
     return cast(T, hide(params))
 
@@ -66,7 +83,12 @@ def _without_secrets(text: str, names: list[str], known: set[str]) -> str:
 def _secret_spans(text: str, names: list[str], known: set[str]) -> Iterator[tuple[int, int]]:
     yield from (match.span(1) for match in _URL_PASSWORD.finditer(text))
     for secret in filter(text.__contains__, known):
-        yield from (match.span() for match in re.finditer(re.escape(secret), text))
+        for match in re.finditer(re.escape(secret), text):
+            has_arguments = text[match.end() : match.end() + 1] in (" ", "\t")
+            if not (
+                has_arguments and _BEFORE_A_COMMAND.search(text[max(match.start() - 200, 0) : match.start()])
+            ):
+                yield match.span()
     # Where a secret would start, and whether an ordinary word could stand there too.
     starts = [(match.end(), match[1].lower() == "bearer") for match in _CREDENTIALS.finditer(text)]
     for match in _NAMED.finditer(text) if names else ():

@@ -9,6 +9,7 @@ from asklater.domain.text import canonical, slug
 from asklater.domain.times import parse_duration
 
 MAX_RESUME_BYTES = 4096
+LONGEST_CONTEXT = 1200
 # A status carries these back, and a parked branch needs them to wake.
 RETURNED_FIELDS = ("plan_version", "resume", "pipeline")
 # The first release kept these as unknown fields, so a fault in one, or in its spelling, is only a warning.
@@ -102,7 +103,7 @@ class Packet(InboxMessage):
         description="One decision that picking an option settles"
     )
     context: str | None = Field(
-        None, max_length=1200, description="What is needed to decide; fence code in ```"
+        None, max_length=LONGEST_CONTEXT, description="What is needed to decide; fence code in ```"
     )
     options: list[Option] = Field(
         min_length=2, max_length=4, description="Two to four objects with key, description and consequence"

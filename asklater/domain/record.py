@@ -93,6 +93,7 @@ class Review:
     undone: bool = False  # a choice was taken back, so silence gives the safe outcome
     referral: Referral | None = None
     extensions: int = 0  # how often a reviewer has asked for more time
+    is_follow_up: bool = False
     followed_by: str | None = None  # the packet that answers the question with which this one was rejected
 
 
@@ -274,12 +275,12 @@ class Record:
     def resolve(self, decision: Decision, now: datetime, *, as_edited: bool = False) -> None:
         """Without `as_edited`, the decision is about the agent's own parameters."""
         asked, overridden, seconds = self.question, None, None
-        self.review.held = None
+        chosen_at, self.review.held = self.review.held.at if self.review.held else now, None
         if not as_edited:
             self.review.edit = Edit()
         if decision.source == Source.HUMAN and asked.about_seq is None:
             overridden = decision.option_key != asked.recommended_key or bool(self.changes)
-            seconds = max(round((now - asked.raised_at).total_seconds()), 0)
+            seconds = max(round((chosen_at - asked.raised_at).total_seconds()), 0)
             asked.question_key = question_key(self.packet)
         # An inquiry's answer goes to the ledger of the packet that it is about, and approves nothing itself.
         approved = asked.about_seq is None and approves(self.packet, self.risk, decision)

@@ -105,7 +105,7 @@ def _check(parsed: Parsed[M], model: type[M], raw: bytes) -> Iterator[tuple[Path
         return
     parsed.data, size = data, len(raw)
     if model is Packet and not LENIENT_FIELDS.isdisjoint(data):
-        if mend(data, parsed.warnings):
+        if mend(data, size, parsed.warnings):
             parsed.text = _as_json(data)
         # Evidence has limits of its own.
         size = min(size, len(_as_json({name: data[name] for name in data.keys() - {"evidence"}}).encode()))
@@ -142,8 +142,8 @@ def _as_json(data: dict[str, Any]) -> str:
     )
 
 
-def mend(data: dict[str, Any], warnings: list[str]) -> bool:
-    """Warn of faults in the lenient fields. Unsound evidence becomes null, and then this returns True."""
+def mend(data: dict[str, Any], size: int, warnings: list[str]) -> bool:
+    """Warn of faults in the lenient fields. True if unsound evidence had to become null."""
     if not isinstance(data.get("extendable"), bool | None):
         warnings.append(f"extendable must be {_EXPECTED['bool_type']}; it is ignored")
     pieces = pieces_in(data.get("evidence"))
@@ -164,9 +164,9 @@ def mend(data: dict[str, Any], warnings: list[str]) -> bool:
         kept.append(None if faults else {k: v for k, v in piece.items() if k in Evidence.model_fields})
     # One null stands for all the pieces past the last, so that the card can say that some are missing.
     kept += [None] * (len(pieces) > MOST_PIECES)
-    if kept != pieces:
+    if must_go := kept != pieces and (size > MAX_BYTES or any(_unstorable(pieces, ("evidence",)))):
         data["evidence"] = kept
-    return kept != pieces
+    return must_go
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

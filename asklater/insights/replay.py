@@ -108,6 +108,8 @@ class Replay:
         ):
             # Without the message, which this config's masks might let quote what is a secret today.
             return Automatic(REFUSED, f"beyond the limit on {conflicts[0].param}")
+        if record.review.is_follow_up:
+            return Wait("a follow-up", spends_budget=False)
         risk, policy = assess(packet, config), config.escalation_policy
         run_spent = None if packet.run_id is None else self._runs[packet.run_id]
         fate = rules.at_intake(

@@ -13,7 +13,7 @@ from asklater.storage.budgets import Accounts
 if TYPE_CHECKING:
     from asklater.service.context import Context
 
-_ON_A_CARD = {"outcome", "votes", "details", "assignee", "effect_state"}
+_ON_A_CARD = {"outcome", "votes", "details", "held_until", "assignee", "effect_state"}
 
 
 class Transaction:

@@ -5,6 +5,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from asklater.domain.answers import OPEN_ENDED_REASONS
 from asklater.domain.packet import Packet
 from asklater.domain.record import Record
 from asklater.domain.rules import Decision, action_key, question_key
@@ -12,6 +13,21 @@ from asklater.domain.status import Outcome, Source
 from asklater.storage import records
 from asklater.storage.database import upsert
 from asklater.storage.tables import packets, rejections, standing_answers
+
+
+def sets_precedent(decision: Decision) -> bool:
+    return decision.outcome == Outcome.REJECTED and decision.reason_class not in OPEN_ENDED_REASONS
+
+
+def being_rejected(db: sa.Connection) -> set[str]:
+    """The calls whose rejection is held. No default may approve their twins meanwhile."""
+    chosen = (each.as_chosen for each in records.held(db))
+    keys = (
+        action_key(each.packet, each.params)
+        for each in chosen
+        if each.decision and sets_precedent(each.decision)
+    )
+    return set(filter(None, keys))
 
 
 def remember_rejection(db: sa.Connection, record: Record) -> None:
@@ -38,7 +54,9 @@ class EarlierAnswers:
 
     def __init__(self, db: sa.Connection, batch: Sequence[Packet], now: datetime) -> None:
         self._rejections: dict[str | None, Decision] = {}
-        if keys := [key for packet in batch if (key := action_key(packet))]:
+        keys = [key for packet in batch if (key := action_key(packet))]
+        self._being_rejected = being_rejected(db) if keys else set()
+        if keys:
             query = sa.select(rejections.c.action_key, packets.c.id, packets.c.details).join(
                 packets, packets.c.seq == rejections.c.packet_seq
             )
@@ -62,6 +80,9 @@ class EarlierAnswers:
 
     def rejection(self, packet: Packet) -> Decision | None:
         return self._rejections.get(action_key(packet)) if self._rejections else None
+
+    def is_being_rejected(self, packet: Packet) -> bool:
+        return bool(self._being_rejected) and action_key(packet) in self._being_rejected
 
     def standing_answer(self, packet: Packet, route: str) -> Decision | None:
         return self._standing.get((route, question_key(packet))) if self._standing else None

@@ -88,6 +88,10 @@ def overdue(db: sa.Connection, now: datetime) -> Sequence[int]:
     return db.scalars(_FIRST_OVERDUE, {"now": now}).all()
 
 
+def held(db: sa.Connection) -> list[Record]:
+    return load(db, packets.select().where(packets.c.held_until.is_not(None)).order_by(packets.c.held_until))
+
+
 def pending_of_task(db: sa.Connection, task_id: str, limit: int) -> list[Record]:
     """Not its inquiries: whether a payment went out matters even after the task is cancelled."""
     own = packets.select().where(PENDING, packets.c.task_id == task_id, packets.c.about_seq.is_(None))

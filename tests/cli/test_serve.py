@@ -54,7 +54,7 @@ def test_from_a_packet_sent_before_the_first_start_to_a_click_after_a_crash(depl
         slack.wait_for(lambda: slack.connections)
         slack.click(REVIEWER, digest, option_buttons(digest)[1])
         assert client.wait("p-1", timeout=30).option_key == "b"
-        slack.wait_for(lambda: "Nothing is waiting" in text_of(slack.messages()[0]))
+        slack.wait_for(lambda: "Nothing is left" in text_of(slack.messages()[0]))
     assert service.stop() == 0
     assert "Stopping" in service.output
 

@@ -22,7 +22,7 @@ from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from ruamel.yaml import YAML
 
-from asklater import Client, Packet, Status, Worker, testing
+from asklater import Client, Evidence, Packet, Status, Worker, testing
 from asklater.domain.validation import parse
 from asklater.runtime.config_file import parse_config
 from docs.generate import CLI, MCP_OPTIONS
@@ -145,6 +145,8 @@ def test_json_is_valid(name):
     for block in blocks(name, "json"):
         if "mcpServers" in (value := json.loads(block)):
             check_options(value["mcpServers"]["asklater"]["args"])
+        elif "kind" in value:
+            Evidence(**value)
         elif "status" in value:
             assert Status(**value).model_extra == {}
         else:
@@ -156,7 +158,7 @@ def commands(lines):
     for line in lines:
         if found := re.match(r"(?:asklater|\./run) ([^|>]+)", line):
             words = shlex.split(found[1], comments=True)
-            if words[0] not in ("test", "lint", "lock", "COMMAND"):
+            if words[0] not in ("install", "test", "lint", "lock", "COMMAND"):
                 yield words
 
 

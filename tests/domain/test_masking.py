@@ -1,9 +1,12 @@
 """Secrets inside longer text."""
 
+import json
+
 import pytest
 
 from asklater.domain.config import Config
 from asklater.domain.masking import MASK, masked
+from tests.support.office import CHANNEL, REVIEWER
 
 SLACK = {"channel": "C0REVIEW01", "reviewers": "anyone"}
 CONFIG = Config.model_validate({"slack": SLACK, "tools": {"sh": {"mask": ["password", "*_token"]}}})
@@ -63,3 +66,31 @@ def test_no_command_hides_behind_a_mask(command, expected):
 @pytest.mark.parametrize("command", ["rm -rf /srv/db1", "shutdown", "/usr/local/bin/wipe2"])
 def test_a_command_is_not_hidden_by_passing_it_as_a_secret_too(command):
     assert shown(command, password=command) == command
+
+
+@pytest.mark.parametrize(
+    ("params", "visible"),
+    [
+        ({"command": "Authorization=token ./wipe.sh --all"}, "wipe.sh"),
+        ({"command": "mkfs.ext4 /dev/sda", "token": "mkfs.ext4"}, "mkfs"),
+    ],
+)
+def test_a_command_is_never_taken_for_a_secret(params, visible):
+    config = Config.model_validate(
+        {"slack": {"channel": CHANNEL, "reviewers": [REVIEWER]}, "tools": {"t": {"mask": ["token"]}}}
+    )
+    assert visible in json.dumps(masked(params, "t", config), ensure_ascii=False)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"headers": {"Authorization": "Basic hunter2hunter2"}},
+        {"argv": ["mysql", "--password", "hunter2hunter2"]},
+    ],
+)
+def test_a_header_or_an_option_says_that_the_next_value_is_a_secret(params):
+    config = Config.model_validate(
+        {"slack": {"channel": CHANNEL, "reviewers": [REVIEWER]}, "tools": {"t": {"mask": ["password"]}}}
+    )
+    assert "hunter2" not in json.dumps(masked(params, "t", config))

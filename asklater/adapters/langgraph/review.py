@@ -23,6 +23,7 @@ from asklater.client.perform import Reconcile
 from asklater.domain.effects import Effect, EffectState
 from asklater.domain.errors import AsklaterError
 from asklater.domain.follow_up import answered
+from asklater.domain.packet import LONGEST_CONTEXT
 from asklater.domain.status import ErrorCode
 from asklater.domain.text import cut
 
@@ -136,7 +137,7 @@ class ToolReview(HumanInTheLoopMiddleware[Any, Any, Any]):
         packet = {
             "question": cut(f"Run {call['name']}?", 280),
             # The stock description only repeats the arguments, which the card shows.
-            **({"context": cut(description, 1200)} if "description" in config else {}),
+            **({"context": cut(description, LONGEST_CONTEXT)} if "description" in config else {}),
             **(self._packet(call) if self._packet else {}),
             "id": _id_of(call, state),
             "action": {"tool": call["name"], "params": call["args"], "option_key": "yes"},

@@ -78,7 +78,7 @@ def submit(interaction: Interaction) -> Json | None:
     return after_form(interaction, result, {field.name: f"{PARAM}.{n}" for n, field in enumerate(fields)})
 
 
-CONTROL = Form("edit", "Edit…", lambda record: record.pending and takes_edit(record), _open, submit)
+CONTROL = Form("edit", "Edit…", lambda record: record.waiting and takes_edit(record), _open, submit)
 
 
 def _refusal(why: str) -> Json:

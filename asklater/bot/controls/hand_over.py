@@ -19,8 +19,10 @@ def draw(record: Record, _: Config) -> Json:
 
 def submit(interaction: Interaction) -> Json | None:
     to = interaction.bot.people.picked(interaction.inputs["person"]["selected_user"])
-    result = hand_over(interaction.context, interaction.ref, interaction.person, to, interaction.note)
+    result = hand_over(
+        interaction.context, interaction.ref, interaction.person, to, interaction.note, interaction.made_at
+    )
     return after_form(interaction, result)
 
 
-CONTROL = Form("hand_over", "Hand over…", lambda record: record.pending, draw, submit)
+CONTROL = Form("hand_over", "Hand over…", lambda record: record.waiting, draw, submit)

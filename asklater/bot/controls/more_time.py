@@ -8,7 +8,9 @@ from asklater.service.review.more_time import extend
 
 
 def pick(interaction: Interaction) -> None:
-    after_click(interaction, extend(interaction.context, interaction.ref, interaction.person))
+    after_click(
+        interaction, extend(interaction.context, interaction.ref, interaction.person, interaction.made_at)
+    )
 
 
 CONTROL = OneTap("more_time", "More time", takes_more_time, pick, has_button=True)

@@ -30,4 +30,4 @@ def submit(interaction: Interaction) -> Json | None:
     return after_form(interaction, interaction.decide(Reject(interaction.text("reason"), interaction.note)))
 
 
-CONTROL = Form("reject", "Reject…", lambda record: record.pending, draw, submit)
+CONTROL = Form("reject", "Reject…", lambda record: record.waiting, draw, submit)

@@ -21,4 +21,4 @@ def submit(interaction: Interaction) -> Json | None:
     return after_form(interaction, interaction.decide(WriteIn(interaction.note)))
 
 
-CONTROL = Form("write_in", "Other…", lambda record: record.pending and takes_write_in(record), draw, submit)
+CONTROL = Form("write_in", "Other…", lambda record: record.waiting and takes_write_in(record), draw, submit)

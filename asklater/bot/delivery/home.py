@@ -2,13 +2,11 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import partial
 
 from asklater.blocks import replies
 from asklater.blocks.frame import Origin, Surface
 from asklater.blocks.home import home
-from asklater.blocks.kit import Json
 from asklater.bot.bot import Bot
 from asklater.bot.delivery.refusals import Draft
 from asklater.bot.shared_rates import at_most_every
@@ -22,18 +20,14 @@ _REFRESH_SECONDS = 1.5
 _one_at_a_time: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
-def publish_home(
-    bot: Bot, person: Person, after: int, above: Sequence[Json] = (), in_use: bool = True
-) -> None:
+def publish_home(bot: Bot, person: Person, after: int, in_use: bool = True) -> None:
     """Without `in_use` nobody may be looking, so its cards don't count as shown."""
     context, client = bot.context, bot.client
     with _one_at_a_time[person.id]:
         page = queues.queue_of(context, person, after, replies.CARDS_A_PAGE)
         frame = bot.frame(Origin(Surface.HOME, page.after if page else 0))
-        # An explanation's decided line may be among the recent ones too, and a block id can't repeat.
-        above = [{k: v for k, v in block.items() if k not in ("accessory", "block_id")} for block in above]
         if page:
-            queue = replies.queue_page(page.records, page.total, frame, above, page.earlier)
+            queue = replies.queue_page(page.records, page.total, frame, earlier=page.earlier)
         else:
             queue = replies.say(replies.NOT_A_REVIEWER)
         view = home(queue.blocks, queues.recent_decisions(context, person), frame)

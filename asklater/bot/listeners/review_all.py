@@ -27,8 +27,10 @@ def step(interaction: Interaction) -> None:
     elif how == Step.SKIP:
         _show(interaction, steps, int(interaction.value) + 1, onwards=True)
     elif how == Step.EACH:
-        members, at = [[ref.seq] for ref in interaction.refs], _position(steps, interaction.ref.seq)
-        _show(interaction, [*steps[:at], *members, *steps[at + 1 :]], at)
+        at = _position(steps, interaction.ref.seq)
+        members = steps[at] if steps[at:] else [ref.seq for ref in interaction.refs]
+        steps = [*steps[:at], *([seq] for seq in members), *steps[at + 1 :]]
+        _show(interaction, steps, _position(steps, interaction.ref.seq))
     else:
         _start(interaction, **{"after" if how == Step.ALL else "at": int(interaction.value)})
 
@@ -118,10 +120,14 @@ def _show(
 
 def _rest(interaction: Interaction, passed: Collection[int]) -> int | None:
     """Where a next round would start, if questions wait that this one didn't hold."""
-    page = queues.queue_of(interaction.context, interaction.person, 0, 2 * _A_ROUND + 1)
     before = 0
-    for record in page.records if page else []:
-        if record.seq not in passed and _is_open(record, interaction):
-            return before
-        before = record.seq
+    while (
+        page := queues.queue_of(interaction.context, interaction.person, before, 2 * _A_ROUND)
+    ) and page.after == before:
+        for record in page.records:
+            if record.seq not in passed and _is_open(record, interaction):
+                return before
+            before = record.seq
+        if page.earlier + len(page.records) >= page.total:
+            break
     return None

@@ -127,6 +127,8 @@ class Admission:
             refusal,
             self._earlier.standing_answer(packet, risk.route),
         )
+        if not (refusal or isinstance(fate, rules.Wait)) and self._earlier.is_being_rejected(packet):
+            fate = rules.Wait("the same action is being rejected", spends_budget=False)
         earlier = self._followed_by(record)
         follows = (
             None if refusal or earlier is None or follow_ups.objection(self._tx, record, earlier) else earlier

@@ -23,7 +23,7 @@ def objection(tx: Transaction, record: Record, earlier: Record | None) -> str | 
     # Whether they are from another company isn't stored, so `anyone` on another route doesn't do.
     named = audience.people_in(tx.db_without_saves, tx.config.route(record.risk.route).reviewers)
     if asked.by[0] in named or (
-        earlier.risk.route == record.risk.route and may_decide(tx, record, Person(asked.by[0]))
+        earlier.risk.route == record.risk.route and may_decide(tx, earlier, Person(asked.by[0]))
     ):
         return None
     return "was asked by someone who doesn't review this packet's route"
@@ -37,7 +37,9 @@ def refer_back(tx: Transaction, record: Record, earlier: Record) -> None:
         Referral(None, earlier.decision.note or ""),
         tx.now,
     )
-    earlier.review.followed_by = record.id
+    # A backup who asked may decide the answer too.
+    review.backup_at = earlier.review.backup_at if earlier.risk.route == record.risk.route else None
+    review.is_follow_up, earlier.review.followed_by = True, record.id
     tx.save(earlier, "followed", record.question.raised_by, detail={"by": record.id})
     homes.outdate(tx.db, reviewer)
     route = tx.config.route(record.risk.route)

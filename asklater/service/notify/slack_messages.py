@@ -13,7 +13,7 @@ from asklater.domain.record import Record
 from asklater.service.notify import audience, digest_slots, direct_messages
 from asklater.service.review.resolution import mark_shown
 from asklater.service.transaction import Transaction
-from asklater.storage import facts, gates, messages, outbox, tables
+from asklater.storage import facts, gates, messages, outbox, records, tables
 from asklater.storage.messages import Message
 from asklater.storage.posts import post_of
 
@@ -32,8 +32,7 @@ _NEXT_POST = _READY.where(
     _MESSAGE.parent_seq.is_(None)
     | sa.exists().where(_PARENT.seq == _MESSAGE.parent_seq, _PARENT.ts.is_not(None)),
 ).order_by(_MESSAGE.priority, _MESSAGE.seq)
-# The newest copy of a card is the one that the reviewer is looking at.
-_NEXT_UPDATE = _READY.where(_MESSAGE.ts.is_not(None)).order_by(_MESSAGE.seq.desc())
+_NEXT_UPDATE = _READY.where(_MESSAGE.ts.is_not(None))
 
 
 class Outgoing(NamedTuple):
@@ -50,10 +49,12 @@ def pick(db: sa.Connection, now: datetime) -> list[outbox.Owed]:
     # One call at a time in a channel keeps pages in order, and a stalled channel to one sender.
     closed, busy = gates.closed(db, now), list(db.scalars(_IN_FLIGHT, {"now": now}))
     found = list(db.execute(_NEXT_POST, {"now": now, "busy": [*busy, *closed]}))
-    return (
-        found
-        if found or _UPDATE_GATE in closed
-        else list(db.execute(_NEXT_UPDATE, {"now": now, "busy": busy}))
+    if found or _UPDATE_GATE in closed:
+        return found
+    # A chooser's own copy holds their Undo. Otherwise the newest is the one that is being looked at.
+    theirs = _MESSAGE.channel.in_({person for record in records.held(db) for person in record.choosers})
+    return list(
+        db.execute(_NEXT_UPDATE.order_by(theirs.desc(), _MESSAGE.seq.desc()), {"now": now, "busy": busy})
     )
 
 

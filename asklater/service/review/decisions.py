@@ -59,6 +59,15 @@ def check(tx: Transaction, target: Ref | str, person: Person) -> Result:
     return Result(Verdict.TOO_LATE if record.review.expires_at <= tx.now else Verdict.ALLOWED, record)
 
 
+def check_click(tx: Transaction, target: Ref | str, person: Person, made_at: datetime | None) -> Result:
+    """One that was made in time and came too late isn't silence."""
+    result = check(tx, target, person)
+    record, earliest = result.record, min(tx.now, made_at or tx.now)
+    if result.verdict is Verdict.TOO_LATE and record and earliest < record.review.expires_at:
+        doubts.add(tx.db, [record.id], Doubt.LOST_CLICK)
+    return result
+
+
 def decide(
     context: Context,
     target: Ref | str,
@@ -85,18 +94,19 @@ def decide_all(
     def take(tx: Transaction, target: Ref | str) -> Result:
         # Waiting for the writer's turn doesn't make a click late.
         tx.now = arrived_at
-        result = check(tx, target, person)
+        result = check_click(tx, target, person, made_at)
         if (record := result.record) is None:
             return result
-        if result.verdict is Verdict.TOO_LATE and min(tx.now, made_at or tx.now) < record.review.expires_at:
-            doubts.add(tx.db, [record.id], Doubt.LOST_CLICK)
+        answering = _Answering(
+            tx, record, person, via, not isinstance(target, Ref) or target == Ref.of(record)
+        )
+        if result.verdict is Verdict.ALLOWED:
+            return answering.take(answer)
         # While Slack is out, a held choice would wait for it. Its maker can settle it from elsewhere.
-        overrules = result.verdict is Verdict.ALREADY_CHOSEN and via != SLACK and person.id in record.choosers
-        if result.verdict is not Verdict.ALLOWED and not overrules:
-            expire_overdue(tx, [record] if record.pending else [])
-            return result
-        is_current = not isinstance(target, Ref) or target == Ref.of(record)
-        return _Answering(tx, record, person, via, is_current).take(answer)
+        if result.verdict is Verdict.ALREADY_CHOSEN and via != SLACK and person.id in record.choosers:
+            return answering.replace_held_choice(answer)
+        expire_overdue(tx, [record] if record.pending else [])
+        return result
 
     first = targets[0].seq if isinstance(targets[0], Ref) else 0
     return context.together(lambda tx: [take(tx, target) for target in targets], first)
@@ -168,8 +178,18 @@ class _Answering:
                 return Result(Verdict.CONFLICT, record, (_NEEDS_OPTIONS,))
         return Result(Verdict.UNKNOWN)
 
+    def replace_held_choice(self, answer: Answer) -> Result:
+        review = self.record.review
+        held, votes = review.held, review.votes
+        review.held, review.votes = (
+            None,
+            {who: key for who, key in (votes or {}).items() if who != self.person.id} or None,
+        )
+        if not (result := self.take(answer)).took_effect:
+            review.held, review.votes = held, votes
+        return result
+
     def _reject(self, reason_class: str, note: str) -> Result:
-        self.record.review.edit = replace(self.record.review.edit, invalidated_steps=())
         # After a colleague's edit, what is rejected is the call that this person saw.
         as_edited = self.saw_current_params
         return self._resolve(Outcome.REJECTED, "rejected", as_edited, reason_class=reason_class, note=note)

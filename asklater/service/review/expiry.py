@@ -8,13 +8,13 @@ import sqlalchemy as sa
 
 from asklater.domain.outages import DOUBT_RULES, LONGEST_AFTERMATH, Doubt
 from asklater.domain.record import Record
-from asklater.domain.rules import at_deadline
+from asklater.domain.rules import action_key, at_deadline
 from asklater.service.context import Context
 from asklater.service.notify import unattended
 from asklater.service.review.held_choices import close_windows
 from asklater.service.review.resolution import resolve
 from asklater.service.transaction import Transaction
-from asklater.storage import digests, doubts, records
+from asklater.storage import digests, doubts, precedents, records
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +56,12 @@ def expire_overdue(tx: Transaction, pending: Sequence[Record]) -> bool:
     if overdue:
         known_until = tx.context.heartbeat.known_until(tx.db, tx.context.clock())
         overdue = [record for record in overdue if record.next_deadline <= known_until]
+        if rejected := precedents.being_rejected(tx.db):
+            overdue = [
+                each
+                for each in overdue
+                if each.review.held or action_key(each.packet, each.params) not in rejected
+            ]
     if not overdue or tx.context.may_be_restored:
         return False
     chosen, overdue = (

@@ -1,5 +1,7 @@
 """Handing a packet to another reviewer."""
 
+from datetime import datetime
+
 from asklater.domain.absence import spelled
 from asklater.domain.answers import Person, Ref, Result, Verdict
 from asklater.domain.limits import Conflict
@@ -7,15 +9,15 @@ from asklater.domain.posts import Kind
 from asklater.domain.record import Referral
 from asklater.service.context import Context
 from asklater.service.review import homes
-from asklater.service.review.decisions import check
+from asklater.service.review.decisions import check_click
 from asklater.service.review.reviewers import may_decide
 from asklater.storage import absences, messages
 
 
-def hand_over(context: Context, ref: Ref, person: Person, to: Person, note: str) -> Result:
+def hand_over(context: Context, ref: Ref, person: Person, to: Person, note: str, made_at: datetime) -> Result:
     """It tells the other reviewer, and takes nobody's right to decide away."""
     with context.transaction(context.clock()) as tx:
-        result = check(tx, ref, person)
+        result = check_click(tx, ref, person, made_at)
         if result.verdict is not Verdict.ALLOWED or not (record := result.record):
             return result
         if to.id == person.id or not may_decide(tx, record, to):

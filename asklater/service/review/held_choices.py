@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
-from asklater.domain.answers import OPEN_ENDED_REASONS
 from asklater.domain.record import Edit, Held, Record
 from asklater.domain.rules import Decision
 from asklater.domain.status import Outcome
@@ -66,8 +65,10 @@ def close_windows(tx: Transaction, chosen: Sequence[Record]) -> None:
 
 
 def _take_effect(tx: Transaction, record: Record, decision: Decision, as_edited: bool) -> None:
+    if decision.outcome == Outcome.REJECTED:
+        record.review.edit = replace(record.review.edit, invalidated_steps=())
     resolve(tx, record, decision, as_edited=as_edited)
-    if decision.outcome == Outcome.REJECTED and decision.reason_class not in OPEN_ENDED_REASONS:
+    if precedents.sets_precedent(decision):
         precedents.remember_rejection(tx.db, record)
         for twin in tx.load(*(each.seq for each in precedents.waiting_twins(tx.db, record))):
             resolve(tx, twin, precedents.rejection_like(record.id, decision.reason_class, decision.note))

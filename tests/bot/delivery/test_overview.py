@@ -40,7 +40,7 @@ def test_it_counts_what_waits_what_is_final_and_the_first_deadline_as_they_chang
 
     office.pass_time(hours=12)
     office.pass_time(seconds=5)
-    assert heading(office).startswith("Nothing is waiting")
+    assert heading(office).startswith("Nothing is left")
     assert "2 decided · 10 timed out" in text_of(digest_of(office))
     assert "Review all" not in office.posted()
 

@@ -4,10 +4,14 @@ from datetime import timedelta
 
 import pytest
 
+from asklater.domain.answers import Choose, Person
 from asklater.domain.times import iso
 from asklater.sandbox import text_of
-from tests.support.forms import fill_in
-from tests.support.office import MONDAY, REVIEWER, SECOND, SECURITY, STRANGER
+from asklater.service.reporting.replay import replay
+from asklater.service.review import decisions
+from tests.support.configs import NO_BUDGET, REVERSIBLE_TAG
+from tests.support.forms import calling, fill_in
+from tests.support.office import MONDAY, REVIEWER, SECOND, SECURITY, STRANGER, THIRD
 from tests.support.packets import packet
 
 
@@ -95,3 +99,67 @@ def test_more_time_never_shortens_and_is_the_agents_to_refuse(office):
     assert text_of(digest).count("More time") == 1
     office.click("More time")
     assert office.status()["expires_at"] > before
+
+
+def test_a_backup_who_asks_gets_the_answer(closed_office):
+    routes = [{"agent": "coder", "reviewers": [REVIEWER], "backup": {"after": "PT5M", "reviewers": [THIRD]}}]
+    office = closed_office.open(
+        escalation_policy={"budget": {"per_task": 1}}, routes=routes, **REVERSIBLE_TAG
+    )
+    urgent = {"urgent": True, "urgent_reason": "Now"}
+    office.push(calling({"x": 1}, "p-1", "tag", **urgent))
+    office.pass_time(minutes=6)
+    office.click("Ask the agent", user=THIRD)
+    fill_in(office, {"Your question": "Is this prod?"}, THIRD)
+    receipt = office.push(calling({"x": 1}, "p-2", "tag", follows="p-1", context="Yes, prod", **urgent))
+    assert receipt["status"] == "pending", receipt
+
+
+def test_replay_knows_that_a_follow_up_is_free(closed_office):
+    office = closed_office.open(escalation_policy={"budget": {"per_task": 1}}, **REVERSIBLE_TAG)
+    office.push(calling({"x": 1}, "p-1", "tag"))
+    office.digest()
+    office.click("Ask the agent")
+    fill_in(office, {"Your question": "Is this prod?"})
+    office.push(calling({"x": 1}, "p-2", "tag", follows="p-1"))
+    decisions.decide(office.context, "p-2", Person(REVIEWER), Choose(1))
+    seen = replay(office.context.database, office.context.config, 10).comparison
+    assert (seen.interrupts_after, seen.unapproved_actions_run) == (seen.interrupts_before, 0), seen
+
+
+def test_an_absence_does_not_take_more_time_back(closed_office):
+    office = closed_office.open(**NO_BUDGET, routes=[{"agent": "coder", "reviewers": [REVIEWER]}])
+    office.push(packet(timeout="PT30M", timeout_starts="shown"))
+    office.digest()
+    office.click("More time")
+    office.click("More time")
+    extended = office.status()["expires_at"]
+    office.command("away friday")
+    office.command("back")
+    office.pass_time(seconds=10)
+    after = office.status()["expires_at"]
+    office.pass_time(minutes=35)
+    assert after == extended, office.status()
+
+
+def test_more_time_that_was_asked_in_time_and_came_late_is_no_silence(closed_office):
+    office = closed_office.open(**NO_BUDGET)
+    office.push(packet(timeout="PT2H"), packet("p-2", timeout="PT2H"))
+    digest = office.digest()[0]
+    office.now = office.record().review.expires_at - timedelta(seconds=1)
+    buttons = [
+        next(c for c in office.card(id)[1] if label in text_of(c))
+        for id, label in (("p-1", "More time"), ("p-2", "2 ·"))
+    ]
+    send = office.slack.prepare_clicks(REVIEWER, [(digest, b) for b in buttons[::-1]])
+    office.now += timedelta(seconds=2)
+    send()
+    office.settle()
+    assert [office.status(id)["outcome"] for id in ("p-1", "p-2")] == ["safe_option"] * 2
+
+
+def test_a_last_call_loses_its_heading_with_more_time(closed_office):
+    office = closed_office.open(**NO_BUDGET)
+    office.push(packet(timeout="PT20M", reversible=False))
+    office.click("More time")
+    assert "expires before the next digest" not in office.posted()

@@ -27,7 +27,7 @@ def test_a_click_reaches_the_agent_and_shrinks_the_card(office, card):
     assert option_buttons(digest) == []
     assert "✅ Stay on the primary — Should the export read" in text_of(digest)
     assert f"Decided by <@{REVIEWER}>" in text_of(digest)
-    assert digest.text.startswith("Nothing is waiting")
+    assert digest.text.startswith("Nothing is left")
     assert office.slack.ephemerals(REVIEWER) == []
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from asklater.sandbox import controls, text_of
+from tests.support.configs import NO_BUDGET, REVERSIBLE_TAG
 from tests.support.forms import calling
 from tests.support.office import REVIEWER, SECOND, STRANGER, option_buttons
 from tests.support.packets import packet
@@ -127,3 +128,105 @@ def test_a_group_that_slack_refuses_is_withheld_whole_and_none_of_it_counts_as_s
     assert [bool(office.record(each).review.shown_at) for each in ("p-0", "p-1", "p-2", "other")] == [
         False
     ] * 3 + [True]
+
+
+def test_a_confirmation_whose_parameters_slack_refuses_has_no_button(closed_office):
+    office = closed_office.open(**NO_BUDGET, review={"group_alike": True})
+    office.push(
+        *(
+            calling({"order": f"A-{n}", "note": f"{n} " * 700 + "POISON"}, f"p-{n}", "refund")
+            for n in range(3)
+        )
+    )
+    office.slack.refuse_block("POISON", kind=None)
+    office.press("All 3: 1", office.digest()[0])
+    assert ("Slack refused" in text_of(office.modal()), controls(office.modal())) == (True, [])
+
+
+def test_bulk_leaves_out_what_is_drawn_as_a_group(closed_office):
+    office = closed_office.open(**NO_BUDGET, **REVERSIBLE_TAG, review={"group_alike": True})
+    base = dict.fromkeys("abcdef", "x")
+
+    def long(n):
+        return f"{n} " * 350 + f"HIDDEN{n}"
+
+    office.push(
+        calling(base, "p-0", "tag"),
+        calling(base | {k: long(1) for k in "abc"}, "p-1", "tag"),
+        calling(base | {k: long(2) for k in "def"}, "p-2", "tag"),
+    )
+    office.digest()
+    office.send({"id": "p-0"}, "withdraw")
+    office.pass_time(seconds=10)
+    assert "HIDDEN" not in office.posted()
+    assert "2 alike" in office.posted() and "routine ones" not in office.posted()
+
+
+def test_a_decided_group_lends_no_members_wording_to_the_others(closed_office):
+    office = closed_office.open(**NO_BUDGET, **REVERSIBLE_TAG, review={"group_alike": True})
+
+    def one(n):
+        options = [
+            {"key": "a", "description": f"Refund order A-{n}", "consequence": "x"},
+            packet()["options"][1],
+        ]
+        return calling({"order": f"A-{n}"}, f"p-{n}", "tag", options=options)
+
+    office.push(*map(one, range(3)))
+    office.press("All 3: 1", office.digest()[0])
+    assert "3 × Run — " in office.posted()
+
+
+def test_a_context_that_differs_is_shown(closed_office):
+    office = closed_office.open(**NO_BUDGET, review={"group_alike": True})
+    office.push(
+        packet("p-1", context="Staging copy"), packet("p-2", context="PRODUCTION ledger", task_id="T-2")
+    )
+    office.press("Review all", office.digest()[0])
+    assert "PRODUCTION" in text_of(office.modal()), text_of(office.modal())
+
+
+def test_a_shared_value_hides_every_members_secret(closed_office):
+    tools = {"tag": {"reversible": True, "mask": ["token"]}}
+    office = closed_office.open(**NO_BUDGET, tools=tools, review={"group_alike": True})
+    office.push(
+        *(
+            calling({"cmd": "rotate oldsecret01 newsecret02", "token": t}, f"p-{n}", "tag")
+            for n, t in enumerate(["oldsecret01", "newsecret02"])
+        )
+    )
+    office.digest()
+    assert "newsecret02" not in office.posted()
+
+
+def test_open_each_keeps_every_member_of_a_partly_decided_group(closed_office):
+    office = closed_office.open(**NO_BUDGET, **REVERSIBLE_TAG, review={"group_alike": True})
+    office.push(*(calling({"x": n}, f"p-{n}", "tag") for n in range(4)))
+    office.press("Review all", office.digest()[0])
+    office.tap("Skip")
+    for n in (0, 1):
+        office.send({"id": f"p-{n}"}, "withdraw")
+    office.tap("Back")
+    office.tap("Open each")
+    assert text_of(office.modal()).startswith("1 of 4")
+
+
+def test_a_group_names_each_of_its_choosers(closed_office):
+    office = closed_office.open(**NO_BUDGET, **REVERSIBLE_TAG, review={"group_alike": True, "undo": "PT5M"})
+    office.push(*(calling({"x": n}, f"p-{n}", "tag") for n in range(3)))
+    office.press("Open each", office.digest()[0])
+    office.tap("2 ·")
+    office.press("All 2: 1", office.slack.messages()[0], SECOND)
+    assert f"Chosen by <@{SECOND}>" in office.posted(), office.posted()
+
+
+def test_a_cut_group_still_has_a_line_for_each_member(office):
+    office.push(*(calling({"text": f"{n} " * 100}, f"p-{n}", "tag") for n in range(20)))
+    office.digest()
+    assert all(f"T-1 · p-{n}" in office.posted() for n in range(20))
+
+
+def test_calls_too_long_to_confirm_in_one_view_are_no_group(office):
+    office.push(*(calling({"ids": [n] * 2400}, f"p-{n}", "purge") for n in range(3)))
+    office.digest()
+    assert "alike" not in office.posted()

@@ -4,17 +4,18 @@ import json
 
 import pytest
 
+from asklater.domain.answers import Choose, Person
 from asklater.sandbox import controls, text_of
+from asklater.service.review import decisions
+from tests.support.configs import NO_BUDGET, TWO_APPROVALS
 from tests.support.forms import calling, fill_in
 from tests.support.office import REVIEWER, SECOND, STRANGER
 from tests.support.packets import packet
 
-UNLIMITED = {"escalation_policy": {"budget": "unlimited"}}
-
 
 @pytest.fixture
 def office(closed_office):
-    return closed_office.open(**UNLIMITED, review={"undo": "PT5M"})
+    return closed_office.open(**NO_BUDGET, review={"undo": "PT5M"})
 
 
 def numbered(count, **changes):
@@ -134,7 +135,7 @@ def test_it_starts_from_the_digests_menu_home_or_the_command_and_only_for_review
 
 
 def test_it_shows_nothing_of_another_route_and_starts_only_the_timeouts_that_it_shows(closed_office):
-    office = closed_office.open(**UNLIMITED, routes=[{"agent": "other", "reviewers": [SECOND]}])
+    office = closed_office.open(**NO_BUDGET, routes=[{"agent": "other", "reviewers": [SECOND]}])
     office.push(packet("theirs", raised_by="other", question="Question 0"))
     office.push(*numbered(7, timeout_starts="shown"))
     page = office.command()
@@ -150,7 +151,7 @@ def test_it_shows_nothing_of_another_route_and_starts_only_the_timeouts_that_it_
 
 
 def test_a_thousand_packets_come_in_rounds_within_slacks_limits(closed_office):
-    office = closed_office.open(**UNLIMITED, digest={"max_cards": 30})
+    office = closed_office.open(**NO_BUDGET, digest={"max_cards": 30})
     office.send_all(numbered(1000))
     digest = office.digest()[0]
     assert digest.text.startswith("1,000 decisions are waiting")
@@ -164,3 +165,20 @@ def test_a_thousand_packets_come_in_rounds_within_slacks_limits(closed_office):
     assert place(office) == ("1 of 100", "Question 101")
     assert len(json.dumps(office.modal().raw["private_metadata"])) < 1500
     assert [call for call in office.slack.calls if call.error] == []
+
+
+def test_a_card_that_slack_refuses_can_be_skipped(closed_office):
+    office = closed_office.open(**NO_BUDGET)
+    office.push(packet(question="POISON?", reversible=False), packet("p-2"), packet("p-3"))
+    office.slack.refuse_block("POISON", kind=None)
+    office.press("Review all", office.command())
+    assert [c for c in controls(office.modal()) if "Skip" in text_of(c)]
+
+
+def test_it_finds_what_waits_behind_hundreds_that_need_only_a_colleague(closed_office):
+    office = closed_office.open(**NO_BUDGET, **TWO_APPROVALS)
+    office.push(*(packet(f"p-{n}", category="security_boundary") for n in range(205)))
+    for n in range(201):
+        decisions.decide(office.context, f"p-{n}", Person(REVIEWER), Choose(0))
+    office.press("Review all", office.command())
+    assert "Nothing else is waiting" not in text_of(office.modal()), text_of(office.modal())

@@ -1,6 +1,7 @@
 """A choice in Slack can be taken back until its window closes, and its agent hears nothing before."""
 
 from contextlib import suppress
+from datetime import timedelta
 
 import pytest
 
@@ -8,6 +9,7 @@ from asklater.domain.answers import Choose, Person, Verdict
 from asklater.sandbox import NoAck, text_of
 from asklater.service.review import decisions
 from tests.bot.listeners.test_lost_clicks import failing_writes
+from tests.support.configs import NO_BUDGET, REVERSIBLE_TAG, TWO_APPROVALS
 from tests.support.forms import DRAFT, calling, fill_in
 from tests.support.office import REVIEWER, SECOND, STRANGER
 from tests.support.packets import packet
@@ -191,3 +193,116 @@ def test_a_withdrawal_in_the_window_wins_and_the_command_line_has_none(office):
     assert decide("p-3", SECOND) is Verdict.ALREADY_CHOSEN
     assert [decide("p-2", SECOND), decide("p-3", REVIEWER)] == [Verdict.DECIDED] * 2
     assert [office.status(each)["option_key"] for each in ("p-2", "p-3")] == ["b", "b"]
+
+
+def test_a_vote_changed_from_the_command_line_ends_the_held_approval(closed_office):
+    office = closed_office.open(**NO_BUDGET, **TWO_APPROVALS, review={"undo": "PT1M"})
+    options = [*packet()["options"], {"key": "c", "description": "Third way", "consequence": "x"}]
+    office.push(calling(category="security_boundary", options=options))
+    office.digest()
+    office.click("1 ·")
+    office.click("1 ·", user=SECOND)
+    result = decisions.decide(office.context, "p-1", Person(REVIEWER), Choose(2), "the command line")
+    office.pass_time(minutes=2)
+    assert not office.status()["approved"], office.status()
+
+
+def test_one_of_two_approvers_can_confirm_from_the_command_line(closed_office):
+    office = closed_office.open(**NO_BUDGET, **TWO_APPROVALS, review={"undo": "PT1M"})
+    office.push(calling(category="security_boundary"))
+    office.digest()
+    office.click("1 ·")
+    office.click("1 ·", user=SECOND)
+    result = decisions.decide(office.context, "p-1", Person(REVIEWER), Choose(0), "the command line")
+    assert result.verdict is Verdict.DECIDED
+
+
+@pytest.mark.parametrize("undo", ["PT0S", "PT1M"])
+@pytest.mark.parametrize("how", ["deadline", "new"])
+def test_no_default_approves_the_twin_of_a_held_rejection(closed_office, undo, how):
+    policy = {"budget": {"per_task": 2 if how == "deadline" else 1}}
+    office = closed_office.open(escalation_policy=policy, **REVERSIBLE_TAG, review={"undo": undo})
+    office.push(calling({"x": 1}, "p-1", "tag"))
+    if how == "deadline":
+        office.push(calling({"x": 1}, "p-2", "tag", timeout="PT10M"))
+    office.digest()
+    office.pass_time(minutes=9, seconds=30)
+    office.click("Reject…")
+    office.submit({"reason": "against_policy"})
+    if how == "new":
+        office.push(calling({"x": 1}, "p-2", "tag"))
+    office.pass_time(seconds=40)
+    office.pass_time(minutes=2)
+    assert office.status("p-1")["outcome"] == "rejected"
+    assert not office.status("p-2")["approved"], office.status("p-2")
+
+
+def test_an_undo_past_the_deadline_does_not_say_that_it_waits_again(closed_office):
+    office = closed_office.open(**NO_BUDGET, review={"undo": "PT5M"})
+    office.push(packet(timeout="PT10M"))
+    office.press("Review all", office.digest()[0])
+    office.pass_time(minutes=8)
+    office.tap("1 ·")
+    office.pass_time(minutes=3)
+    said = office.tap("Undo")
+    assert office.status()["status"] == "resolved"
+    assert "waits again" not in said, said
+
+
+def test_an_undone_rejection_leaves_a_colleagues_steps_to_redo(closed_office):
+    office = closed_office.open(**NO_BUDGET, **TWO_APPROVALS, review={"undo": "PT1M"})
+    office.push(calling(category="security_boundary", dependent_steps=["draft"]))
+    office.digest()
+    office.click("Edit…")
+    assert fill_in(office, {"subject": "Other", "Steps that the agent should redo": ["draft"]}) == {}
+    assert office.record().review.edit.invalidated_steps == ("draft",)
+    office.click("Reject…", user=SECOND)
+    office.submit({"reason": "not_now"}, SECOND)
+    office.click("Undo", user=SECOND)
+    office.click("1 ·", user=SECOND)
+    office.pass_time(minutes=2)
+    assert office.status()["approved"]
+    assert office.status().get("invalidated_steps") == ["draft"]
+
+
+@pytest.mark.parametrize("people", [20])
+def test_among_many_direct_digests_the_choosers_is_redrawn_first(closed_office, people):
+    names = [REVIEWER, *(f"U0PERSON{n:02}" for n in range(people - 1))]
+    for name in names[1:]:
+        closed_office.slack.add_user(name, name)
+    routes = [{"agent": "coder", "channel": "direct", "reviewers": names}]
+    office = closed_office.open(**NO_BUDGET, routes=routes, review={"undo": "PT10S"})
+    office.push(*(packet(f"p-{n}", question=f"Q{n}") for n in range(2)))
+    office.digest()
+    office.pass_time(minutes=5)
+
+    def own():
+        return office.slack.messages()[0]
+
+    button = next(c for c in office.card("p-0", own())[1] if "1 ·" in text_of(c))
+    office.slack.click(REVIEWER, own(), button)
+    start = office.now
+    while office.record("p-0").pending and "Undo" not in text_of(own()):
+        office.now += timedelta(seconds=0.25)
+        office.step()
+    assert "Undo" in text_of(own()) and office.now - start < timedelta(seconds=3), (
+        office.now - start,
+        office.record("p-0").pending,
+    )
+
+
+def test_the_window_is_no_part_of_the_time_to_decide(closed_office):
+    office = closed_office.open(**NO_BUDGET, review={"undo": "PT5M"})
+    office.push(packet())
+    office.digest()
+    office.click("1 ·")
+    office.pass_time(minutes=5)
+    assert office.record().decision.seconds_to_decide < 60
+
+
+def test_the_queue_does_not_count_a_held_choice_as_waiting(closed_office):
+    office = closed_office.open(**NO_BUDGET, review={"undo": "PT5M"})
+    office.push(packet(), packet("p-2"))
+    office.digest()
+    office.click("1 ·")
+    assert "1 decision is waiting" in text_of(office.command())

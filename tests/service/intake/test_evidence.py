@@ -6,6 +6,7 @@ import pytest
 
 from asklater import Client, Evidence, Packet
 from asklater.domain.evidence import readable
+from tests.support.configs import NO_BUDGET
 from tests.support.packets import packet
 
 SOUND = {"kind": "log", "title": "CI", "text": "ok"}
@@ -56,3 +57,9 @@ def test_the_client_leaves_out_what_redis_should_not_carry(live_rig, redis_url):
         assert receipt.status == "pending"
         typed = client.ask(Packet(**packet("p-2", evidence=[Evidence(**SOUND)])))
         assert (typed.warnings, live_rig.record("p-2").packet.evidence) == ([], [SOUND])
+
+
+def test_a_field_of_that_name_from_an_earlier_agent_is_kept_as_sent(closed_office):
+    office = closed_office.open(**NO_BUDGET)
+    office.push(packet(evidence={"url": "https://ci/1"}))
+    assert office.record().document["evidence"] == {"url": "https://ci/1"}
