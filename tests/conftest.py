@@ -3,12 +3,17 @@
 import gc
 import os
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import Browser, sync_playwright
+from sqlalchemy.engine.default import DefaultDialect
 
+from asklater.storage.database import Database
+from asklater.storage.migrations import migrate
 from tests.support.chromium import OFFLINE_FLAGS, system_chromium
 from tests.support.servers import PostgresServer, RedisServer
 
@@ -59,6 +64,36 @@ def postgres_url(shared_postgres: PostgresServer) -> Iterator[str]:
     url = shared_postgres.create_database()
     yield url
     shared_postgres.drop_database(url)
+
+
+@pytest.fixture(scope="session")
+def postgres_template(shared_postgres: PostgresServer) -> str:
+    with closing(Database(url := shared_postgres.create_database())) as database:
+        migrate(database)
+    return url
+
+
+@pytest.fixture
+def migrated_postgres_url(shared_postgres: PostgresServer, postgres_template: str) -> Iterator[str]:
+    """Copying is far quicker than migrating."""
+    url = shared_postgres.create_database(like=postgres_template)
+    yield url
+    shared_postgres.drop_database(url)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def statements_compiled_once() -> Iterator[None]:
+    """SQLAlchemy compiles each statement again for each engine, and each test has its own engine."""
+    shared: dict[object, object] = {}
+
+    def share(connection: sa.Connection) -> None:
+        connection.execution_options(compiled_cache=shared)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(DefaultDialect, "__hash__", lambda self: hash(type(self)))
+        patch.setattr(DefaultDialect, "__eq__", lambda self, other: type(self) is type(other))
+        sa.event.listen(sa.Engine, "engine_connect", share)
+        yield
 
 
 @pytest.fixture

@@ -222,10 +222,10 @@ def rig(sqlite_url, redis_url, start_rig):
     return start_rig(sqlite_url, redis_url)
 
 
-@pytest.fixture
-def each_database(database_url, redis_url, start_rig):
+@pytest.fixture(params=["sqlite", "migrated_postgres"], ids=["sqlite", "postgres"])
+def each_database(request, redis_url, start_rig):
     """The same as `rig`, once on SQLite and once on PostgreSQL."""
-    return start_rig(database_url, redis_url)
+    return start_rig(request.getfixturevalue(f"{request.param}_url"), redis_url)
 
 
 @pytest.fixture

@@ -129,10 +129,10 @@ class PostgresServer(Server):
     def url(self) -> str:
         return self._url_of("postgres")
 
-    def create_database(self) -> str:
-        """Make an empty database and return its URL."""
+    def create_database(self, like: str = "/template1") -> str:
+        """Make a database and return its URL. It is empty, or a copy of the one at the URL `like`."""
         name = f"test_{uuid.uuid4().hex}"
-        self._execute(f"CREATE DATABASE {name}")
+        self._execute(f"CREATE DATABASE {name} TEMPLATE {like.rpartition('/')[2]}")
         return self._url_of(name)
 
     def drop_database(self, url: str) -> None:

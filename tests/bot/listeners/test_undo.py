@@ -202,7 +202,7 @@ def test_a_vote_changed_from_the_command_line_ends_the_held_approval(closed_offi
     office.digest()
     office.click("1 ·")
     office.click("1 ·", user=SECOND)
-    result = decisions.decide(office.context, "p-1", Person(REVIEWER), Choose(2), "the command line")
+    decisions.decide(office.context, "p-1", Person(REVIEWER), Choose(2), "the command line")
     office.pass_time(minutes=2)
     assert not office.status()["approved"], office.status()
 

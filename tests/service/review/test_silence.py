@@ -62,8 +62,8 @@ def one(each_database):
 
 
 @pytest.fixture
-def two(postgres_url, redis_url, start_rig):
-    return [boot(start_rig(postgres_url, redis_url)) for _ in range(2)]
+def two(migrated_postgres_url, redis_url, start_rig):
+    return [boot(start_rig(migrated_postgres_url, redis_url)) for _ in range(2)]
 
 
 def test_silence_proceeds_while_a_click_could_have_been_recorded(one):
