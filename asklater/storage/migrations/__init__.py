@@ -1,5 +1,8 @@
 """Alembic migrations, applied at start. Each file's name begins with its revision."""
 
+import os
+import sys
+import threading
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -37,21 +40,37 @@ def refuse_newer_file(url: str) -> None:
 def migrate(database: Database) -> None:
     """Under the writer's lock, so that several processes can start together."""
     try:
-        with database.write() as db:
-            current, newest = versions(db)
-            if current != newest:
-                _upgrade(db)
+        if sys.platform == "linux" and threading.active_count() == 1:
+            _try_in_a_child(database)
+        _upgrade(database)
     except sa.exc.DBAPIError as error:
         raise SetupError(
             f"Can't use the database at {database.location} ({cause_of(error)}). Check ASKLATER_DATABASE_URL."
         ) from None
 
 
-def _upgrade(db: sa.Connection) -> None:
-    # Here, since most starts need none of it, and it would stay in memory.
-    from alembic import command
-    from alembic.config import Config
+def _try_in_a_child(database: Database) -> None:
+    """Alembic would keep 9 MB for as long as the service runs. The caller meets any fault again itself."""
+    with database.read() as db:
+        if len(set(versions(db))) == 1:
+            return
+    database.close()  # a connection mustn't cross a fork
+    if child := os.fork():
+        os.waitpid(child, 0)
+        return
+    try:
+        _upgrade(database)
+    finally:
+        os._exit(0)
 
-    config = Config(attributes={"connection": db})
-    config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
-    command.upgrade(config, "head")
+
+def _upgrade(database: Database) -> None:
+    with database.write() as db:
+        current, newest = versions(db)
+        if current != newest:
+            from alembic import command
+            from alembic.config import Config
+
+            config = Config(attributes={"connection": db})
+            config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
+            command.upgrade(config, "head")
