@@ -23,7 +23,7 @@ def at_most(seconds: float, *waits: Callable[[], object]) -> None:
 
 
 class Loop(threading.Thread):
-    """Repeats a step while it returns True, then rests until it is woken or `rest` seconds have passed.
+    """Repeats a step while it returns True, then rests until it is woken or up to `rest` seconds have passed.
 
     Deadlines and digest slots are rows, so a late turn loses nothing.
     """
@@ -42,7 +42,9 @@ class Loop(threading.Thread):
             if self.fault:
                 self._stopping.wait(max(self._rest() / 2, _PAUSE_AFTER_FAULT))
             elif not self._stopping.is_set():
-                self._woken.wait(self._rest())
+                # Loops wake on the same beat, since waking a cold core costs more than their queries do.
+                rest = self._rest()
+                self._woken.wait(rest and rest - time.monotonic() % rest)
 
     def try_once(self) -> bool:
         """A fault is logged when it begins and ends, and not on every try."""

@@ -20,11 +20,27 @@ class Published(NamedTuple):
     in_outbox: bool
 
 
-def statuses(db: sa.Connection, decided_since: datetime) -> list[Published]:
+def statuses(db: sa.Connection, decided_since: datetime, seqs: range | None = None) -> list[Published]:
     in_outbox = packets.c.seq.in_(outbox.subjects(outbox.REDIS))
     columns = sa.select(packets.c.seq, packets.c.id, packets.c.revision, PENDING, in_outbox)
-    both = sa.union_all(columns.where(PENDING), columns.where(packets.c.decided_at >= decided_since))
-    return [Published(*row) for row in db.execute(both)]
+    is_recent = packets.c.decided_at >= decided_since
+    if seqs:
+        return [
+            Published(*row)
+            for row in db.execute(
+                columns.where(packets.c.seq.between(seqs[0], seqs[-1]), PENDING | is_recent)
+            )
+        ]
+    return [
+        Published(*row) for row in db.execute(sa.union_all(columns.where(PENDING), columns.where(is_recent)))
+    ]
+
+
+def stretches(db: sa.Connection, decided_since: datetime, size: int) -> list[range]:
+    """The ranges of so many numbers that hold any of those packets."""
+    stretch = sa.select((packets.c.seq // sa.literal_column(str(size), sa.Integer)).label("n"))
+    both = sa.union(stretch.where(PENDING), stretch.where(packets.c.decided_at >= decided_since))
+    return [range(n * size, (n + 1) * size) for n in sorted(db.scalars(both))]
 
 
 def refusals_since(db: sa.Connection, since: datetime) -> list[dict[str, Any]]:

@@ -19,14 +19,14 @@ _TITLES = {Verdict.COUNTED: "Counted", Verdict.FLAGGED: "Noted", Verdict.UNDONE:
 
 def after_click(interaction: Interaction, *results: Result) -> None:
     """A card that changed says so itself, and `Review all` has room for any explanation."""
-    explanation, verdict = replies.explain(results, interaction.frame()), results[0].verdict
-    if interaction.modal and not interaction.is_in_review:
-        title = _TITLES.get(
-            verdict, "Done" if any(each.took_effect for each in results) else "Nothing changed"
-        )
-        interaction.show_modal(modal(title, explanation.blocks))
-    elif not (interaction.is_in_review or all(each.took_effect for each in results)):
-        interaction.tell(explanation)
+    effects = [each.took_effect for each in results]
+    if not interaction.is_in_review and (interaction.modal or not all(effects)):
+        explanation = replies.explain(results, interaction.frame())
+        if interaction.modal:
+            title = _TITLES.get(results[0].verdict, "Done" if any(effects) else "Nothing changed")
+            interaction.show_modal(modal(title, explanation.blocks))
+        else:
+            interaction.tell(explanation)
     private_views.redraw(interaction, *results)
 
 

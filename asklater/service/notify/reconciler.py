@@ -26,6 +26,7 @@ T = TypeVar("T")
 
 # Nothing announces an evicted key, so the comparison is repeated, taking a hundredth of the time.
 _SHORTEST_REST, _LONGEST_REST, _REST_FACTOR = 5, 300, 100
+_STRETCH = 5000
 
 
 class Reconciler:
@@ -45,8 +46,9 @@ class Reconciler:
         """Compare everything, now. Intake does this before it starts."""
         with self._one_at_a_time:
             self._watch()
-            self._reads_stream = True
+            self._reads_stream, started = True, time.monotonic()
             self._compare(math.inf)
+            self._rest(started)
 
     def step(self) -> None:
         """Compare, if it is time to or either store has gone back. Call it every few seconds."""
@@ -56,10 +58,13 @@ class Reconciler:
             # Intake may be about to write the status of a packet that is newer than the last step.
             answered_up_to = self._newest_seq
             self._watch()
-            if self._reads_stream:
-                self._compare(math.inf)
-            elif time.monotonic() >= self._due_at:
-                self._compare(answered_up_to)
+            if self._reads_stream or time.monotonic() >= self._due_at:
+                started = time.monotonic()
+                if self._reads_stream:
+                    self._compare(math.inf)
+                elif not self._compare_in_stretches(answered_up_to):
+                    self._compare(answered_up_to)
+                self._rest(started)
 
     def _watch(self) -> None:
         added = holdings.decisions_ever_added(self._queue)
@@ -68,8 +73,27 @@ class Reconciler:
         self._reads_stream |= added < self._decisions_added or events < self._events
         self._decisions_added, self._events = added, events
 
+    def _rest(self, started: float) -> None:
+        now = time.monotonic()
+        self._due_at = now + min(max(_SHORTEST_REST, _REST_FACTOR * (now - started)), _LONGEST_REST)
+
+    def _compare_in_stretches(self, up_to_seq: float) -> bool:
+        """Whether Redis lacks nothing, as is usual. A long queue takes no more memory."""
+        since = self._context.clock() - RETENTION
+        with self._context.database.read() as db:
+            refused, stretches = published.refusals_since(db, since), published.stretches(db, since, _STRETCH)
+        for seqs in stretches:
+            with self._context.database.read() as db:
+                packets = published.statuses(db, since, seqs)
+            held = holdings.status_revisions(self._queue, [each.id for each in packets])
+            self._catch_up(packets, held, {})
+            if any(held[p.id] < p.revision for p in packets if not p.in_outbox and p.seq <= up_to_seq):
+                return False
+        held = holdings.status_revisions(self._queue, [each["id"] for each in refused])
+        return all(held[each["id"]] >= each["revision"] for each in refused)
+
     def _compare(self, up_to_seq: float) -> None:
-        started, since = time.monotonic(), self._context.clock() - RETENTION
+        since = self._context.clock() - RETENTION
         # The database first: what it says was published must then be in Redis.
         with self._context.database.read() as db:
             packets, refused = published.statuses(db, since), published.refusals_since(db, since)
@@ -93,8 +117,7 @@ class Reconciler:
             [r for r in refused if held[r["id"]] < r["revision"] or r["id"] in unannounced],
             unannounced,
         )
-        self._reads_stream, now = False, time.monotonic()
-        self._due_at = now + min(max(_SHORTEST_REST, _REST_FACTOR * (now - started)), _LONGEST_REST)
+        self._reads_stream = False
 
     def _catch_up(
         self, packets: Sequence[Published], held: dict[str, int], announced: dict[str, Announced]

@@ -10,34 +10,28 @@ from tests.cli.demo.running import running_demo
 from tests.support.chromium import OFFLINE_FLAGS, system_chromium
 
 PICTURE = Path(__file__).parents[3] / "docs/images/digest.png"
-DESKTOP, PHONE = 960, 390
-# The desktop shows the digest down to its first card's buttons, and the phone shows this card.
-PHONE_CARD = "Delete the 18,400 product photos"
-_COMPOSER = 90
+PHONE = {"width": 390, "height": 800}
 _FRAME = "border: 1px solid #bbb; border-radius: 10px"
 
 
-def open_digest(browser, url, width, height):
-    page = browser.new_page(viewport={"width": width, "height": height}, timezone_id="UTC")
+def take(browser, url):
+    """The digest's first screen, a card in `Review all`, and the next one with its Undo."""
+    page = browser.new_page(viewport=PHONE, timezone_id="UTC")
     page.goto(url)
     page.get_by_role("button", name="repl").wait_for()
-    return page
-
-
-def take(browser, url):
-    desktop = open_digest(browser, url, DESKTOP, 800)
-    buttons = desktop.get_by_role("article").last.locator(".actions").first.bounding_box()
-    height = round(buttons["y"] + buttons["height"]) + _COMPOSER
-    desktop.set_viewport_size({"width": DESKTOP, "height": height})
-    phone = open_digest(browser, url, PHONE, height)
-    phone.get_by_text(PHONE_CARD).evaluate(
-        "question => { question.style.scrollMarginTop = '10px'; question.scrollIntoView() }"
-    )
+    shots, modal = [page.screenshot()], page.get_by_role("dialog")
+    menu = page.get_by_role("combobox").filter(has_text="Go to")
+    menu.select_option(label=menu.get_by_role("option", name="Where should sold-out").inner_text())
+    modal.get_by_role("button", name="Skip").wait_for()
+    shots.append(page.screenshot())
+    modal.locator(".button.primary").click()
+    modal.get_by_role("button", name="Undo").wait_for()
+    page.mouse.move(0, 0)
+    shots.append(page.screenshot())
     images = "".join(
-        f'<img style="{_FRAME}" src="data:image/png;base64,{b64encode(page.screenshot()).decode()}">'
-        for page in (desktop, phone)
+        f'<img style="{_FRAME}" src="data:image/png;base64,{b64encode(each).decode()}">' for each in shots
     )
-    sheet = browser.new_page()
+    sheet = browser.new_page(viewport={"width": 1300, "height": 900})
     sheet.set_content(f'<div style="display: inline-flex; gap: 24px">{images}</div>')
     sheet.locator("div").screenshot(path=PICTURE)
 
