@@ -73,7 +73,9 @@ def _texts(record: Record) -> dict[str, str]:
     packet = record.packet
     texts = {_QUESTION: packet.question, _CONTEXT: packet.context or ""}
     for number, option in enumerate(packet.options, 1):
-        texts[f"{number} ·"] = " — ".join(filter(None, [option.description, option.consequence]))
+        name = option.description + " (recommended)" * (option.key == packet.recommendation.option_key)
+        name += " (safe)" * (option.key == packet.safe_option_key)
+        texts[f"{number} ·"] = " — ".join(filter(None, [name, option.consequence]))
     texts[reason_label(packet)] = packet.recommendation.reason
     return texts | ({"If it's wrong:": packet.blast_radius} if record.risk.irreversible else {})
 

@@ -79,7 +79,13 @@ def _contents(post: Post, frame: Frame) -> list[Json]:
 
 def _line(group: Sequence[Record]) -> str:
     first = next((each for each in group if each.waiting), group[0])
-    mark = "🚨" if first.question.urgent else "⚠️" if first.risk.irreversible else "▫️"
     times = f"{len(group)} × " if group[1:] else ""
-    mark = mark if first.waiting else outcomes.icon(first.as_chosen)
+    if not first.waiting:
+        # The answer leads, since a tick before the bare question would read as a yes.
+        answers = {outcomes.choice(each.as_chosen) for each in group}
+        said = answers.pop() if len(answers) == 1 else "Various answers"
+        return (
+            f"{outcomes.icon(first.as_chosen)} {one_line(f'{times}{said} — {first.packet.question}', _LINE)}"
+        )
+    mark = "🚨" if first.question.urgent else "⚠️" if first.risk.irreversible else "▫️"
     return f"{mark} {one_line(times + first.packet.question, _LINE)}"

@@ -69,7 +69,7 @@ def _closing(post: Post, shown: Sequence[Record], frame: Frame) -> list[Json]:
         routine += [group[0] for group in groups if not group[1:] and is_covered(group[0])]
     blocks = bulk.bulk_button(routine, frame)
     if in_thread := post.in_thread + len(post.cards) - len(shown):
-        blocks.insert(0, section(markup(f"🧵 *{count(in_thread, 'more card')} in the thread*")))
+        blocks.insert(0, section(markup(f"🧵 *{count(in_thread, 'more question')} in the thread*")))
     return [DIVIDER, *blocks] if blocks else []
 
 

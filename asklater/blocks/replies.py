@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from asklater.blocks import outcomes
-from asklater.blocks.card import card
+from asklater.blocks.card import card, standing
 from asklater.blocks.controls import undo_button
 from asklater.blocks.frame import Act, Direction, Frame
 from asklater.blocks.grading import grade_buttons
@@ -44,8 +44,7 @@ _REFUSALS = {
 _SUCCESSES = {
     Verdict.DECIDED: "Your answer is on its way to the agent.",
     Verdict.COUNTED: "Your choice is counted. It now needs another reviewer.",
-    Verdict.UNDONE: "Taken back. The agent heard nothing, and the question waits again.",
-    Verdict.EXTENDED: "The deadline has moved.",
+    Verdict.UNDONE: "Taken back. The agent heard nothing. It waits again, and won't go ahead on silence.",
     Verdict.HANDED_OVER: "It is handed over.",
     Verdict.FLAGGED: "Noted: this card wasn't enough by itself. That counts against the agent, not you.",
 }
@@ -60,7 +59,7 @@ def in_a_sentence(result: Result) -> str:
         return "Your answer goes to the agent in a moment, unless you undo it."
     if result.verdict is Verdict.UNDONE and result.record and not result.record.pending:
         return "Taken back. The deadline had passed, so the question has timed out."
-    return (_REFUSALS | _SUCCESSES)[result.verdict]
+    return result.words or (_REFUSALS | _SUCCESSES)[result.verdict]
 
 
 def explain(results: Sequence[Result], frame: Frame) -> Drawing:
@@ -73,10 +72,23 @@ def explain(results: Sequence[Result], frame: Frame) -> Drawing:
     blocks = say(text).blocks
     if first.conflicts:
         return Drawing(text, [*blocks, small_print(*(plain(str(c)) for c in first.conflicts[:10]))])
+    if first.verdict in (Verdict.COUNTED, Verdict.HANDED_OVER) and first.record:
+        return Drawing(text, [*blocks, *_passed_on(first.record, first.verdict, frame)])
     done = [each.record for each in taken or results if each.record and not each.record.waiting]
     if not done or first.verdict is Verdict.FLAGGED:
         return Drawing(text, blocks)
     return Drawing(f"{text} {outcomes.byline(done[0].as_chosen, frame)}", [*blocks, *group_card(done, frame)])
+
+
+def _passed_on(record: Record, verdict: Verdict, frame: Frame) -> list[Json]:
+    """Which question it was, since the next one may follow on the same screen."""
+    can_undo = verdict is Verdict.COUNTED and frame.config.review.undo_window
+    question, block_id = plain(record.packet.question, 90), frame.origin.block_id(f"passed-{record.seq}")
+    people = standing(record, frame)[:-1]  # without its deadline
+    return [
+        section(question, undo_button([record]) if can_undo else None, block_id=block_id),
+        small_print(*people),
+    ]
 
 
 def explain_bulk(results: Sequence[Result], frame: Frame) -> Drawing:
@@ -112,7 +124,7 @@ def queue_page(
     end = earlier + len(cards.shown)
     waiting = total - sum(not each.waiting for each in records)
     title = f"*{count(waiting, 'decision is', 'decisions are')} waiting*"
-    title += f" · showing {earlier + 1}–{end}" if len(cards.shown) < total else ""
+    title += f"\nShowing {earlier + 1}–{end}" if len(cards.shown) < total else ""
     turns = [button("Previous", f"{Act.TURN}:{Direction.BEFORE}", str(cards.shown[0].seq))] * (earlier > 0)
     turns += [button("Next", f"{Act.TURN}:{Direction.AFTER}", str(cards.shown[-1].seq))] * (end < total)
     footer = [DIVIDER, actions(frame.origin.block_id("pages"), turns)] if turns else []

@@ -1,5 +1,6 @@
 """`Review all`: one whole card at a time, and then what the reviewer decided."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -16,6 +17,7 @@ from asklater.blocks.kit import (
     markup,
     modal,
     paragraph,
+    plain,
     rich_text,
     section,
     span,
@@ -26,6 +28,7 @@ from asklater.domain.record import Record
 from asklater.domain.text import count, one_line
 
 CALLBACK = "review_all"
+_HANDED = "👉 Handed over"
 # Half of this is the card's, and Slack's 250 kB would hold that even in the widest characters.
 _ROOM = 24_000
 _MOST_BYTES, _MOST_BLOCKS = 220_000, 85
@@ -75,24 +78,27 @@ def the_end(
     passed: Sequence[Record], person: str, steps: int, then: int | None, above: Sequence[Json], frame: Frame
 ) -> Json:
     """If other questions wait, `then` is the number of the packet before them, or 0."""
-    lines = [line for each in passed if (line := _own_part(each, person))]
-    left = sum(each.waiting and not _own_part(each, person) for each in passed)
-    title = f"*You answered {count(len(lines), 'question')}.*" if lines else "*You decided nothing here.*"
-    title += f" {count(left, 'that you skipped is', 'that you skipped are')} still waiting." if left else ""
-    title += (
-        " More are waiting." if then is not None else "" if left else " Nothing else is waiting for you. 🎉"
+    parts = [(each, _own_part(each, person)) for each in passed]
+    lines = Counter(line for _, line in parts if line)
+    handed = sum(number for line, number in lines.items() if line.startswith(_HANDED))
+    left = sum(each.waiting and not line for each, line in parts)
+    title = (
+        f"*You answered {count(lines.total() - handed, 'question')}"
+        + f" and handed over {handed}" * bool(handed)
+        + ".*"
     )
+    title += f" {count(left, 'that you skipped is', 'that you skipped are')} still waiting." if left else ""
+    is_all = then is None and not left
+    title += " Nothing else is waiting for you. 🎉" if is_all else " More are waiting." * (then is not None)
     ways = _back(steps)
-    if then is not None or left:
+    if not is_all:
         ways.append(review_all_button("Review the rest", then or 0))
     if own := [each for each in passed if each.review.held and person in each.choosers][-50:]:
-        ways += [undo_button(own)] if own[1:] else []
+        ways += [undo_button(own) | {"text": plain(f"Undo the last {len(own)}")}] if own[1:] else []
     blocks = [*above, *[DIVIDER] * bool(above), section(markup(title))]
     blocks += [actions(frame.origin.block_id("steps"), ways)] if ways else []
-    return _view(
-        "Done" if passed else "Nothing is waiting",
-        [*blocks, *rich_text(paragraph(span(line)) for line in lines)],
-    )
+    listed = (paragraph(span(line + f" (×{number})" * (number > 1))) for line, number in lines.items())
+    return _view("Done" if is_all else "End of this round", [*blocks, *rich_text(listed)])
 
 
 def _own_part(record: Record, person: str) -> str | None:
@@ -102,7 +108,7 @@ def _own_part(record: Record, person: str) -> str | None:
     question = one_line(record.packet.question, 90)
     if person in record.choosers:
         return f"👥 Counted, and it needs another reviewer — {question}"
-    return f"👉 Handed over — {question}" if referral and referral.by == person else None
+    return f"{_HANDED} — {question}" if referral and referral.by == person else None
 
 
 def _back(at: int) -> list[Json]:

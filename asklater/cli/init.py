@@ -51,6 +51,7 @@ def init(
     if not people:
         say("Fill in slack.reviewers: member or user group ids, as in [U0123456789], or `anyone`.")
     say("To start, set SLACK_BOT_TOKEN and SLACK_APP_TOKEN, and run `asklater serve`.")
+    say("To rehearse without Slack, run `asklater serve --sandbox`.")
 
 
 def _checked(option: str, kind: Any, value: object) -> Any:

@@ -123,7 +123,7 @@ class Verdict(Enum):
     TOO_LATE_TO_UNDO = auto()
     NOT_YOURS = auto()
     NOTHING_TO_UNDO = auto()
-    EXTENDED = auto()
+    CHANGED = auto()  # in some way that leaves it waiting, which the result's `words` say
     EDITED_SINCE = auto()  # the view that was answered showed earlier parameters
     CONFLICT = auto()
     HANDED_OVER = auto()
@@ -140,6 +140,7 @@ class Result:
     verdict: Verdict
     record: Record | None = None
     conflicts: tuple[Conflict, ...] = ()
+    words: str = ""  # for the reviewer, in place of the verdict's usual sentence; never an agent's text
 
     @property
     def took_effect(self) -> bool:
@@ -148,5 +149,5 @@ class Result:
             Verdict.COUNTED,
             Verdict.HANDED_OVER,
             Verdict.UNDONE,
-            Verdict.EXTENDED,
+            Verdict.CHANGED,
         )

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from asklater.domain.record import Record
 from asklater.service.notify.destinations import SENDERS
+from asklater.service.notify.sender import is_new
 from asklater.storage import audit, messages, records
 from asklater.storage.budgets import Accounts
 
@@ -64,7 +65,11 @@ class Transaction:
         changed = records.write(db, saved.values())
         audit.append(db, events)
         self.accounts.save()
-        if redrawn := [seq for seq, columns in changed.items() if not _ON_A_CARD.isdisjoint(columns)]:
+        if redrawn := [
+            seq
+            for seq, columns in changed.items()
+            if not is_new(columns) and not _ON_A_CARD.isdisjoint(columns)
+        ]:
             messages.refresh_copies(db, redrawn, self.now)
         for sender in SENDERS if changed else ():
             sender.follow(db, changed, self.now)

@@ -58,7 +58,7 @@ def last_seq(db: sa.Connection) -> int:
 
 
 def write(db: sa.Connection, records: Iterable[Record]) -> dict[int, Collection[str]]:
-    """Insert the new ones, and update what differs in the others. Returns those columns, by packet."""
+    """Insert the new ones, and update what differs in the others. Returns the columns written, by packet."""
     new = []
     changed: dict[int, Collection[str]] = {}
     updates: dict[tuple[bool, tuple[str, ...]], list[dict[str, Any]]] = defaultdict(list)
@@ -66,6 +66,7 @@ def write(db: sa.Connection, records: Iterable[Record]) -> dict[int, Collection[
         stored, row = record.stored, row_of(record)
         if stored is None:
             new.append(row)
+            changed[record.seq] = row.keys()
         elif differs := {name: value for name, value in row.items() if value != stored.get(name)}:
             changed[record.seq] = differs.keys()
             updates[stored.get("outcome") is None, tuple(differs)].append(differs | {"this": record.seq})

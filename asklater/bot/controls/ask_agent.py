@@ -9,7 +9,7 @@ from asklater.domain.answers import NEEDS_INFORMATION, Reject
 from asklater.domain.config import Config
 from asklater.domain.record import Record
 
-_HINT = "Nothing runs meanwhile. If the agent answers, you get that at once, in a direct message."
+_HINT = "Nothing runs meanwhile. The agent's answer comes straight to you, in a direct message."
 
 
 def draw(record: Record, _: Config) -> Json:

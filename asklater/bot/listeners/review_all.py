@@ -65,9 +65,9 @@ def _start(interaction: Interaction, after: int = 0, at: int = 0) -> None:
     if page is None:
         interaction.show_modal(modal("Nothing to review", replies.say(replies.NOT_A_REVIEWER).blocks))
         return
-    groups = gathered(
-        (each for each in page.records if _is_open(each, interaction)), interaction.context.config
-    )
+    theirs = [each for each in page.records if _is_open(each, interaction)]
+    theirs.sort(key=lambda each: bool(each.review.referral and each.review.referral.by == interaction.user))
+    groups = gathered(theirs, interaction.context.config)
     steps = [[each.seq for each in group] for group in groups]
     if at and _position(steps, at) == len(steps):
         steps.insert(0, [at])

@@ -22,8 +22,9 @@ def show_history(folder: Path, report: Path | None) -> None:
         first, *_, last = (each.figures for each in summaries(context))
         say(
             f"\nIn {SPRINTS} simulated sprints, a team that accepts the suggestions goes from "
-            f"{first.escalations_per_task:.2f} escalations per task to {last.escalations_per_task:.2f}, "
-            f"and from {percent(first.override_rate)} overridden to {percent(last.override_rate)}."
+            f"{first.escalations_per_task:.2f} escalations per task to {last.escalations_per_task:.2f}. "
+            f"What is left needs a person, who corrects {percent(last.override_rate)} of it, "
+            f"up from {percent(first.override_rate)}."
         )
         if report is None:
             say("Add --report FILE for its charts.")

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from asklater.domain.record import Record
 from asklater.domain.text import one_line
 from asklater.domain.times import iso
-from asklater.service.notify.sender import Changes, Claim, Endpoints, Retry, Sender, Sent
+from asklater.service.notify.sender import Changes, Claim, Endpoints, Retry, Sender, Sent, is_new
 from asklater.storage import outbox
 from asklater.storage.tables import alerts
 
@@ -46,7 +46,9 @@ class PagerDutySender(Sender[Alert]):
 
     @classmethod
     def follow(cls, db: sa.Connection, changes: Changes, now: datetime) -> None:
-        if resolved := [seq for seq, columns in changes.items() if "outcome" in columns]:
+        if resolved := [
+            seq for seq, columns in changes.items() if "outcome" in columns and not is_new(columns)
+        ]:
             outbox.add(db, cls.destination, db.scalars(_ALERTED, {"seqs": resolved}).all(), now)
 
     def prepare(self, tx: "Transaction", owed: list[outbox.Owed]) -> Alert | None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from asklater.service.notify.sender import Changes, Claim, Endpoints, Sender, Sent
+from asklater.service.notify.sender import Changes, Claim, Endpoints, Sender, Sent, is_new
 from asklater.storage import outbox
 from asklater.wire.queue import Reply
 
@@ -21,9 +21,9 @@ class RedisSender(Sender[list[Reply]]):
 
     @classmethod
     def follow(cls, db: sa.Connection, changes: Changes, now: datetime) -> None:
-        outbox.add(
-            db, cls.destination, [seq for seq, columns in changes.items() if "revision" in columns], now
-        )
+        # A new packet's status goes with its receipt.
+        revised = [seq for seq, columns in changes.items() if "revision" in columns and not is_new(columns)]
+        outbox.add(db, cls.destination, revised, now)
 
     def pick(self, db: sa.Connection, now: datetime) -> list[outbox.Owed]:
         return outbox.oldest(db, self.destination)

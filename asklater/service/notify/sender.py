@@ -16,7 +16,12 @@ if TYPE_CHECKING:
     from asklater.service.transaction import Transaction
 
 Payload = TypeVar("Payload")
-Changes = Mapping[int, Collection[str]]  # from a packet's number to its columns that changed
+Changes = Mapping[int, Collection[str]]  # from a packet's number to the columns that were written
+
+
+def is_new(columns: Collection[str]) -> bool:
+    """A packet that intake resolves at once is new, and has an `outcome` too."""
+    return "id" in columns
 
 
 @dataclass(frozen=True)

@@ -28,4 +28,4 @@ def extend(context: Context, ref: Ref, person: Person, made_at: datetime | None 
         # The deadline is now a date, which no later showing may move.
         review.starts_when_shown, record.revision = False, record.revision + 1
         tx.save(record, "extended", person.id, detail={"expires_at": iso(review.expires_at)})
-        return Result(Verdict.EXTENDED, record)
+        return Result(Verdict.CHANGED, record, words="The deadline has moved.")

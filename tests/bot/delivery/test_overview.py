@@ -53,3 +53,10 @@ def test_it_counts_past_its_own_cards(closed_office):
     assert heading(office).startswith(
         f"4 decisions are waiting · ⚠️ 3 can't be undone · ⏳ first deadline <!date^{deadline}^"
     )
+
+
+def test_a_decided_line_leads_with_the_answer(office):
+    office.push(packet(question="Drop the column?"), packet("p-2"))
+    office.digest()
+    office.click("2 ·")
+    assert "✅ Drop" not in office.posted() and office.posted().count("✅ Stay on the primary — Drop") == 2

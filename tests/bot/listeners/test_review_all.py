@@ -31,7 +31,7 @@ def start(office, *packets):
 def place(office):
     """The title, and the question on the card."""
     lines = text_of(office.modal()).splitlines()
-    return lines[0], next((line for line in lines if line.startswith("Question ")), None)
+    return lines[0], next((line for line in reversed(lines) if line.startswith("Question ")), None)
 
 
 def test_one_tap_for_each_card_and_it_ends_with_what_was_decided(office):
@@ -97,7 +97,9 @@ def test_a_form_opens_on_top_and_leads_to_the_next_card(office, control, values)
     office.tap(control)
     assert fill_in(office, values) == {}
     assert (place(office), len(office.slack.stacks[REVIEWER])) == (("2 of 2", "Question 2"), 1)
-    assert "You answered 1 question" in office.tap("Skip")
+    assert (
+        "0 questions and handed over 1" if control == "Hand over…" else "You answered 1 question"
+    ) in office.tap("Skip")
 
 
 @pytest.mark.parametrize(
@@ -182,3 +184,20 @@ def test_it_finds_what_waits_behind_hundreds_that_need_only_a_colleague(closed_o
         decisions.decide(office.context, f"p-{n}", Person(REVIEWER), Choose(0))
     office.press("Review all", office.command())
     assert "Nothing else is waiting" not in text_of(office.modal()), text_of(office.modal())
+
+
+def test_one_of_two_approvals_is_named_and_can_be_undone_from_the_next_card(closed_office):
+    office = closed_office.open(**NO_BUDGET, **TWO_APPROVALS, review={"undo": "PT5M"})
+    start(office, *numbered(2, category="security_boundary"))
+    assert f"<@{REVIEWER}> chose 1" in office.tap("1 ·")
+    office.tap("Undo")
+    assert (place(office), office.record().review.votes) == (("1 of 2", "Question 1"), None)
+
+
+def test_what_one_has_handed_over_comes_last(office):
+    start(office, *numbered(2))
+    office.tap("Hand over…")
+    fill_in(office, {"Who should decide?": SECOND})
+    assert f"Handed to <@{SECOND}>" in text_of(office.modal())
+    office.press("Review all", office.command())
+    assert place(office) == ("1 of 2", "Question 2")
