@@ -20,7 +20,7 @@ def main():
     parser.add_argument("--faults", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--database", choices=["postgres", "sqlite"], default="postgres")
-    parser.add_argument("--program", help="another asklater to run, such as an earlier release")
+    parser.add_argument("--program", help="the first release's asklater, to run instead")
     options = parser.parse_args()
     folder, started = Path(tempfile.mkdtemp(prefix="asklater-faults-")), time.monotonic()
     print(f"The logs are in {folder}, which is kept if the run fails.", flush=True)

@@ -37,7 +37,8 @@ class Cluster:
             self.slack.add_channel(channel, name)
         self.slack.retry_after = RETRY_AFTER
         self.witness = Witness(self.slack, history)
-        self.has_undo = program is None  # the first release would refuse the key
+        # Any other program is taken for the first release, which had no undo and another table for statuses.
+        self.has_undo, self.outbox = (False, "notices") if program else (True, "outbox")
         undo = {"review": {"undo": f"PT{UNDO_SECONDS}S"}} if self.has_undo else {}
         self._deployment.configure(
             **_config(datetime.now(UTC) + timedelta(minutes=minutes_to_first_slot)), **undo

@@ -23,7 +23,7 @@ LANES = {
     "deletions": {"deleted message": 150},
     "workspace": {"archived channel": 30, "dropped socket": 17},
 }
-_WRITTEN = ["packets", "audit", "outbox", "messages", "budgets", "gates", "cards"]
+_WRITTEN = ["packets", "audit", "messages", "budgets", "gates", "cards"]
 _PATIENCE = 180
 # The service can't tell a pause of up to three seconds from a busy machine.
 _SHORTEST_OUTAGE = 4
@@ -160,7 +160,7 @@ class Lane:
         struck = False
         while not struck:
             assert time.monotonic() < deadline, "Nothing was written"
-            with self._amnesia(), self._broken(self._random.choice(_WRITTEN), mark):
+            with self._amnesia(), self._broken(self._random.choice([*_WRITTEN, self._cluster.outbox]), mark):
                 with suppress(AssertionError):
                     struck = eventually(lambda: self._cluster.has_logged(mark) or time.sleep(0.1), 1.5)
                 self._last(0.02)

@@ -112,8 +112,10 @@ def _settled(cluster, agents, history):
             if event == "chosen"
         }
         busy = (
-            # The first release's outbox is for Redis alone.
-            any(row.get("destination", "redis") == "redis" for row in cluster.sql("SELECT * FROM outbox"))
+            any(
+                row.get("destination", "redis") == "redis"
+                for row in cluster.sql(f"SELECT * FROM {cluster.outbox}")
+            )
             or any(not row["outcome"] and row["id"] in held for row in packets)
             or any(not (row["ts"] or row["gone"]) for row in messages)
             or any(not row["outcome"] and row["expires_at"] < time.time() - 2 for row in packets)
