@@ -11,6 +11,7 @@ import pytest
 
 from asklater import AsklaterError, Client, Packet, Status
 from asklater.domain.answers import (
+    NEEDS_INFORMATION,
     REASON_CLASSES,
     Answer,
     Choose,
@@ -89,7 +90,7 @@ class Reviewer:
     def ask(self, packet: Packet | str, question: str) -> Status:
         """Ask the agent something, which it may answer in a packet that follows this one."""
         __tracebackhide__ = True
-        return self.reject(packet, "needs_information", question)
+        return self.reject(packet, NEEDS_INFORMATION, question)
 
     def write_in(self, packet: Packet | str, text: str) -> Status:
         """Answer in words, which approves no action."""

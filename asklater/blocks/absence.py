@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from asklater.blocks.frame import Frame, alert, mentions
-from asklater.blocks.kit import Json, markup, plain, section, small_print
+from asklater.blocks.kit import Json, local_time, markup, plain, section, small_print
 from asklater.domain.absence import Cover, spelled
 from asklater.domain.config_values import ANYONE
 from asklater.domain.posts import Post
@@ -32,7 +32,7 @@ def leaving(until: datetime, covers: Sequence[Cover]) -> tuple[str, list[Json]]:
 def backup_heading(post: Post, frame: Frame) -> tuple[str, list[Json]]:
     """With no cards it is the notice that the absence has begun, which needs no @channel."""
     until = datetime.fromtimestamp(post.content["away_until"], UTC)
-    when = f"<!date^{post.content['away_until']}^{{date_short}} {{time}}|{until:%Y-%m-%d %H:%M} UTC>"
+    when = local_time(until, "{date_short} {time}")
     then = (
         f"The backup may decide this. {alert(frame.to)}"
         if post.cards

@@ -107,7 +107,7 @@ def decided_line(record: Record, frame: Frame) -> list[Json]:
     return [
         section(plain(one_liner(record)), control, block_id=frame.origin.block_id(f"line-{record.seq}")),
         *rich_text(diff(shown, frame.config, _DIFF_ROOM)),
-        small_print(markup((outcomes.undo_line if is_held else outcomes.byline)(record, frame)), *notes),
+        small_print(markup(outcomes.byline(record, frame)), *notes),
     ]
 
 

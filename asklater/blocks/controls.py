@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from asklater.blocks.frame import Act, Frame, MenuItem
 from asklater.blocks.kit import Json, actions, button, confirm, option
 from asklater.blocks.outcomes import option_label
-from asklater.domain.answers import Ref
+from asklater.domain.answers import Ref, needs_confirming
 from asklater.domain.packet import Packet
 from asklater.domain.record import Record
 from asklater.domain.text import one_line, width
@@ -22,10 +22,6 @@ def refs_of(records: Sequence[Record]) -> str:
 def labels(packet: Packet) -> list[str]:
     texts = (option_label(packet, choice.key, _LABEL) for choice in packet.options)
     return [text if text.startswith(f"Option {n}") else f"{n} · {text}" for n, text in enumerate(texts, 1)]
-
-
-def needs_confirming(record: Record, key: str) -> bool:
-    return record.risk.irreversible and key != record.packet.safe_option_key
 
 
 def option_row(record: Record, frame: Frame, *, hides_params: bool) -> Json:

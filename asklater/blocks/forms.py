@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 from asklater.blocks.kit import (
     Json,
+    code_box,
     labelled,
     markup,
     modal,
-    paragraph,
     plain,
     rich_text,
     section,
-    span,
 )
 from asklater.domain.record import Record
 from asklater.domain.text import prose, width
@@ -33,7 +32,7 @@ def note_input(label: str, longest: int, *, hint: str = "", optional: bool = Fal
 
 def nothing_changed(explanation: list[Json], typed: Sequence[str]) -> Json:
     """What the person typed stays on screen, to be copied."""
-    kept = rich_text(paragraph(span(text), kind="preformatted") for text in _within_a_view(typed))
+    kept = rich_text(code_box(text) for text in _within_a_view(typed))
     heading = [section(markup("*What you wrote*"))] if kept else []
     # No menu, since what it opens would replace this view.
     said = [{key: part for key, part in block.items() if key != "accessory"} for block in explanation]

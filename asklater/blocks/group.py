@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from asklater.blocks import outcomes
 from asklater.blocks.card import card, decided_line
 from asklater.blocks.comparison import Comparison
-from asklater.blocks.controls import LAST_ROW, labels, needs_confirming, refs_of, undo_button
+from asklater.blocks.controls import LAST_ROW, labels, refs_of, undo_button
 from asklater.blocks.fallback import flattened
 from asklater.blocks.frame import Act, Frame, Origin, Step, Surface
 from asklater.blocks.kit import (
@@ -23,6 +23,7 @@ from asklater.blocks.kit import (
     small_lines,
     small_print,
 )
+from asklater.domain.answers import needs_confirming
 from asklater.domain.config import Config
 from asklater.domain.record import Record
 from asklater.domain.text import one_line
@@ -35,8 +36,9 @@ def group_card(members: Sequence[Record], frame: Frame) -> list[Json]:
     if not waiting[1:]:
         return lines + (card(waiting[0], frame) if waiting else [])
     comparison = Comparison(waiting, frame.config)
-    is_cut = size(comparison.whole()) > frame.room // 3
-    words = comparison.cut_to(frame.room // 100) if is_cut else comparison.whole()
+    whole = comparison.whole()
+    is_cut = size(whole) > frame.room // 3
+    words = comparison.cut_to(frame.room // 100) if is_cut else whole
     each = button("Open each", f"{Act.REVIEW}:{Step.EACH}", refs_of(waiting))
     blocks = [
         _tags(waiting),
@@ -109,9 +111,7 @@ def _decided_together(done: Sequence[Record], frame: Frame) -> list[Json]:
     like = f"{said} — {one_line(done[0].packet.question, 90)}" + f" and {others} like it" * bool(others)
     # One line for each person, and for each other way that they ended.
     bylines = {
-        (each.pending, chosen.decision.source, chosen.decision.by): (
-            outcomes.undo_line if each.pending else outcomes.byline
-        )(each, frame)
+        (each.pending, chosen.decision.source, chosen.decision.by): outcomes.byline(each, frame)
         for each, chosen in zip(done, shown, strict=True)
         if chosen.decision
     }

@@ -10,16 +10,15 @@ from asklater.blocks.kit import (
     Json,
     actions,
     button,
+    code_box,
     confirm,
     local_time,
     markup,
-    paragraph,
     plain,
     rich_text,
     section,
     size,
     small_print,
-    span,
 )
 from asklater.domain.answers import Ref
 from asklater.domain.history import ACTIVE, SUSPENDED, Rule
@@ -117,7 +116,7 @@ def _suggestion(suggestion: Suggestion, frame: Frame, page: int) -> list[Json]:
 
 
 def _code(text: str) -> list[Json]:
-    return rich_text([paragraph(span(cut(prose(text), 2500)), kind="preformatted")])
+    return rich_text([code_box(cut(prose(text), 2500))])
 
 
 def rule_list(rules: Sequence[Rule], frame: Frame, page: int = 0) -> list[Json]:

@@ -106,7 +106,10 @@ def option_label(packet: Packet, key: str, limit: int) -> str:
 
 
 def byline(record: Record, frame: Frame) -> str:
-    """Who decided and when, as markup."""
+    """Who decided and when, as markup. For a held choice, who chose and until when it can be undone."""
+    if held := record.review.held:
+        until = local_time(held.until, "{time_secs}")
+        return f"Chosen by {frame.names(held.decision.by)} · the agent hears at {until}"
     decision, editor = record.decision, record.review.edit.by if record.changes and record.approved else None
     assert decision
     how = "Accepted in bulk" if decision.bulk else "Edited and approved" if editor else "Decided"
@@ -114,14 +117,6 @@ def byline(record: Record, frame: Frame) -> str:
         how = f"Edited by {frame.names([editor])}, and approved"
     who = _WITHOUT_A_PERSON.get(decision.source) or f"{how} by {frame.names(decision.by)}"
     return f"{who} · {local_time(decision.at)}"
-
-
-def undo_line(record: Record, frame: Frame) -> str:
-    """For a held choice, as markup."""
-    held = record.review.held
-    assert held
-    until = local_time(held.until, "{time_secs}")
-    return f"Chosen by {frame.names(held.decision.by)} · the agent hears at {until}"
 
 
 def on_silence(record: Record, frame: Frame) -> str:

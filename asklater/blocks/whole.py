@@ -55,9 +55,10 @@ def _pages(blocks: list[Json]) -> list[list[Json]]:
     pages: list[list[Json]] = []
     used = 0
     for block in blocks:
-        if not pages or used + weight(block) > _PAGE_BYTES or len(pages[-1]) == _PAGE_BLOCKS:
+        needed = weight(block)
+        if not pages or used + needed > _PAGE_BYTES or len(pages[-1]) == _PAGE_BLOCKS:
             pages.append([])
             used = 0
         pages[-1].append(block)
-        used += weight(block)
+        used += needed
     return pages

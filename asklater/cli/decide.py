@@ -20,6 +20,7 @@ from asklater.domain.answers import (
     Verdict,
     WriteIn,
     as_note,
+    needs_confirming,
 )
 from asklater.domain.config_values import Reviewers
 from asklater.domain.packet import Packet
@@ -121,7 +122,7 @@ def _is_another_number(packet: Packet, index: int) -> bool:
 def _confirm_choice(record: Record, index: int) -> None:
     if _is_another_number(record.packet, index):
         confirm(f"\nThat is option {index + 1}, chosen by its key and not by number.", "Nothing was decided.")
-    if record.risk.irreversible and record.packet.options[index].key != record.packet.safe_option_key:
+    if needs_confirming(record, record.packet.options[index].key):
         confirm("\nThis can't be undone.", "Nothing was decided.")
 
 

@@ -15,7 +15,7 @@ REASON_CLASSES = (
     "wrong_parameters",
     "not_now",
     "against_policy",
-    "needs_information",
+    NEEDS_INFORMATION,
     "other",
 )
 LONGEST_NOTE = 3000
@@ -151,3 +151,7 @@ class Result:
             Verdict.UNDONE,
             Verdict.CHANGED,
         )
+
+
+def needs_confirming(record: Record, key: str) -> bool:
+    return record.risk.irreversible and key != record.packet.safe_option_key

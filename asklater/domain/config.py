@@ -196,6 +196,10 @@ class Route(BaseModel):
     backup: Backup | None = None
     rule: RouteConfig | None = None
 
+    @property
+    def backups(self) -> list[str]:
+        return (self.backup.reviewers if self.backup else None) or []
+
     def can_gather(self, approvals: int) -> bool:
         """A user group, or `anyone`, may be any number of people."""
         return len(set(self.reviewers)) >= approvals or any(name[0] not in "UW" for name in self.reviewers)
@@ -267,10 +271,9 @@ class Config(Section):
     @model_validator(mode="after")
     def _direct_messages_have_readers(self) -> Self:
         for route in reversed(self.all_routes.values()):
-            backups = (route.backup.reviewers if route.backup else None) or []
             for whose, kind, reviewers in (
                 ("", "digest", route.reviewers),
-                ("the backup of ", "backup", backups),
+                ("the backup of ", "backup", route.backups),
             ):
                 if route.channel_for(kind) == DIRECT and ANYONE in reviewers:
                     where = f"the route {route.name!r}" if route.rule else "`slack`"

@@ -107,8 +107,9 @@ def _check(parsed: Parsed[M], model: type[M], raw: bytes) -> Iterator[tuple[Path
     if model is Packet and not LENIENT_FIELDS.isdisjoint(data):
         if mend(data, size, parsed.warnings):
             parsed.text = _as_json(data)
-        # Evidence has limits of its own.
-        size = min(size, len(_as_json({name: data[name] for name in data.keys() - {"evidence"}}).encode()))
+        if size > MAX_BYTES:  # evidence has limits of its own, so it doesn't count
+            rest = {name: data[name] for name in data.keys() - {"evidence"}}
+            size = min(size, len(_as_json(rest).encode()))
     if size > MAX_BYTES:
         yield (), _too_large(size)
         return

@@ -24,16 +24,12 @@ def statuses(db: sa.Connection, decided_since: datetime, seqs: range | None = No
     in_outbox = packets.c.seq.in_(outbox.subjects(outbox.REDIS))
     columns = sa.select(packets.c.seq, packets.c.id, packets.c.revision, PENDING, in_outbox)
     is_recent = packets.c.decided_at >= decided_since
-    if seqs:
-        return [
-            Published(*row)
-            for row in db.execute(
-                columns.where(packets.c.seq.between(seqs[0], seqs[-1]), PENDING | is_recent)
-            )
-        ]
-    return [
-        Published(*row) for row in db.execute(sa.union_all(columns.where(PENDING), columns.where(is_recent)))
-    ]
+    query = (
+        columns.where(packets.c.seq.between(seqs[0], seqs[-1]), PENDING | is_recent)
+        if seqs
+        else sa.union_all(columns.where(PENDING), columns.where(is_recent))
+    )
+    return [Published(*row) for row in db.execute(query)]
 
 
 def stretches(db: sa.Connection, decided_since: datetime, size: int) -> list[range]:

@@ -5,6 +5,7 @@ import json
 from asklater.blocks.forms import form
 from asklater.blocks.kit import (
     Json,
+    code_box,
     labelled,
     markup,
     modal,
@@ -105,7 +106,7 @@ def _input(position: int, field: Field) -> Json:
 
 def _fixed(field: Field) -> list[Json]:
     name = paragraph(span(one_line(field.name, 200, exact=True), "bold"), span(f" {_WHY_FIXED[field.kind]}:"))
-    return rich_text([name, paragraph(span(visible(field.text)), kind="preformatted")])
+    return rich_text([name, code_box(visible(field.text))])
 
 
 def _steps(record: Record) -> list[Json]:

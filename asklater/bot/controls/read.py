@@ -1,4 +1,4 @@
-"""Read all: the whole packet, with nothing cut. A waiting card that was cut has a button for it instead."""
+"""Read all: the whole packet, with nothing cut. Waiting cards offer it as a button, not in the menu."""
 
 from asklater.blocks.whole import whole_packet
 from asklater.bot.controls.control import OneTap

@@ -1,19 +1,16 @@
 """/escalations"""
 
-import html
 from collections.abc import Callable
 
 from asklater.blocks import replies
 from asklater.blocks.posts import Drawing
 from asklater.bot.interaction import Interaction
 from asklater.bot.listeners import absence, insights, private_views
+from asklater.bot.typed import spellings
 from asklater.service.notify import digest_slots
 from asklater.service.review import decisions, queues
 
 Subcommand = Callable[[Interaction, str], Drawing]
-
-# Phones curl quotes, and an id copied from a message may come as code.
-_QUOTES = "\"'`“”‘’"
 
 
 def escalations(interaction: Interaction) -> None:
@@ -28,7 +25,7 @@ def _queue(interaction: Interaction, rest: str) -> Drawing:
 def _show(interaction: Interaction, rest: str) -> Drawing:
     if not rest:
         return replies.say("Which one? Type `/escalations show ID`. A card has its id under the question.")
-    for packet_id in dict.fromkeys([rest, html.unescape(rest).strip(_QUOTES)]):
+    for packet_id in spellings(rest):
         if record := decisions.look(interaction.context, packet_id, interaction.person).record:
             return replies.one_packet(record, interaction.frame())
     # The same answer whether or not another route has it.

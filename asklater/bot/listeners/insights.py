@@ -1,6 +1,5 @@
 """Listeners for stats, suggestions, standing answers and grades."""
 
-import html
 from collections.abc import Callable
 
 from asklater.blocks import insights, replies
@@ -9,6 +8,7 @@ from asklater.blocks.posts import Drawing
 from asklater.bot.interaction import Interaction
 from asklater.bot.listeners import private_views
 from asklater.bot.listeners.outcomes import after_click
+from asklater.bot.typed import spellings
 from asklater.domain.answers import Verdict
 from asklater.domain.history import RIGHT, WRONG
 from asklater.insights.sprints import no_such_sprint
@@ -20,10 +20,8 @@ def stats(interaction: Interaction, typed: str) -> Drawing:
     context = interaction.context
     if not (names := metrics.sprint_names(context)):
         return replies.say(NO_FIGURES)
-    spellings = (
-        [typed, html.unescape(typed).strip("\"'`“”‘’")] if typed else [metrics.current_sprint(context)]
-    )
-    if not (sprint := next((each for each in spellings if each in names), None)):
+    wanted = spellings(typed) if typed else [metrics.current_sprint(context)]
+    if not (sprint := next((each for each in wanted if each in names), None)):
         return Drawing("No sprint has this name", [section(plain(no_such_sprint(names)))])
     [summary] = metrics.summaries(context, [sprint])
     breakdowns = metrics.breakdowns(context, sprint)

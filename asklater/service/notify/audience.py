@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from asklater.domain.config import Config, Route
 from asklater.domain.config_values import ANYONE, DIRECT
 from asklater.domain.posts import Kind, is_direct
-from asklater.service.review.reviewers import backups_of, is_group
+from asklater.service.review.reviewers import is_group
 from asklater.storage import absences, facts, messages
 from asklater.storage.messages import Message
 
@@ -18,7 +18,7 @@ _MOST_TOLD_DIRECTLY = 50
 
 
 def addressees(route: Route, kind: str) -> list[str]:
-    return backups_of(route) if kind == Kind.BACKUP else route.reviewers
+    return route.backups if kind == Kind.BACKUP else route.reviewers
 
 
 def people_in(db: sa.Connection, reviewers: Sequence[str]) -> list[str]:

@@ -9,7 +9,6 @@ from asklater.domain.config import Config, Route
 from asklater.domain.posts import Kind
 from asklater.domain.record import Record
 from asklater.service.notify import audience
-from asklater.service.review.reviewers import backups_of
 from asklater.service.transaction import Transaction
 from asklater.storage import absences, audit, digests, facts, messages, records
 from asklater.storage.tables import packets
@@ -56,7 +55,7 @@ def cover(tx: Transaction) -> None:
 
 
 def tell_backup(tx: Transaction, route: Route, packet_seqs: list[int]) -> None:
-    if backups_of(route):
+    if route.backups:
         until = audience.all_away_until(tx.db, route.reviewers, tx.now)
         content = {"away_until": int(until.timestamp())} if until else {}
         messages.create(tx.db, Kind.BACKUP, route, tx.now, packet_seqs, content=content)

@@ -6,7 +6,7 @@ from asklater.domain.absence import Cover
 from asklater.domain.answers import Person
 from asklater.service.context import Context
 from asklater.service.notify import audience, digest_slots, unattended
-from asklater.service.review.reviewers import backups_of, scope_of
+from asklater.service.review.reviewers import scope_of
 from asklater.storage import absences
 
 
@@ -19,7 +19,7 @@ def leave(context: Context, person: Person, until: datetime) -> list[Cover]:
             Cover(
                 route.name,
                 audience.without_the_absent(tx.db, route.reviewers, tx.now),
-                audience.without_the_absent(tx.db, backups_of(route), tx.now),
+                audience.without_the_absent(tx.db, route.backups, tx.now),
             )
             for route in map(tx.config.route, scope_of(tx.db, tx.config, person).routes)
         ]

@@ -6,7 +6,7 @@ Members of user groups are read from a copy in the database, so a click never wa
 import sqlalchemy as sa
 
 from asklater.domain.answers import Person
-from asklater.domain.config import Config, Route
+from asklater.domain.config import Config
 from asklater.domain.config_values import ANYONE
 from asklater.domain.record import Record
 from asklater.service.transaction import Transaction
@@ -19,17 +19,13 @@ def is_group(reviewer: str) -> bool:
 
 
 def groups_in(config: Config) -> set[str]:
-    listed = (name for route in config.all_routes.values() for name in route.reviewers + backups_of(route))
+    listed = (name for route in config.all_routes.values() for name in route.reviewers + route.backups)
     return set(filter(is_group, listed))
-
-
-def backups_of(route: Route) -> list[str]:
-    return (route.backup.reviewers if route.backup else None) or []
 
 
 def may_decide(tx: Transaction, record: Record, person: Person, on_route: str | None = None) -> bool:
     route = tx.config.route(on_route or record.risk.route)
-    backups = backups_of(route) if record.review.backup_at else []
+    backups = route.backups if record.review.backup_at else []
     return is_listed(tx.db_without_saves, person, route.reviewers + backups)
 
 
@@ -45,5 +41,5 @@ def is_listed(db: sa.Connection, person: Person, reviewers: list[str]) -> bool:
 def scope_of(db: sa.Connection, config: Config, person: Person) -> Scope:
     routes = config.all_routes.items()
     own = [name for name, route in routes if is_listed(db, person, route.reviewers)]
-    backed = [name for name, route in routes if name not in own and is_listed(db, person, backups_of(route))]
+    backed = [name for name, route in routes if name not in own and is_listed(db, person, route.backups)]
     return Scope(own, backed, person.id)
