@@ -61,13 +61,15 @@ def test_clicks_forms_commands_and_home_work_without_a_socket(closed_office):
         card, (first, *_) = office.card()
         slack.ack_timeout, together = 30, threading.Barrier(50)
         with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor(50) as pool:
-            decide = decisions.decide
-            # Nobody gets through until all fifty are being handled.
-            patch.setattr(
-                decisions, "decide", lambda *args, **more: (together.wait(20), decide(*args, **more))[1]
-            )
+            decide_all, arrivals = decisions.decide_all, []
+
+            def once_all_fifty_are_being_handled(*args, **more):
+                arrivals.append(together.wait(20))
+                return decide_all(*args, **more)
+
+            patch.setattr(decisions, "decide_all", once_all_fifty_are_being_handled)
             list(pool.map(lambda _: slack.click(REVIEWER, card, first), range(50)))
-        assert not together.broken
+        assert not together.broken and len(arrivals) == 50
         assert (office.status()["option_key"], slack.connections) == ("a", 0)
 
 
