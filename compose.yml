@@ -13,12 +13,13 @@ services:
       SLACK_BOT_TOKEN: ${SLACK_BOT_TOKEN:?set it to the bot token}
       SLACK_APP_TOKEN: ${SLACK_APP_TOKEN:?set it to the app-level token}
       PAGERDUTY_ROUTING_KEY: ${PAGERDUTY_ROUTING_KEY:-}
-      ASKLATER_REDIS_URL: redis://default:${VALKEY_PASSWORD:?make one with openssl rand -hex 24}@valkey:6379/0
+      ASKLATER_REDIS_URL: redis://service:${VALKEY_SERVICE_PASSWORD:?make one with openssl rand -hex 24}@valkey:6379/0
       ASKLATER_DATABASE_URL: postgresql://asklater:${POSTGRES_PASSWORD:?make one with openssl rand -hex 24}@postgres/asklater
     volumes:
+      # The folder, since a mounted file would keep its old content when an editor replaces it.
       - type: bind
-        source: ./asklater.yml
-        target: /etc/asklater/asklater.yml
+        source: ./config
+        target: /etc/asklater
         read_only: true
         bind:
           create_host_path: false
@@ -39,8 +40,26 @@ services:
       - always
       - --maxmemory-policy
       - noeviction
-      - --requirepass
-      - ${VALKEY_PASSWORD:?}
+      - --user
+      - service
+      - "on"
+      - ">${VALKEY_SERVICE_PASSWORD:?}"
+      - allkeys
+      - allchannels
+      - allcommands
+      # Agents get this password. With it they can ask, and can't write an answer.
+      - --user
+      - default
+      - "on"
+      - ">${VALKEY_PASSWORD:?make one with openssl rand -hex 24}"
+      - "+select"
+      - "(+xadd ~asklater:inbox)"
+      - "(+blpop ~asklater:receipt:*)"
+      - "(+get ~asklater:status:*)"
+      - "(+subscribe &asklater:status:*)"
+      - "(+xreadgroup +xack +xautoclaim +xrange +xgroup|create ~asklater:decisions)"
+      - "(+eval +time +ping)"
+      - "(+get +set +del +exists +expire +hget +hmget +hset +hdel +zadd +zrem +zrange ~asklater:worker:*)"
     environment:
       REDISCLI_AUTH: ${VALKEY_PASSWORD:?}
     ports:

@@ -10,7 +10,7 @@ features:
   app_home:
     home_tab_enabled: true
     messages_tab_enabled: true # Direct digests, backups and hand-overs come as direct messages.
-    messages_tab_read_only_enabled: true # The app reads no replies.
+    messages_tab_read_only_enabled: false # So that /escalations works there. The app reads no replies.
   bot_user:
     display_name: asklater
     always_online: false

@@ -28,6 +28,7 @@ from asklater.domain.config_values import ANYONE
 from asklater.domain.editing import as_typed, fields_of
 from asklater.domain.packet import option_number
 from asklater.domain.record import Record
+from asklater.domain.view import view_of
 from asklater.wire.keys import Keys
 from asklater.wire.queue import Queue
 
@@ -105,7 +106,7 @@ class Reviewer:
         record = self._waiting(packet)
         if not (takes_edit(record) and (action := record.packet.action)):
             raise AsklaterError(f"{record.id!r} has no action to edit.")
-        steps, fields = record.packet.dependent_steps or [], fields_of(record, self._context.config)
+        steps, fields = record.packet.dependent_steps or [], fields_of(view_of(record, self._context.config))
         for what, given, known in (
             ("parameter", changes, [field.name for field in fields]),
             ("dependent step", invalidated_steps, steps),
@@ -216,7 +217,7 @@ def asklater_reviewer(
         environment.setenv("ASKLATER_DATABASE_URL", database_url)
         for name in ("ASKLATER_URL", "ASKLATER_API_KEY"):
             environment.delenv(name, raising=False)
-        queue = stack.enter_context(closing(Queue(url, keys)))
+        queue = stack.enter_context(closing(Queue(_asklater_queue.service_url, keys)))
         queue.redis.flushall()
         context = Context(stack.enter_context(closing(Database(database_url))), config, heartbeat=NoOutages())
         migrate(context.database)

@@ -13,9 +13,9 @@ from asklater.blocks.posts import draw_post
 from asklater.bot.controls import MENU
 from asklater.service.context import Context
 from asklater.service.notify.digest_slots import open_due_digests, request_digest
+from asklater.service.views import view_of_post
 from asklater.storage import tables
 from asklater.storage.database import Database
-from asklater.storage.posts import post_of
 from benchmarks import filling, floor
 from benchmarks.bench import Bench, installations
 
@@ -89,8 +89,8 @@ def digest_seconds(url):
             request_digest(context, ["default"])
             started = time.perf_counter()
             open_due_digests(context)
-            with database.read() as db:
-                post = post_of(db, db.execute(tables.messages.select()).one())
+            with context.reading() as tx:
+                post = view_of_post(tx, tx.db.execute(tables.messages.select()).one())
             draw_post(post, Frame(context.config, context.clock(), MENU), first_time=True)
             times.append(time.perf_counter() - started)
             with database.write() as db:

@@ -34,6 +34,8 @@ def clean_environment(monkeypatch: pytest.MonkeyPatch, tmp_path: Path) -> None:
         if name.startswith(("SLACK_", "ASKLATER_", "PAGERDUTY_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("ASKLATER_DATA_DIR", str(tmp_path))
+    # A command in the test's own process would wait for a service that only the test can step.
+    monkeypatch.setattr("asklater.cli.database.PUBLISHING_SECONDS", 0)
 
 
 @pytest.fixture(scope="session")

@@ -3,11 +3,13 @@
 import copy
 import json
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any, Unpack
 
 from agents import (
     Agent,
     FunctionTool,
+    FunctionToolResult,
     ItemHelpers,
     ModelBehaviorError,
     Runner,
@@ -17,6 +19,7 @@ from agents import (
     ToolOutputFileContent,
     ToolOutputImage,
     ToolOutputText,
+    ToolsToFinalOutputResult,
 )
 from agents.tool import set_function_tool_failure_error_function, with_function_tool_failure_error_handler
 from agents.tool_context import ToolContext
@@ -30,6 +33,8 @@ from asklater.domain.errors import SetupError
 __all__ = ["Runs", "idempotency_key"]
 
 _leg: ContextVar[Leg] = ContextVar("asklater_leg")
+# What the model is given for each approved call, and what the tool itself returned.
+_own_results: ContextVar[list[tuple[Any, Any]]] = ContextVar("asklater_own_results")
 _HAS_LEDGER = "_asklater_has_ledger"
 
 
@@ -42,11 +47,12 @@ class Runs(BaseRuns[RunResult]):
 
     async def _advance(self, leg: Leg) -> RunResult | Pause:
         input = leg.input if leg.state is None else await self._decided(leg)
-        token = _leg.set(leg)
+        token, results_token = _leg.set(leg), _own_results.set([])
         try:
             result = await Runner.run(self._agent, input, **leg.options)
         finally:
             _leg.reset(token)
+            _own_results.reset(results_token)
         if not result.interruptions:
             return result
         said = "".join(ItemHelpers.extract_text(item) or "" for item in result.raw_responses[-1].output)
@@ -59,6 +65,7 @@ class Runs(BaseRuns[RunResult]):
         for item in state.get_interruptions():
             if (call_id := _call_id(item.name, item.call_id)) in leg.approvals:
                 _put_the_ledger_around(_tool_of(item))
+                _keep_notices_from_the_output(item.agent)
                 state.approve(item)
             else:
                 state.reject(item, rejection_message=leg.refusals[call_id])
@@ -120,7 +127,9 @@ def _put_the_ledger_around(tool: FunctionTool) -> None:
             ran = await leg.perform(call_id, run, schema=tool.params_json_schema, params=_parsed(arguments))
         except NotPerformed as refusal:
             return str(refusal)
-        return _with_notice(ran.notice, ran.effect.result)
+        output = _with_notice(ran.notice, ran.effect.result)
+        _own_results.get().append((output, ran.effect.result))
+        return output
 
     # With this the SDK asks whenever validation changes what a `needs_approval` function was shown.
     vars(invoke)["__agents_prepare_arguments__"] = getattr(as_it_was, "prepare_arguments", None)
@@ -128,6 +137,28 @@ def _put_the_ledger_around(tool: FunctionTool) -> None:
     set_function_tool_failure_error_function(tool, None)
     tool.on_invoke_tool = invoker.__agents_bind_function_tool__(tool)
     setattr(tool, _HAS_LEDGER, True)
+
+
+def _keep_notices_from_the_output(agent: Agent[Any]) -> None:
+    """A tool's result can be the run's, and a notice is only for the model. In place, as the ledger is."""
+    behaviour = agent.tool_use_behavior
+    if behaviour == "run_llm_again" or getattr(behaviour, _HAS_LEDGER, False):
+        return
+
+    def own(result: FunctionToolResult) -> FunctionToolResult:
+        known = (plain for given, plain in _own_results.get([]) if given is result.output)
+        return replace(result, output=next(known, result.output))
+
+    def decide(context: Any, results: list[FunctionToolResult]) -> Any:
+        results = list(map(own, results))
+        if callable(behaviour):
+            return behaviour(context, results)
+        names = behaviour["stop_at_tool_names"] if isinstance(behaviour, dict) else None
+        last = [e for e in results if names is None or e.tool.name in names or e.tool.qualified_name in names]
+        return ToolsToFinalOutputResult(bool(last), last[0].output if last else None)
+
+    setattr(decide, _HAS_LEDGER, True)
+    agent.tool_use_behavior = decide
 
 
 def _with_notice(notice: str, result: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 from pydantic import ValidationError
 from pydantic_ai import (
     AgentRunResult,
+    ApprovalRequired,
     DeferredToolRequests,
     DeferredToolResults,
     ModelRetry,
@@ -20,6 +21,7 @@ from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ToolReturn
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
+from pydantic_core import to_jsonable_python
 
 from asklater.adapters.runs import UNFIT, BaseRuns, Leg, Pause, Request, Settings, idempotency_key
 from asklater.client.asynchronous import AsyncClient
@@ -28,6 +30,9 @@ from asklater.client.errors import ActionFailed, NotPerformed
 from asklater.domain.errors import SetupError
 
 __all__ = ["Runs", "idempotency_key"]
+
+
+_ASKS_AGAIN = "asklater_asks_again"
 
 
 class Runs(BaseRuns[AgentRunResult[Any]]):
@@ -51,7 +56,10 @@ class Runs(BaseRuns[AgentRunResult[Any]]):
             # With the edit here, validators and hooks see what will run.
             approved = {id: ToolApproved(override_args=each.params) for id, each in leg.approvals.items()}
             denied = {id: ToolDenied(why) for id, why in leg.refusals.items()}
-            options["deferred_tool_results"] = DeferredToolResults(approvals={**approved, **denied})
+            said = {id: each.request.metadata for id, each in leg.approvals.items() if each.request.metadata}
+            options["deferred_tool_results"] = DeferredToolResults(
+                approvals={**approved, **denied}, metadata=said
+            )
             options["message_history"] = ModelMessagesTypeAdapter.validate_json(leg.state)
         result: AgentRunResult[Any] = await self._agent.run(leg.input, infer_name=False, **options)
         if not isinstance(deferred := result.output, DeferredToolRequests):
@@ -64,7 +72,13 @@ class Runs(BaseRuns[AgentRunResult[Any]]):
         for call in deferred.approvals:
             tool = ledger.definitions[call.tool_name]
             about = tool.parameters_json_schema, tool.description or "", result.response.text or ""
-            requests.append(Request(call.tool_call_id, call.tool_name, call.args_as_dict(), *about))
+            # One that asks again keeps any edit, which the history doesn't have.
+            earlier = (
+                leg.approvals.get(call.tool_call_id) if call.tool_call_id in ledger.asked_again else None
+            )
+            params = earlier.params if earlier else call.args_as_dict()
+            metadata = _as_json(deferred.metadata.get(call.tool_call_id)) or None
+            requests.append(Request(call.tool_call_id, call.tool_name, params, *about, metadata))
         return Pause(result.all_messages_json().decode(), requests)
 
 
@@ -74,6 +88,8 @@ class _Ledger(AbstractCapability[Any]):
 
     leg: Leg
     definitions: dict[str, ToolDefinition] = field(default_factory=dict)
+
+    asked_again: set[str] = field(default_factory=set)  # by call id
 
     def get_ordering(self) -> CapabilityOrdering:
         return CapabilityOrdering(position="innermost")
@@ -110,12 +126,23 @@ class _LedgerToolset(WrapperToolset[Any]):
                 return await self.wrapped.call_tool(name, arguments, ctx, tool)
             except (ModelRetry, ToolFailed) as error:
                 raise ActionFailed(error.message) from error
+            except ApprovalRequired as again:
+                # As a result, so that a repeated leg finds it in the ledger and asks the same.
+                return {_ASKS_AGAIN: _as_json(again.metadata)}
 
         try:
             ran = await leg.perform(call_id, run, schema=tool.tool_def.parameters_json_schema)
         except NotPerformed as refusal:
             raise ToolFailed(str(refusal)) from None
-        return _with_notice(ran.notice, ran.effect.result)
+        if isinstance(result := ran.effect.result, dict) and _ASKS_AGAIN in result:
+            leg.ran[:] = [each for each in leg.ran if each.call_id != call_id]
+            self.ledger.asked_again.add(call_id)
+            raise ApprovalRequired(metadata=result[_ASKS_AGAIN])
+        return _with_notice(ran.notice, result)
+
+
+def _as_json(metadata: dict[str, Any] | None) -> Any:
+    return to_jsonable_python(metadata, fallback=str)
 
 
 def _with_notice(notice: str, result: Any) -> Any:

@@ -62,11 +62,21 @@ class Api:
             by_path.setdefault(operation.path.replace("{id}", "{id:any}"), {})[operation.method] = operation
         routes = [Route(path, self._endpoint(each), methods=list(each)) for path, each in by_path.items()]
         routes += [
-            Route("/openapi.json", lambda _: _json(openapi.document())),
-            *(Route(path, lambda _: HTMLResponse(openapi.page())) for path in ("/", "/docs")),
+            Route("/openapi.json", self._page(lambda: _json(openapi.document()))),
+            *(Route(path, self._page(lambda: HTMLResponse(openapi.page()))) for path in ("/", "/docs")),
         ]
         self.app = Starlette(routes=routes, exception_handlers={HTTPException: _no_such_route})
         self.app.router.redirect_slashes = False
+
+    def _page(self, draw: Callable[[], Response]) -> Callable[[Request], Awaitable[Response]]:
+        async def answer(request: Request) -> Response:
+            try:
+                self._callers.admit_without_a_key()
+            except Refused as refused:
+                return refused.response()
+            return await anyio.to_thread.run_sync(draw)
+
+        return answer
 
     def _endpoint(self, by_method: dict[str, Operation]) -> Callable[[Request], Awaitable[Response]]:
         async def answer(request: Request) -> Response:

@@ -13,7 +13,7 @@ from asklater.domain.keys import digest_of, name_in
 from asklater.service.context import Context
 from asklater.storage import keys
 
-_BURST_SECONDS = 5
+_BURST_SECONDS, _STRANGERS_A_SECOND = 5, 20
 
 
 @dataclass(eq=False)
@@ -32,26 +32,49 @@ class Callers:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._seen: dict[str, Caller] = {}
+        self._strangers, self._read_at = Caller("", ""), 0.0  # all without a valid key share one allowance
 
     async def admit(self, authorization: str) -> Caller:
         """From memory where it can. So whatever then reads or writes must call `still_valid`."""
         scheme, _, token = authorization.strip().partition(" ")
-        if scheme.lower() != "bearer" or not (name := name_in(token := token.strip())):
-            raise no_key()
-        digest = digest_of(token)
-        if (caller := self._seen.get(digest)) is None:
-            if not await anyio.to_thread.run_sync(self._exists, caller := Caller(name, digest)):
-                raise no_key()
-            caller = self._seen.setdefault(digest, caller)
+        name, digest = (
+            name_in(token.strip()) if scheme.lower() == "bearer" else None,
+            digest_of(token.strip()),
+        )
+        if not name or (caller := self._seen.get(digest)) is None:
+            caller = await self._look_up(Caller(name, digest) if name else None)
         if caller.is_known_revoked:
+            self.admit_without_a_key()
             raise no_key()
-        rate, now = self._context.config.api.requests_per_second, self._context.clock().timestamp()
+        rate = self._context.config.api.requests_per_second
+        if not self._takes_one(caller, rate):
+            raise try_later(429, f"This key may make {rate:,} requests a second (api.requests_per_second).")
+        return caller
+
+    def admit_without_a_key(self) -> None:
+        if not self._takes_one(self._strangers, _STRANGERS_A_SECOND):
+            raise try_later(429, "There are too many requests without a valid key.")
+
+    async def _look_up(self, caller: Caller | None) -> Caller:
+        """Past the strangers' rate, one reading of all keys a second lets a new one in."""
+        now = self._context.clock().timestamp()
+        has_room = self._takes_one(self._strangers, _STRANGERS_A_SECOND)
+        if caller and (has_room or abs(now - self._read_at) >= 1):
+            self._read_at = now
+            for each in await anyio.to_thread.run_sync(self._active, caller.name if has_room else None):
+                self._seen.setdefault(each.digest, each)
+            if caller.digest in self._seen:
+                self._strangers.allowance += has_room
+                return self._seen[caller.digest]
+        raise no_key() if has_room else try_later(429, "There are too many requests without a valid key.")
+
+    def _takes_one(self, caller: Caller, rate: int) -> bool:
+        now = self._context.clock().timestamp()
         earned = abs(now - caller.counted_at) * rate
         caller.allowance, caller.counted_at = min(caller.allowance + earned, rate * _BURST_SECONDS), now
-        if caller.allowance < 1:
-            raise try_later(429, f"This key may make {rate:,} requests a second (api.requests_per_second).")
-        caller.allowance -= 1
-        return caller
+        if has_room := caller.allowance >= 1:
+            caller.allowance -= 1
+        return has_room
 
     @contextmanager
     def waiting(self, caller: Caller) -> Iterator[None]:
@@ -64,9 +87,10 @@ class Callers:
         finally:
             caller.waits -= 1
 
-    def _exists(self, caller: Caller) -> bool:
+    def _active(self, name: str | None) -> list[Caller]:
         with self._context.database.read() as db:
-            return bool(still_valid(db, {caller}))
+            found = keys.active(db, [name]).values() if name else keys.everyone(db)
+            return [Caller(key.name, key.digest) for key in found if key.revoked_at is None]
 
 
 def still_valid(db: sa.Connection, callers: set[Caller]) -> set[Caller]:

@@ -43,6 +43,7 @@ class Budget(BaseModel):
     next_digest_at: str
     categories: list[str]
     must_escalate: list[str]
+    must_ask: bool | None = Field(None, description="Only with `tool`")
 
 
 class PrecedentList(BaseModel):

@@ -9,6 +9,7 @@ from asklater.domain.absence import Cover, spelled
 from asklater.domain.config_values import ANYONE
 from asklater.domain.posts import Post
 from asklater.domain.text import one_line
+from asklater.domain.view import View
 
 _MOST_ROUTES = 10
 _MOST_NAMES = 10
@@ -29,7 +30,7 @@ def leaving(until: datetime, covers: Sequence[Cover]) -> tuple[str, list[Json]]:
     return text, blocks
 
 
-def backup_heading(post: Post, frame: Frame) -> tuple[str, list[Json]]:
+def backup_heading(post: Post[View], frame: Frame) -> tuple[str, list[Json]]:
     """With no cards it is the notice that the absence has begun, which needs no @channel."""
     until = datetime.fromtimestamp(post.content["away_until"], UTC)
     when = local_time(until, "{date_short} {time}")

@@ -8,12 +8,10 @@ from typing import Any
 from asklater.blocks import evidence
 from asklater.blocks.code import is_code, language_of, with_fences
 from asklater.blocks.kit import Json, code_box, paragraph, span
-from asklater.domain.config import Config
-from asklater.domain.masking import masked
 from asklater.domain.packet import Packet, option_number
-from asklater.domain.record import Record
 from asklater.domain.sequence import step_in
-from asklater.domain.text import cut, one_line, prose, visible
+from asklater.domain.text import cut, legible, one_line, prose, visible
+from asklater.domain.view import View
 
 _OWN_BLOCKS_FOR_TEXTS = 6
 _LONGEST_QUESTION = 300
@@ -25,18 +23,18 @@ _visible, _prose = lru_cache(maxsize=32)(visible), lru_cache(maxsize=32)(prose)
 class Body:
     """After drawing, `was_cut` and `hides_params` say what the cap took from the card itself."""
 
-    def __init__(self, record: Record, config: Config, cap: int | None = None) -> None:
+    def __init__(self, record: View, cap: int | None = None) -> None:
         self._record, self._packet, self._cap = record, record.packet, cap
         self.was_cut = False
         # A follow-up's context is the agent's answer, so its card shows that.
         self._is_answer = record.review.referral is not None and record.review.referral.by is None
-        self.action = self._action(config)
+        self.action = self._action()
         self.hides_params = self.was_cut
         if cap and self.hides_params:
             # They must be opened before an approval anyway, so a glimpse is enough.
             self._cap = min(cap, _GLIMPSE)
-            self.action, self._cap = self._action(config), cap
-        self.change = evidence.change(record, config, cap)
+            self.action, self._cap = self._action(), cap
+        self.change = evidence.change(record, cap)
         self.question = paragraph(span(self._line(self._packet.question, _LONGEST_QUESTION), "bold"))
         self.lead, self.options = self._lead(), self._options()
         self.reason = self._labelled(reason_label(self._packet), self._packet.recommendation.reason)
@@ -51,7 +49,9 @@ class Body:
         return [*context, *tried, *([] if self.stakes else self._stakes())]
 
     def _fit(self, text: str, at_least: int = 0, *, exact: bool = False) -> str:
-        whole = _visible(text) if exact else _prose(text)
+        return self._cut(_visible(text) if exact else _prose(text), at_least)
+
+    def _cut(self, whole: str, at_least: int = 0) -> str:
         shown = whole if self._cap is None else cut(whole, max(self._cap, at_least))
         self.was_cut |= shown != whole
         return shown
@@ -95,11 +95,11 @@ class Body:
             )
         return drawn
 
-    def _action(self, config: Config) -> list[Json]:
+    def _action(self) -> list[Json]:
         action = self._packet.action
         if action is None:
             return []
-        params = masked(self._record.params, action.tool, config)
+        params = self._record.params
         # In a box of its own, a draft is easier to read, and its lines can't pose as parameters.
         texts = [name for name, value in params.items() if is_code(name, value)][:_OWN_BLOCKS_FOR_TEXTS]
         lines = param_lines({name: value for name, value in params.items() if name not in texts})
@@ -109,11 +109,11 @@ class Body:
                 span(self._line(action.tool, exact=True), "code"),
                 span(" with" if params else " with no parameters"),
             ),
-            code_box(self._fit(lines, exact=True)),
+            code_box(self._cut(lines)),
         ]
         for name in texts:
             drawn.append(paragraph(span(self._line(_name(name), exact=True) + ":", "code")))
-            drawn.append(code_box(self._fit(params[name], exact=True), language_of(name, params)))
+            drawn.append(code_box(self._cut(legible(name, params[name])), language_of(name, params)))
         return drawn
 
 
@@ -123,7 +123,9 @@ def reason_label(packet: Packet) -> str:
 
 
 def param_lines(params: dict[str, Any]) -> str:
-    return "\n".join(f"{_name(name)}: {_value(value)}" for name, value in params.items())
+    return "\n".join(
+        f"{visible(_name(name))}: {legible(name, value, _value)}" for name, value in params.items()
+    )
 
 
 def as_json(value: Any) -> str:

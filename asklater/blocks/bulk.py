@@ -7,7 +7,7 @@ from asklater.blocks.frame import Act, Frame
 from asklater.blocks.kit import Json, actions, button, confirm
 from asklater.blocks.outcomes import option_label
 from asklater.domain.answers import Ref, is_routine
-from asklater.domain.record import Record
+from asklater.domain.view import View
 
 # The button names each card, so it can't cover one that was posted after it was drawn.
 _LONGEST_VALUE = 2000
@@ -15,16 +15,16 @@ _LONGEST_VALUE = 2000
 _NAMED, _LABEL = 4, 32
 
 
-def in_digest(record: Record) -> bool:
+def in_digest(record: View) -> bool:
     return is_routine(record) and not record.packet.evidence
 
 
-def in_thread(record: Record) -> bool:
+def in_thread(record: View) -> bool:
     """The button is elsewhere, so an action's parameters may never have been on screen."""
     return in_digest(record) and record.packet.action is None
 
 
-def bulk_button(routine: Sequence[Record], frame: Frame) -> list[Json]:
+def bulk_button(routine: Sequence[View], frame: Frame) -> list[Json]:
     refs: list[str] = []
     choices = []
     for record in routine:

@@ -11,8 +11,8 @@ from asklater.blocks.frame import Frame
 from asklater.blocks.kit import DIVIDER, Json, markup, plain, rich_text, section, size, small_print
 from asklater.domain.config import IRREVERSIBLE
 from asklater.domain.packet import option_number
-from asklater.domain.record import Record
 from asklater.domain.text import one_line
+from asklater.domain.view import View
 
 # A card is cut only when it is too long, and then its longest fields give way first.
 _CAPS = (None, 1200, 800, 500, 300, 150, 60)
@@ -20,31 +20,31 @@ _DIFF_ROOM = 300
 _AROUND_THE_WORDS = 500  # tags, deadline and buttons
 
 
-def card(record: Record, frame: Frame) -> list[Json]:
+def card(record: View, frame: Frame) -> list[Json]:
     if not record.waiting:
         return decided_line(record, frame)
     blocks = waiting_card(record, frame, fitted(record, frame))
     return [DIVIDER, *(flattened(blocks) if record.seq in frame.plain else blocks)]
 
 
-def fitted(record: Record, frame: Frame) -> Body:
+def fitted(record: View, frame: Frame) -> Body:
     """With its longest fields cut until the card fits."""
     for cap in _CAPS:
-        body = Body(record, frame.config, cap)
+        body = Body(record, cap)
         if size(_words(record, frame, body)) + _AROUND_THE_WORDS <= frame.room // 2:
             break
     return body
 
 
-def _words(record: Record, frame: Frame, body: Body) -> list[Json]:
+def _words(record: View, frame: Frame, body: Body) -> list[Json]:
     """Blocks of their own set the parts apart."""
-    edits = diff(record, frame.config, _DIFF_ROOM)
+    edits = diff(record, _DIFF_ROOM)
     asked = [body.question, *body.lead, *body.change]
     parts = (asked, body.options, [*body.reason, *body.stakes, *body.action, *edits])
     return [block for part in parts for block in rich_text(part)]
 
 
-def waiting_card(record: Record, frame: Frame, body: Body, *, with_read_all: bool = True) -> list[Json]:
+def waiting_card(record: View, frame: Frame, body: Body, *, with_read_all: bool = True) -> list[Json]:
     notes = [
         markup("Some parameters don't fit here, so that option first opens all of them.")
     ] * body.hides_params
@@ -56,14 +56,14 @@ def waiting_card(record: Record, frame: Frame, body: Body, *, with_read_all: boo
     ]
 
 
-def buttons(record: Record, frame: Frame, *, hides_params: bool, with_read_all: bool) -> list[Json]:
+def buttons(record: View, frame: Frame, *, hides_params: bool, with_read_all: bool) -> list[Json]:
     rest = last_row(record, frame, with_read_all=with_read_all)
     if record.choosers and frame.config.review.undo_window:
         rest["elements"].insert(0, undo_button([record]))
     return [option_row(record, frame, hides_params=hides_params), rest]
 
 
-def tags(record: Record, *, routine: bool = False) -> Json:
+def tags(record: View, *, routine: bool = False) -> Json:
     flags = ["🚨 *Urgent*"] * record.question.urgent
     flags.append("⚠️ *Can't be undone*" if record.risk.irreversible else "Can be undone")
     flags += ["Routine"] * routine
@@ -78,7 +78,7 @@ def tags(record: Record, *, routine: bool = False) -> Json:
     return small_print(markup(" · ".join(flags)), plain(known))
 
 
-def standing(record: Record, frame: Frame) -> list[Json]:
+def standing(record: View, frame: Frame) -> list[Json]:
     """Where a pending packet stands: its approvals so far, and its deadline."""
     lines = []
     holder, referral = frame.names([record.review.assignee or ""]), record.review.referral
@@ -94,7 +94,10 @@ def standing(record: Record, frame: Frame) -> list[Json]:
         camps = defaultdict(list)
         for voter, key in list((record.review.votes or {}).items())[:30]:
             camps[option_number(record.packet, key)].append(voter)
-        votes = "; ".join(f"{frame.names(voters)} chose {number}" for number, voters in camps.items())
+        votes = "; ".join(
+            f"{frame.names(voters)} chose {number}{outcomes.by_command(record, voters)}"
+            for number, voters in camps.items()
+        )
         state = f" So far {votes}." if camps else ""
         if len(camps) > 1:
             state = f" *They disagree:* {votes}. A choice can be changed."
@@ -102,18 +105,18 @@ def standing(record: Record, frame: Frame) -> list[Json]:
     return [markup(line) for line in [*lines, outcomes.on_silence(record, frame)]]
 
 
-def decided_line(record: Record, frame: Frame) -> list[Json]:
+def decided_line(record: View, frame: Frame) -> list[Json]:
     """A choice that is still held reads the same, with `Undo` in place of the menu."""
     shown, is_held = record.as_chosen, record.review.held is not None
     notes = [plain(note) for note in (outcomes.remark(shown), outcomes.effect(shown)) if note]
     control = undo_button([record]) if is_held else menu(record, frame)
     return [
         section(plain(one_liner(record)), control, block_id=frame.origin.block_id(f"line-{record.seq}")),
-        *rich_text(diff(shown, frame.config, _DIFF_ROOM)),
+        *rich_text(diff(shown, _DIFF_ROOM)),
         small_print(markup(outcomes.byline(record, frame)), *notes),
     ]
 
 
-def one_liner(record: Record) -> str:
+def one_liner(record: View) -> str:
     shown = record.as_chosen
     return f"{outcomes.icon(shown)} {outcomes.choice(shown)} — {one_line(record.packet.question, 90)}"

@@ -5,11 +5,9 @@ from typing import Any
 
 from asklater.blocks.body import param_lines, reason_label
 from asklater.blocks.kit import Json, code_box, paragraph, span
-from asklater.domain.config import Config
-from asklater.domain.masking import masked
 from asklater.domain.packet import option_number
-from asklater.domain.record import Record
-from asklater.domain.text import canonical, cut, one_line, visible
+from asklater.domain.text import canonical, cut, one_line
+from asklater.domain.view import View
 
 _QUESTION, _CONTEXT = "", "Context:"
 _UNCUT = 100_000
@@ -17,14 +15,14 @@ _IN_DETAIL = 5  # members of a cut group; the rest get a line each
 
 
 class Comparison:
-    def __init__(self, members: Sequence[Record], config: Config) -> None:
+    def __init__(self, members: Sequence[View]) -> None:
         self._members, self._texts = members, [_texts(each) for each in members]
-        calls = [each.params for each in members]
-        # One member's secret may be in a value that they share.
-        self._params = [masked(call, members[0].question.tool, config, {"": calls}) for call in calls]
         self._same_texts = _alike_in(self._texts)
-        # By the real values, so that secrets which differ aren't passed off as one.
-        self._same_params = _alike_in(calls)
+        self._same_params = _alike_in([each.fingerprints for each in members])
+        # One member's secret may be in a value that another shows.
+        self._params = [each.params for each in members]
+        for mask in (each.mask for each in members if each.secret_params):
+            self._params = [mask.call(params) for params in self._params]
 
     def whole(self) -> list[Json]:
         return self._shared(_UNCUT) + [
@@ -34,18 +32,15 @@ class Comparison:
     def cut_to(self, limit: int) -> list[Json]:
         drawn = self._shared(limit)
         for n, record in enumerate(self._members):
-            brief = one_line(f"{_who(record)} {self._lines(n, shared=False)}", limit + 20, exact=True)
+            own = [text for label, text in self._texts[n].items() if label not in self._same_texts]
+            brief = one_line(" ".join([_who(record), self._lines(n, shared=False), *own]), limit + 20)
             drawn += self._own(n, limit) if n < _IN_DETAIL else [paragraph(span(brief), kind="quote")]
         return drawn
 
     def _shared(self, limit: int) -> list[Json]:
         packet, texts = self._members[0].packet, self._texts[0]
-        differs = packet.action and _QUESTION not in self._same_texts
-        title = (
-            f"{len(self._members)} calls of {self._members[0].question.tool}" if differs else packet.question
-        )
-        drawn = [paragraph(span(one_line(title, 600), "bold"))]
-        for label in (each for each in texts if each in self._same_texts - {_QUESTION, _CONTEXT}):
+        drawn = [paragraph(span(one_line(title(self._members), 600), "bold"))]
+        for label in (each for each in texts if each in self._same_texts - {_QUESTION} and texts[each]):
             name = span(f"{label} ", "bold" if label[0].isdigit() else "italic")
             drawn.append(paragraph(name, span(one_line(texts[label], limit))))
         if action := packet.action:
@@ -58,18 +53,25 @@ class Comparison:
 
     def _own(self, n: int, limit: int) -> list[Json]:
         own = ((label, text) for label, text in self._texts[n].items() if label not in self._same_texts)
-        spans = (span("\n" + f"{label} {one_line(text, limit)}".strip()) for label, text in own)
+        spans = (
+            span("\n" + f"{label} {one_line(text, limit) or '(nothing)'}".strip()) for label, text in own
+        )
         heading = paragraph(span(_who(self._members[n]), "italic"), *spans, kind="quote")
         return [heading, code_box(cut(self._lines(n, shared=False), 2 * limit))]
 
     def _lines(self, n: int, *, shared: bool) -> str:
         params = self._params[n]
-        return visible(
-            param_lines({name: params[name] for name in params if (name in self._same_params) == shared})
-        )
+        return param_lines({name: params[name] for name in params if (name in self._same_params) == shared})
 
 
-def _texts(record: Record) -> dict[str, str]:
+def title(members: Sequence[View]) -> str:
+    """One that is true of them all."""
+    first = members[0]
+    is_shared = len({each.packet.question for each in members}) == 1 or not first.packet.action
+    return first.packet.question if is_shared else f"Calls of {first.question.tool}"
+
+
+def _texts(record: View) -> dict[str, str]:
     packet = record.packet
     texts = {_QUESTION: packet.question, _CONTEXT: packet.context or ""}
     for number, option in enumerate(packet.options, 1):
@@ -77,14 +79,14 @@ def _texts(record: Record) -> dict[str, str]:
         name += " (safe)" * (option.key == packet.safe_option_key)
         texts[f"{number} ·"] = " — ".join(filter(None, [name, option.consequence]))
     texts[reason_label(packet)] = packet.recommendation.reason
-    return texts | ({"If it's wrong:": packet.blast_radius} if record.risk.irreversible else {})
+    return texts | {"Tried:": " • ".join(packet.already_tried), "If it's wrong:": packet.blast_radius}
 
 
 def _alike_in(rows: Sequence[dict[str, Any]]) -> set[str]:
     return {name for name in rows[0] if len({canonical(row[name]) for row in rows}) == 1}
 
 
-def _who(record: Record) -> str:
+def _who(record: View) -> str:
     return " · ".join(
         one_line(each, 40) for each in (record.question.raised_by, record.question.task_id, record.id)
     )

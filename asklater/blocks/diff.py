@@ -1,16 +1,14 @@
 """A reviewer's edit: what was taken out is struck through, and what was put in is bold."""
 
-import json
 import re
 from difflib import SequenceMatcher
 from os.path import commonprefix
 from typing import Any
 
+from asklater.blocks.body import as_json
 from asklater.blocks.kit import Json, paragraph, size, span
-from asklater.domain.config import Config
-from asklater.domain.editing import shown_changes
-from asklater.domain.record import Record
-from asklater.domain.text import count, cut, one_line, visible
+from asklater.domain.text import count, cut, legible, one_line
+from asklater.domain.view import View
 
 # Unchanged text is kept only this far around a change.
 _AROUND = 30
@@ -19,11 +17,11 @@ _MOST_IN_LINE = 2
 _MOST_ON_A_CARD, _LEAST_ROOM = 5, 80
 
 
-def diff(record: Record, config: Config, room: int | None = None) -> list[Json]:
+def diff(record: View, room: int | None = None) -> list[Json]:
     """Every changed parameter. With `room`, they share about so many characters, and long values are cut."""
     if record.question.pruned:
         return []
-    changes = list(shown_changes(record, config).items())
+    changes = list(record.changes.items())
     shown = changes if room is None else changes[:_MOST_ON_A_CARD]
     share = room and max(room // max(len(shown), 1), _LEAST_ROOM)
     drawn = [_change(name, values, share) for name, values in shown]
@@ -41,7 +39,7 @@ def diff(record: Record, config: Config, room: int | None = None) -> list[Json]:
 def _change(name: str, values: tuple[Any, Any], room: int | None) -> Json:
     as_text = all(isinstance(each, str | None) for each in values)
     old, new = (
-        "(not set)" if each is None else _spelled(each if as_text else json.dumps(each, ensure_ascii=False))
+        "(not set)" if each is None else _spelled(legible(name, each, str if as_text else as_json))
         for each in values
     )
     spans = _in_line(old, new) if None not in values else _replaced(old, new)
@@ -80,4 +78,4 @@ def _replaced(taken: str, put: str) -> list[Json]:
 def _spelled(text: str) -> str:
     """Only a single space between two words is left to the eye."""
     marks = {" ": "␣", "\n": " ⏎ ", "\t": " ⇥ "}
-    return re.sub(r"(?<!\S) | (?!\S)|[\n\t]", lambda match: marks[match[0]], visible(text)) or "(empty)"
+    return re.sub(r"(?<!\S) | (?!\S)|[\n\t]", lambda match: marks[match[0]], text) or "(empty)"

@@ -2,21 +2,17 @@
 
 import csv
 import io
-import re
 
 from asklater.blocks.code import boxed, is_code
 from asklater.blocks.kit import Json, code_box, paragraph, plain, span
-from asklater.domain.config import Config
 from asklater.domain.evidence import LONGEST_TEXT, Evidence, readable
-from asklater.domain.masking import masked
-from asklater.domain.record import Record
-from asklater.domain.text import count, one_line, prose, visible
+from asklater.domain.text import as_written, count, one_line, prose, visible, without_colours
+from asklater.domain.view import View
 
 _PHONE_COLUMNS = 36  # of a fixed-width font
-_TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
-def names(record: Record) -> list[Json]:
+def names(record: View) -> list[Json]:
     """As elements of small print."""
     pieces, missing = readable(record.packet.evidence)
     listed = [f"{one_line(each.title, 60)} ({each.kind})" for each in pieces]
@@ -24,11 +20,10 @@ def names(record: Record) -> list[Json]:
     return [plain(f"📎 {' · '.join(listed)}")] if listed else []
 
 
-def whole(record: Record, config: Config) -> list[Json]:
+def whole(record: View) -> list[Json]:
     """As paragraphs."""
     drawn = []
-    for sent in readable(record.packet.evidence)[0]:
-        piece = _masked(sent, record, config)
+    for piece in readable(record.packet.evidence)[0]:
         size = count(len(piece.text.splitlines()), "line")
         drawn.append(
             paragraph(span(f"📎 {one_line(piece.title, 200)}", "bold"), span(f" ({piece.kind}, {size})"))
@@ -37,7 +32,7 @@ def whole(record: Record, config: Config) -> list[Json]:
     return drawn
 
 
-def change(record: Record, config: Config, cap: int | None) -> list[Json]:
+def change(record: View, cap: int | None) -> list[Json]:
     """For the card: a diff that is quicker to read than the texts that the action writes. Never cut."""
     if not (record.packet.evidence and record.packet.action) or record.changes:
         return []
@@ -45,18 +40,15 @@ def change(record: Record, config: Config, cap: int | None) -> list[Json]:
     for piece in readable(record.packet.evidence)[0]:
         if piece.kind == "diff" and len(piece.text) < min(written, cap or written):
             title = paragraph(span(f"📎 {one_line(piece.title, 60)}", "italic"))
-            return [title, *_text(_masked(piece, record, config))]
+            return [title, *_text(piece)]
     return []
 
 
-def _masked(piece: Evidence, record: Record, config: Config) -> Evidence:
-    return piece.model_copy(update={"text": masked(piece.text, record.question.tool, config, record.params)})
-
-
 def _text(piece: Evidence) -> list[Json]:
-    text = _TERMINAL_COLOUR.sub("", piece.text) if piece.kind == "log" else piece.text
+    text = without_colours(piece.text) if piece.kind == "log" else piece.text
+    spell = as_written if piece.kind == "log" else visible
     return boxed(
-        visible(text.replace("\r\n", "\n")).strip("\n"), "diff" if piece.kind == "diff" else piece.language
+        spell(text.replace("\r\n", "\n")).strip("\n"), "diff" if piece.kind == "diff" else piece.language
     )
 
 

@@ -12,15 +12,15 @@ from asklater.blocks.kit import (
     rich_text,
     section,
 )
-from asklater.domain.record import Record
 from asklater.domain.text import prose, width
+from asklater.domain.view import View
 
 NOTE = "note"  # its block id
 
 _MOST_KEPT_TEXT = 18_000
 
 
-def form(title: str, submit: str, record: Record, blocks: list[Json]) -> Json:
+def form(title: str, submit: str, record: View, blocks: list[Json]) -> Json:
     question = section(plain(record.packet.question, 2000))
     return modal(title, [question, *blocks], submit=plain(submit), close=plain("Cancel"))
 

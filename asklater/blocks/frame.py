@@ -10,7 +10,7 @@ from enum import StrEnum
 
 from asklater.domain.config import Config
 from asklater.domain.config_values import ANYONE
-from asklater.domain.record import Record
+from asklater.domain.view import View
 
 # Slack has refused messages from about 11,000 characters, and documents no limit.
 ROOM = 8000
@@ -38,7 +38,7 @@ class Act(StrEnum):
 class MenuItem:
     name: str  # also the callback id of its form, if it opens one
     label: str
-    offered: Callable[[Record], bool]
+    offered: Callable[[View], bool]
     has_button: bool = field(default=False, kw_only=True)  # beside the menu, and not in it
 
 
@@ -96,7 +96,7 @@ class Frame:
     # Naming someone in a new message would notify them. An edit of it doesn't.
     quiet: bool = False
     to: Sequence[str] = ()  # the people and groups that a post mentions
-    in_bulk: Callable[[Record], bool] = lambda _: False  # whether a bulk button may cover this card
+    in_bulk: Callable[[View], bool] = lambda _: False  # whether a bulk button may cover this card
     plain: Collection[int] = ()  # the packets whose rich text Slack has refused
 
     def names(self, people: Iterable[str]) -> str:

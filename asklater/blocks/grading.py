@@ -6,10 +6,10 @@ from asklater.blocks.kit import DIVIDER, Json, actions, button, markup, section,
 from asklater.domain.answers import Ref
 from asklater.domain.history import RIGHT, WRONG, can_be_graded
 from asklater.domain.posts import Post
-from asklater.domain.record import Record
+from asklater.domain.view import View
 
 
-def grade_buttons(record: Record, frame: Frame, message_seq: int = 0) -> Json:
+def grade_buttons(record: View, frame: Frame, message_seq: int = 0) -> Json:
     if not can_be_graded(record):
         return small_print(markup("This counts in no figure, so it takes no grade."))
     buttons = [
@@ -23,11 +23,11 @@ def grade_buttons(record: Record, frame: Frame, message_seq: int = 0) -> Json:
     return actions(frame.origin.block_id(f"grade-{record.seq}"), buttons)
 
 
-def sampled(post: Post, frame: Frame) -> list[Record]:
+def sampled(post: Post[View], frame: Frame) -> list[View]:
     return post.spot_checks if frame.room >= ROOM else []
 
 
-def spot_checks(post: Post, frame: Frame) -> list[Json]:
+def spot_checks(post: Post[View], frame: Frame) -> list[Json]:
     blocks = [
         block
         for record in sampled(post, frame)

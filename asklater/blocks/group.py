@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from asklater.blocks import outcomes
 from asklater.blocks.card import card, decided_line
-from asklater.blocks.comparison import Comparison
+from asklater.blocks.comparison import Comparison, title
 from asklater.blocks.controls import LAST_ROW, labels, refs_of, undo_button
 from asklater.blocks.fallback import flattened
 from asklater.blocks.frame import Act, Frame, Origin, Step, Surface
@@ -24,18 +24,17 @@ from asklater.blocks.kit import (
     small_print,
 )
 from asklater.domain.answers import needs_confirming
-from asklater.domain.config import Config
-from asklater.domain.record import Record
 from asklater.domain.text import one_line
+from asklater.domain.view import View
 
 
-def group_card(members: Sequence[Record], frame: Frame) -> list[Json]:
+def group_card(members: Sequence[View], frame: Frame) -> list[Json]:
     """Any number of members, in any state."""
     waiting, done = [each for each in members if each.waiting], [each for each in members if not each.waiting]
     lines = _decided_together(done, frame) if done[1:] else decided_line(done[0], frame) if done else []
     if not waiting[1:]:
         return lines + (card(waiting[0], frame) if waiting else [])
-    comparison = Comparison(waiting, frame.config)
+    comparison = Comparison(waiting)
     whole = comparison.whole()
     is_cut = size(whole) > frame.room // 3
     words = comparison.cut_to(frame.room // 100) if is_cut else whole
@@ -50,27 +49,27 @@ def group_card(members: Sequence[Record], frame: Frame) -> list[Json]:
     return [*lines, DIVIDER, *(flattened(blocks) if waiting[0].seq in frame.plain else blocks)]
 
 
-def confirmation(members: Sequence[Record], index: int, config: Config) -> Json:
+def confirmation(members: Sequence[View], index: int) -> Json:
     """Every member with nothing cut, above the one button that answers them all."""
     first = members[0]
     style = "danger" if needs_confirming(first, first.packet.options[index].key) else "primary"
     choose = button(
         f"Choose {index + 1} for all {len(members)}", f"{Act.CHOOSE}:{index}", refs_of(members), style=style
     )
-    blocks = [_tags(members), *rich_text(Comparison(members, config).whole())]
+    blocks = [_tags(members), *rich_text(Comparison(members).whole())]
     return modal(
         f"Answer all {len(members)}?",
         [*blocks, actions(Origin(Surface.MODAL).block_id(f"{LAST_ROW}all"), [choose])],
     )
 
 
-def _tags(members: Sequence[Record]) -> Json:
+def _tags(members: Sequence[View]) -> Json:
     risk = "⚠️ *Can't be undone*" if members[0].risk.irreversible else "Can be undone"
     agents = one_line(", ".join(dict.fromkeys(each.question.raised_by for each in members)), 100)
     return small_print(markup(f"*{len(members)} alike* · {risk}"), plain(agents))
 
 
-def _option_buttons(members: Sequence[Record], is_cut: bool) -> list[Json]:
+def _option_buttons(members: Sequence[View], is_cut: bool) -> list[Json]:
     packet, drawn = members[0].packet, []
     for index, (choice, label) in enumerate(zip(packet.options, labels(packet), strict=True)):
         if _is_worded_apart(members, choice.key):
@@ -86,20 +85,20 @@ def _option_buttons(members: Sequence[Record], is_cut: bool) -> list[Json]:
     return drawn
 
 
-def _is_worded_apart(members: Sequence[Record], key: str) -> bool:
+def _is_worded_apart(members: Sequence[View], key: str) -> bool:
     """Only an action's own option can be."""
     wordings = {option.description for each in members for option in each.packet.options if option.key == key}
     return members[0].packet.action is not None and len(wordings) > 1
 
 
-def _on_silence(members: Sequence[Record], frame: Frame) -> Json:
+def _on_silence(members: Sequence[View], frame: Frame) -> Json:
     """The earliest deadline of each fate."""
     in_order = sorted(members, key=lambda each: each.deadline_if_shown(frame.now), reverse=True)
     lines = {outcomes.fate(each): outcomes.on_silence(each, frame) for each in in_order}
     return small_print(*map(markup, reversed(lines.values())))
 
 
-def _decided_together(done: Sequence[Record], frame: Frame) -> list[Json]:
+def _decided_together(done: Sequence[View], frame: Frame) -> list[Json]:
     shown, held = [each.as_chosen for each in done], [each for each in done if each.review.held]
     choices = (
         "Run" if each.option_key and _is_worded_apart(done, each.option_key) else outcomes.choice(each)
@@ -107,8 +106,7 @@ def _decided_together(done: Sequence[Record], frame: Frame) -> list[Json]:
     )
     tally = Counter(zip(map(outcomes.icon, shown), choices, strict=True))
     said = ", ".join(f"{icon} {number} × {choice}" for (icon, choice), number in tally.items())
-    others = len({each.packet.question for each in done}) - 1
-    like = f"{said} — {one_line(done[0].packet.question, 90)}" + f" and {others} like it" * bool(others)
+    like = f"{said} — {one_line(title(done), 90)}"
     # One line for each person, and for each other way that they ended.
     bylines = {
         (each.pending, chosen.decision.source, chosen.decision.by): outcomes.byline(each, frame)

@@ -139,7 +139,7 @@ def one_rule(rule: Rule, frame: Frame) -> list[Json]:
     why = [plain(f"They {why_suspended(rule)}.")] if answer.state == SUSPENDED else []
     return [
         section(plain(f"{one_line(example.packet.question, 280)} → {answer_of(example)}"), control),
-        *_code(call_of(example, frame.config)),
+        *_code(call_of(example)),
         small_print(markup(f"Rule {answer.seq}, accepted by {mention(answer.accepted_by)}, {state}"), *why),
     ]
 

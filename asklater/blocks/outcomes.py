@@ -1,5 +1,6 @@
 """Outcomes in a reviewer's words."""
 
+from collections.abc import Sequence
 from os.path import commonprefix
 
 from asklater.blocks.frame import Frame
@@ -8,11 +9,11 @@ from asklater.domain.answers import NEEDS_INFORMATION
 from asklater.domain.effects import EffectState
 from asklater.domain.outages import DOUBT_RULES, Doubt
 from asklater.domain.packet import Packet, option_number
-from asklater.domain.record import Record
-from asklater.domain.rules import OVER_QUOTA, WITHDRAWN_BY_OPERATOR, at_deadline
+from asklater.domain.rules import COMMAND_LINE, OVER_QUOTA, WITHDRAWN_BY_OPERATOR
 from asklater.domain.status import Outcome, Source
 from asklater.domain.text import cut, one_line
 from asklater.domain.unfinished import Unfinished
+from asklater.domain.view import View
 
 _ICONS: dict[str | None, str] = {
     Outcome.OPTION: "✅",
@@ -66,15 +67,19 @@ _UNFINISHED: dict[str | None, str] = {
 }
 
 
-def effect(record: Record) -> str | None:
+def effect(record: View) -> str | None:
     """What became of the action. It can hold an agent's text, so it is never markup."""
     ledger = record.ledger
-    reason = ledger.reason if ledger.state in (EffectState.FAILED, EffectState.STALE) else None
+    reason = (
+        ledger.reason
+        if ledger.state in (EffectState.FAILED, EffectState.STALE, EffectState.COMMITTED)
+        else None
+    )
     owed = "⏸️ Waits for the pause to end" if ledger.is_held_back else _UNFINISHED.get(record.unfinished)
     return ". ".join(filter(None, [_EFFECTS.get(ledger.state), one_line(reason or "", 120), owed])) or None
 
 
-def remark(record: Record) -> str:
+def remark(record: View) -> str:
     """A rejection's reason and note, or a written answer. A reviewer typed it, so it is never markup."""
     assert record.decision
     reason = None if _is_question(record) else REASONS.get(record.decision.reason_class or "")
@@ -82,17 +87,17 @@ def remark(record: Record) -> str:
     return ": ".join(filter(None, said))
 
 
-def icon(record: Record) -> str:
+def icon(record: View) -> str:
     return "💬" if _is_question(record) else _ICONS.get(record.outcome, "•")
 
 
-def _is_question(record: Record) -> bool:
+def _is_question(record: View) -> bool:
     return bool(
         record.decision and record.decision.reason_class == NEEDS_INFORMATION and record.decision.note
     )
 
 
-def choice(record: Record) -> str:
+def choice(record: View) -> str:
     """What was decided. It holds agents' text, so it is never markup."""
     if record.option_key is not None:
         return option_label(record.packet, record.option_key, 80)
@@ -116,7 +121,7 @@ def option_label(packet: Packet, key: str, limit: int) -> str:
     return cut("…" * bool(start) + text[start:], limit)
 
 
-def byline(record: Record, frame: Frame) -> str:
+def byline(record: View, frame: Frame) -> str:
     """Who decided and when, as markup. For a held choice, who chose and until when it can be undone."""
     if held := record.review.held:
         until = local_time(held.until, "{time_secs}")
@@ -127,16 +132,26 @@ def byline(record: Record, frame: Frame) -> str:
     if editor and decision.by != (editor,):
         how = f"Edited by {frame.names([editor])}, and approved"
     who = _WITHOUT_A_PERSON.get(decision.source) or f"{how} by {frame.names(decision.by)}"
+    who += by_command(record, decision.by)
     return f"{_BY_RULE.get(decision.rule, who)} · {local_time(decision.at)}"
 
 
-def on_silence(record: Record, frame: Frame) -> str:
+def by_command(record: View, people: Sequence[str]) -> str:
+    """Slack has proved who clicked. At the command line, the name is only claimed."""
+    theirs = [each for each in people if each in (record.review.by_command or ())]
+    if not theirs:
+        return ""
+    return f", from {COMMAND_LINE}" if len(theirs) == len(people) else f", partly from {COMMAND_LINE}"
+
+
+def on_silence(record: View, frame: Frame) -> str:
     """What happens if nobody answers, and when, as markup."""
     return f"⏳ If nobody answers by {local_time(record.deadline_if_shown(frame.now))}, {fate(record)}."
 
 
-def fate(record: Record) -> str:
-    default = at_deadline(record.packet, record.risk, Doubt.UNDONE if record.review.undone else None)
+def fate(record: View) -> str:
+    default = record.on_silence
+    assert default
     number = option_number(record.packet, default.option_key)
     if default.outcome == Outcome.ABORT_BRANCH:
         return "the branch is aborted and nothing runs"

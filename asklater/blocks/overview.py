@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from asklater.blocks import outcomes, warnings
+from asklater.blocks import comparison, outcomes, warnings
 from asklater.blocks.frame import ROOM, Act, Frame, Step, mentions
 from asklater.blocks.kit import Json, actions, button, local_time, markup, option, plain, section, small_lines
 from asklater.domain.alike import gathered
 from asklater.domain.posts import Post
-from asklater.domain.record import Record
 from asklater.domain.text import count, one_line
+from asklater.domain.view import View
 
 _LISTED, _IN_MENU, _LINE = 15, 25, 44  # a line of small print on a phone
 
@@ -17,7 +17,7 @@ def review_all_button(label: str = "Review all", after: int = 0) -> Json:
     return button(label, f"{Act.REVIEW}:{Step.ALL}", str(after), style="primary")
 
 
-def overview(post: Post, frame: Frame) -> tuple[str, list[Json]]:
+def overview(post: Post[View], frame: Frame) -> tuple[str, list[Json]]:
     """The notification's one line, and the blocks."""
     facts, waiting = post.content, post.waiting
     if waiting.total:
@@ -55,7 +55,7 @@ def overview(post: Post, frame: Frame) -> tuple[str, list[Json]]:
     return text, blocks
 
 
-def _contents(post: Post, frame: Frame) -> list[Json]:
+def _contents(post: Post[View], frame: Frame) -> list[Json]:
     """Decided questions keep their lines, so that nothing below them moves."""
     groups = gathered(post.listed, frame.config, in_runs=True) if frame.room >= ROOM else []
     ways_in = [review_all_button()]
@@ -79,15 +79,14 @@ def _contents(post: Post, frame: Frame) -> list[Json]:
     ]
 
 
-def _line(group: Sequence[Record]) -> str:
+def _line(group: Sequence[View]) -> str:
     first = next((each for each in group if each.waiting), group[0])
     times = f"{len(group)} × " if group[1:] else ""
     if not first.waiting:
         # The answer leads, since a tick before the bare question would read as a yes.
         answers = {outcomes.choice(each.as_chosen) for each in group}
         said = answers.pop() if len(answers) == 1 else "Various answers"
-        return (
-            f"{outcomes.icon(first.as_chosen)} {one_line(f'{times}{said} — {first.packet.question}', _LINE)}"
-        )
+        line = one_line(f"{times}{said} — {comparison.title(group)}", _LINE)
+        return f"{outcomes.icon(first.as_chosen)} {line}"
     mark = "🚨" if first.question.urgent else "⚠️" if first.risk.irreversible else "▫️"
-    return f"{mark} {one_line(times + first.packet.question, _LINE)}"
+    return f"{mark} {one_line(times + comparison.title(group), _LINE)}"

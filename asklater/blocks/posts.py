@@ -12,8 +12,8 @@ from asklater.blocks.kit import DIVIDER, Json, markup, plain, section, size, sma
 from asklater.blocks.overview import overview
 from asklater.domain.alike import gathered
 from asklater.domain.posts import Kind, Post
-from asklater.domain.record import Record
 from asklater.domain.text import count, one_line
+from asklater.domain.view import View
 
 MAX_BLOCKS = 50
 
@@ -22,15 +22,13 @@ MAX_BLOCKS = 50
 class Drawing:
     text: str  # markup, for notifications and screen readers
     blocks: list[Json]
-    shown: Sequence[Record] = ()
+    shown: Sequence[View] = ()
 
 
-def fill(
-    groups: Sequence[Sequence[Record]], frame: Frame, room: int, slots: int, at_least: int = 1
-) -> Drawing:
+def fill(groups: Sequence[Sequence[View]], frame: Frame, room: int, slots: int, at_least: int = 1) -> Drawing:
     """The first cards that fit in so many characters and blocks. A group is one card."""
     blocks: list[Json] = []
-    shown: list[Record] = []
+    shown: list[View] = []
     for index, group in enumerate(groups):
         drawn = group_card(group, frame)
         if index and any(each.waiting for each in groups[index - 1]) and drawn[0] != DIVIDER:
@@ -43,7 +41,7 @@ def fill(
     return Drawing("", blocks, shown)
 
 
-def draw_post(post: Post, frame: Frame, *, first_time: bool) -> Drawing:
+def draw_post(post: Post[View], frame: Frame, *, first_time: bool) -> Drawing:
     # A new message leaves room to spare, so that a later line on a card doesn't push another out.
     room, slots = (frame.room, MAX_BLOCKS - 6) if first_time else (frame.room * 5 // 4, MAX_BLOCKS)
     text, heading = _heading(post, frame)
@@ -55,6 +53,8 @@ def draw_post(post: Post, frame: Frame, *, first_time: bool) -> Drawing:
         if is_digest
         else []
     )
+    if post.moved:
+        footing.insert(0, small_print(markup(f"{count(post.moved, 'question')} went to other reviewers.")))
     around, groups = heading + footing, gathered(post.cards, frame.config, in_runs=True)
     cards = fill(groups, frame, room - size(around), slots - len(around) - 3, at_least=not is_digest)
     closing = _closing(post, cards.shown, frame) if is_digest else []
@@ -63,7 +63,7 @@ def draw_post(post: Post, frame: Frame, *, first_time: bool) -> Drawing:
     )
 
 
-def _closing(post: Post, shown: Sequence[Record], frame: Frame) -> list[Json]:
+def _closing(post: Post[View], shown: Sequence[View], frame: Frame) -> list[Json]:
     """Under a digest's own cards."""
     routine = []
     for records, is_covered in ((shown, bulk.in_digest), (post.routine_in_thread, bulk.in_thread)):
@@ -77,7 +77,7 @@ def _closing(post: Post, shown: Sequence[Record], frame: Frame) -> list[Json]:
     return [DIVIDER, *blocks] if blocks else []
 
 
-def _heading(post: Post, frame: Frame) -> tuple[str, list[Json]]:
+def _heading(post: Post[View], frame: Frame) -> tuple[str, list[Json]]:
     waiting = any(record.waiting for record in post.cards)
     match post.kind:
         case Kind.DIGEST:
@@ -85,6 +85,8 @@ def _heading(post: Post, frame: Frame) -> tuple[str, list[Json]]:
             return text, [*blocks, *report.summary(post, frame)]
         case Kind.SPRINT:
             return "A sprint has ended", sprint_end(post.content)
+        case Kind.UNPAUSED:
+            return warnings.unpaused(post.content)
         case Kind.URGENT if waiting:
             line = f"🚨 *This can't wait for the digest* {alert(frame.to)}".strip()
             return f"{line}\n{_quoted(post.cards[0])}", [section(markup(line))]
@@ -118,7 +120,7 @@ def _heading(post: Post, frame: Frame) -> tuple[str, list[Json]]:
     return count(len(post.cards), "question") + (" to decide" if waiting else ", settled"), []
 
 
-def _quoted(record: Record) -> str:
+def _quoted(record: View) -> str:
     """The question for a notification. Slack reads that as markup, and has no `verbatim` for it."""
     question = one_line(record.packet.question, 200)
     return question.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("@", "＠")

@@ -12,8 +12,8 @@ from asklater.blocks.kit import DIVIDER, Json, actions, button, markup, plain, s
 from asklater.blocks.overview import review_all_button
 from asklater.blocks.posts import MAX_BLOCKS, Drawing, fill
 from asklater.domain.answers import Result, Verdict
-from asklater.domain.record import Record
 from asklater.domain.text import count
+from asklater.domain.view import View
 
 CARDS_A_PAGE = 5
 
@@ -55,7 +55,7 @@ def say(own_words: str) -> Drawing:
     return Drawing(own_words, [section(markup(own_words))])
 
 
-def in_a_sentence(result: Result) -> str:
+def in_a_sentence(result: Result[View]) -> str:
     if result.verdict is Verdict.DECIDED and result.record and result.record.review.held:
         return "Your answer goes to the agent in a moment, unless you undo it."
     if result.verdict is Verdict.UNDONE and result.record and not result.record.pending:
@@ -63,7 +63,7 @@ def in_a_sentence(result: Result) -> str:
     return result.words or (_REFUSALS | _SUCCESSES)[result.verdict]
 
 
-def explain(results: Sequence[Result], frame: Frame) -> Drawing:
+def explain(results: Sequence[Result[View]], frame: Frame) -> Drawing:
     """What came of one click, which may have been about several packets."""
     taken = [result for result in results if result.took_effect]
     first = (taken or results)[0]
@@ -81,7 +81,7 @@ def explain(results: Sequence[Result], frame: Frame) -> Drawing:
     return Drawing(f"{text} {outcomes.byline(done[0].as_chosen, frame)}", [*blocks, *group_card(done, frame)])
 
 
-def _passed_on(record: Record, verdict: Verdict, frame: Frame) -> list[Json]:
+def _passed_on(record: View, verdict: Verdict, frame: Frame) -> list[Json]:
     """Which question it was, since the next one may follow on the same screen."""
     can_undo = verdict is Verdict.COUNTED and frame.config.review.undo_window
     question, block_id = plain(record.packet.question, 90), frame.origin.block_id(f"passed-{record.seq}")
@@ -92,7 +92,7 @@ def _passed_on(record: Record, verdict: Verdict, frame: Frame) -> list[Json]:
     ]
 
 
-def explain_bulk(results: Sequence[Result], frame: Frame) -> Drawing:
+def explain_bulk(results: Sequence[Result[View]], frame: Frame) -> Drawing:
     taken = [result.record for result in results if result.took_effect and result.record]
     if all(result.verdict is Verdict.NOT_A_REVIEWER for result in results):
         return say(_REFUSALS[Verdict.NOT_A_REVIEWER])
@@ -103,19 +103,19 @@ def explain_bulk(results: Sequence[Result], frame: Frame) -> Drawing:
     return Drawing(text, [section(markup(text), undo, block_id=frame.origin.block_id("accepted"))])
 
 
-def one_packet(record: Record, frame: Frame) -> Drawing:
+def one_packet(record: View, frame: Frame) -> Drawing:
     grading = [] if record.pending else [grade_buttons(record, frame)]
     return Drawing("One question", [*card(record, frame), *grading], [record])
 
 
-def fitting(records: Sequence[Record], frame: Frame, above: Sequence[Json] = ()) -> Drawing:
+def fitting(records: Sequence[View], frame: Frame, above: Sequence[Json] = ()) -> Drawing:
     return fill(
         [[each] for each in records], frame, frame.room - size(list(above)), MAX_BLOCKS - len(above) - 3
     )
 
 
 def queue_page(
-    records: Sequence[Record], total: int, frame: Frame, above: Sequence[Json] = (), earlier: int = 0
+    records: Sequence[View], total: int, frame: Frame, above: Sequence[Json] = (), earlier: int = 0
 ) -> Drawing:
     """`above` is what came of the reader's last click. `earlier` cards wait on the pages before."""
     if not records:

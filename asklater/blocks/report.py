@@ -7,6 +7,7 @@ from asklater.blocks.kit import DIVIDER, Json, markup, section, small_lines
 from asklater.domain.posts import Post, ReportLine, Topic
 from asklater.domain.status import Outcome
 from asklater.domain.text import count, one_line
+from asklater.domain.view import View
 
 _LINES_A_BLOCK = 6
 _TOPICS: dict[str, str] = {
@@ -19,6 +20,7 @@ _TOPICS: dict[str, str] = {
     Topic.DELETED: "held back, as the card was deleted",
     Topic.UNDONE: "timed out after an undo",
     Topic.PAUSED: "held back by a pause",
+    Topic.REVOKED: "held back, as its key was revoked",
     Topic.NEVER_SHOWN: "timed out, never shown",
     Topic.TIMEOUT: "timed out",
     Topic.OVER_BUDGET: "over budget",
@@ -30,7 +32,7 @@ _TOPICS: dict[str, str] = {
 }
 
 
-def summary(post: Post, frame: Frame) -> list[Json]:
+def summary(post: Post[View], frame: Frame) -> list[Json]:
     """Above the cards: only what needs follow-up."""
     aborted = post.content["report"]["aborted"]
     warning = section(
@@ -42,7 +44,7 @@ def summary(post: Post, frame: Frame) -> list[Json]:
     ]
 
 
-def details(post: Post, frame: Frame) -> list[Json]:
+def details(post: Post[View], frame: Frame) -> list[Json]:
     """Below the cards, so that they don't push the first one off a phone's screen."""
     counts, fitting = post.content["report"]["counts"], _fitting(post, frame)
     if not counts:
@@ -55,7 +57,7 @@ def details(post: Post, frame: Frame) -> list[Json]:
     return [DIVIDER, section(markup(text)), *_print(lines)]
 
 
-def _fitting(post: Post, frame: Frame) -> list[ReportLine]:
+def _fitting(post: Post[View], frame: Frame) -> list[ReportLine[View]]:
     return post.report[: len(post.report) * frame.room // ROOM]
 
 
@@ -63,7 +65,7 @@ def _print(lines: list[str]) -> list[Json]:
     return [small_lines(lines[n : n + _LINES_A_BLOCK]) for n in range(0, len(lines), _LINES_A_BLOCK)]
 
 
-def _line(line: ReportLine) -> str:
+def _line(line: ReportLine[View]) -> str:
     why = _TOPICS.get(line.topic, line.topic)
     record = line.record
     if line.topic == Topic.DEAD_LETTER:

@@ -24,8 +24,8 @@ from asklater.blocks.kit import (
     weight,
 )
 from asklater.blocks.overview import review_all_button
-from asklater.domain.record import Record
 from asklater.domain.text import count, one_line
+from asklater.domain.view import View
 
 CALLBACK = "review_all"
 _HANDED = "👉 Handed over"
@@ -34,7 +34,7 @@ _ROOM = 24_000
 _MOST_BYTES, _MOST_BLOCKS = 220_000, 85
 
 
-def one_card(members: Sequence[Record], at: int, total: int, above: Sequence[Json], frame: Frame) -> Json:
+def one_card(members: Sequence[View], at: int, total: int, above: Sequence[Json], frame: Frame) -> Json:
     """The background comes below the buttons, so that they stay on the first screen."""
     frame, first, below = replace(frame, room=_ROOM), members[0], []
     if members[1:] or not first.waiting:
@@ -43,7 +43,7 @@ def one_card(members: Sequence[Record], at: int, total: int, above: Sequence[Jso
         body = fitted(first, frame)
         below = [
             DIVIDER,
-            *rich_text([*body.background(), *evidence.whole(first, frame.config)]),
+            *rich_text([*body.background(), *evidence.whole(first)]),
             *spare_row(first, frame),
         ]
         blocks = [
@@ -75,7 +75,7 @@ def in_place(confirmation: Json, at: int) -> Json:
 
 
 def the_end(
-    passed: Sequence[Record], person: str, steps: int, then: int | None, above: Sequence[Json], frame: Frame
+    passed: Sequence[View], person: str, steps: int, then: int | None, above: Sequence[Json], frame: Frame
 ) -> Json:
     """If other questions wait, `then` is the number of the packet before them, or 0."""
     parts = [(each, _own_part(each, person)) for each in passed]
@@ -101,7 +101,7 @@ def the_end(
     return _view("Done" if is_all else "End of this round", [*blocks, *rich_text(listed)])
 
 
-def _own_part(record: Record, person: str) -> str | None:
+def _own_part(record: View, person: str) -> str | None:
     decision, referral = record.as_chosen.decision, record.review.referral
     if decision:
         return one_liner(record) if person in decision.by else None

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from asklater.blocks import outcomes
-from asklater.blocks.frame import Frame
+from asklater.blocks.frame import Frame, mention
 from asklater.blocks.kit import Json, local_time, markup, plain, section, small_lines, small_print
-from asklater.domain.pauses import Pause
+from asklater.domain.pauses import OPERATOR, Pause
 from asklater.domain.posts import Post
-from asklater.domain.record import Record
 from asklater.domain.text import count, one_line
 from asklater.domain.unfinished import Unfinished
+from asklater.domain.view import View
 
 _PAUSES_SHOWN = 3
 _MEANWHILE = "You can still decide. Actions wait, and silence takes the safe option."
@@ -21,7 +21,7 @@ _UNFINISHED = {
 }
 
 
-def in_digest(post: Post, frame: Frame) -> list[Json]:
+def in_digest(post: Post[View], frame: Frame) -> list[Json]:
     return [*paused(post.pauses, frame), *_flooding(post), *_unfinished(post)]
 
 
@@ -38,12 +38,19 @@ def paused(pauses: Sequence[Pause], frame: Frame) -> list[Json]:
     return blocks
 
 
-def _flooding(post: Post) -> list[Json]:
+def unpaused(content: Json) -> tuple[str, list[Json]]:
+    who = "The operator" if content["by"] == OPERATOR else mention(content["by"])
+    whose = "the operator's" if content["maker"] == OPERATOR else "your"
+    line = f"▶️ {who} lifted {whose} pause, so what it held goes on."
+    return line, [section(markup(line)), small_print(plain(f"{content['pause']} — {content['reason']}", 500))]
+
+
+def _flooding(post: Post[View]) -> list[Json]:
     agents = ", ".join(f"{one_line(name, 60)} ({number:,})" for name, number in post.content["flooding"])
     return [section(plain(f"🌊 A flood of questions from {agents}."))] if agents else []
 
 
-def _unfinished(post: Post) -> list[Json]:
+def _unfinished(post: Post[View]) -> list[Json]:
     if not (owed := post.content.get("unfinished")):
         return []
     counts = [count(n, *words) for kind, words in _UNFINISHED.items() if (n := owed["counts"].get(kind))]
@@ -56,12 +63,12 @@ def _unfinished(post: Post) -> list[Json]:
     return [section(markup(f"📭 *Unfinished:* {' · '.join(counts)}")), small_lines(lines)]
 
 
-def _line(record: Record) -> str:
+def _line(record: View) -> str:
     state = (outcomes.effect(record) or "✔️ Picked up").partition(". ")[0]
     return f"{state} — {one_line(record.packet.question, 70)} ({one_line(record.id, 200)})"
 
 
-def log_head(post: Post) -> list[Json]:
+def log_head(post: Post[View]) -> list[Json]:
     """An anchor outside the database, for `asklater verify --head`."""
     head = post.content.get("log_head")
     return [small_print(markup(f"Audit log head `{head}`"))] if head else []

@@ -9,8 +9,8 @@ from asklater.blocks.controls import read_button, spare_row
 from asklater.blocks.diff import diff
 from asklater.blocks.frame import Frame, Origin, Surface
 from asklater.blocks.kit import Json, actions, markup, modal, paragraph, rich_text, small_print, span, weight
-from asklater.domain.record import Record
 from asklater.domain.text import prose
+from asklater.domain.view import View
 
 # Slack allows a view 100 blocks and 250 kB. The rest is for the heading and the buttons.
 _PAGE_BLOCKS = 86
@@ -20,15 +20,15 @@ _TOO_LONG = (
 )
 
 
-def whole_packet(record: Record, frame: Frame, page: int = 0) -> Json:
+def whole_packet(record: View, frame: Frame, page: int = 0) -> Json:
     frame = replace(frame, origin=Origin(Surface.MODAL))
-    body, decision = Body(record, frame.config), record.as_chosen.decision
+    body, decision = Body(record), record.as_chosen.decision
     answer = [paragraph(span(prose((decision and decision.note) or "")), kind="quote")]
     asked, background = (
         [*body.lead, *body.options, *body.reason, *body.stakes],
-        [*body.background(), *evidence.whole(record, frame.config)],
+        [*body.background(), *evidence.whole(record)],
     )
-    changed = [*diff(record.as_chosen, frame.config), *answer]
+    changed = [*diff(record.as_chosen), *answer]
     pages, action_pages = _pages(rich_text(background) + rich_text([*asked, *body.action, *changed])), 1
     if len(pages) > 1:
         # The parameters go first and by themselves, so that one view holds them all if any can.

@@ -4,7 +4,7 @@ import json
 import logging
 from dataclasses import asdict
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from asklater.blocks import review_all
@@ -20,7 +20,9 @@ from asklater.bot.delivery.private_replies import Place, PrivateReply
 from asklater.bot.delivery.refusals import Draft
 from asklater.bot.slack import FAULTS, Failure
 from asklater.domain.answers import Answer, Person, Ref, Result, as_note
+from asklater.domain.view import View
 from asklater.service.review import decisions, queues
+from asklater.service.views import viewed
 from asklater.storage.uptimes import LONGEST_PAUSE
 
 log = logging.getLogger(__name__)
@@ -88,6 +90,9 @@ class Interaction:
         stamp = self.action.get("action_ts")
         return datetime.fromtimestamp(float(stamp), UTC) if stamp else self.context.clock() - LONGEST_PAUSE
 
+    def look(self, target: Ref | str | None = None) -> Result[View]:
+        return viewed(self.context, [decisions.look(self.context, target or self.ref, self.person)])[0]
+
     def decide(self, answer: Answer) -> Result:
         return decisions.decide(self.context, self.ref, self.person, answer, made_at=self.made_at)
 
@@ -154,7 +159,15 @@ class Interaction:
         """At once. None if it didn't open."""
         client, draft = self.bot.client, Draft(view["blocks"])
         if replaced:
-            draft.send(lambda blocks: client.views_update(view_id=replaced, view=view | {"blocks": blocks}))
+            # With the hash, a slow answer to an earlier click can't replace a newer one.
+            seen = self.modal["hash"] if self.modal and self.modal["id"] == replaced else None
+            update = partial(client.views_update, view_id=replaced, hash=seen)
+            try:
+                draft.send(lambda blocks: update(view=view | {"blocks": blocks}))
+            except FAULTS as error:
+                if Failure.of(error).code != "hash_conflict":
+                    raise
+                return None
             return draft
         try:
             trigger, opening = self.body["trigger_id"], client.views_push if self.modal else client.views_open

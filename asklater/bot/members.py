@@ -9,8 +9,9 @@ from asklater.bot.shared_rates import at_most_every
 from asklater.bot.slack import FAULTS, Failure, SlackClient
 from asklater.service.context import Context
 from asklater.service.notify import audience
+from asklater.service.review.held_choices import count_again
 from asklater.service.review.reviewers import groups_in
-from asklater.storage import facts
+from asklater.storage import facts, records
 
 log = logging.getLogger(__name__)
 
@@ -40,8 +41,10 @@ def refresh_groups(context: Context, client: WebClient, stop_when_limited: bool 
             if failure.code != "no_such_subteam":
                 continue
             members = []
-        with context.database.write() as db:
-            facts.put(db, facts.members_of(group), members)
+        with context.transaction() as tx:
+            if facts.get(tx.db, facts.members_of(group)) != members:
+                facts.put(tx.db, facts.members_of(group), members)
+                count_again(tx, records.with_votes(tx.db))
 
 
 def refresh_channels(context: Context, client: SlackClient) -> None:

@@ -10,7 +10,15 @@ from asklater.storage import uptimes
 log = logging.getLogger(__name__)
 
 
+MOST_SOCKETS = 10
+
+
 def warning(sockets: int, own: int) -> str | None:
+    if sockets >= MOST_SOCKETS:
+        return (
+            f"This app has {sockets} open connections, and Slack allows {MOST_SOCKETS}, dead ones included. "
+            "A replica needs a spare one to reconnect. Run fewer, or use `serve --http`."
+        )
     if sockets <= own:
         return None
     return (

@@ -21,7 +21,10 @@ FAULTS = (SlackClientError, OSError, HTTPException)
 _REINSTALL = "Copy the Bot User OAuth Token from the app's OAuth & Permissions page into SLACK_BOT_TOKEN."
 ADVICE = {
     "not_in_channel": "Invite the bot: type /invite @asklater in the channel.",
-    "channel_not_found": "Check the channel in the config. If it is private, type /invite @asklater there.",
+    "channel_not_found": (
+        "Check the channel in the config. If it is private, give its id, not its name, "
+        "and type /invite @asklater there."
+    ),
     "is_archived": "Unarchive the channel, or name another in the config.",
     "missing_scope": "Give the app the scopes in manifest.yml, and install it again.",
     "messages_tab_disabled": "For direct messages, turn on Messages Tab on the app's App Home page.",

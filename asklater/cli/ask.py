@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+import time
 import traceback
 import uuid
 from pathlib import Path
@@ -10,13 +11,15 @@ from typing import TYPE_CHECKING, Any
 
 from asklater.cli.agent_side import add_wait, as_name, asker, explaining_faults, parser_for
 from asklater.domain.errors import SetupError
+from asklater.domain.masking import Mask, hidden
 from asklater.domain.text import one_line
 
 if TYPE_CHECKING:
-    from asklater import Status
+    from asklater import Client, Status
 
 YES, NO, FAULT, UNDECIDED = range(4)
 _STANDARD_INPUT = "-"
+_PAUSE_POLL_SECONDS = 2
 _KINDS = {".diff": "diff", ".patch": "diff", ".csv": "table", ".log": "log", ".txt": "log", "": "log"}
 
 
@@ -52,12 +55,12 @@ def parser() -> argparse.ArgumentParser:
 
 
 def ask() -> None:
-    """Ask yes or no from a script. Exits with 0 for yes, 1 for no, 2 for a fault and 3 while undecided."""
+    """Ask yes or no from a script. Exits with 0 for yes, 1 for no, 2 for a fault and 3 to ask later."""
     reader = parser()
     options = reader.parse_args(sys.argv[2:])
     try:
         with explaining_faults(reader):
-            code = _report(_status_of(_packet(reader, options), options.wait), options)
+            code = _report(*_status_of(_packet(reader, options), options.wait), options)
     except Exception:
         traceback.print_exc()
         code = FAULT  # Python's own 1 would read as a person's no
@@ -136,22 +139,39 @@ def _read(file: str) -> str:
     return text
 
 
-def _status_of(packet: dict[str, Any], wait: float) -> "Status":
-    from asklater import Client, WaitTimeout
+def _status_of(packet: dict[str, Any], wait: float) -> tuple["Status", str | None]:
+    """With the pause that holds its yes, if one does."""
+    from asklater import Client
 
+    deadline = time.monotonic() + wait
     with Client() as client:
-        receipt = client.ask(packet)
-        for warning in receipt.warnings:
-            _say(f"Warning: {warning}")
-        if receipt.status not in ("pending", "queued") or not wait:
-            return receipt
-        _say(f"Waiting. {_whereabouts(receipt, packet)}")
-        try:
-            decision = client.wait(packet["id"], wait)
-        except WaitTimeout:
-            return receipt
-        # A queued packet may have met another under its id, whose answer isn't about this question.
-        return client.ask(packet) if receipt.status == "queued" else decision
+        status = _answer(client, packet, wait)
+        while _is_yes(status) and (pause := client._driver.run(client._operations.pause_on(packet["id"]))):
+            if (left := deadline - time.monotonic()) <= 0:
+                return status, pause
+            time.sleep(min(left, _PAUSE_POLL_SECONDS))
+    return status, None
+
+
+def _answer(client: "Client", packet: dict[str, Any], wait: float) -> "Status":
+    from asklater import WaitTimeout
+
+    receipt = client.ask(packet)
+    for warning in receipt.warnings:
+        _say(f"Warning: {warning}")
+    if receipt.status not in ("pending", "queued") or not wait:
+        return receipt
+    _say(f"Waiting. {_whereabouts(receipt, packet)}")
+    try:
+        decision = client.wait(packet["id"], wait)
+    except WaitTimeout:
+        return receipt
+    # A queued packet may have met another under its id, whose answer isn't about this question.
+    return client.ask(packet) if receipt.status == "queued" else decision
+
+
+def _is_yes(status: "Status") -> bool:
+    return (status.source, status.outcome) == ("human", "option") and status.option_key in ("yes", "1")
 
 
 def _whereabouts(status: "Status", packet: dict[str, Any]) -> str:
@@ -165,22 +185,26 @@ def _whereabouts(status: "Status", packet: dict[str, Any]) -> str:
     return f"It joins the digest at {due:%a %H:%M %Z}, and is in /escalations now."
 
 
-def _report(status: "Status", options: argparse.Namespace) -> int:
+def _report(status: "Status", pause: str | None, options: argparse.Namespace) -> int:
     if options.json:
-        print(json.dumps(status.model_dump(mode="json", exclude_unset=True)))
+        data = status.model_dump(mode="json", exclude_unset=True) | ({"paused": pause} if pause else {})
+        print(json.dumps(Mask().prose(data)))
     if status.status == "invalid":
         for problem in status.errors:
             _say(str(problem))
         return FAULT
+    if pause:
+        _say(f"The answer is yes, but it is held. {pause}. Ask again later with --id {status.id}")
+        return UNDECIDED
     if status.status != "resolved":
         _say(f"Undecided. To hear the answer, ask again with --id {status.id}")
         return UNDECIDED
     is_a_choice = (status.source, status.outcome) == ("human", "option")
     if not options.json:
         answer = status.chosen if is_a_choice else f"No ({status.outcome}, from {status.source})"
-        print(one_line(f"{answer}: {status.note}" if status.note else str(answer), 4000))
-    return YES if is_a_choice and status.option_key in ("yes", "1") else NO
+        print(one_line(hidden(f"{answer}: {status.note}" if status.note else str(answer)), 4000))
+    return YES if _is_yes(status) else NO
 
 
 def _say(text: str) -> None:
-    print(one_line(text, 4000), file=sys.stderr)
+    print(one_line(hidden(text), 4000), file=sys.stderr)

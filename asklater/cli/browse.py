@@ -10,12 +10,11 @@ import typer
 from asklater.cli import card
 from asklater.cli.failures import refuse
 from asklater.cli.output import AsJson, print_fields, print_json, print_table, say, warn
-from asklater.domain.record import Record
 from asklater.domain.text import one_line
 from asklater.domain.times import iso
+from asklater.domain.view import View
 
 if TYPE_CHECKING:
-    from asklater.service.reporting.search import Explainer
     from asklater.service.transaction import Transaction
 
 
@@ -62,7 +61,7 @@ def list_packets(
 ) -> None:
     """List pending packets in digest order, or past ones."""
     from asklater.cli.database import service_context
-    from asklater.service.reporting.search import Explainer, Search, find, find_invalid
+    from asklater.service.reporting.search import Search, find, find_invalid, with_standing
 
     is_traced = bool(branch or label)
     which = status or (Which.ALL if is_traced or unfinished else Which.PENDING)
@@ -73,9 +72,9 @@ def list_packets(
         refused = find_invalid(tx, search, limit + 1) if wants_invalid else []
         found = [] if which is Which.INVALID else find(tx, search, limit + 1)
         is_cut, refused = len(refused) + len(found) > limit, refused[:limit]
-        shown, explainer = found[: limit - len(refused)], Explainer(tx)
+        shown, standing = with_standing(tx, found[: limit - len(refused)])
         if as_json:
-            print_json([*map(_invalid_as_data, refused), *(_as_data(tx, explainer, each) for each in shown)])
+            print_json([*refused, *(_as_data(tx, each, standing) for each in shown)])
         elif not (shown or refused):
             kind = "unfinished decisions" if unfinished else f"{which} packets".removeprefix("all ")
             say(f"No {kind} match." if task or agent or route or is_traced else f"No {kind}.")
@@ -85,7 +84,8 @@ def list_packets(
                 for each in refused
             ]
             rows += [
-                [r.id, r.question.task_id, _state(r), explainer.why(r), r.packet.question] for r in shown
+                [r.id, r.question.task_id, _state(r), standing[r.seq]["why"], r.packet.question]
+                for r in shown
             ]
             print_table(["ID", "Task", "State", "Why", "Question"][: 4 + bool(shown)], rows)
         else:
@@ -94,7 +94,7 @@ def list_packets(
         warn(f"There are more than these {limit:,}; raise --limit to see them.")
 
 
-def _print_packets(shown: list[Record], pending: bool, now: datetime) -> None:
+def _print_packets(shown: list[View], pending: bool, now: datetime) -> None:
     print_table(
         ["ID", "Task", "Agent", "Flags", "Expires" if pending else "Outcome", "Question"],
         (
@@ -108,27 +108,22 @@ def _print_packets(shown: list[Record], pending: bool, now: datetime) -> None:
     )
 
 
-def _as_data(tx: "Transaction", explainer: "Explainer", record: Record) -> dict[str, Any]:
-    standing = {"unfinished": explainer.unfinished(record), "why": explainer.why(record)}
-    return card.as_data(record, tx.config, tx.now) | standing
-
-
-def _invalid_as_data(status: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in status.items() if name != "resume"}
+def _as_data(tx: "Transaction", record: View, standing: dict[int, dict[str, Any]]) -> dict[str, Any]:
+    return card.as_data(record, tx.config, tx.now) | standing[record.seq]
 
 
 def _errors(status: dict[str, Any]) -> list[str]:
     return [f"{each['field']}: {each['message']}" for each in status["errors"]]
 
 
-def _flags(record: Record) -> str:
+def _flags(record: View) -> str:
     risk = (
         "irreversible" if record.risk.irreversible else "must-escalate" if record.risk.must_escalate else ""
     )
     return f"{'urgent' if record.question.urgent else ''} {risk}"
 
 
-def _state(record: Record) -> str:
+def _state(record: View) -> str:
     if record.pending:
         return "pending"
     return f"{record.outcome} {record.option_key or ''} ({card.decider(record)})"
@@ -137,17 +132,20 @@ def _state(record: Record) -> str:
 def show(packet_id: PacketId, as_json: AsJson = False) -> None:
     """Show a packet in full, with its outcome and history."""
     from asklater.cli.database import service_context
-    from asklater.service.reporting.export import masked_detail
-    from asklater.service.reporting.search import Explainer
+    from asklater.service.reporting.export import shown_detail
+    from asklater.service.reporting.search import invalid_as_shown, with_standing
     from asklater.storage import audit, refusals
 
     with service_context() as context, context.reading() as tx:
-        if (record := tx.find(packet_id)) is None:
-            _show_invalid(packet_id, refusals.newest(tx.db, packet_id), as_json)
+        if (found := tx.find(packet_id)) is None:
+            if (refused := refusals.newest(tx.db, packet_id)) is None:
+                raise refuse(card.unknown(packet_id))
+            _show_invalid(packet_id, invalid_as_shown(refused), as_json)
             return
-        events, data = audit.history(tx.db, record.seq), _as_data(tx, Explainer(tx), record)
+        [record], standing = with_standing(tx, [found])
+        events, data = audit.history(tx.db, record.seq), _as_data(tx, record, standing)
     for event in events:
-        event.detail = masked_detail(event.detail, record.question.tool, context.config, record.params)
+        event.detail = shown_detail(event.event, event.detail, record.mask)
     now = context.clock()
     if as_json:
         history = [
@@ -156,7 +154,7 @@ def show(packet_id: PacketId, as_json: AsJson = False) -> None:
         ]
         print_json(data | {"history": history})
         return
-    print_fields([*card.fields(record, context.config, now), ("Now", one_line(data["why"], 2000))])
+    print_fields([*card.fields(record, now), ("Now", one_line(data["why"], 2000))])
     say("\nHistory", "bold")
     print_table(
         ["When", "Event", "By", "Rule", "Detail"],
@@ -164,11 +162,9 @@ def show(packet_id: PacketId, as_json: AsJson = False) -> None:
     )
 
 
-def _show_invalid(packet_id: str, status: dict[str, Any] | None, as_json: bool) -> None:
-    if status is None:
-        raise refuse(card.unknown(packet_id))
+def _show_invalid(packet_id: str, status: dict[str, Any], as_json: bool) -> None:
     if as_json:
-        print_json(_invalid_as_data(status))
+        print_json(status)
     else:
         known = [
             ("Packet", packet_id),

@@ -1,22 +1,17 @@
-"""A packet as the terminal shows it. Parameters leave this module masked, or not at all."""
+"""A packet as the terminal shows it."""
 
 import json
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import product
 from typing import Any
 
 from asklater.domain.config import Config
-from asklater.domain.editing import shown_changes
-from asklater.domain.masking import masked
-from asklater.domain.outages import Doubt
 from asklater.domain.packet import Packet
 from asklater.domain.pauses import Pause
-from asklater.domain.record import Record, RecordedDecision
-from asklater.domain.rules import at_deadline
 from asklater.domain.status import Outcome
-from asklater.domain.text import one_line, visible
+from asklater.domain.text import as_written, is_exact, one_line, visible
 from asklater.domain.times import in_words, iso
+from asklater.domain.view import View
 
 Field = tuple[str, str | None]
 
@@ -26,17 +21,9 @@ _WITHOUT_AN_OPTION: dict[str, str] = {
 }
 
 
-def as_data(record: Record, config: Config, now: datetime) -> dict[str, Any]:
+def as_data(record: View, config: Config, now: datetime) -> dict[str, Any]:
     """The status that agents read, with the packet and how the service rates it."""
-    status, packet = record.status(config, now), record.document
-    # A schema can quote a secret too, as its default or its only value.
-    for holder, name in product((status, packet.get("action") or {}), ("params", "params_schema")):
-        if holder.get(name):
-            holder[name] = masked(holder[name], record.question.tool, config, record.params)
-    # The agent's own state, which no reviewer sees.
-    status.pop("resume", None)
-    packet.pop("resume", None)
-    return status | {
+    return record.status(config, now) | {
         "key": record.question.key,
         "route": record.risk.route,
         "irreversible": record.risk.irreversible,
@@ -49,11 +36,11 @@ def as_data(record: Record, config: Config, now: datetime) -> dict[str, Any]:
         "config_version": record.decision and record.decision.config_version,
         "raised_at": iso(record.question.raised_at),
         "shown_at": iso(record.review.shown_at) if record.review.shown_at else None,
-        "packet": packet,
+        "packet": record.document,
     }
 
 
-def fields(record: Record, config: Config, now: datetime) -> Iterator[Field]:
+def fields(record: View, now: datetime) -> Iterator[Field]:
     packet, recommendation = record.packet, record.packet.recommendation
     yield "Packet", record.id
     yield "Question", packet.question
@@ -85,11 +72,11 @@ def fields(record: Record, config: Config, now: datetime) -> Iterator[Field]:
     yield "Blast radius", packet.blast_radius
     yield "Reversible", "No, this can't be undone" if record.risk.irreversible else "Yes"
     if packet.action:
-        params = masked(record.params, packet.action.tool, config)
+        spell = visible if is_exact("", record.params) else as_written
         yield "Action", visible(packet.action.tool)
         yield "  runs on", option_name(packet, packet.action.option_key)
-        yield "  parameters", visible(json.dumps(params, indent=2, ensure_ascii=False))
-        for name, values in shown_changes(record, config).items():
+        yield "  parameters", spell(json.dumps(record.params, indent=2, ensure_ascii=False))
+        for name, values in record.changes.items():
             old, new = (json.dumps(value, ensure_ascii=False) for value in values)
             yield "  edited", visible(f"{name}: {old} → {new}")
         yield "  to redo", ", ".join(record.review.edit.invalidated_steps)
@@ -99,22 +86,27 @@ def fields(record: Record, config: Config, now: datetime) -> Iterator[Field]:
             f"{who} chose {option_name(packet, key)}" for who, key in (record.review.votes or {}).items()
         ]
         yield "Approvals", "\n".join([f"{record.risk.approvals} reviewers must agree", *votes])
-    yield from _resolved(record, record.decision) if record.decision else _waiting(record, now)
+    yield from _resolved(record) if record.decision else _waiting(record, now)
 
 
-def _waiting(record: Record, now: datetime) -> Iterator[Field]:
-    seen, unseen = (at_deadline(record.packet, record.risk, doubt) for doubt in (None, Doubt.NEVER_SHOWN))
+def _waiting(record: View, now: datetime) -> Iterator[Field]:
     deadline = f"{local(record.review.expires_at)} ({time_left(record, now)})"
     if record.review.starts_when_shown and record.review.shown_at is None:
         deadline += f", or {record.packet.timeout} after it is first shown if that is sooner"
     yield "Status", "pending"
     yield "Deadline", deadline
-    yield "If nobody answers", _result(record.packet, seen.outcome, seen.option_key)
-    if record.review.shown_at is None and unseen.outcome != seen.outcome:
-        yield "  if its post fails", _result(record.packet, unseen.outcome, unseen.option_key)
+    if default := record.on_silence:
+        yield "If nobody answers", _result(record.packet, default.outcome, default.option_key)
+        if record.review.shown_at is None and default.outcome == Outcome.OPTION:
+            yield (
+                "  if its post fails",
+                _result(record.packet, Outcome.SAFE_OPTION, record.packet.safe_option_key),
+            )
 
 
-def _resolved(record: Record, decision: RecordedDecision) -> Iterator[Field]:
+def _resolved(record: View) -> Iterator[Field]:
+    decision = record.decision
+    assert decision
     yield "Status", "resolved"
     yield "Outcome", outcome(record)
     yield "Decided", f"{local(decision.at)} by {decider(record)}"
@@ -130,7 +122,7 @@ def _resolved(record: Record, decision: RecordedDecision) -> Iterator[Field]:
     yield "Graded", record.grade
 
 
-def outcome(record: Record) -> str:
+def outcome(record: View) -> str:
     return _result(record.packet, record.outcome or "pending", record.option_key)
 
 
@@ -140,7 +132,7 @@ def _result(packet: Packet, kind: str, key: str | None) -> str:
     return option_name(packet, key) + (" (the safe option)" if kind == Outcome.SAFE_OPTION else "")
 
 
-def decider(record: Record) -> str:
+def decider(record: View) -> str:
     return ", ".join(record.decision.by) or record.decision.source if record.decision else "nobody"
 
 
@@ -149,7 +141,7 @@ def option_name(packet: Packet, key: str) -> str:
     return f"[{key}] {description}"
 
 
-def time_left(record: Record, now: datetime) -> str:
+def time_left(record: View, now: datetime) -> str:
     return f"in {in_words(record.review.expires_at - now)}" if record.review.expires_at > now else "overdue"
 
 

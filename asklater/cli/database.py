@@ -1,20 +1,30 @@
 """The service's database, for the commands that work on it."""
 
+import getpass
+import os
+import socket
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
+from asklater.cli.output import warn
 from asklater.domain.errors import SetupError
 from asklater.domain.times import utc_now
 from asklater.runtime.settings import Settings
 from asklater.service.admin.startup import config_in_force
 from asklater.service.context import Context
+from asklater.storage import outbox
 from asklater.storage.database import Database, cause_of, sqlite_file
 from asklater.storage.migrations import refuse_newer_file, versions
+from asklater.storage.tables import packets
 
 # Longer than the service waits, since a report reads the whole history.
 _WAIT_SECONDS = 30
+PUBLISHING_SECONDS = 5.0
 
 
 @contextmanager
@@ -42,6 +52,42 @@ def service_context() -> Iterator[Context]:
         if config is None:
             raise _unused(database.location)
         yield Context(database, config, utc_now, config_version=version, is_a_command=True)
+
+
+@contextmanager
+def in_a_reviewers_name() -> Iterator[Context]:
+    """Nothing proves the name, so the audit log gets the account and the machine too."""
+    with service_context() as context:
+        context.witness = {"account": _account(), "host": socket.gethostname()}
+        yield context
+
+
+def wait_until_published(context: Context, packet_id: str) -> bool:
+    """The service passes a change on to Redis. False if it hasn't, as when it isn't running."""
+    give_up_at = time.monotonic() + PUBLISHING_SECONDS
+    seq = sa.select(packets.c.seq).where(packets.c.id == packet_id)
+    while True:
+        with context.database.read() as db:
+            if db.scalar(seq.where(packets.c.seq.in_(outbox.subjects(outbox.REDIS)))) is None:
+                return True
+        if time.monotonic() >= give_up_at:
+            warn(
+                "It is recorded, but the agent can't see it yet. It will once `asklater serve` reaches Redis."
+            )
+            return False
+        time.sleep(0.05)
+
+
+def _account() -> str:
+    """By the process's owner, since anyone can set USER."""
+    if sys.platform == "win32":
+        return getpass.getuser()
+    import pwd
+
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:  # as in a container
+        return f"uid {os.getuid()}"
 
 
 def _unused(location: str) -> SetupError:

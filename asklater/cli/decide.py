@@ -25,13 +25,12 @@ from asklater.domain.answers import (
 )
 from asklater.domain.config_values import Reviewers
 from asklater.domain.packet import Packet
-from asklater.domain.record import Record
+from asklater.domain.rules import COMMAND_LINE
 from asklater.domain.text import count, one_line, slug, visible
+from asklater.domain.view import View
 
 if TYPE_CHECKING:
     from asklater.service.context import Context
-
-_VIA = "the command line"
 
 
 def member_id(text: str) -> str:
@@ -81,18 +80,23 @@ def decide(
     as_json: AsJson = False,
 ) -> None:
     """Answer a packet as a reviewer, for when Slack is down."""
-    from asklater.cli.database import service_context
+    from asklater.cli.database import in_a_reviewers_name, wait_until_published
     from asklater.service.review import decisions
+    from asklater.service.views import viewed
 
     if sum(given is not None for given in (edit or option, reject, write_in)) != 1:
         raise typer.BadParameter("give exactly one of OPTION, --edit, --reject and --write-in")
     if note is not None and reject is None:
         raise typer.BadParameter("--note goes with --reject")
     person = Person(reviewer)
-    with service_context() as context:
-        result = decisions.look(context, packet_id, person)
+    with in_a_reviewers_name() as context:
+        if not context.config.review.command_line:
+            raise refuse(f"Nothing changed. {decisions.NO_COMMAND_LINE}")
+        [result] = viewed(context, [decisions.look(context, packet_id, person)])
         if edit and result.verdict is Verdict.ALLOWED and result.record:
-            result = _approve_edited(context, result.record, person, option, edit, yes, as_json)
+            [result] = viewed(
+                context, [_approve_edited(context, result.record, person, option, edit, yes, as_json)]
+            )
         elif (
             not edit
             and result.verdict in (Verdict.ALLOWED, Verdict.ALREADY_CHOSEN)
@@ -106,14 +110,19 @@ def decide(
                 answer, words = Reject(reject, as_note(note or "")), f"reject, as {reject}"
             else:
                 answer, words = WriteIn(as_note(write_in or "")), "a written answer"
-            fields = [*card.fields(record, context.config, context.clock()), ("Your choice", words)]
+            fields = [*card.fields(record, context.clock()), ("Your choice", words)]
             print_fields(fields, stderr=as_json)
             if isinstance(answer, Choose) and not yes:
                 _confirm_choice(record, answer.index)
-            result = decisions.decide(context, Ref.of(record), person, answer, via=_VIA)
+            [result] = viewed(
+                context, [decisions.decide(context, Ref.of(record), person, answer, COMMAND_LINE)]
+            )
+        is_published = result.verdict is Verdict.DECIDED and wait_until_published(context, packet_id)
     if as_json:
         data = card.as_data(result.record, context.config, context.clock()) if result.record else {}
-        print_json({"verdict": result.verdict.name.lower(), "id": packet_id} | data)
+        print_json(
+            {"verdict": result.verdict.name.lower(), "id": packet_id, "published": is_published} | data
+        )
     message = _explain(result, packet_id, reviewer)
     if not result.took_effect:
         raise refuse(message)
@@ -123,7 +132,7 @@ def decide(
 
 def _approve_edited(
     context: "Context",
-    record: Record,
+    record: View,
     person: Person,
     option: str | None,
     changes: list[str],
@@ -141,19 +150,17 @@ def _approve_edited(
         and record.packet.options[_index_of(record.packet, option)].key != action.option_key
     ):
         raise refuse("An edit approves the action, which that option doesn't run. Leave the option out.")
-    names, typed = [field.name for field in fields_of(record, context.config)], {}
+    names, typed = [field.name for field in fields_of(record)], {}
     for name, equals, value in (str(storable(each)).partition("=") for each in changes):
         if not equals or name not in names:
             known = one_line(", ".join(names), 1000, exact=True)
             raise refuse(f"Write --edit NAME=VALUE. The parameters that can be edited are: {known}.")
         typed[names.index(name)] = value
     words = visible(f"approve, with {', '.join(changes)}")
-    print_fields(
-        [*card.fields(record, context.config, context.clock()), ("Your choice", words)], stderr=as_json
-    )
+    print_fields([*card.fields(record, context.clock()), ("Your choice", words)], stderr=as_json)
     if not yes and needs_confirming(record, action.option_key):
         confirm("\nThis can't be undone.", "Nothing was decided.")
-    return approve_edited(context, Ref.of(record), person, typed, [], _VIA)
+    return approve_edited(context, Ref.of(record), person, typed, [], COMMAND_LINE)
 
 
 def _index_of(packet: Packet, given: str) -> int:
@@ -172,14 +179,14 @@ def _is_another_number(packet: Packet, index: int) -> bool:
     return packet.options[index].key in {str(n + 1) for n in range(len(packet.options)) if n != index}
 
 
-def _confirm_choice(record: Record, index: int) -> None:
+def _confirm_choice(record: View, index: int) -> None:
     if _is_another_number(record.packet, index):
         confirm(f"\nThat is option {index + 1}, chosen by its key and not by number.", "Nothing was decided.")
     if needs_confirming(record, record.packet.options[index].key):
         confirm("\nThis can't be undone.", "Nothing was decided.")
 
 
-def _explain(result: Result, packet_id: str, reviewer: str) -> str:
+def _explain(result: Result[View], packet_id: str, reviewer: str) -> str:
     record = result.record
     if result.verdict is Verdict.NOT_A_REVIEWER:
         return (

@@ -51,7 +51,8 @@ def gateway() -> None:
     else:
         server = StdioServer(options.command)
     # Leaving by an exception stops the server, and records the calls that it was running.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for name in filter(vars(signal).__contains__, ("SIGTERM", "SIGHUP")):
+        signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     with explaining_faults(reader), Client() as client:
         rules = Rules(client, fields, options.url or options.command, options.allow, options.wait)
         # Not `sys.stdin` and `sys.stdout`, whose locks a thread may hold when Python needs them to exit.

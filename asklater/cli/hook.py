@@ -66,14 +66,15 @@ def _reply() -> str:
     if options.print_config:
         return json.dumps(host.settings(_own_command()), indent=2)
     event = read_event(sys.stdin.buffer, host)
-    fields = asker(reader, options, options.host, event.session)
-    wait_until = started + min(options.wait, host.limit - _HEAD_START_SECONDS - GRACE_SECONDS)
+    name = next(name for name, each in HOSTS.items() if each is event.host)
+    fields = asker(reader, options, name, event.session)
+    wait_until = started + min(options.wait, event.host.limit - _HEAD_START_SECONDS - GRACE_SECONDS)
     _block_after(wait_until + GRACE_SECONDS - time.monotonic(), "Redis or the service didn't answer in time.")
     no_event.cancel()
 
     from asklater.adapters.hooks.review import review
 
-    return json.dumps(review(host, event, fields, max(wait_until - time.monotonic(), 0)))
+    return json.dumps(review(event, fields, max(wait_until - time.monotonic(), 0)))
 
 
 def _own_command() -> str:

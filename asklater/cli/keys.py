@@ -1,5 +1,6 @@
 """`asklater keys`: one key for each agent that uses the HTTP API."""
 
+import json
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -38,12 +39,13 @@ def add(
         raise refuse(
             f"The name {name} is taken. To replace its key, revoke it, then add it in the same spelling."
         )
+    # The one place where a secret is printed on purpose.
     if as_json:
-        print_json(made)
+        print(json.dumps(made, indent=2))
         return
-    say(f"ASKLATER_API_KEY={made['key']}")
+    print(f"ASKLATER_API_KEY={made['key']}")
     if webhook:
-        say(f"WEBHOOK_SECRET={made['webhook_secret']}")
+        print(f"WEBHOOK_SECRET={made['webhook_secret']}")
     warn("This isn't shown again. The agent also needs ASKLATER_URL, the address of `serve --api`.")
 
 
@@ -96,4 +98,4 @@ def revoke(name: Name) -> None:
     with service_context() as context:
         if not revoke_key(context, name):
             raise refuse(f"No key has the name {name!r}. `asklater keys list` shows them.")
-    say(f"{name} is revoked. Its pending packets stay with their reviewers.")
+    say(f"{name} is revoked. Its pending packets stay with their reviewers, and silence approves none.")

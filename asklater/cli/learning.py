@@ -76,12 +76,7 @@ def rules(
         found = [each for each in found if each.answer.seq == changed]
     now = context.clock()
     if as_json:
-        print_json(
-            [
-                _rule_data(each, now) | {"call": call_of(each.example, context.config) or None}
-                for each in found
-            ]
-        )
+        print_json([_rule_data(each, now) | {"call": call_of(each.example) or None} for each in found])
     elif revoke is not None:
         say(f"Rule {revoke} is revoked. It answers no more packets, and its past answers stand.")
     elif restore is not None:
@@ -89,7 +84,7 @@ def rules(
     elif not found:
         say("There are no standing answers. A reviewer accepts them in `/escalations suggestions`.")
     else:
-        rows = ([*_row(each, now), call_of(each.example, context.config)] for each in found)
+        rows = ([*_row(each, now), call_of(each.example)] for each in found)
         print_table(["Rule", "State", "Until", "Route", "Question", "Answer", "Call"], rows)
         for each in found:
             if each.ending and each.answer.state == SUSPENDED:

@@ -9,6 +9,7 @@ import typer
 
 from asklater.cli.failures import refuse
 from asklater.cli.output import AsJson, print_fields, print_json, print_table, say, warn
+from asklater.domain.status import Source
 from asklater.insights.figures import Figures
 from asklater.insights.sprints import no_such_sprint
 from asklater.insights.wording import COLUMNS, NO_FIGURES, columns, headline
@@ -59,6 +60,8 @@ def metrics(
 def _flat(figures: Figures) -> dict[str, object]:
     fields = asdict(figures)
     by_level = fields.pop("override_rate_by_confidence")
+    wrong = fields.pop("graded_wrong_by_source")
+    fields |= {f"graded_wrong_{source}": wrong.get(source, 0) for source in Source if source != Source.AGENT}
     return fields | {f"override_rate_{level}_confidence": rate for level, rate in by_level.items()}
 
 

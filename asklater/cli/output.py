@@ -1,4 +1,7 @@
-"""Tables for people and JSON for programs. Whatever an agent wrote stays text in both."""
+"""Tables for people and JSON for programs. Whatever an agent wrote stays text in both.
+
+Packets arrive as views. Names and errors that belong to none lose their secrets here.
+"""
 
 import json
 import sys
@@ -7,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from asklater.domain.masking import hidden, told_apart
 from asklater.domain.text import one_line, prose
 
 # Rich is imported where it is used, since `serve` prints nothing and would keep it in memory.
@@ -36,7 +40,7 @@ def plain(text: str, style: str = "") -> "Text":
     from rich.text import Text
 
     # A file name or an argument can hold bytes that no encoding will print.
-    return Text(prose(text).encode(errors="backslashreplace").decode(), style)
+    return Text(prose(hidden(text)).encode(errors="backslashreplace").decode(), style)
 
 
 def say(text: str, style: str = "") -> None:
@@ -49,7 +53,16 @@ def warn(text: str) -> None:
 
 def print_json(value: object) -> None:
     # ASCII, so that no control code reaches a terminal.
-    print(json.dumps(value, indent=2).replace("\x7f", "\\u007f"))
+    print(json.dumps(_without_secrets(value), indent=2).replace("\x7f", "\\u007f"))
+
+
+def _without_secrets(value: object) -> object:
+    if isinstance(value, dict):
+        names = told_apart({str(name): hidden(str(name)) for name in value})
+        return {names[str(name)]: _without_secrets(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_without_secrets, value))
+    return hidden(value) if isinstance(value, str) else value
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -59,7 +72,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for heading in headings:
         table.add_column(heading, overflow="fold")
     for row in rows:
-        table.add_row(*(plain(one_line(cell, 400)) for cell in row))
+        table.add_row(*(plain(one_line(hidden(cell), 400)) for cell in row))
     _print_trimmed(table)
 
 

@@ -10,7 +10,7 @@ from asklater.cli.card import pause_in_words
 from asklater.cli.decide import member_id
 from asklater.cli.failures import refuse
 from asklater.cli.output import AsJson, print_json, say, warn
-from asklater.domain.pauses import Pause, Target
+from asklater.domain.pauses import OPERATOR, Pause, Target
 from asklater.domain.text import count
 
 Agent = Annotated[str | None, typer.Option(metavar="GLOB", callback=storable, help="Only this agent or key.")]
@@ -24,7 +24,6 @@ By = Annotated[
         help="Your Slack member id, for the record.",
     ),
 ]
-_OPERATOR = "operator"
 
 
 def pause(
@@ -38,22 +37,25 @@ def pause(
     from asklater.service.admin import pausing
 
     with service_context() as context:
-        is_known = pausing.pause(context, target := Target(agent, tool), reason, by or _OPERATOR)
+        pausing.pause(context, target := Target(agent, tool), reason, by or OPERATOR)
+        is_known = pausing.is_known(context, target)
     say(f"Paused {target}. People can still decide, and `asklater unpause` wakes what they approve.")
     if not is_known:
         warn("No recent packet matches, so this pause may hold nothing. `asklater status` names the agents.")
 
 
 def unpause(agent: Agent = None, tool: Tool = None, by: By = None) -> None:
-    """Lift every pause, or the one that was made with these options."""
+    """Lift every pause, or only your own with --as, or the one that was made with these options."""
     from asklater.cli.database import service_context
     from asklater.service.admin import pausing
 
     with service_context() as context:
-        lifted, left, woken = pausing.unpause(context, Target(agent, tool).lifts, by or _OPERATOR)
+        lifted, left, woken = pausing.unpause(context, Target(agent, tool), by or OPERATOR)
     if left and not lifted:
         raise refuse(f"No pause was made with these options.{_still(left)}")
-    named = "; ".join(str(each.target) for each in lifted)
+    named = "; ".join(
+        str(each.target) + ("" if each.by == (by or OPERATOR) else f" ({each.by} is told)") for each in lifted
+    )
     say(
         f"Unpaused {named}. {count(woken, 'branch', 'branches')} woken.{_still(left)}"
         if lifted

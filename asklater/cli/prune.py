@@ -10,7 +10,7 @@ import typer
 from asklater.cli import card
 from asklater.cli.failures import confirm
 from asklater.cli.output import AsJson, print_json, say, warn
-from asklater.domain.text import count
+from asklater.domain.text import count, one_line
 from asklater.domain.times import iso
 
 if TYPE_CHECKING:
@@ -51,10 +51,15 @@ def prune(
             warn(f"{before}, this removes {_in_words(pruning.plan())}")
             confirm("This can't be undone.", "Nothing was removed.")
         counts = pruning.plan() if dry_run else pruning.run()
+        unfinished = pruning.unfinished()
     if as_json:
-        print_json({"before": iso(pruning.cutoff), "dry_run": dry_run} | asdict(counts))
+        print_json(
+            {"before": iso(pruning.cutoff), "dry_run": dry_run} | asdict(counts) | {"unfinished": unfinished}
+        )
     else:
         say(f"{before}, {'this would remove' if dry_run else 'removed'} {_in_words(counts)}")
+        if unfinished:
+            say(f"Kept, since their agents have yet to act on them: {one_line(', '.join(unfinished), 4000)}")
 
 
 def _in_words(counts: "Counts") -> str:

@@ -18,7 +18,8 @@ from pydantic import SecretStr
 from asklater.cli.output import warn
 from asklater.domain.config import DEFAULT_ROUTE, Config
 from asklater.domain.config_values import ANYONE, DIRECT
-from asklater.runtime.embedded import HOST, EmbeddedQueue, free_port
+from asklater.runtime.embedded import EmbeddedQueue, free_port
+from asklater.runtime.queue_access import HOST
 from asklater.runtime.settings import Settings
 from asklater.sandbox import Sandbox
 from asklater.sandbox.chat import destination
@@ -37,13 +38,16 @@ class Rehearsal:
     @property
     def instructions(self) -> str:
         exports = (
-            f"  export {name}={shlex.quote(value)}" for name, value in environment_of(self.settings).items()
+            f"  export {name}={shlex.quote(value)}"
+            for name, value in agents_environment(self.settings).items()
         )
         return "\n".join(
             [
                 f"\nThe sandbox's Slack is at {self.page_url}\n",
-                "Run your agents, and commands such as `asklater digest`, with:\n",
+                "Run your agents with this, which lets them ask and nothing more:\n",
                 *exports,
+                "\nRun your own commands like this, in a terminal that no agent uses:\n",
+                f"  {for_commands(self.settings)} asklater digest",
                 "\nCtrl-C stops the sandbox and deletes its data.\n",
             ]
         )
@@ -80,13 +84,19 @@ def isolated(slack: Sandbox, pagerduty_url: str, folder_prefix: str) -> Iterator
         )
 
 
-def environment_of(settings: Settings) -> dict[str, str]:
-    """What points another process's client and commands at this service."""
-    return {
-        "ASKLATER_REDIS_URL": str(settings.redis_url),
-        "ASKLATER_REDIS_PREFIX": settings.redis_prefix,
-        "ASKLATER_DATABASE_URL": settings.database,
-    } | {name: "" for name in ("ASKLATER_URL", "ASKLATER_API_KEY") if name in os.environ}  # they would win
+def agents_environment(settings: Settings) -> dict[str, str]:
+    """What points an agent at this service. Nothing in it can decide."""
+    inherited = ("ASKLATER_URL", "ASKLATER_API_KEY")  # they would win
+    return {"ASKLATER_REDIS_URL": str(settings.redis_url), "ASKLATER_REDIS_PREFIX": settings.redis_prefix} | {
+        name: "" for name in inherited if name in os.environ
+    }
+
+
+def for_commands(settings: Settings) -> str:
+    """What goes before an operator's command, for it to reach this service and not a real one."""
+    inherited = ("ASKLATER_DATABASE_URL", "ASKLATER_REDIS_URL", "ASKLATER_REDIS_PREFIX")
+    cleared = [f"{name}=" for name in inherited if name in os.environ]
+    return " ".join([*cleared, f"ASKLATER_DATA_DIR={shlex.quote(str(settings.data_dir))}"])
 
 
 def _add_channels(slack: Sandbox, config: Config) -> str:

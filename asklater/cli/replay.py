@@ -8,8 +8,8 @@ import typer
 
 from asklater.cli import card
 from asklater.cli.output import AsJson, print_fields, print_json, print_table, say, warn
-from asklater.domain.record import Record
 from asklater.domain.text import count
+from asklater.domain.view import View, view_of
 from asklater.insights.replay import Automatic, Comparison
 
 
@@ -28,7 +28,10 @@ def replay(
     candidate = load_config(config)
     with service_context() as context:
         run = replay.replay(context.database, candidate, limit)
-    counts, lost = run.comparison, list(reversed(run.lost))
+    counts, lost = (
+        run.comparison,
+        [(view_of(each, context.config), fate) for each, fate in reversed(run.lost)],
+    )
     if as_json:
         totals = {"saved": counts.saved_by.total(), "added": counts.added_by.total()}
         print_json(vars(counts) | totals | {"lost": [_as_data(*each) for each in lost]})
@@ -70,14 +73,14 @@ def _print_counts(counts: Comparison) -> None:
     )
 
 
-def _row(record: Record, fate: Automatic) -> list[str]:
+def _row(record: View, fate: Automatic) -> list[str]:
     chose = card.outcome(record) + (f", editing {', '.join(record.changes)}" if record.changes else "")
     key = fate.option_key
     instead = fate.outcome.replace("_", " ") if key is None else card.option_name(record.packet, key)
     return [record.id, record.packet.question, chose, instead + ", and runs it" * fate.approved, fate.rule]
 
 
-def _as_data(record: Record, fate: Automatic) -> dict[str, Any]:
+def _as_data(record: View, fate: Automatic) -> dict[str, Any]:
     assert record.decision
     person = {name: getattr(record, name) for name in ("outcome", "option_key", "approved")}
     person["decided_by"] = list(record.decision.by)

@@ -20,12 +20,13 @@ def settle(
     did_not_run: Annotated[bool, typer.Option("--did-not-run", help="It had no effect.")] = False,
 ) -> None:
     """Record whether an action took place, after checking the other system."""
-    from asklater.cli.database import service_context
+    from asklater.cli.database import in_a_reviewers_name, wait_until_published
     from asklater.service.effects import settlement
 
     if ran == did_not_run:
         raise typer.BadParameter("give exactly one of --ran and --did-not-run")
-    with service_context() as context:
+    with in_a_reviewers_name() as context:
         if why := settlement.settle(context, packet_id, Person(reviewer), ran):
             raise refuse(f"Nothing changed. {why}")
+        wait_until_published(context, packet_id)
     say(f"The action is {'committed' if ran else 'failed'} and won't run. A waiting branch wakes.")

@@ -19,8 +19,9 @@ digest:
   spot_checks: 3  # automatic decisions that each digest asks reviewers to grade
 
 review:
-  undo: PT10S  # how long a choice in Slack can be taken back; PT0S, which turns it off, when left out
-  group_alike: true  # show alike questions as one group; false when left out
+  undo: PT10S  # how long a choice in Slack can be taken back; PT0S turns that off
+  group_alike: true  # show alike questions as one group
+  command_line: true  # false refuses `asklater decide` and `asklater settle`
 
 escalation_policy:
   # How many questions may go to a person. A limit, or the whole budget, can be `unlimited`.
@@ -69,10 +70,11 @@ api:
   open_waits: 2048
 
 # Your agents' tools, by name or glob. A tool that isn't listed counts as irreversible.
+# Tokens, keys and values under names such as `password` are always hidden; `mask` adds names.
 # `limits` gives parameters a JSON Schema, which binds both agents and reviewers' edits.
 tools:
 #  send_email: {reversible: false, limits: {to: {pattern: '@example\.com$$'}}}
-#  "iam_*": {reversible: true, category: security_boundary, mask: [password, "*_token"]}
+#  "iam_*": {reversible: true, category: security_boundary, mask: [ssn, "*_pin"]}
 
 # Other channels or reviewers for some packets, matched by category, tool, agent or task.
 routes:

@@ -5,8 +5,12 @@ from contextlib import closing
 from datetime import datetime
 from typing import Any
 
+import typer
+
 from asklater.cli.card import Field, local, pause_in_words
+from asklater.cli.failures import REFUSED
 from asklater.cli.output import AsJson, print_fields, print_json, say
+from asklater.domain.masking import hidden
 from asklater.domain.text import count, one_line
 from asklater.domain.times import in_words
 
@@ -20,7 +24,7 @@ _MOST_LINES = 4
 
 
 def status(as_json: AsJson = False) -> None:
-    """Say in one screen whether it is working."""
+    """Say in one screen whether it is working. Exits with 1 if something needs a look."""
     from asklater.cli.database import service_context
     from asklater.service.reporting import status as reporting
 
@@ -30,9 +34,11 @@ def status(as_json: AsJson = False) -> None:
             found = reporting.status(tx, queued)
     if as_json:
         print_json(found)
-        return
-    say("All is well.\n" if found["ok"] else f"Needs a look: {'; '.join(found['problems'])}.\n", "bold")
-    print_fields(_fields(found, tx.now))
+    else:
+        say("All is well.\n" if found["ok"] else f"Needs a look: {'; '.join(found['problems'])}.\n", "bold")
+        print_fields(_fields(found, tx.now))
+    if not found["ok"]:
+        raise typer.Exit(REFUSED)
 
 
 def _inbox_length() -> int | None:
@@ -74,7 +80,9 @@ def _fields(found: dict[str, Any], now: datetime) -> Iterator[Field]:
 
 
 def _route(route: dict[str, Any], now: datetime) -> str:
-    agents = [f"{one_line(name, 30, exact=True)} {number:,}" for name, number in route["agents"].items()]
+    agents = [
+        f"{one_line(hidden(name), 30, exact=True)} {number:,}" for name, number in route["agents"].items()
+    ]
     named = ", ".join(agents[:3] + [f"{len(agents) - 3:,} more"] * (len(agents) > 3))
     due = in_words(datetime.fromisoformat(route["next_digest_at"]) - now)
     return (
@@ -84,7 +92,7 @@ def _route(route: dict[str, Any], now: datetime) -> str:
 
 def _flood(flood: dict[str, Any]) -> str:
     refused = f", and {flood['over_quota']:,} over quota since the last digest" * bool(flood["over_quota"])
-    return f"{one_line(flood['agent'], 60, exact=True)}: {flood['pending']:,} pending{refused}"
+    return f"{one_line(hidden(flood['agent']), 60, exact=True)}: {flood['pending']:,} pending{refused}"
 
 
 def _worker(worker: dict[str, Any], now: datetime) -> str:

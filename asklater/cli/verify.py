@@ -58,4 +58,4 @@ def verify(
         say(f"The chain holds for all {count(found.events, 'event')}{f', and has {head}' if head else ''}.")
         say(f"Its head is {found.head}.")
         if masked:
-            say(f"The values of {count(masked, 'edit')} are masked, and so weren't checked.")
+            say(f"The details of {count(masked, 'event')} are masked, and so weren't checked.")

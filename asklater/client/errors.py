@@ -23,13 +23,19 @@ class Parked(AsklaterError):
     `id` is the packet's. `state` is `pending`, or the state of an effect whose outcome is still open.
     """
 
-    def __init__(self, id: str, state: str = "pending") -> None:
-        super().__init__(id, state)
-        self.id, self.state = id, state
+    def __init__(self, id: str, state: str = "pending", why: str = "", revision: int = 0) -> None:
+        """`revision` is that of a decision which has come, and can't be acted on yet."""
+        super().__init__(id, state, why, revision)
+        usual = "waits for a decision" if state == "pending" else f"may have run already ({state})"
+        self.id, self.state, self.why, self.revision = id, state, why or usual, revision
 
     def __str__(self) -> str:
-        why = "waits for a decision" if self.state == "pending" else f"may have run already ({self.state})"
-        return f"The call {self.id} {why}. Don't repeat it or work around it; go on with other work, or stop."
+        advice = "Don't repeat it or work around it; go on with other work, or stop."
+        return f"The call {self.id} {self.why}. {advice}"
+
+
+class NotStarted(AsklaterError):
+    """From `run`, which knows that nothing began. The approval stands. Internal."""
 
 
 class NotPerformed(AsklaterError):

@@ -41,11 +41,20 @@ class Operations:
     def has_run(self, packet_id: str) -> Steps[bool]:
         return getattr((yield from self._about(packet_id)), "effect_state", None) == EffectState.COMMITTED
 
+    def pause_on(self, packet_id: str) -> Steps[str | None]:
+        """Who has paused this decided packet, and why."""
+        return getattr((yield from self._about(packet_id)), "paused", None)
+
+    def must_ask(self, task_id: str, raised_by: str, tool: str, category: str | None) -> Steps[bool]:
+        """Whether the operator's config insists on a review. Without an answer, it may."""
+        query = {"task_id": task_id, "raised_by": raised_by, "tool": tool, "category": category}
+        return bool(getattr((yield from self._look_up("budget", BudgetQuery, query)), "must_ask", True))
+
     def tell(self, packet_id: str) -> Steps[bool]:
         """Record that the model is being told how its call ended. True if it was told before."""
         return bool(getattr((yield from self._about(packet_id, telling=True)), "was_told", False))
 
-    def wait(self, packet_id: str, timeout: float | None) -> Steps[Status]:
+    def wait(self, packet_id: str, timeout: float | None, after_revision: int = -1) -> Steps[Status]:
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         if timeout != 0:
             yield Watch(packet_id)
@@ -55,7 +64,11 @@ class Operations:
             except Unreachable as outage:
                 why = str(outage)
             else:
-                if status and status.status in (State.RESOLVED, State.INVALID):
+                if (
+                    status
+                    and status.status in (State.RESOLVED, State.INVALID)
+                    and status.revision > after_revision
+                ):
                     return status
                 why = (
                     "It is still pending." if status else "The service hasn't taken in a packet with that id."

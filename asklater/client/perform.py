@@ -12,10 +12,11 @@ from typing import Any
 
 from asklater.client import resuming
 from asklater.client.encoding import encode
-from asklater.client.errors import ActionFailed, StepRefused, Unreachable
+from asklater.client.errors import ActionFailed, NotStarted, StepRefused, Unreachable
 from asklater.client.operations import Operations
 from asklater.client.steps import Exchange, Pause, RunFunction, Steps
 from asklater.domain.effects import LONGEST_LEASE, MAX_RESULT_BYTES, Effect, EffectState, EffectStep, StepName
+from asklater.domain.masking import Mask
 from asklater.domain.rules import params_fingerprint
 from asklater.domain.status import State
 from asklater.domain.text import one_line
@@ -47,8 +48,10 @@ class Performance:
         tool: str | None,
         params: Mapping[str, Any] | None,
         plan_version: str | int | float | None,
-        unasked: bool = False,
+        claim: Mapping[str, Any] | None = None,
+        secrets: Mapping[str, Any] | None = None,
     ) -> None:
+        """`claim` has more fields for that step. `secrets` are arguments that the service never sees."""
         if not 0 < lease <= LONGEST_LEASE:
             raise ValueError(f"lease must be above 0 and at most {LONGEST_LEASE} seconds")
         self._operations, self._id, self._lease = operations, packet_id, lease
@@ -59,7 +62,8 @@ class Performance:
             "tool": tool,
             "params_fingerprint": None if params is None else params_fingerprint(dict(params)),
             "plan_version": plan_version,
-        } | ({"unasked": True} if unasked else {})
+        } | dict(claim or {})
+        self._secrets = secrets or {}
 
     def steps(self, run: Run, reconcile: Reconcile | None, still_valid: StillValid | None) -> Steps[Effect]:
         answer = yield from self._ask_for_turn("claim")
@@ -71,8 +75,13 @@ class Performance:
                 if still_valid and not (yield from self._is_still_valid(answer.effect, still_valid)):
                     why = "The agent found that things had changed."
                     return (yield from self._record(answer.effect, "stale", EffectState.STALE, why)).effect
-                self._last_run = answer.run
-                answer = yield from self._run(answer.effect, run)
+                earlier_run, self._last_run = self._last_run, answer.run
+                try:
+                    answer = yield from self._run(answer.effect, run)
+                except NotStarted:
+                    self._last_run = earlier_run
+                    yield from self._record(answer.effect, "release", EffectState.APPROVED)
+                    raise
             elif answer.effect.state == EffectState.APPROVED:
                 # Meanwhile the runner handed its grant back, or a person said to run it again.
                 answer = yield from self._ask_for_turn("claim")
@@ -82,10 +91,14 @@ class Performance:
     def _run(self, effect: Effect, run: Run) -> Steps[_Answer]:
         try:
             result = yield self._call(run, deepcopy(effect.params), effect.idempotency_key)
+        except NotStarted:
+            raise
         except ActionFailed as error:
-            return (yield from self._record(effect, "fail", EffectState.FAILED, _told("run", error)))
+            return (yield from self._record(effect, "fail", EffectState.FAILED, self._told("run", error)))
         except Exception as error:
-            return (yield from self._record(effect, "unclear", EffectState.RECONCILING, _told("run", error)))
+            return (
+                yield from self._record(effect, "unclear", EffectState.RECONCILING, self._told("run", error))
+            )
         self.has_returned = True
         answer = yield from self._record(effect, "commit", EffectState.COMMITTED, result=_storable(result))
         return _Answer(answer.effect.model_copy(update={"result": result}))
@@ -97,7 +110,7 @@ class Performance:
                 found = yield self._call(reconcile, effect.idempotency_key)
                 why = "The agent's check couldn't tell."
             except Exception as error:
-                why = _told("reconcile", error)
+                why = self._told("reconcile", error)
         # Nothing but False may lead to a second run.
         if found is False:
             return (yield from self._ask_for_turn("absent"))
@@ -178,10 +191,10 @@ class Performance:
     def _call(self, function: Callable[..., Any], *arguments: Any) -> RunFunction:
         return RunFunction(function, arguments, self._entry("renew"), self._lease / 4)
 
-
-def _told(name: str, error: Exception) -> str:
-    text = f"{name} raised {type(error).__name__}: {error}".encode(errors="replace").decode()
-    return one_line(text, 300).rstrip(".: ") + "."
+    def _told(self, name: str, error: Exception) -> str:
+        """Masked before it is cut, since half a token can't be recognised."""
+        text = f"{name} raised {type(error).__name__}: {error}"[:10_000].encode(errors="replace").decode()
+        return one_line(Mask((), self._secrets).prose(text), 300).rstrip(".: ") + "."
 
 
 def _storable(result: Any) -> Any:

@@ -12,8 +12,11 @@ _MONTHS = (
 )
 _FILLERS = {"until", "till", "til", "back", "on", "the", "of", "this", "in", "for", "st", "nd", "rd", "th"}
 _DAYS_FROM_TODAY = {"yesterday": -1, "today": 0, "tomorrow": 1, "tmrw": 1}
+_RANGE = re.compile(
+    r"(?i)\w\s+(?:-|to|through|thru)\s*\w|\w\s+[–—]\s*\w|[a-z]{3}\.? \d+(?:st|nd|rd|th)?[-–—]\d"
+)
 # Without a year, a day this recent is more likely a slip than the end of a year's leave.
-_RECENT = timedelta(days=60)
+_RECENT, _LONGEST = timedelta(days=60), timedelta(days=366)
 
 
 class Cover(NamedTuple):
@@ -26,6 +29,8 @@ class Cover(NamedTuple):
 
 def day_of_return(text: str, today: date) -> date:
     """Raises ValueError with the cause, in words that quote nothing of `text`."""
+    if _RANGE.search(text):
+        raise ValueError("That reads as a range of days, and asklater needs only the day after it.")
     words = [word for word in re.findall(r"[^\W\d_]+|\d+", text.casefold()) if word not in _FILLERS]
     match sorted(_readings(words, today)):
         case []:
@@ -34,6 +39,8 @@ def day_of_return(text: str, today: date) -> date:
             raise ValueError("That is today, so you would be back already.")
         case [day] if day < today:
             raise ValueError(f"{spelled(day)} is in the past.")
+        case [day] if day > today + _LONGEST and str(day.year) not in words:
+            raise ValueError(f"That would be {spelled(day)}. If you mean it, write the year in full.")
         case [day]:
             return day
         case days:

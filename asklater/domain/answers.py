@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import Enum, auto
+from typing import Generic
 
 from asklater.domain.limits import Conflict
-from asklater.domain.record import Edit, Record
+from asklater.domain.record import Edit, R, Record
 
 NEEDS_INFORMATION = "needs_information"
 # After these the agent may propose the same action again.
@@ -134,11 +135,11 @@ class Verdict(Enum):
 
 
 @dataclass(frozen=True)
-class Result:
+class Result(Generic[R]):
     """`record` is there only for those who may see it."""
 
     verdict: Verdict
-    record: Record | None = None
+    record: R | None = None
     conflicts: tuple[Conflict, ...] = ()
     words: str = ""  # for the reviewer, in place of the verdict's usual sentence; never an agent's text
 

@@ -132,8 +132,9 @@ class Digest(Section):
 
 
 class Reviewing(Section):
-    undo: UndoWindow = "PT0S"
-    group_alike: bool = False
+    undo: UndoWindow = "PT10S"
+    group_alike: bool = True
+    command_line: bool = True
 
     @cached_property
     def undo_window(self) -> timedelta:

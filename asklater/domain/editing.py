@@ -7,13 +7,21 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-from asklater.domain.config import Config
 from asklater.domain.limits import Conflict
-from asklater.domain.masking import MASK, masked
+from asklater.domain.masking import MASK
 from asklater.domain.packet import InboxMessage
-from asklater.domain.record import Record
-from asklater.domain.text import canonical, visible, width
+from asklater.domain.text import (
+    as_written,
+    canonical,
+    is_exact,
+    legible,
+    one_line,
+    visible,
+    width,
+    without_colours,
+)
 from asklater.domain.validation import MAX_BYTES, parse
+from asklater.domain.view import View
 
 LONGEST_INPUT = 3000
 _LONGEST_LINE = 80
@@ -21,6 +29,7 @@ _MOST_CHOICES, _LONGEST_CHOICE = 100, 75
 # Parameters that the agent left out are offered only while the form is this short.
 _MOST_FIELDS = 30
 _TYPES = {"string": str, "number": float, "integer": int, "boolean": bool, "array": list, "object": dict}
+_CURLED = re.compile("[“”„‘’—]")
 _REQUIRED = "is required, so it can't be emptied"
 _KINDS = {
     int: "a number",
@@ -62,29 +71,28 @@ class Field:
     blank: Blank = Blank.REFUSED
     types: frozenset[type] = frozenset()  # those that the schema names
     description: str = ""
+    has_inner_rules: bool = False  # the schema says what its members may be
 
     @property
     def editable(self) -> bool:
         return self.kind not in (Input.SECRET, Input.TOO_LONG)
 
 
-def fields_of(record: Record, config: Config) -> list[Field]:
+def fields_of(view: View) -> list[Field]:
     """The call's parameters, and then those that only its schema has."""
-    given, tool = record.params, record.question.tool
-    schema = (record.packet.action.params_schema if record.packet.action else None) or {}
+    given = view.params
+    schema = (view.packet.action.params_schema if view.packet.action else None) or {}
     listed = properties if isinstance(properties := schema.get("properties"), dict) else {}
     left_out = [name for name in listed if name not in given][: max(_MOST_FIELDS - len(given), 0)]
-    values = given | dict.fromkeys(left_out)
-    shown = masked(values, tool, config)
-    rules = masked([_rule_for(name, schema) for name in values], tool, config, given)
     fields = []
-    for (name, value), rule in zip(values.items(), rules, strict=True):
-        if canonical(shown[name]) == canonical(value):
+    for name, value in (given | dict.fromkeys(left_out)).items():
+        if name in view.secret_params:
+            # An edit could send the secret elsewhere, or move it to where it would be shown.
+            fields.append(Field(name, value, Input.SECRET, _as_json(value)))
+        elif name in given or not view.mask.hides(name):
+            rule = _rule_for(name, schema)
             blank = _blank(name, value, rule, schema) if name in given else Blank.LEFT_OUT
             fields.append(_field(name, value, rule, blank))
-        elif name in given:
-            # An edit could send the secret elsewhere, or move it to where it would be shown.
-            fields.append(Field(name, value, Input.SECRET, _as_json(shown[name])))
     return fields
 
 
@@ -115,26 +123,14 @@ def read_typed(
     return params, conflicts
 
 
-def new_secrets(
-    fields: list[Field], params: dict[str, Any], tool: str | None, config: Config
-) -> list[Conflict]:
+def new_secrets(fields: list[Field], params: dict[str, Any], view: View) -> list[Conflict]:
     """A secret that was typed in would be hidden from the diff, and from the next approver."""
-    shown = masked(params, tool, config)
+    shown = view.mask.call(params)
     return [
-        Conflict(field.name, "can't gain a password, a token or a key that the config masks")
+        Conflict(field.name, "can't gain a password, a token or a key")
         for field in fields
         if field.editable and canonical(shown.get(field.name)) != canonical(params.get(field.name))
     ]
-
-
-def shown_changes(record: Record, config: Config) -> dict[str, tuple[Any, Any]]:
-    """Each edited parameter before and after, without secrets. None also stands for one that is left out."""
-    if record.review.edit.params is None or not (action := record.packet.action):
-        return {}
-    calls = (action.params, record.params)
-    before, after = (masked(call, action.tool, config, action.params) for call in calls)
-    changed = [name for name in before | after if len({canonical(call.get(name)) for call in calls}) > 1]
-    return {name: (before.get(name), after.get(name)) for name in changed}
 
 
 def as_typed(field: Field, value: Any) -> str:
@@ -196,17 +192,18 @@ def _blank(name: str, value: Any, rule: dict[str, Any], schema: dict[str, Any]) 
 def _field(name: str, value: Any, rule: dict[str, Any], blank: Blank) -> Field:
     types = frozenset(_TYPES[each] for each in rule.get("type", ()) if each in _TYPES)
     own_type = next(iter(types)) if value is None and len(types) == 1 else type(value)
-    kind, text = Input.JSON, "" if value is None else _as_json(value)
+    kind, text = Input.JSON, "" if value is None else _as_json(value, name)
     if choices := _choices(value, rule.get("enum", [True, False] if own_type is bool else None)):
         kind, text = Input.CHOICE, text and str(list(map(canonical, choices)).index(canonical(value)))
-    elif own_type is str and visible(written := value or "") == written:
+    elif own_type is str and (written := legible(name, value or "")) in (value, without_colours(value or "")):
         kind, text = Input.TEXT if "\n" in written or len(written) > _LONGEST_LINE else Input.LINE, written
     # Slack's number input takes no exponent, and a browser would round more digits than these.
     elif own_type in (int, float) and re.fullmatch(r"-?[0-9.]{0,15}", text):
         kind = Input.WHOLE_NUMBER if own_type is int and types == {int} else Input.NUMBER
     description = said if isinstance(said := rule.get("description"), str) else ""
     kind = Input.TOO_LONG if width(text) > LONGEST_INPUT else kind
-    return Field(name, value, kind, text, choices, blank, types, description)
+    has_inner_rules = not rule.keys().isdisjoint(("properties", "items", "additionalProperties"))
+    return Field(name, value, kind, text, choices, blank, types, description, has_inner_rules)
 
 
 def _choices(value: Any, listed: Any) -> tuple[Any, ...]:
@@ -219,9 +216,10 @@ def _choices(value: Any, listed: Any) -> tuple[Any, ...]:
     return tuple(listed) if legible and is_listed and len(labels) == len(listed) else ()
 
 
-def _as_json(value: Any) -> str:
+def _as_json(value: Any, name: str = "") -> str:
     """Indented where that fits. Characters that a screen would hide are escaped."""
-    spread, tight = (visible(json.dumps(value, ensure_ascii=False, indent=indent)) for indent in (2, None))
+    spell = as_written if name and not is_exact(name, value) else visible
+    spread, tight = (spell(json.dumps(value, ensure_ascii=False, indent=indent)) for indent in (2, None))
     return spread if width(spread) <= LONGEST_INPUT else tight
 
 
@@ -235,6 +233,8 @@ def _value(field: Field, text: str) -> Any:
     if MASK in text and MASK not in field.text:
         raise ValueError(f"can't hold {MASK}, which only stands for a secret")
     if field.kind in (Input.LINE, Input.TEXT):
+        if is_exact(field.name) and len(_CURLED.findall(text)) > len(_CURLED.findall(field.text)):
+            raise ValueError("has curly quotes or long dashes, as phones type them. Use straight ones")
         text = json.dumps(text)
     elif field.kind != Input.JSON:
         whole = field.kind == Input.WHOLE_NUMBER
@@ -255,4 +255,25 @@ def _value(field: Field, text: str) -> Any:
         raise ValueError(f"must stay {_KINDS[type(field.value)]}")
     if isinstance(value, str) and not value.strip() and field.blank == Blank.REFUSED:
         raise ValueError(_REQUIRED)
+    if not field.has_inner_rules:
+        _keep_types(field.value, value, "")
     return value
+
+
+def _keep_types(old: Any, new: Any, place: str) -> None:
+    """The tool would take the text "false" for true."""
+    if place and None not in (old, new) and _KINDS[type(old)] != _KINDS[type(new)]:
+        raise ValueError(f"{one_line(place, 60)} must stay {_KINDS[type(old)]}")
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in (name for name in old if name in new):
+            _keep_types(old[name], new[name], f"{place}[{json.dumps(name)}]")
+    elif isinstance(old, list) and isinstance(new, list) and old:
+        for index, item in enumerate(new):
+            alike = [
+                each
+                for each in old[index : index + 1] + old
+                if _KINDS.get(type(each)) == _KINDS.get(type(item))
+            ]
+            # A new item may be of any kind in a list that has grown.
+            if alike or len(new) <= len(old):
+                _keep_types((alike or old)[0], item, f"{place}[{index}]")

@@ -13,6 +13,8 @@ from asklater.domain.packet import Id, InboxMessage, PlanVersion
 MOST_SETBACKS = 5
 LONGEST_LEASE = 86_400
 MAX_RESULT_BYTES = 16_384
+# A stale effect's reason starts with one of these where a new question would put it right.
+NEEDS_A_PERSON, NEEDS_OTHERS = "No person approved it", "The edited call needs other approvals"
 
 
 class EffectState(StrEnum):
@@ -84,6 +86,8 @@ class EffectStep(InboxMessage):
     result: Any = None
     reason: str | None = None
     unasked: bool = False  # the caller knows that nobody was asked
+    category: Id | None = Field(None, description="In a claim: that of the call as a reviewer edited it")
+    reversible: bool | None = Field(None, description="In a claim: the same, for whether it can be undone")
     revision: Annotated[int, Field(ge=0, le=2**31 - 1)] | None = None  # in a worker's report
 
 

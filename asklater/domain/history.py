@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from asklater.domain.record import Record
 from asklater.domain.status import Outcome
+from asklater.domain.view import View
 
 
 class Tally(NamedTuple):
@@ -73,7 +74,7 @@ class Ending(NamedTuple):
 
 class Rule(NamedTuple):
     answer: StandingAnswer
-    example: Record
+    example: View
     ending: Ending | None
     restorable: bool
 

@@ -4,7 +4,7 @@ import uuid
 
 from asklater.domain.packet import Packet
 from asklater.domain.record import Record
-from asklater.domain.text import one_line
+from asklater.domain.text import cut, one_line
 
 DONE, AGAIN, LEAVE = "it_ran", "run_again", "leave"
 
@@ -19,7 +19,7 @@ def inquiry_about(record: Record, reason: str | None) -> Packet:
     )
     context = (
         f"Approved in {one_line(record.id, 200)}: {one_line(original.question, 280)}\n"
-        f"{one_line(reason or '', 400)}\n"
+        f"{cut(reason or '', 400)}\n"
         f"Look for the idempotency key `{one_line(record.idempotency_key, 200)}` in the other system."
     )
     return Packet.model_validate(

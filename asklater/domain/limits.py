@@ -3,12 +3,12 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import product
 from typing import Any, NamedTuple
 
 from asklater.domain.config import Config
-from asklater.domain.masking import MASK, masked
-from asklater.domain.risk import matches, tool_configs
+from asklater.domain.masking import MASK, Mask, hidden
+from asklater.domain.risk import masked_names, matches, tool_configs
 from asklater.domain.text import one_line
 
 _WORDS = {
@@ -77,11 +77,12 @@ def in_plain_words(
     """From the rule alone. jsonschema's own message quotes the value, which may be a secret."""
     path, keyword, rule, description = broken
     # A rule can quote a secret too, and so can the keys inside one.
+    mask = Mask(masked_names(config, tool), params)
     for depth, step in enumerate(path, 1):
-        if masked({str(step): None}, tool, config)[str(step)]:
+        if mask.hides(str(step)):
             path, rule, description = path[:depth], rule if keyword == "type" else MASK, ""
             break
-    rule, description = masked([rule, description], tool, config, params)
+    path, rule, description = mask.call([list(path), rule, description])  # type: ignore[assignment]
     spelled = rule if isinstance(rule, str) else json.dumps(rule, ensure_ascii=False)
     template = _WORDS.get(keyword or "", f"must satisfy {keyword or 'the schema'}: {{}}")
     words = template.format(one_line(spelled, 120, exact=True))
@@ -99,16 +100,16 @@ def beyond_limits(config: Config, tool: str | None, params: dict[str, Any]) -> l
     if not limits:
         return []
     # Here, because agents import this package without jsonschema.
-    from asklater.domain.json_schema import validator_of
+    from asklater.domain.json_schema import errors_against_limit
 
-    broken = (
-        BrokenRule([name, *e.absolute_path], e.validator, e.validator_value)
-        for pattern, limit in limits
-        for name, value in params.items()
-        if matches(name, [pattern])
-        for e in validator_of(_typed(limit)).iter_errors(value)
-    )
-    return [in_plain_words(each, "the operator's limit", params, tool, config) for each in islice(broken, 20)]
+    broken: list[BrokenRule] = []
+    for (pattern, limit), (name, value) in product(limits, params.items()):
+        try:
+            errors = errors_against_limit(_typed(limit), value, 20) if matches(name, [pattern]) else []
+        except TimeoutError:
+            return [Conflict(hidden(name), "takes too long to check against the operator's pattern")]
+        broken += [BrokenRule([name, *e.absolute_path], e.validator, e.validator_value) for e in errors]
+    return [in_plain_words(each, "the operator's limit", params, tool, config) for each in broken[:20]]
 
 
 def _typed(limit: Any) -> Any:

@@ -1,104 +1,214 @@
-"""Secrets in parameters, which no reviewer sees.
+"""Hiding secrets: in one call's parameters, and wherever else their values turn up."""
 
-Inside longer text only a token's characters are hidden, so whatever a shell would act on stays in view.
-"""
-
+import json
 import re
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from os.path import commonprefix
 from typing import Any, TypeVar, cast
+from urllib.parse import quote
 
-from asklater.domain.config import Config
-from asklater.domain.risk import matches, tool_configs
+from asklater.domain.secrets import (
+    Span,
+    is_listed,
+    is_unlike_a_word,
+    may_be_a_command,
+    names_a_secret,
+    secrets_in,
+)
 
 T = TypeVar("T")
 
 MASK = "••••••"
 
-_TOKEN = re.compile(r"[\w.~+/=%@!*^:-]+")
-_URL_PASSWORD = re.compile(r"://[^\s/?#:]*+:(?=[^\s/?#@]*+@)([\w.~+=%!*^:,-]+)")
-# After a bare `=`, the next word but one would be a command.
-_CREDENTIALS = re.compile(
-    r"""(?i)(authorization\\?["']?(?:: *\\?["']?|= *\\?["'])(?:basic|bearer|token)|(?<!=)\bbearer) +"""
-)
-_BEFORE_A_COMMAND = re.compile(r"(?:\A|[;|&(`\n])\s*\Z")
-# As in `password=`, `"password": "` and `--password `. After `password= `, a shell reads a command.
-_NAMED = re.compile(r"""(?<![\w.-])([\w.-]++)(?:\\?["']?(?:: *| += *|=)|( +))(?:\\?["'])?""")
 _OPTION = re.compile(r"--?[A-Za-z_-]+")
-_SHORTEST_REPEATED, _LONGEST_WORD = 8, 15
+_MASKED_LINES = re.compile(rf"{MASK}(?:(?:\r?\n|\\n){MASK}){{2,}}")
+# A shorter value would be found in every other sentence. In a command, it could be an argument.
+_SHORTEST_IN_PROSE, _SHORTEST_IN_A_CALL = 4, 8
+_COMPARED = 256
+
+_SECRETS_FILE = re.compile(
+    r"(?i)(?:^|[/\\])(?:[\w.-]*\.env|\.env[._-](?!example|sample|template|dist)[\w.-]+|\.dev\.vars"
+    r"|\.?(?:git-)?credentials|[._]netrc|\.(?:npmrc|pypirc|pgpass))$"
+)
+_PATHS = ("path", "file_path", "file", "filename")
+_CONTENTS = re.compile(r"(?i)contents?|(?:file_|old_?|new_?)?(?:text|str|string)")
+_SETTING = re.compile(r"[ \t#;]*+(?:export +)?[\w./:@-]{1,100}?[ \t]*+=[ \t]*+")
+_PATCHED_FILE = re.compile(r"(?:\+\+\+ |\*\*\* (?:Add|Update) File: )(.*)")
+_PATCHED_SETTING = re.compile(r"[ +-][\w.-]++=[\"']?([^\s\"'`;|&<>()$]+)")
 
 
-def masked(params: T, tool: str | None, config: Config, beside: dict[str, Any] | None = None) -> T:
-    """With each secret replaced, at any depth. For a schema or one value, `beside` has the whole call."""
-    names = [pattern for rule in tool_configs(config, tool or "") for pattern in rule.mask]
-    known = set(_tokens_under(names, [params, beside])) if names else set()
+class Mask:
+    """For one call. `globs` are the names that the operator adds to the usual ones."""
 
-    def hide(value: Any, before: str = "") -> Any:
-        """`before` is its header's name or its option, which says what it is."""
-        if isinstance(value, dict):
-            return {
-                key: MASK
-                if matches(key, names)
-                else hide(item, f"{key}: " * (key.lower() == "authorization"))
-                for key, item in value.items()
-            }
-        if isinstance(value, str):
-            return _without_secrets(before + value, names, known).removeprefix(before)
-        if isinstance(value, list):
-            options = (
-                f"{each} " if isinstance(each, str) and _OPTION.fullmatch(each) else ""
-                for each in ["", *value]
+    def __init__(self, globs: Sequence[str] = (), *calls: Mapping[str, Any]) -> None:
+        self._globs = globs
+        self._is_about_secrets = any(is_secrets_file(call.get(name)) for call in calls for name in _PATHS)
+        found: set[str] = set()
+        self._in_calls = self._in_prose = _Known(())
+        for call in calls:
+            self._walk(call, self._command_spans, found)
+        self._in_calls = _Known(
+            each for each in found if len(each) >= _SHORTEST_IN_A_CALL and is_unlike_a_word(each)
+        )
+        self._in_prose = _Known(
+            spelling
+            for each in found
+            for spelling in (
+                each,
+                " ".join(each.split()),
+                json.dumps(each)[1:-1],
+                repr(each)[1:-1],
+                quote(each, "", errors="replace"),
             )
-            return list(map(hide, value, options))
-        return value
+            if len(each) >= _SHORTEST_IN_PROSE
+        )
 
-    return cast(T, hide(params))
+    def call(self, params: T) -> T:
+        """For what will run, where no command may be hidden."""
+        return cast(T, self._walk(params, self._command_spans, set()))
+
+    def prose(self, value: T) -> T:
+        """For what is only read: a question, a note, an error or a result. It may be any JSON value."""
+        return cast(T, self._walk(value, self._prose_spans, set()))
+
+    def change(self, text: str) -> str:
+        """For a diff or a piece of code that says what the call does."""
+        return self.call(without_values(text, is_diff=True) if self._is_about_secrets else text)
+
+    def hides(self, name: str) -> bool:
+        return names_a_secret(name) or is_listed(name, self._globs)
+
+    def _command_spans(self, text: str) -> list[Span]:
+        repeats = (
+            (start, end)
+            for start, end in self._in_calls.spans(text)
+            if not (text.startswith((" ", "\t"), end) and may_be_a_command(text, start))
+        )
+        return [*secrets_in(text, self._globs), *_patched_values(text), *repeats]
+
+    def _prose_spans(self, text: str) -> list[Span]:
+        return [*secrets_in(text, self._globs), *_patched_values(text), *self._in_prose.spans(text)]
+
+    def _walk(self, whole: Any, spans_in: Callable[[str], list[Span]], found: set[str]) -> Any:
+        def text(value: str, before: str = "") -> str:
+            """`before` is its option or its header's name, which says what it is."""
+            spans = [(max(a - len(before), 0), b - len(before)) for a, b in spans_in(before + value)]
+            spans = [span for span in spans if span[1] > 0]
+            found.update(value[start:end] for start, end in spans)
+            return _covered(value, spans)
+
+        def member(name: str, item: Any, holder: dict[str, Any]) -> Any:
+            label = holder.get("name") or holder.get("key") if name == "value" else name
+            has_a_scheme = isinstance(item, str) and name.lower() == "authorization" and " " in item
+            if has_a_scheme and (shown := text(item, "Authorization: ")) != item:
+                return shown
+            is_secret = isinstance(label, str) and self.hides(label)
+            if is_listed(name, self._globs) or (is_secret and item and item is not True):
+                found.update(_leaves(item))
+                return MASK
+            if self._is_about_secrets and isinstance(item, str) and _CONTENTS.fullmatch(name):
+                return text(without_values(item))
+            return walk(item)
+
+        def walk(value: Any, before: Any = None) -> Any:
+            if isinstance(value, str):
+                return text(
+                    value, f"{before} " if isinstance(before, str) and _OPTION.fullmatch(before) else ""
+                )
+            if isinstance(value, dict):
+                names = told_apart({name: hidden(name) for name in value})
+                return {names[name]: member(name, item, value) for name, item in value.items()}
+            if isinstance(value, list | tuple):
+                return list(map(walk, value, [None, *value]))
+            return value
+
+        return walk(whole)
 
 
-def _tokens_under(names: list[str], value: Any, is_secret: bool = False) -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _tokens_under(names, item, is_secret or matches(key, names))
-    elif isinstance(value, list):
-        for item in value:
-            yield from _tokens_under(names, item, is_secret)
-    elif is_secret and len(text := str(value)) >= _SHORTEST_REPEATED and _looks_secret(text):
-        yield text
+def hidden(text: str) -> str:
+    """For a text that belongs to no call, such as a name or the reason for a pause."""
+    return _covered(text, secrets_in(text))
 
 
-def _looks_secret(text: str) -> bool:
-    """A word, a path or an option may be a command, or what it acts on."""
-    is_token = _TOKEN.fullmatch(text) and text[0] not in "/.~-*"
-    return bool(is_token and (len(text) > _LONGEST_WORD or re.search("[0-9]", text)))
+def told_apart(shown: dict[str, str]) -> dict[str, str]:
+    """Two names must stay two, even if both are secrets."""
+    return {
+        name: text if text == name else f"{text} ({n})" for n, (name, text) in enumerate(shown.items(), 1)
+    }
 
 
-def _without_secrets(text: str, names: list[str], known: set[str]) -> str:
+def is_secrets_file(path: Any) -> bool:
+    return isinstance(path, str) and bool(_SECRETS_FILE.search(path[-200:]))
+
+
+def without_values(text: str, *, is_diff: bool = False) -> str:
+    """A file such as `.env`, with only its names left. A line that would run a command stays."""
+
+    def line(whole: str) -> str:
+        mark, rest = (whole[:1], whole[1:]) if is_diff else ("", whole)
+        is_heading = is_diff and re.match(r"@@ |\\ |(?:---|\+\+\+) ", whole)
+        if is_heading or not rest.strip() or "$(" in rest or "`" in rest:
+            return whole
+        setting = _SETTING.match(rest)
+        # The last line of a key in Base64 ends with the same sign.
+        if setting and rest[setting.end() :].strip("= \r"):
+            return mark + setting[0] + MASK
+        return whole if setting and setting[0].isupper() else mark + MASK
+
+    return "\n".join(map(line, text.split("\n")))
+
+
+def _patched_values(text: str) -> Iterator[Span]:
+    at, is_inside = 0, False
+    for line in text.split("\n") if "+++ " in text or "*** " in text else ():
+        if heading := _PATCHED_FILE.match(line):
+            is_inside = is_secrets_file(heading[1].partition("\t")[0].strip())
+        elif is_inside and (setting := _PATCHED_SETTING.match(line)):
+            yield at + setting.start(1), at + setting.end(1)
+        at += len(line) + 1
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    elif not isinstance(value, bool | None):
+        yield str(value)
+
+
+def _covered(text: str, spans: Iterable[Span]) -> str:
     pieces, shown_from = [], 0
-    for start, end in sorted(_secret_spans(text, names, known)):
-        if start >= shown_from:
+    for start, end in sorted(spans):
+        if start >= shown_from and end > start:
             pieces += [text[shown_from:start], MASK]
         shown_from = max(shown_from, end)
-    return "".join([*pieces, text[shown_from:]])
+    return _MASKED_LINES.sub(MASK, "".join([*pieces, text[shown_from:]])) if pieces else text
 
 
-def _secret_spans(text: str, names: list[str], known: set[str]) -> Iterator[tuple[int, int]]:
-    yield from (match.span(1) for match in _URL_PASSWORD.finditer(text))
-    for secret in filter(text.__contains__, known):
-        for match in re.finditer(re.escape(secret), text):
-            has_arguments = text[match.end() : match.end() + 1] in (" ", "\t")
-            if not (
-                has_arguments and _BEFORE_A_COMMAND.search(text[max(match.start() - 200, 0) : match.start()])
-            ):
-                yield match.span()
-    # Where a secret would start, and whether an ordinary word could stand there too.
-    starts = [(match.end(), match[1].lower() == "bearer") for match in _CREDENTIALS.finditer(text)]
-    for match in _NAMED.finditer(text) if names else ():
-        name, after_a_space = match[1].lstrip("-"), bool(match[2])
-        spellings = {name, name.replace("-", "_"), name.rpartition(".")[2]}
-        if (match[1][0] == "-" or not after_a_space) and any(matches(each, names) for each in spellings):
-            starts.append((match.end(), after_a_space))
-    end = 0
-    for start, may_be_a_word in sorted(starts):
-        token = _TOKEN.match(text, start) if start >= end else None
-        if token and (not may_be_a_word or _looks_secret(token[0])):
-            end = token.end()
-            yield start, end
+class _Known:
+    """Finds any number of known values in one pass, also where a text was cut in the middle of one."""
+
+    def __init__(self, values: Iterable[str]) -> None:
+        self._values = sorted({each for each in values if MASK not in each})
+        self._heads = {each[:_SHORTEST_IN_PROSE] for each in self._values}
+
+    def spans(self, text: str) -> Iterator[Span]:
+        at = 0
+        while self._heads and at < len(text):
+            length = self._length_at(text, at) if text[at : at + _SHORTEST_IN_PROSE] in self._heads else 0
+            if length:
+                yield at, at + length
+            at += length or 1
+
+    def _length_at(self, text: str, at: int) -> int:
+        ahead = text[at : at + _COMPARED]
+        place, best = bisect_left(self._values, ahead), 0
+        for value in self._values[max(place - 2, 0) : place + 1]:
+            same = len(commonprefix([value, ahead]))  # noqa: RUF071
+            same = len(value) if same == _COMPARED and text.startswith(value, at) else same
+            before, after = text[at - 1 : at], text[at + same : at + same + 1]
+            is_inside_a_word = value.isalpha() and (before.isalpha() or after.isalpha())
+            if (same == len(value) and not is_inside_a_word) or same >= _COMPARED or after == "…":
+                best = max(best, same)
+        return best

@@ -19,6 +19,7 @@ class Doubt(StrEnum):
     UNREADABLE = "unreadable"
     UNDONE = "undone"
     PAUSED = "paused"
+    REVOKED = "revoked"
 
 
 # As the audit log words them.
@@ -31,6 +32,7 @@ DOUBT_RULES = {
     Doubt.UNREADABLE: "its stored copy can't be read",
     Doubt.UNDONE: "a choice on it was taken back",
     Doubt.PAUSED: "it was paused",
+    Doubt.REVOKED: "the key that sent it was revoked",
 }
 
 

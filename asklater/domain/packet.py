@@ -15,7 +15,9 @@ LONGEST_CONTEXT = 1200
 # A status carries these back, and a parked branch needs them to wake.
 RETURNED_FIELDS = ("plan_version", "resume", "pipeline")
 # The first release kept these as unknown fields, so a fault in one, or in its spelling, is only a warning.
-LENIENT_FIELDS = frozenset({"evidence", "follows", "extendable", "sequence", "ledger_only", "labels"})
+LENIENT_FIELDS = frozenset(
+    {"evidence", "follows", "extendable", "sequence", "ledger_only", "labels", "folder", "uses_ledger"}
+)
 _EVIDENCE = {"type": "array", "maxItems": MOST_PIECES, "items": Evidence.model_json_schema()}
 
 
@@ -93,6 +95,12 @@ class Action(InboxMessage):
     option_key: str = Field(description="The key of the option that authorises the call")
     params_schema: dict[str, Any] | None = Field(None, description="JSON Schema that an edit must satisfy")
     idempotency_key: Id | None = Field(None, description="Passed to the tool, so that a repeat is harmless")
+    folder: Annotated[Any, WithJsonSchema({"type": "string"})] = Field(
+        None, description="Where the call runs. Calls in different folders are never answered together"
+    )
+    uses_ledger: Annotated[Any, WithJsonSchema({"type": "boolean"})] = Field(
+        None, description="true if it runs through `perform`, so an approval that goes unused is reported"
+    )
     ledger_only: Annotated[Any, WithJsonSchema({"type": "boolean"})] = Field(
         None, description="true asks nobody and approves nothing, but `perform` still runs the call only once"
     )
@@ -193,3 +201,5 @@ class BudgetQuery(InboxMessage):
     task_id: Id = Field(description="The task whose budget you want to know")
     run_id: Id | None = None
     raised_by: str | None = Field(None, description="The agent's name, which may decide the next digest")
+    tool: Id | None = Field(None, description="Adds `must_ask`: whether the config insists on a review of it")
+    category: Id | None = Field(None, description="That call's category")

@@ -1,13 +1,15 @@
 """An operator's or a reviewer's hold on agents' actions."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from asklater.domain.config import Config
 from asklater.domain.keys import agent_of
 from asklater.domain.record import Record
-from asklater.domain.risk import matches
+from asklater.domain.risk import assess, matches
 
+OPERATOR = "operator"
 MOST_PAUSES, LONGEST_REASON, LONGEST_GLOB = 20, 300, 200
 
 
@@ -19,13 +21,12 @@ class Target:
     tool: str | None = None
     routes: tuple[str, ...] | None = None  # a reviewer can pause only what they review
 
-    def covers(self, record: Record) -> bool:
+    def covers(self, record: Record, config: Config) -> bool:
+        """On the route that it was filed under, or on the one that it would take today."""
         asked = record.question
-        return (
-            self.reaches(record.risk.route)
-            and self.names_agent(asked.raised_by, asked.key)
-            and self.names_tool(asked.tool)
-        )
+        if not (self.names_agent(asked.raised_by, asked.key) and self.names_tool(asked.tool)):
+            return False
+        return self.reaches(record.risk.route) or self.reaches(assess(record.packet, config).route)
 
     def names_agent(self, raised_by: str, key: str | None) -> bool:
         """A key's name stands for all the names under it, also as `status` spells it."""
@@ -38,12 +39,13 @@ class Target:
     def reaches(self, route: str) -> bool:
         return self.routes is None or route in self.routes
 
-    def lifts(self, paused: "Target", existing: Collection[str] = ()) -> bool:
-        """As given to `unpause`. With no names it lifts all pauses, but none that reaches past its routes."""
-        is_named = (self.agent, self.tool) == (None, None) or self._names == paused._names
-        return is_named and (
-            self.routes is None
-            or (paused.routes is not None and {*paused.routes} & {*existing} <= {*self.routes})
+    def is_named_like(self, other: "Target") -> bool:
+        return self._names == other._names
+
+    def has_within(self, other: "Target", existing: Collection[str]) -> bool:
+        """Whether each route that the other reaches is one of these."""
+        return self.routes is None or (
+            other.routes is not None and {*other.routes} & {*existing} <= {*self.routes}
         )
 
     @property
@@ -68,5 +70,26 @@ class Pause:
         return self.by.startswith(("U", "W"))
 
 
-def pause_on(record: Record, pauses: Iterable[Pause]) -> Pause | None:
-    return next((each for each in pauses if each.target.covers(record)), None)
+def pause_on(record: Record, pauses: Iterable[Pause], config: Config) -> Pause | None:
+    return next((each for each in pauses if each.target.covers(record, config)), None)
+
+
+def to_lift(
+    pauses: Sequence[Pause], named: Target, by: str, maker: str | None, routes: Collection[str]
+) -> list[Pause]:
+    """What `unpause` means: one's own. Another's must be named, by what it holds or by its maker.
+
+    `named.routes` are those that `by` reviews, and `routes` all that there are.
+    """
+    has_names = bool(named.agent or named.tool)
+    fitting = [
+        each
+        for each in pauses
+        if (not has_names or named.is_named_like(each.target)) and maker in (None, each.by)
+    ]
+    if by == OPERATOR:
+        return fitting
+    own = [each for each in fitting if each.by == by]
+    if own or not (has_names or maker):
+        return own
+    return [each for each in fitting if named.has_within(each.target, routes)]

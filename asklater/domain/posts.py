@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, Generic
 
 from asklater.domain.pauses import Pause
-from asklater.domain.record import Record
+from asklater.domain.record import R
 
 
 class Kind(StrEnum):
@@ -19,6 +19,7 @@ class Kind(StrEnum):
     FOLLOW_UP = "follow_up"  # an agent's answer, for the reviewer who asked
     BACKUP = "backup"
     SPRINT = "sprint"
+    UNPAUSED = "unpaused"  # for whoever made a pause that someone else has lifted
 
 
 def is_direct(channel: str) -> bool:
@@ -38,6 +39,7 @@ class Topic(StrEnum):
     DELETED = "deleted"
     UNDONE = "undone"
     PAUSED = "paused"
+    REVOKED = "revoked"
     NEVER_SHOWN = "never_shown"
     TIMEOUT = "timeout"
     OVER_BUDGET = "over_budget"
@@ -49,9 +51,9 @@ class Topic(StrEnum):
 
 
 @dataclass(frozen=True)
-class ReportLine:
+class ReportLine(Generic[R]):
     topic: str
-    record: Record | None
+    record: R | None
     detail: dict[str, Any]
     follow_up: bool = False
 
@@ -67,22 +69,23 @@ class Waiting:
 
 
 @dataclass(frozen=True)
-class Post:
+class Post(Generic[R]):
     """All that is needed to draw one message."""
 
     kind: str
     route: str
-    cards: list[Record]
+    cards: list[R]
     content: dict[str, Any] = field(default_factory=dict)
-    report: list[ReportLine] = field(default_factory=list)
+    report: list[ReportLine[R]] = field(default_factory=list)
     left: int = 0  # cards still waiting here and in the thread
     in_thread: int = 0  # cards in the thread
-    routine_in_thread: list[Record] = field(default_factory=list)  # on pages that have been posted
-    spot_checks: list[Record] = field(default_factory=list)
+    routine_in_thread: list[R] = field(default_factory=list)  # on pages that have been posted
+    spot_checks: list[R] = field(default_factory=list)
     seq: int = 0
     waiting: Waiting = Waiting()
-    listed: list[Record] = field(default_factory=list)  # the first cards, here and in the thread
+    listed: list[R] = field(default_factory=list)  # the first cards, here and in the thread
     ended: dict[str, int] = field(default_factory=dict)  # how many cards were decided, timed out or withdrawn
     is_page_of_digest: bool = False
+    moved: int = 0  # cards that are left out, as its readers no longer review them
     pauses: list[Pause] = field(default_factory=list)  # these two are as they were when the digest opened
-    unfinished: list[Record] = field(default_factory=list)
+    unfinished: list[R] = field(default_factory=list)

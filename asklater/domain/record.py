@@ -2,24 +2,29 @@
 
 import json
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
+
+from typing_extensions import TypeVar
 
 from asklater.domain.config import Config
 from asklater.domain.effects import EffectState, Ledger, Resumed
 from asklater.domain.keys import agent_of, spenders
 from asklater.domain.labels import labels_in
 from asklater.domain.limits import beyond_limits
+from asklater.domain.outages import DOUBT_RULES, Doubt
 from asklater.domain.packet import RETURNED_FIELDS, Packet
 from asklater.domain.risk import Risk, assess
-from asklater.domain.rules import Decision, action_key, approves, first_deadline, question_key
+from asklater.domain.rules import OVER_QUOTA, Decision, action_key, approves, first_deadline, question_key
 from asklater.domain.status import Outcome, Source, State
 from asklater.domain.text import canonical, content_key, cut, slug
 from asklater.domain.times import iso, parse_duration
 from asklater.domain.unfinished import Unfinished, is_gated
 from asklater.domain.unreadable import StandIn, stand_in
 
+_HELD_BACK = {OVER_QUOTA: "quota", DOUBT_RULES[Doubt.PAUSED]: "pause"}
 _NO_WORKERS_PIPELINE = "asklater/keys"
 
 
@@ -110,6 +115,7 @@ class Review:
     is_follow_up: bool = False
     followed_by: str | None = None  # the packet that answers the question with which this one was rejected
     told: bool = False  # its model has heard how it ended, so the same call again is a new question
+    by_command: list[str] | None = None  # who answered it from the command line
     awaits_worker: bool = False  # when it was decided, a resume worker could be expected to take it
 
 
@@ -212,11 +218,12 @@ class Record:
         return self.review.held.until if self.review.held else self.review.expires_at
 
     @property
-    def as_chosen(self) -> "Record":
+    def as_chosen(self) -> Self:
         """For drawing: as it will be once its held choice, if it has one, takes effect."""
         if (held := self.review.held) is None:
             return self
-        preview = replace(self, question=replace(self.question), review=replace(self.review))
+        preview = copy(self)
+        preview.question, preview.review = copy(self.question), copy(self.review)
         preview.resolve(held.decision, held.at, as_edited=held.as_edited)
         return preview
 
@@ -253,11 +260,14 @@ class Record:
             return Unfinished.DEAD_LETTER
         if state == EffectState.STALE:
             return Unfinished.STALE
-        if state == EffectState.APPROVED or (
-            not state and self.approved and is_gated(self.id, self.question.tool or "")
-        ):
+        if state == EffectState.APPROVED or (not state and self.approved and self._uses_the_ledger):
             return Unfinished.UNRUN
         return Unfinished.NO_WORKER if self.review.awaits_worker and not (self.resumed or state) else None
+
+    @property
+    def _uses_the_ledger(self) -> bool:
+        action = self.packet.action
+        return action is not None and (action.uses_ledger is True or is_gated(self.id, action.tool))
 
     @property
     def labels(self) -> dict[str, str]:
@@ -306,14 +316,30 @@ class Record:
         """A copy to advance: assign it to `effect` to keep the change."""
         return replace(self.effect) if self.effect else Ledger()
 
-    def tighten(self, config: Config) -> None:
-        """Apply today's config where it is stricter than the one at intake."""
+    def risk_under(self, config: Config) -> Risk:
+        """By today's config, where it is stricter than the one at intake."""
         risk = assess(self.packet, config).at_least(self.risk)
         if self.unreadable:
             risk = replace(risk, route=config.route(self.risk.route).name)
         if (tool := self.question.tool) and beyond_limits(config, tool, self.params):
             risk = replace(risk, must_escalate=True)
-        self.risk = risk
+        return risk
+
+    def tighten(self, config: Config, earlier: Config | None = None) -> None:
+        """With other reviewers it counts as unseen, and their backup hasn't waited for it yet."""
+        left = (earlier or config).route(self.risk.route)
+        self.risk, review = self.risk_under(config), self.review
+        route = config.route(self.risk.route)
+        if route.name != left.name and (route.channel, route.reviewers) != (left.channel, left.reviewers):
+            review.due_at = review.shown_at or review.due_at
+            review.shown_at = review.backup_at = None
+
+    def as_new(self, config: Config) -> "Record":
+        """For a replay: as it would come in under this config."""
+        new = copy(self)
+        new.decision, new.risk = None, assess(self.packet, config)
+        new.review = Review(self.review.expires_at, self.review.starts_when_shown)
+        return new
 
     def deadline_if_shown(self, now: datetime) -> datetime:
         if self.review.starts_when_shown and self.review.shown_at is None:
@@ -371,6 +397,8 @@ class Record:
             steps = list(edit.invalidated_steps) or None
             said = {"reason_class": decision.reason_class, "note": decision.note, "invalidated_steps": steps}
             status |= {name: value for name, value in said.items() if value is not None}
+        if decision and decision.rule in _HELD_BACK:
+            status["held_back"] = _HELD_BACK[decision.rule]
         if self.question.about_seq is not None:
             status["inquiry"] = True
         if self.question.tool:
@@ -391,3 +419,7 @@ class Record:
         trace = {"revision": self.revision, "id": self.id, "status": State.PENDING}
         ending = {"status": State.RESOLVED, "source": self.decision.source} if self.decision else {}
         return trace | ending | {"pipeline": _NO_WORKERS_PIPELINE}
+
+
+# For what holds records on their way to people, and then their views.
+R = TypeVar("R", bound=Record, default=Record, covariant=True)

@@ -40,28 +40,36 @@ def tool_configs(config: Config, tool: str) -> list[Tool]:
     return [rule for pattern, rule in config.tools.items() if matches(tool, [pattern])]
 
 
-def category_meant(packet: Packet, config: Config) -> str | None:
+def masked_names(config: Config, tool: str | None) -> list[str]:
+    return [glob for rule in tool_configs(config, tool or "") for glob in rule.mask]
+
+
+def category_meant(category: str | None, config: Config) -> str | None:
     """A near miss counts as the must-escalate category itself, so that no rule lets it through."""
-    if not packet.category:
+    if not category:
         return None
     grave = tuple(config.escalation_policy.must_escalate)
-    return probably_meant(slug(packet.category[:200]), grave, config.categories)
+    return probably_meant(slug(category[:200]), grave, config.categories)
 
 
 def assess(packet: Packet, config: Config) -> Risk:
-    categories = {slug(packet.category)} if packet.category else set()
-    if meant := category_meant(packet, config):
+    tool = packet.action.tool if packet.action else None
+    return risk_of(config, packet.raised_by, packet.task_id, tool, packet.category, packet.reversible)
+
+
+def risk_of(
+    config: Config, agent: str, task_id: str, tool: str | None, category: str | None, reversible: bool = False
+) -> Risk:
+    categories = {slug(category)} if category else set()
+    if meant := category_meant(category, config):
         categories.add(meant)
-    reversible = packet.reversible
-    if packet.action:
-        rules = tool_configs(config, packet.action.tool)
+    if tool:
+        rules = tool_configs(config, tool)
         categories.update(rule.category for rule in rules if rule.category)
         reversible = reversible and {rule.reversible for rule in rules} - {None} == {True}
     if not reversible:
         categories.add(IRREVERSIBLE)
-    route = route_for(
-        config, packet.raised_by, packet.task_id, categories, packet.action.tool if packet.action else None
-    )
+    route = route_for(config, agent, task_id, categories, tool)
     return Risk(
         categories=frozenset(categories),
         irreversible=IRREVERSIBLE in categories,

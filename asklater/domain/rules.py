@@ -1,13 +1,12 @@
-"""What happens to a packet that no person answers: at intake, and at its deadline."""
+"""A decision, and what tells one call or question from another."""
 
 import unicodedata
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from asklater.domain.config import Budget, Policy
+from asklater.domain.config import Budget
 from asklater.domain.keys import scoped
-from asklater.domain.outages import DOUBT_RULES, Doubt
 from asklater.domain.packet import Packet
 from asklater.domain.risk import Risk
 from asklater.domain.status import Outcome, Source
@@ -17,13 +16,7 @@ from asklater.domain.times import parse_duration
 LONGEST_WAIT_TO_BE_SHOWN = timedelta(days=7)
 OVER_QUOTA = "quotas: pending_per_agent"
 WITHDRAWN_BY_OPERATOR = "withdrawn by the operator"
-
-_DEFAULTS = {
-    "proceed_with_recommendation": Outcome.OPTION,
-    "take_safe_option": Outcome.SAFE_OPTION,
-    "abort_branch": Outcome.ABORT_BRANCH,
-}
-_BOLDNESS: list[str] = [Outcome.ABORT_BRANCH, Outcome.SAFE_OPTION, Outcome.OPTION]
+COMMAND_LINE = "the command line"
 
 
 @dataclass(frozen=True)
@@ -39,75 +32,11 @@ class Decision:
     bulk: bool = False  # accepted together with other routine ones
 
 
-@dataclass(frozen=True, slots=True)
-class Wait:
-    """The packet goes to a person."""
-
-    rule: str
-    spends_budget: bool
-
-
-def at_intake(
-    packet: Packet,
-    risk: Risk,
-    policy: Policy,
-    remaining: int | None,
-    precedent: Decision | None = None,
-    standing_answer: Decision | None = None,
-) -> Decision | Wait:
-    if precedent:
-        return precedent
-    if packet.action and packet.action.ledger_only is True:
-        return Decision(Outcome.UNASKED, Source.AGENT, "the agent wanted no review")
-    if risk.must_escalate:
-        return Wait("must_escalate", spends_budget=False)
-    if not risk.irreversible:
-        if listed := risk.categories.intersection(policy.never_escalate):
-            return _default(packet, Outcome.OPTION, Source.NEVER_ESCALATE, f"never_escalate: {min(listed)}")
-        if standing_answer:
-            return standing_answer
-    if remaining is None or remaining > 0:
-        return Wait("within budget", spends_budget=True)
-    fallbacks = policy.over_budget_fallback
-    fallback = fallbacks.irreversible if risk.irreversible else fallbacks.reversible
-    own = at_deadline(packet, risk)
-    if _BOLDNESS.index(own.outcome) < _BOLDNESS.index(_DEFAULTS[fallback]):
-        return replace(own, source=Source.OVER_BUDGET, rule=f"over budget, and {own.rule}")
-    return _default(packet, _DEFAULTS[fallback], Source.OVER_BUDGET, f"over_budget_fallback: {fallback}")
-
-
-def at_deadline(packet: Packet, risk: Risk, doubt: Doubt | None = None) -> Decision:
-    outcome, rule = _DEFAULTS[packet.default_action], f"default_action: {packet.default_action}"
-    if risk.irreversible:
-        outcome, rule = Outcome.ABORT_BRANCH, "irreversible"
-    elif outcome is Outcome.OPTION:
-        if packet.recommendation.confidence == "low":
-            outcome, rule = Outcome.SAFE_OPTION, "low confidence"
-        elif risk.must_escalate:
-            outcome, rule = Outcome.SAFE_OPTION, "must_escalate"
-        elif doubt:
-            outcome, rule = Outcome.SAFE_OPTION, DOUBT_RULES[doubt]
-    return _default(packet, outcome, Source.TIMEOUT, rule)
-
-
-def over_quota(packet: Packet) -> Decision:
-    return _default(packet, Outcome.SAFE_OPTION, Source.OVER_BUDGET, OVER_QUOTA)
-
-
-def while_paused(packet: Packet, decision: Decision) -> Decision:
-    """A rule's decision, which a pause lets stand only if it goes ahead with nothing."""
-    if decision.outcome != Outcome.OPTION:
-        return decision
-    return _default(packet, Outcome.SAFE_OPTION, Source(decision.source), DOUBT_RULES[Doubt.PAUSED])
-
-
-def _default(packet: Packet, outcome: Outcome, source: Source, rule: str) -> Decision:
-    keys = {Outcome.OPTION: packet.recommendation.option_key, Outcome.SAFE_OPTION: packet.safe_option_key}
-    return Decision(outcome, source, rule, keys.get(outcome))
+TASK_CANCELLED = Decision(Outcome.WITHDRAWN, Source.AGENT, "task cancelled")
 
 
 def approves(packet: Packet, risk: Risk, decision: Decision) -> bool:
-    """The one place that says whether an action may run."""
+    """What a decision says of the action. Whether that may run when its time comes is for `judge`."""
     if packet.action is None or decision.outcome != Outcome.OPTION:
         return False
     needs_person = risk.irreversible or risk.must_escalate

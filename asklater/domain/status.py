@@ -105,6 +105,7 @@ class Status(BaseModel):
     resume: Any = None
     pipeline: str | None = None
     labels: dict[str, str] = {}
+    held_back: str | None = None  # "quota" or "pause", where that gave the outcome; asking later may not
     inquiry: bool = False
     errors: list[Problem] = []
     warnings: list[str] = []

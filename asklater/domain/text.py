@@ -4,9 +4,10 @@ import difflib
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from os.path import commonprefix
+from typing import Any
 
 # Control codes, direction overrides and fillers could hide or reorder what is read.
 _MISLEADING = (
@@ -17,8 +18,26 @@ _MISLEADING = (
 _TYPOGRAPHIC = (
     "\xa0\xad\u034f\u061c\u1680\u180b-\u180f\u2000-\u200f\u202f\u205f\u2060\u2800\u3000\ufe0e\ufe0f"
 )
-_UNFIT_FOR_PROSE = re.compile(f"[{_MISLEADING}]")
+# The only flags that are written with tag characters. Any other run of those could carry hidden text.
+_FLAGS = "|".join(
+    "\U0001f3f4" + "".join(chr(0xE0000 + ord(letter)) for letter in f"{region}\x7f")
+    for region in ("gbeng", "gbsct", "gbwls")
+)
+_UNFIT_FOR_PROSE = re.compile(f"(?P<keep>{_FLAGS})|[{_MISLEADING}]")
 _INVISIBLE = re.compile(f"[{_MISLEADING}{_TYPOGRAPHIC}]")
+_SCRIPT = f"[^\x00-\u02ff{_MISLEADING}{_TYPOGRAPHIC}]"  # a letter or an emoji beyond the Latin ones
+_OUT_OF_PLACE = re.compile(
+    r"(?P<address>(?<!\S)(?:[/~]|\S*?(?:\w@\w|://))\S*+)"
+    f"|(?P<keep>{_FLAGS}|[\xa0\u1680\u2000-\u200a\u202f\u205f\u3000]|[0-9#*]\ufe0f\u20e3|[©®]\ufe0f"
+    f"|(?<={_SCRIPT})[{_TYPOGRAPHIC}]{{1,2}}|[{_TYPOGRAPHIC}](?={_SCRIPT})|(?<=[^\\W\\d])\xad(?=[^\\W\\d]))"
+    f"|[{_MISLEADING}{_TYPOGRAPHIC}]"
+)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+# The parameters in which every character counts.
+_EXACT = re.compile(
+    r"(?:^|_)(?:to|cc|bcc|from|cmd|sql|code|id|dir|cwd|ref|host|args|argv|iban|src|dest)s?(?:$|_)"
+    r"|command|(?:^|_)script$|query|path|file$|filename|folder|ur[il]s?$|address|e?mails?$|recipient|domain|branch"
+)
 _CANONICAL = json.JSONEncoder(sort_keys=True, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
 
@@ -32,7 +51,34 @@ def prose(text: str) -> str:
     return _UNFIT_FOR_PROSE.sub(_escape, text.replace("\r\n", "\n"))
 
 
+def as_written(text: str) -> str:
+    """For a message or a document in a call: what a script or an emoji needs stays, where it belongs."""
+    return _OUT_OF_PLACE.sub(_escape, text) if _INVISIBLE.search(text) else text
+
+
+def without_colours(text: str) -> str:
+    return _COLOUR.sub("", text)
+
+
+def is_exact(name: str, value: object = None) -> bool:
+    """Whether a parameter is, or holds, a command, a path or an address."""
+    if _EXACT.search(slug(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))):
+        return True
+    if isinstance(value, dict):
+        return any(is_exact(*each) for each in value.items())
+    return isinstance(value, list) and any(is_exact("", each) for each in value)
+
+
+def legible(name: str, value: object, spell: Callable[[Any], str] = str) -> str:
+    """A parameter's value for a reviewer, in the form that `spell` gives it."""
+    if is_exact(name, value):
+        return visible(spell(value))
+    return as_written(spell(without_colours(value) if isinstance(value, str) else value))
+
+
 def _escape(match: re.Match[str]) -> str:
+    if match.lastgroup:
+        return match[0] if match.lastgroup == "keep" else visible(match[0])
     code = ord(match[0])
     return f"\\u{code:04x}" if code <= 0xFFFF else json.dumps(match[0]).strip('"')
 

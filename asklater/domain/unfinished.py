@@ -3,7 +3,7 @@
 import re
 from enum import StrEnum
 
-_GATED_ID = re.compile(r"(.+)-[0-9a-f]{32}-[0-9]+(\+[0-9a-f]{12})*", re.DOTALL)
+_GATED_ID = re.compile(r"(.+)-[0-9a-f]{32}(\.[0-9a-f]{32})?-[0-9]+(\+[0-9a-f]{12})*", re.DOTALL)
 
 
 class Unfinished(StrEnum):
@@ -20,6 +20,6 @@ def id_prefix(tool: str) -> str:
 
 
 def is_gated(packet_id: str, tool: str) -> bool:
-    """A guard or a gate always runs its call through `perform`. Since the first release, its ids say so."""
+    """For stored packets without `uses_ledger`. A guard's or a gate's id says as much."""
     stem = _GATED_ID.fullmatch(packet_id)
     return stem is not None and stem[1] in (tool[:100], id_prefix(tool))

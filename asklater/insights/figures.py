@@ -1,5 +1,6 @@
 """A sprint's figures. Their names are public: `asklater metrics --json` prints them."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import ceil
@@ -10,6 +11,7 @@ from asklater.domain.history import WRONG, Tally
 from asklater.domain.status import Outcome, Source
 
 CONFIDENCES = ("low", "medium", "high")
+_ASKED = (Source.HUMAN, Source.TIMEOUT)
 _RESUMED = (Resumed.OK, Resumed.AFTER_ERRORS)
 
 
@@ -53,6 +55,7 @@ class Figures:
     errors_after_resume: int
     graded: int
     graded_wrong_rate: float | None
+    graded_wrong_by_source: dict[str, int]
 
     @property
     def settled(self) -> int:
@@ -71,22 +74,28 @@ def figures(sprint: str, tallies: Sequence[Tally], seconds: Sequence[int], compl
 
     escalations = where(tallies, _is_escalation)
     also_flagged = where(tallies, lambda t: t.other_tab and not _is_escalation(t))
-    settled = where(escalations, lambda t: t.outcome)
+    # An earlier rejection can settle one that waits, and that counts as automatic.
+    settled = where(escalations, lambda t: t.source in _ASKED)
     answered = where(settled, lambda t: t.source == Source.HUMAN)
     defaults = where(tallies, lambda t: t.source in (Source.TIMEOUT, Source.OVER_BUDGET))
     approvals = _total(where(answered, lambda t: t.approved if t.has_action else t.outcome == Outcome.OPTION))
     rejections = _total(where(answered, _is_rejection))
     over_budget = _total(where(defaults, lambda t: t.source == Source.OVER_BUDGET))
     graded = where(tallies, lambda t: t.grade and t.outcome != Outcome.WITHDRAWN)
+    wrong = Counter[str]()
+    for tally in where(graded, lambda t: t.grade == WRONG):
+        wrong[str(tally.source)] += tally.packets
     return Figures(
         sprint=sprint,
         packets=_total(tallies),
         escalations=_total(escalations),
         completed_tasks=completed_tasks,
         escalations_per_task=ratio(_total(escalations), completed_tasks),
-        pending=_total(escalations) - _total(settled),
+        pending=_total(where(escalations, lambda t: not t.outcome)),
         withdrawn=_total(where(tallies, lambda t: t.outcome == Outcome.WITHDRAWN)),
-        automatic=_total(where(tallies, lambda t: not t.escalated and t.outcome != Outcome.WITHDRAWN)),
+        automatic=_total(
+            where(tallies, lambda t: t.outcome not in (None, Outcome.WITHDRAWN) and t.source not in _ASKED)
+        ),
         answered=_total(answered),
         overrides=_total(where(answered, lambda t: t.overridden)),
         override_rate=overridden(answered),
@@ -119,6 +128,7 @@ def figures(sprint: str, tallies: Sequence[Tally], seconds: Sequence[int], compl
         errors_after_resume=_total(where(tallies, _went_wrong)),
         graded=_total(graded),
         graded_wrong_rate=share(graded, lambda t: t.grade == WRONG),
+        graded_wrong_by_source=dict(wrong.most_common()),
     )
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from math import sqrt
 
 from asklater.domain.config import Sprints
+from asklater.domain.status import Source
 from asklater.domain.text import count
 from asklater.insights.figures import Figures, ratio
 
@@ -46,7 +47,14 @@ _OVER_BUDGET = (
     "Raise the budget, improve the spec, or look for an agent that loops."
 )
 _BULK = "answers were accepted in bulk. Questions that need no reading belong in never_escalate."
-_WRONG = "graded decisions were wrong. Check never_escalate and the over-budget fallback."
+_WHAT_SETTLED: dict[str, str] = {
+    Source.HUMAN: "what reviewers saw on their cards",
+    Source.TIMEOUT: "the defaults that timeouts take",
+    Source.OVER_BUDGET: "the over-budget fallback",
+    Source.NEVER_ESCALATE: "never_escalate",
+    Source.PRECEDENT: "the earlier rejections that were repeated",
+    Source.STANDING_ANSWER: "the standing answers",
+}
 
 
 @dataclass(frozen=True)
@@ -113,6 +121,7 @@ def _warnings(now: Figures) -> list[str]:
     def over(bound: float, rate: float | None, cases: int, text: str) -> list[str]:
         return [f"{so_many_of(rate, cases)} {text}"] if cases >= ENOUGH and (rate or 0) > bound else []
 
+    causes = " and ".join(_WHAT_SETTLED.get(source, source) for source in now.graded_wrong_by_source)
     return [
         *over(0.25, now.timeout_rate, now.settled, _TIMEOUTS),
         *over(0.25, now.over_budget_rate, now.over_budget + now.escalations, _OVER_BUDGET),
@@ -121,5 +130,5 @@ def _warnings(now: Figures) -> list[str]:
         *over(0.5, now.abort_rate, now.defaults, _ABORTS),
         *over(0.2, now.expired_before_digest_rate, now.settled, _SHORT_TIMEOUTS),
         *over(0.5, ratio(now.bulk_accepted, now.answered), now.answered, _BULK),
-        *over(0.2, now.graded_wrong_rate, now.graded, _WRONG),
+        *over(0.2, now.graded_wrong_rate, now.graded, f"graded decisions were wrong. Check {causes}."),
     ]

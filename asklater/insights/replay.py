@@ -9,10 +9,10 @@ from asklater.domain import rules
 from asklater.domain.answers import OPEN_ENDED_REASONS
 from asklater.domain.config import Config
 from asklater.domain.history import StandingAnswer
-from asklater.domain.limits import beyond_limits
 from asklater.domain.record import Record
-from asklater.domain.risk import Risk, assess
-from asklater.domain.rules import Decision, Wait
+from asklater.domain.risk import Risk
+from asklater.domain.rules import Decision
+from asklater.domain.ruling import History, Wait, judge
 from asklater.domain.status import Outcome, Source
 from asklater.domain.times import parse_duration
 
@@ -103,32 +103,22 @@ class Replay:
             self._runs[run] += units
 
     def _fate(self, record: Record, at: datetime) -> Wait | Automatic:
-        config, packet, action = self._config, record.packet, record.packet.action
-        if (
-            action
-            and not record.question.pruned
-            and (conflicts := beyond_limits(config, action.tool, action.params))
-        ):
-            # Without the message, which this config's masks might let quote what is a secret today.
-            return Automatic(REFUSED, f"beyond the limit on {conflicts[0].param}")
-        if record.review.is_follow_up:
-            return Wait("a follow-up", spends_budget=False)
-        risk, policy = assess(packet, config), config.escalation_policy
+        config, new = self._config, record.as_new(self._config)
         task, run = record.question.spenders
         run_spent = None if run is None else self._runs[run]
-        fate = rules.at_intake(
-            packet,
-            risk,
-            policy,
-            rules.remaining_budget(policy.budget, self._tasks[task], run_spent),
-            _PRECEDENT if _action_key(record) in self._rejected else None,
-            self._standing_answer(record, risk, at),
+        history = History(
+            budget_left=rules.remaining_budget(config.escalation_policy.budget, self._tasks[task], run_spent),
+            rejection=_PRECEDENT if _action_key(record) in self._rejected else None,
+            standing_answer=self._standing_answer(record, new.risk, at),
+            follows="a reviewer's question" if record.review.is_follow_up else None,
         )
-        if isinstance(fate, Wait):
-            return fate
-        return Automatic(
-            fate.source, fate.rule, fate.outcome, fate.option_key, rules.approves(packet, risk, fate)
-        )
+        match ruling := judge(new, config, history, at):
+            case Wait():
+                return ruling
+            case Decision():
+                approved = rules.approves(record.packet, new.risk, ruling)
+                return Automatic(ruling.source, ruling.rule, ruling.outcome, ruling.option_key, approved)
+        return Automatic(REFUSED, ruling.rule)
 
     def _standing_answer(self, record: Record, risk: Risk, at: datetime) -> Decision | None:
         if not self._standing:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from asklater.domain.masking import hidden
 from asklater.domain.text import one_line
 
 _NAMES_OFFERED = 10
@@ -29,7 +30,7 @@ def current(names: Sequence[str], recent: Sequence[str], by_calendar: str) -> st
 
 
 def no_such_sprint(names: Sequence[str]) -> str:
-    latest = ", ".join(one_line(name, 200, exact=True) for name in names[-_NAMES_OFFERED:])
+    latest = ", ".join(one_line(hidden(name), 200, exact=True) for name in names[-_NAMES_OFFERED:])
     return "No sprint has this name. " + (f"The latest are: {latest}." if names else "There are none yet.")
 
 

@@ -123,11 +123,15 @@ def _categories(
 ) -> Iterator[Finding]:
     policy = judge.config.escalation_policy
     ruled = {(rule.route, rule.question_key) for rule in rules if rule.state_at(now) == ACTIVE}
+    stopped = {(rule.route, rule.question_key): rule.ended_at for rule in rules if rule.ended_at}
     for alike in _grouped([each for each in answers if each.category], lambda each: each.category):
         # never_escalate comes first at intake, so it would undo a standing answer that corrects the agent.
         is_corrected = any(each.overridden and (each.route, each.question_key) in ruled for each in alike)
         if not is_corrected and alike[0].category not in (*policy.never_escalate, *policy.must_escalate):
-            covered = list(filter(_may_be_automatic, alike))
+            # never_escalate would give the answers that were stopped, so what led to those doesn't count.
+            ends = [stopped[key] for each in alike if (key := (each.route, each.question_key)) in stopped]
+            since = max(ends, default=None)
+            covered = [e for e in alike if _may_be_automatic(e) and (since is None or e.decided_at > since)]
             yield from judge.find(Advice.NEVER_ESCALATE, covered, lambda e: not e.overridden, _NEARLY_ALWAYS)
         yield from judge.find(Advice.FIX_SPEC, alike, lambda each: each.overridden, least_share=0)
 

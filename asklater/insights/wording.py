@@ -8,11 +8,10 @@ from math import ceil, floor
 
 from asklater.domain.config import Config, Learning
 from asklater.domain.history import Rule
-from asklater.domain.masking import masked
 from asklater.domain.packet import option_number
-from asklater.domain.record import Record
 from asklater.domain.text import count, one_line, visible
 from asklater.domain.times import in_words
+from asklater.domain.view import View
 from asklater.insights.figures import Figures
 from asklater.insights.reading import percent, so_many_of
 from asklater.insights.suggestions import Advice, Finding
@@ -23,7 +22,7 @@ LONGEST_CALL = 1500
 COLUMNS = ("Escalations", "Per task", "Overridden", "Timed out", "Tasks", "Automatic")
 NEXT_STEPS = {
     Advice.STANDING_ANSWER: "Accept it in Slack with /escalations suggestions, and add this to the spec:",
-    Advice.NEVER_ESCALATE: "Change the config, and restart the service:",
+    Advice.NEVER_ESCALATE: "Change the config, and run asklater reload:",
     Advice.FIX_SPEC: "Tell the agents what reviewers know and they don't. For example:",
 }
 
@@ -31,14 +30,14 @@ NEXT_STEPS = {
 @dataclass(frozen=True)
 class Suggestion:
     finding: Finding
-    example: Record
+    example: View
     title: str
     evidence: str
     to_paste: str  # a config diff, a paragraph for the spec, or an example
     call: str = ""  # what a standing answer would cover
 
 
-def suggestion(finding: Finding, example: Record, config: Config, categories: Sequence[str]) -> Suggestion:
+def suggestion(finding: Finding, example: View, config: Config, categories: Sequence[str]) -> Suggestion:
     """`categories` are all that are suggested for never_escalate."""
     support, category = finding.support, one_line(example.question.category or "", 100)
     question, answer = one_line(example.packet.question, 280), answer_of(example)
@@ -46,7 +45,7 @@ def suggestion(finding: Finding, example: Record, config: Config, categories: Se
     match finding.advice:
         case Advice.STANDING_ANSWER:
             title, did = f"Always answer “{answer}” to: {question}", "chose this"
-            call = call_of(example, config)
+            call = call_of(example)
             about = f", for the call {call}," if call else ""
             to_paste = (
                 f"The question “{question}”{about} is settled, so don't ask it. The answer is: {answer}."
@@ -77,11 +76,11 @@ def no_suggestions(needed: Learning) -> str:
     return f"No suggestions yet. Each takes at least {takes} on {needed.min_days} days."
 
 
-def call_of(record: Record, config: Config) -> str:
+def call_of(record: View) -> str:
     """The tool and its parameters, whole. Two questions in the same words can differ in these alone."""
     if not (action := record.packet.action):
         return ""
-    params = json.dumps(masked(action.params, action.tool, config), ensure_ascii=False)
+    params = json.dumps(action.params, ensure_ascii=False)
     return f"{one_line(action.tool, 200, exact=True)} {visible(params)}"
 
 
@@ -91,7 +90,7 @@ def why_suspended(rule: Rule) -> str:
     return f"graded its answer{f' to {one_line(graded, 200)}' if graded else ''} Wrong"
 
 
-def answer_of(record: Record) -> str:
+def answer_of(record: View) -> str:
     if number := option_number(record.packet, record.option_key):
         chosen = one_line(record.packet.options[number - 1].description, 200) or f"option {number}"
         return f"{chosen}, with edits" if record.changes else chosen

@@ -20,7 +20,7 @@ from asklater.domain.errors import SetupError
 from asklater.domain.times import utc_now
 from asklater.runtime.findings import Check
 from asklater.runtime.preflight import required
-from asklater.runtime.sample import sample_record
+from asklater.runtime.sample import sample_view
 from asklater.runtime.settings import Settings
 from asklater.service.review.reviewers import groups_in, is_group
 
@@ -170,6 +170,6 @@ def _read_group(client: WebClient, group: str) -> str:
 
 def _validate_card(client: WebClient, config: Config) -> str:
     now = utc_now()
-    blocks = card(sample_record(config, now), Frame(config, now, MENU))
+    blocks = card(sample_view(config, now), Frame(config, now, MENU))
     client.api_call("blocks.validate", data={"blocks": json.dumps(blocks)})
     return "Slack accepts a sample card."

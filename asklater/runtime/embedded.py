@@ -17,9 +17,11 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from asklater.domain.errors import SetupError
+from asklater.runtime import queue_access
 from asklater.runtime.programs import Announce, find_or_fetch
+from asklater.runtime.queue_access import HOST
+from asklater.wire.keys import DEFAULT_PREFIX
 
-HOST = "127.0.0.1"
 OLDEST_MAJOR_VERSION = 7
 START_SECONDS = 120  # A long append-only file takes a while to replay.
 STOP_SECONDS = 15
@@ -40,8 +42,13 @@ def is_listening(port: int) -> bool:
 
 
 def serves_folder(port: int, folder: Path) -> bool:
+    return _answers_for(folder, port, queue_access.password_in(folder)) or _answers_for(folder, port, None)
+
+
+def _answers_for(folder: Path, port: int, password: str | None) -> bool:
+    """Only a server that lets anyone do anything tells its folder without a password."""
     try:
-        with _connect(port) as client:
+        with _connect(port, password) as client:
             return folder.samefile(cast(dict[str, str], client.config_get("dir"))["dir"])
     except (redis.RedisError, OSError, KeyError):
         return False
@@ -55,17 +62,21 @@ def queue_program(announce: Announce) -> Path:
 class EmbeddedQueue:
     """Runs the server, with its data in `folder`, for the length of a `with` block."""
 
-    def __init__(self, folder: Path, port: int, announce: Announce) -> None:
-        self.url = f"redis://{HOST}:{port}/0"
+    def __init__(self, folder: Path, port: int, announce: Announce, prefix: str = DEFAULT_PREFIX) -> None:
+        self.url = f"redis://{HOST}:{port}/0"  # for agents
+        self._prefix = prefix
         self._folder = folder.resolve()
         self._port = port
         self._announce = announce
         self._log = self._folder / "server.log"
-        self._port_record = self._folder / "port"
         self._folder_lock = FileLock(self._folder / "lock", thread_local=False)
         # A watchdog on another thread mustn't restart the server while it is being stopped.
         self._transition = threading.Lock()
         self._child: subprocess.Popen[bytes] | None = None
+
+    @property
+    def service_url(self) -> str:
+        return str(queue_access.service_url(self._folder))
 
     def __enter__(self) -> Self:
         self._lock_folder()
@@ -100,7 +111,7 @@ class EmbeddedQueue:
 
     def _lock_folder(self) -> None:
         try:
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            queue_access.make_private(self._folder)
             self._folder_lock.acquire(blocking=False)
         except Timeout:
             raise SetupError(
@@ -115,19 +126,21 @@ class EmbeddedQueue:
 
     def _adopt_or_start(self) -> None:
         # The server outlives a killed parent, and a second one would write to the same files.
-        last_port = self._last_port()
+        queue_access.write_users(self._folder, self._prefix)
+        last_port = queue_access.last_port(self._folder)
         if last_port is not None and self._is_ours(last_port):
-            if last_port == self._port:
+            # One that is open to anyone can't be given a file of users while it runs.
+            if last_port == self._port and not _answers_for(self._folder, last_port, None):
                 self._await_ready()
+                with self._as_service(last_port) as client:
+                    client.acl_load()
                 return
             self._stop_orphan(last_port)
         self._start()
 
-    def _last_port(self) -> int | None:
-        try:
-            return int(self._port_record.read_text())
-        except (OSError, ValueError):
-            return None
+    def _as_service(self, port: int) -> redis.Redis:
+        is_open = _answers_for(self._folder, port, None)
+        return _connect(port, None if is_open else queue_access.password_in(self._folder))
 
     def _is_ours(self, port: int) -> bool:
         return serves_folder(port, self._folder)
@@ -145,10 +158,11 @@ class EmbeddedQueue:
             "appendonly": "yes",
             "appendfsync": "always",  # With `everysec`, a kill loses entries that were acknowledged.
             "save": "",
+            "aclfile": queue_access.USERS,
             "maxmemory-policy": "noeviction",
         }
         try:
-            self._port_record.write_text(str(self._port))
+            (self._folder / queue_access.PORT).write_text(str(self._port))
             with self._log.open("wb") as log:
                 self._child = subprocess.Popen(
                     [program, *(word for name, value in settings.items() for word in (f"--{name}", value))],
@@ -173,7 +187,7 @@ class EmbeddedQueue:
 
     def _is_ready(self) -> bool:
         try:
-            with _connect(self._port) as client:
+            with self._as_service(self._port) as client:
                 loading = cast(dict[str, Any], client.info("persistence"))["loading"]
         except redis.RedisError:
             return False
@@ -192,7 +206,7 @@ class EmbeddedQueue:
 
     def _stop_orphan(self, port: int) -> None:
         # By command and not by signal: a recorded process id may since have gone to another program.
-        with _connect(port) as client, suppress(redis.RedisError):
+        with self._as_service(port) as client, suppress(redis.RedisError):
             client.shutdown()
         if not _wait_until(lambda: not is_listening(port), STOP_SECONDS):
             raise SetupError(
@@ -200,8 +214,17 @@ class EmbeddedQueue:
             )
 
 
-def _connect(port: int) -> redis.Redis:
-    return redis.Redis(HOST, port, socket_timeout=2, retry=Retry(NoBackoff(), 0), protocol=2)
+def _connect(port: int, password: str | None) -> redis.Redis:
+    user = password and queue_access.SERVICE
+    return redis.Redis(
+        HOST,
+        port,
+        username=user,
+        password=password,
+        socket_timeout=2,
+        retry=Retry(NoBackoff(), 0),
+        protocol=2,
+    )
 
 
 def _is_new_enough(program: Path) -> bool:

@@ -11,6 +11,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from asklater.domain.masking import Mask, hidden
+
 log = logging.getLogger(__name__)
 
 _HIDDEN = "***"
@@ -38,7 +40,7 @@ class SafeFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         if changes := getattr(record, "changes", None):
             return self._line_for_each(record, changes)
-        message = self._secret.sub(_HIDDEN, _message_of(record))
+        message = hidden(self._secret.sub(_HIDDEN, _message_of(record)))
         frames = _frames_of(_fault_of(record))
         if not self._as_json:
             line = f"{self.formatTime(record)} {record.levelname} {_printable(message)}"
@@ -53,14 +55,20 @@ class SafeFormatter(logging.Formatter):
             start = f"{self.formatTime(record)} {record.levelname} A packet changed: {{"
         # A quote inside a string is escaped, so only a change's own start matches.
         lines = json.dumps(changes)[2:-1].replace('}, {"event": ', '}\n"event": ')
-        if any(mark in lines for mark in self._marks):
-            lines = "\n".join(json.dumps(self._without_secrets(each))[1:] for each in changes)
+        if any(mark in lines for mark in self._marks) or _may_hold_a_secret(changes):
+            lines = "\n".join(json.dumps(Mask().prose(self._without_secrets(each)))[1:] for each in changes)
         return start + lines.replace("\x7f", "\\u007f").replace("\n", "\n" + start)
 
     def _without_secrets(self, value: Any) -> Any:
         if isinstance(value, dict):
             return {self._without_secrets(name): self._without_secrets(each) for name, each in value.items()}
         return self._secret.sub(_HIDDEN, value) if isinstance(value, str) else value
+
+
+def _may_hold_a_secret(changes: list[dict[str, Any]]) -> bool:
+    """A batch's ids are searched together, since this is in intake's way."""
+    ids = " ".join({text for each in changes for text in (each["id"], each["task_id"])})
+    return any("labels" in each for each in changes) or hidden(ids) != ids
 
 
 def _entry(record: logging.LogRecord, message: str) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from asklater.client.transports.redis_address import RedisAddress
 from asklater.domain.config import Config
 from asklater.domain.errors import SetupError
+from asklater.runtime import queue_access
 from asklater.runtime.embedded import OLDEST_MAJOR_VERSION
 from asklater.runtime.settings import Settings
 from asklater.service.notify.backups import routing_key_variables
@@ -55,6 +56,8 @@ def open_database(settings: Settings) -> Iterator[Database]:
     refuse_newer_file(settings.database)
     with ExitStack() as stack:
         try:
+            if not (settings.database_url and settings.redis_url):
+                queue_access.make_private(settings.data_dir)
             database = Database(settings.database)
             stack.callback(database.close)
             if database.is_sqlite:
@@ -72,7 +75,10 @@ def open_database(settings: Settings) -> Iterator[Database]:
 
 
 def open_queue(settings: Settings) -> Queue:
-    return Queue(RedisAddress(settings.redis_url or DEFAULT_URL).url, Keys(settings.redis_prefix))
+    """With the service's rights, also where this shell has the address that agents are given."""
+    url = RedisAddress(settings.redis_url or DEFAULT_URL).url
+    own = queue_access.service_url(settings.data_dir / "queue", settings.redis_url and url)
+    return Queue(own or url, Keys(settings.redis_prefix))
 
 
 def check_redis(queue: Queue) -> None:

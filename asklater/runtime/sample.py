@@ -7,6 +7,8 @@ from asklater.domain.config import Config
 from asklater.domain.packet import Packet
 from asklater.domain.record import Record
 from asklater.domain.risk import assess
+from asklater.domain.ruling import History, on_silence
+from asklater.domain.view import View, view_of
 
 _PACKET = {
     "id": "sample",
@@ -29,6 +31,8 @@ _PACKET = {
 }
 
 
-def sample_record(config: Config, now: datetime) -> Record:
+def sample_view(config: Config, now: datetime) -> View:
     packet = Packet.model_validate(_PACKET)
-    return Record.new(0, packet, json.dumps(_PACKET), "sample", assess(packet, config), now, config)
+    record = Record.new(0, packet, json.dumps(_PACKET), "sample", assess(packet, config), now, config)
+    record.review.escalated = True
+    return view_of(record, config, on_silence(record, config, History()))

@@ -93,7 +93,9 @@ class Service:
             stack.callback(self.bot.background.close)
             if settings.redis_url is None:
                 port = urlsplit(DEFAULT_URL).port or 0
-                self._embedded = EmbeddedQueue(settings.data_dir / "queue", port, log.info)
+                self._embedded = EmbeddedQueue(
+                    settings.data_dir / "queue", port, log.info, settings.redis_prefix
+                )
                 stack.enter_context(self._embedded)
                 log.info("ASKLATER_REDIS_URL isn't set, so asklater runs a queue at %s.", self._embedded.url)
             self.queue = open_queue(settings)

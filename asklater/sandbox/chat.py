@@ -109,7 +109,9 @@ def destination(space: Workspace, params: Json) -> str:
             raise ApiError("messages_tab_disabled")
         direct = Channel(f"D{wanted}", "directmessage", partner=wanted)
         return space.channels.setdefault(direct.id, direct).id
-    return next((c.id for c in space.channels.values() if c.name == wanted.removeprefix("#")), wanted)
+    # Reports differ on whether a name finds a private channel, so here it doesn't.
+    public = (each for each in space.channels.values() if not each.id.startswith("G"))
+    return next((each.id for each in public if each.name == wanted.removeprefix("#")), wanted)
 
 
 def message_json(space: Workspace, message: Message, all_metadata: bool = True) -> Json:

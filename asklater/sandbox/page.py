@@ -109,6 +109,6 @@ class Page:
                 ],
                 "modals": list(space.stacks.get(user, [])),
                 "home": space.home(user),
-                "connections": space.connections,
+                "connections": space.connections or int(bool(space.request_url)),
                 "now": space.now(),
             }

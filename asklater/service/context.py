@@ -31,6 +31,7 @@ class Context:
     may_be_restored: bool = False  # from a start until Redis has been compared with the database
     config_version: int | None = None  # once this process has put its config into force
     is_a_command: bool = False
+    witness: dict[str, str] = field(default_factory=dict)  # where a command answers in a reviewer's name
 
     def __post_init__(self) -> None:
         self.together = GroupCommit(self.transaction)

@@ -79,6 +79,8 @@ class Transaction:
             } | more
         if self.sender and actor != audit.SERVICE:
             more["detail"] = {**(more.get("detail") or {}), "key": self.sender}
+        if self.context.witness:
+            more["detail"] = {**(more.get("detail") or {}), **self.context.witness}
         self._events.append(audit.Event(self.now, event, actor, **more))
         if about:
             self.changes.append((self._events[-1], about))

@@ -14,6 +14,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from asklater.domain.errors import SetupError
 
 _WRITER_LOCK = int.from_bytes(b"asklater")
+_READ_ONLY_TRANSACTION = "25006"
 _LONGEST_WAY_GIVEN = 0.3
 # The longest that SQLite sleeps between two tries for its lock.
 _SQLITE_POLL = 0.1
@@ -129,7 +130,10 @@ def _engine(url: str, read_only: bool, may_idle: bool, seconds: float) -> sa.Eng
                 options["execution_options"] = {"postgresql_readonly": True}
             # A plan that was prepared for an empty table would scan a full one.
             driver: dict[str, Any] = {"connect_timeout": 5, "prepare_threshold": None}
-            return _with_time_limit(sa.create_engine(parsed, connect_args=driver, **options), seconds)
+            engine = sa.create_engine(parsed, connect_args=driver, **options)
+            if not read_only:
+                sa.event.listen(engine, "handle_error", _leave_a_former_primary)
+            return _with_time_limit(engine, seconds)
         if parsed.get_backend_name() != "sqlite" or parsed.database in (None, "", ":memory:"):
             raise ValueError(url)
     except ImportError:
@@ -158,6 +162,12 @@ def _engine(url: str, read_only: bool, may_idle: bool, seconds: float) -> sa.Eng
     engine = sa.create_engine(parsed, connect_args=driver, **options)
     sa.event.listen(engine, "connect", _make_durable)
     return engine
+
+
+def _leave_a_former_primary(failure: sa.engine.ExceptionContext) -> None:
+    """After a failover it can stay up, read-only. Only new connections find the new one."""
+    if getattr(failure.original_exception, "sqlstate", None) == _READ_ONLY_TRANSACTION:
+        failure.is_disconnect = True
 
 
 def _with_time_limit(engine: sa.Engine, seconds: float) -> sa.Engine:

@@ -7,9 +7,10 @@ import sqlalchemy as sa
 
 from asklater.domain.effects import UNDER_WAY, UNRESOLVED, EffectState, Resumed
 from asklater.domain.history import ACTIVE
+from asklater.domain.unfinished import Unfinished
 from asklater.storage import outbox
 from asklater.storage.records import PENDING, PRUNED
-from asklater.storage.tables import audit, cards, digests, messages, packets, standing_answers
+from asklater.storage.tables import audit, cards, digests, feed, messages, packets, standing_answers, workers
 
 Condition = sa.ColumnElement[bool]
 
@@ -28,8 +29,17 @@ def needed_packets(cutoff: datetime, approvals_since: datetime, now: datetime) -
         sa.func.coalesce(packets.c.resumed, "").in_([Resumed.DEAD_LETTER, Resumed.RETRYING]),
         packets.c.seq.in_(sa.select(standing_answers.c.example_seq).where(active)),
         packets.c.seq.in_(outbox.subjects(outbox.REDIS)),
+        untaken(),
         _has_event_since(cutoff),
     )
+
+
+def untaken() -> Condition:
+    """Decisions that a worker or a webhook is still owed."""
+    has_a_worker = sa.exists().where(workers.c.key == feed.c.key, workers.c.pipeline == feed.c.pipeline)
+    owed = (feed.c.due_at.is_not(None) & has_a_worker) | feed.c.notify_at.is_not(None)
+    awaits_one = sa.func.coalesce(packets.c.unfinished, "") == Unfinished.NO_WORKER.value
+    return awaits_one | packets.c.id.in_(sa.select(feed.c.packet_id).where(owed))
 
 
 def _has_event_since(moment: datetime) -> Condition:

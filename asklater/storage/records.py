@@ -93,6 +93,11 @@ def held(db: sa.Connection) -> list[Record]:
     return load(db, packets.select().where(packets.c.held_until.is_not(None)).order_by(packets.c.held_until))
 
 
+def with_votes(db: sa.Connection) -> list[Record]:
+    several = load(db, packets.select().where(PENDING, packets.c.approvals > 1))
+    return [each for each in several if each.review.votes]
+
+
 def pending_of_task(db: sa.Connection, key: str | None, task_id: str, limit: int) -> list[Record]:
     """Not its inquiries: whether a payment went out matters even after the task is cancelled."""
     own = packets.select().where(

@@ -14,7 +14,16 @@ from asklater.domain.rules import Decision
 Row = Mapping[Any, Any]
 
 # The fields that are columns of the same name. The rest are in `details`.
-_ASIDES = ("undone", "is_follow_up", "referral", "extensions", "followed_by", "told", "awaits_worker")
+_ASIDES = (
+    "undone",
+    "is_follow_up",
+    "referral",
+    "extensions",
+    "followed_by",
+    "told",
+    "awaits_worker",
+    "by_command",
+)
 _QUESTION = [each.name for each in fields(Question) if each.name != "pruned"]
 _REVIEW = [each.name for each in fields(Review) if each.name not in ("edit", "held", *_ASIDES)]
 _RISK = ["irreversible", "must_escalate", "route", "approvals"]
@@ -96,6 +105,7 @@ def record_of(row: Row) -> Record:
         review.extensions, review.followed_by = details.get("extensions", 0), details.get("followed_by")
         review.undone, review.is_follow_up = details.get("undone", False), details.get("is_follow_up", False)
         review.told, review.awaits_worker = details.get("told", False), details.get("awaits_worker", False)
+        review.by_command = details.get("by_command")
         review.referral = Referral(*details["referral"]) if "referral" in details else None
         if held := details.get("held"):
             chosen = Decision(**held["decision"] | {"by": tuple(held["decision"]["by"])})

@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from asklater.domain.history import ACTIVE, REVOKED, SUSPENDED, Ending, StandingAnswer
+from asklater.domain.masking import hidden
 from asklater.storage.tables import audit, standing_answers
 
 
@@ -34,5 +35,7 @@ def endings(db: sa.Connection, rules: Sequence[StandingAnswer]) -> dict[int, End
     stops = audit.c.event.in_([f"rule_{SUSPENDED}", f"rule_{REVOKED}"])
     rows = db.execute(query.where(stops, audit.c.packet_seq.in_(list(ended.values()))))
     return {
-        said["rule"]: Ending(actor, said.get("graded_id")) for actor, said in rows if said["rule"] in ended
+        said["rule"]: Ending(actor, said.get("graded_id") and hidden(said["graded_id"]))
+        for actor, said in rows
+        if said["rule"] in ended
     }

@@ -329,3 +329,42 @@ def test_claude_records_no_run_when_another_hook_stops_the_call(shop, tmp_path):
     assert str(tmp_path) in packet.context
     assert shop.client.perform(packet.id, print).state == "failed"
     assert not (tmp_path / "paid").exists()
+
+
+def test_a_tool_that_asks_for_approval_again_is_a_new_question(shop):
+    from pydantic_ai import ApprovalRequired, RunContext
+
+    def pay(context: RunContext, to: str) -> str:
+        if not context.tool_call_metadata:
+            raise ApprovalRequired(metadata={"fee": 30})
+        return shop.pay(to)
+
+    shop.start(runs := shop.pydantic(pay))
+    shop.reviewer.edit(*shop.reviewer.pending(), BOLT)
+    Worker(runs.resume, pipeline="shop").drain()
+    assert shop.paid == []
+    [again] = shop.approve(runs)
+    assert ('{"fee": 30}' in again.recommendation.reason, again.question) == (True, "Run pay?")
+    assert shop.paid == ["bolt"]
+
+
+def test_a_result_that_ends_the_run_has_no_notice(shop):
+    runs = shop.openai(shop.pay)
+    runs._agent.tool_use_behavior = "stop_on_first_tool"
+    shop.start(runs)
+    shop.reviewer.edit(*shop.reviewer.pending(), BOLT)
+    Worker(runs.resume, pipeline="shop").drain()
+    assert (shop.paid, shop.done[0][1].final_output) == (["bolt"], "Paid.")
+
+
+@pytest.mark.parametrize(
+    "asklater_config", [{"routes": [{"category": "new_payee", "approvals": 2, "reviewers": "anyone"}]}]
+)
+def test_an_edit_into_another_category_does_not_run_on_one_approval(shop):
+    runs = shop.pydantic(
+        shop.pay, packet=lambda tool, params: {"category": None if params == ACME else "new_payee"}
+    )
+    shop.start(runs)
+    shop.reviewer.edit(*shop.reviewer.pending(), BOLT)
+    Worker(runs.resume, pipeline="shop").drain()
+    assert shop.paid == [] and 'call it again with {"to": "bolt"}' in shop.told["0-0"]

@@ -6,6 +6,7 @@ import pytest
 
 from asklater import Client, Parked, SetupError, branch, guard
 from asklater.client.asking.questions import Asker
+from asklater.domain.keys import new_token
 from asklater.service.admin.keys import add_key, revoke_key
 from asklater.storage import tables
 from tests.support.api import serving_api
@@ -156,3 +157,11 @@ def test_two_keys_make_the_same_guarded_call_and_each_gets_its_own_question(two)
             ids = {Asker("T-1", "model").packet_id(client._operations, "k"), "mcp/T-1/k"}
             assert len(ids) == 2
     assert [row.key for row in rig.rows(tables.packets)] == ["ann", "bob"]
+
+
+def test_requests_without_a_valid_key_are_limited_and_keep_no_key_out(rig, door):
+    ann = door.agent("ann")
+    guesses = [{"Authorization": f"Bearer {new_token('ann')}"} for _ in range(110)]
+    codes = [door.request("GET", "/v1/decisions", headers=each).code for each in guesses]
+    assert (codes[:100], codes[100:], door.request("GET", "/docs").code) == ([401] * 100, [429] * 10, 429)
+    assert ann("GET", "/v1/decisions").code == 200

@@ -9,7 +9,9 @@ from asklater.domain.config import Config
 from asklater.domain.packet import Packet
 from asklater.domain.record import Record, Review
 from asklater.domain.risk import assess
+from asklater.domain.ruling import History, on_silence
 from asklater.domain.validation import MAX_BYTES, parse
+from asklater.domain.view import view_of
 from tests.support.packets import packet
 
 NOW = datetime(2026, 3, 2, 8, tzinfo=UTC)
@@ -115,5 +117,5 @@ def record_of(data, seq=1):
     assert not parsed.errors
     message, risk = parsed.message, assess(parsed.message, CONFIG)
     record = Record.new(seq, message, parsed.text, parsed.fingerprint, risk, NOW, CONFIG)
-    record.question.category, record.review = message.category, Review(NOW + timedelta(days=2), False)
-    return record
+    record.question.category, record.review = message.category, Review(NOW + timedelta(days=2), False, True)
+    return view_of(record, CONFIG, on_silence(record, CONFIG, History()))

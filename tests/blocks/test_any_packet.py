@@ -21,9 +21,9 @@ from asklater.domain.answers import Result, Verdict
 from asklater.domain.config import Reviewing
 from asklater.domain.posts import Kind, Post, ReportLine, Topic, Waiting
 from asklater.domain.record import Edit, Held, Referral
-from asklater.domain.rules import Decision, at_deadline
+from asklater.domain.rules import Decision
 from asklater.domain.status import Outcome, Source
-from asklater.domain.text import prose, visible
+from asklater.domain.text import as_written, prose, visible, without_colours
 from asklater.sandbox import controls, problems, text_of, view_problems
 from asklater.sandbox.reading import nodes
 from asklater.service.notify.digest_slots import REPORT_LINES
@@ -59,13 +59,14 @@ def settled(record):
     """A copy that a person decided, and one that timed out."""
     chosen, expired = copy_of(record, 101), copy_of(record, 102)
     chosen.resolve(Decision(Outcome.OPTION, Source.HUMAN, "chosen", "a", tuple(REVIEWERS)), NOW)
-    expired.resolve(at_deadline(record.packet, record.risk), NOW)
+    expired.resolve(record.on_silence, NOW)
     return [chosen, expired]
 
 
-def edit_of(record, typed):
-    params = record.params | dict.fromkeys(list(record.params)[:8], typed)
-    return Edit(params, tuple(record.packet.dependent_steps or ()), REVIEWERS[0], 1)
+def give_an_edit(view, typed):
+    view.edited_params = tuple(view.params)[:8]
+    params = view.params | dict.fromkeys(view.edited_params, typed)
+    view.review.edit = Edit(params, tuple(view.packet.dependent_steps or ()), REVIEWERS[0], 1)
 
 
 def answered(record, typed):
@@ -76,7 +77,7 @@ def answered(record, typed):
         (Outcome.WRITE_IN, None, {"note": typed}),
     ]
     copies = [copy_of(record, seq) for seq in (103, 104, 105)]
-    copies[0].review.edit = edit_of(record, typed)
+    give_an_edit(copies[0], typed)
     for copy, (outcome, key, details) in zip(copies, answers, strict=True):
         copy.resolve(
             Decision(outcome, Source.HUMAN, "answered", key, tuple(REVIEWERS), **details), NOW, as_edited=True
@@ -91,7 +92,8 @@ def post_of(kind, cards, lines=(), note=""):
         "catch_up": True,
         "flooding": [],
     }
-    facts |= {"to": REVIEWERS[0], "by": REVIEWERS[1], "note": note}
+    facts |= {"to": REVIEWERS[0], "by": REVIEWERS[1], "note": note, "maker": REVIEWERS[0]}
+    facts |= {"pause": note, "reason": note}
     return Post(
         kind,
         "default",
@@ -129,9 +131,14 @@ def check_buttons(record, blocks):
     if action and approves:
         shown = "".join(node["text"] for node in nodes(blocks) if node.get("type") == "text")
         for value in (*action.params, *action.params.values()):
-            forms = [json.dumps(value, ensure_ascii=False), *([value] if isinstance(value, str) else [])]
+            values = [value, without_colours(value)] if isinstance(value, str) else [value]
+            forms = [json.dumps(each, ensure_ascii=False) for each in values] + list(map(str, values))
             # Spacing aside, since a long list gets a line for each item.
-            assert any("".join(visible(form).split()) in "".join(shown.split()) for form in forms)
+            assert any(
+                "".join(spell(form).split()) in "".join(shown.split())
+                for form in forms
+                for spell in (visible, as_written)
+            )
     assert approves or action
     return approves
 
@@ -214,11 +221,12 @@ def test_a_packet_fits_its_forms_and_home(data, typed):
     record = record_of(data)
     recent = [*settled(record), *answered(record, typed)]
     for draw in (reject.draw, write_in.draw, hand_over.draw):
-        check_view(draw(record, CONFIG))
+        check_view(draw(record))
     edited = copy_of(replace(record, risk=replace(record.risk, approvals=2)), 2)
-    edited.review.edit, edited.review.assignee = edit_of(record, typed), REVIEWERS[1]
+    give_an_edit(edited, typed)
+    edited.review.assignee = REVIEWERS[1]
     for each in (record, edited) if record.question.tool else ():
-        check_view(view := edit.draw(each, CONFIG))
+        check_view(view := edit.draw(each))
         assert "submit" in view or "Reject…" in text_of(view)
     check_view(whole_packet(recent[2], FRAME))
 
@@ -256,7 +264,7 @@ def test_a_packet_fits_review_all_alone_held_and_in_the_largest_group(data, type
     config = CONFIG.model_copy(update={"review": Reviewing(group_alike=True)})
     [group, *_] = gathered([copy_of(record, seq) for seq in range(10, 40)], config)
     if group[1:]:
-        check_view(confirmation(group, 0, config))
+        check_view(confirmation(group, 0))
         check_view(review_all.one_card(group, 1, 100, receipt, frame))
         for room in (ROOM, LEAST_ROOM):
             drawing = draw_post(

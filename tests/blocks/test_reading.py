@@ -110,6 +110,7 @@ def test_a_table_that_is_not_one_is_shown_as_it_came():
 def test_the_byline_says_which_of_two_approvers_edited():
     record = record_of(calling({"to": "a"}))
     record.review = replace(record.review, edit=Edit({"to": "b"}, (), REVIEWERS[1], 1))
+    record.edited_params = ("to",)
     record.resolve(Decision("option", "human", "", "a", tuple(REVIEWERS)), NOW, as_edited=True)
     assert f"Edited by <@{REVIEWERS[1]}>, and approved by <@{REVIEWERS[0]}> and" in text_of(
         card(record, FRAME)

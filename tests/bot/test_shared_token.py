@@ -5,10 +5,12 @@ from datetime import timedelta
 import pytest
 
 from asklater.bot.connection import SocketConnection
+from asklater.bot.shared_token import warning
 from asklater.runtime import doctor_socket
 from asklater.runtime.doctor_slack import check_slack
 from asklater.storage import uptimes
 from tests.support.office import CHANNEL, SECOND
+from tests.support.packets import packet
 from tests.support.waiting import eventually
 
 
@@ -43,3 +45,14 @@ def test_doctor_names_absent_reviewers_and_only_warns_of_the_first_manifest(offi
     found = {each.check: each for each in check_slack(office.settings, office.context.config, {})}
     assert (found["scopes"].state, found[f"channel {CHANNEL}"].state) == ("warning", "ok")
     assert "users:read" in found["scopes"].message
+
+
+def test_slacks_limit_on_sockets_is_warned_of_whoever_holds_them():
+    assert (warning(9, 9), "Slack allows 10" in warning(10, 10)) == (None, True)
+
+
+def test_a_private_channel_that_is_given_by_name_is_explained(closed_office, caplog):
+    closed_office.slack.add_channel("G0PRIVATE1", "secrets")
+    office = closed_office.open(slack={"channel": "#secrets", "reviewers": [SECOND]})
+    office.push(packet(urgent=True, urgent_reason="Now"))
+    assert "give its id, not its name" in caplog.text

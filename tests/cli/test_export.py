@@ -49,7 +49,7 @@ def test_everything_comes_out_once_without_secrets_and_can_be_narrowed(start, da
         decide(rig.context, "p-1", Person("U1"), Edit(edit, ()))
         rig.send({"task_id": "T-9", "status": "completed", "sprint": "beta"}, "task")
         rig.send({"id": "n", "task_id": "T-8", "raised_by": "a", "decision": "d", "reason": "r"}, "note")
-        assert SECRET in run("export", "audit").stdout
+        assert SECRET not in run("export", "audit").stdout
         rig.restart(tools={"edit_file": {"reversible": True, "mask": ["token"]}})
 
     first, second, third = rows()

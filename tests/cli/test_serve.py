@@ -77,21 +77,26 @@ def _file_with(deployment, content):
     return path
 
 
-@pytest.mark.parametrize("channel", ["#mine", "direct"])
-def test_a_rehearsal_runs_the_users_config_and_touches_nothing_real(deployment, redis_url, browser, channel):
+@pytest.mark.parametrize(("channel", "options"), [("#mine", []), ("direct", ["--http", "127.0.0.1:0"])])
+def test_a_rehearsal_runs_the_users_config_and_touches_nothing_real(
+    deployment, redis_url, browser, channel, options
+):
     backup = {"after": "PT1S", "pagerduty": True}
     deployment.configure(slack={"channel": channel, "reviewers": ["S0TEAM"], "backup": backup})
     real = {"ASKLATER_DATABASE_URL": f"sqlite:///{deployment.folder}/data/real.sqlite3"}
-    service = deployment.serve("--sandbox", **real)
+    service = deployment.serve("--sandbox", *options, **real)
     exports = dict(re.findall(r"export (\w+)=(.+)", service.output))
+    folder = Path(re.search(r"ASKLATER_DATA_DIR=(\S+) asklater digest", service.output)[1])
+    assert exports.keys() == {"ASKLATER_REDIS_URL", "ASKLATER_REDIS_PREFIX"} and "@" not in str(exports)
     with Client(exports["ASKLATER_REDIS_URL"]) as client, browser.new_page() as page:
         client.ask(packet(urgent=True, urgent_reason="On fire"))
         page.goto(re.search(r"Slack is at (\S+)", service.output)[1])
         service.says("PagerDuty would now trigger")
         page.get_by_role("button", name="Stay on the primary").click()
         assert client.wait("p-1", timeout=20).decided_by == ["U0S0TEAM1"]
+        assert "isn't connected" not in page.inner_text("body")
     assert service.stop() == 0
-    assert not Path(exports["ASKLATER_DATABASE_URL"].removeprefix("sqlite:///")).parent.exists()
+    assert not folder.exists()
     assert (deployment.slack.calls, redis.Redis.from_url(redis_url).keys()) == ([], [])
     assert not (deployment.folder / "data").exists()
 

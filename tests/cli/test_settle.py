@@ -25,7 +25,7 @@ def test_an_action_left_unresolved_is_settled_once(start_long_ago, sqlite_url, f
 
     assert run("settle", "p-1", flag, "--as", "U2").exit_code == 0
     assert rig.decisions()[-1]["revision"] == revision + 1
-    assert [(e.actor, e.detail) for e in rig.history() if e.event == "settled"] == [
+    assert [(e.actor, {"ran": e.detail["ran"]}) for e in rig.history() if e.event == "settled"] == [
         ("U2", {"ran": flag == "--ran"})
     ]
     claim = step(rig, "p-1", "claim")

@@ -7,6 +7,8 @@ import sys
 import pytest
 
 from asklater.cli import main
+from asklater.domain.pauses import Target
+from asklater.service.admin import pausing
 from tests.support.waiting import eventually
 
 
@@ -83,3 +85,13 @@ def test_it_waits_with_options_from_a_pipe_as_windows_writes_them(live_rig, tmp_
         assert (script.stdout.read(), script.wait()) == (b"Now\n", 0)
     assert [option.description for option in packet.options] == ["Now", "Monday"]
     assert packet.evidence == [{"kind": "diff", "title": "Fix.DIFF", "text": "+a\n"}]
+
+
+def test_a_pause_holds_a_yes(ask, live_rig, capsys):
+    ask("Deploy?", "--id", "d")
+    pausing.pause(live_rig.context, Target(), "An incident", "operator")
+    live_rig.choose("d", "yes")
+    assert ask("Deploy?", "--id", "d", "--wait", 0.3) == 3
+    assert "An incident" in capsys.readouterr().err
+    pausing.unpause(live_rig.context, Target(), "operator")
+    assert ask("Deploy?", "--id", "d") == 0

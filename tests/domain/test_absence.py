@@ -65,3 +65,11 @@ def test_any_words_give_a_day_ahead_or_a_refusal_in_our_own_words(words):
         assert day_of_return(" ".join(words), TUESDAY) > TUESDAY
     except ValueError as cause:
         assert str(cause).startswith("That ") or str(cause).endswith("is in the past.")
+
+
+@pytest.mark.parametrize(
+    "text", ["Jan 15th - 28th", "jan 15-28", "15 Jan – 28 Jan", "Jan 15 to 28", "15-28 jan"]
+)
+def test_a_range_is_not_read_as_a_year(text):
+    with pytest.raises(ValueError, match=r"range|isn't a date"):
+        day_of_return(text, TUESDAY)

@@ -47,3 +47,8 @@ def test_another_spelling_or_type_gets_round_no_limit(limits, within, beyond):
 def test_a_limit_that_would_bind_nothing_is_refused(limit, cause):
     with pytest.raises(ValueError, match=cause):
         limiting({"amount": limit})
+
+
+def test_a_pattern_that_runs_away_refuses_the_call():
+    [conflict] = beyond_limits(limiting({"to": {"pattern": "^(a|aa|a?)+$"}}), "pay", {"to": "a" * 5000 + "!"})
+    assert "too long" in conflict.message

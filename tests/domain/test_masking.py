@@ -5,11 +5,16 @@ import json
 import pytest
 
 from asklater.domain.config import Config
-from asklater.domain.masking import MASK, masked
+from asklater.domain.masking import MASK, Mask
+from asklater.domain.risk import masked_names
 from tests.support.office import CHANNEL, REVIEWER
 
 SLACK = {"channel": "C0REVIEW01", "reviewers": "anyone"}
 CONFIG = Config.model_validate({"slack": SLACK, "tools": {"sh": {"mask": ["password", "*_token"]}}})
+
+
+def masked(params, tool, config):
+    return Mask(masked_names(config, tool), params).call(params)
 
 
 def shown(command, tool="sh", **others):

@@ -17,7 +17,8 @@ from asklater.bot.app import build_app
 from asklater.bot.members import missing_from
 from asklater.bot.slack import FAULTS, web_client
 from asklater.domain.config import Config
-from asklater.runtime.embedded import HOST, free_port
+from asklater.runtime.embedded import free_port
+from asklater.runtime.queue_access import HOST
 from asklater.runtime.service import Service
 from asklater.sandbox import controls
 from asklater.service.notify.digest_slots import request_digest

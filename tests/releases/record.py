@@ -11,6 +11,7 @@ import tempfile
 import threading
 from contextlib import closing, suppress
 from dataclasses import asdict
+from importlib.util import find_spec
 from pathlib import Path
 
 from asklater import Client, Parked
@@ -28,6 +29,9 @@ def park(office, redis_url):
     def agent():
         with Client(redis_url) as client, suppress(Parked):
             shop.handle_ticket(client)
+        if find_spec("asklater.cli.hook"):
+            for call in shop.HOOKED:
+                shop.through_the_hook(redis_url, *call)
 
     (thread := threading.Thread(target=agent)).start()
     while thread.is_alive():

@@ -1,4 +1,4 @@
-"""What the first release stored, posted and parked goes on working. `record.py` made the files."""
+"""What each earlier release stored, posted and parked goes on working. `record.py` made the files."""
 
 import json
 import sqlite3
@@ -16,11 +16,11 @@ from asklater.storage.database import sqlite_file
 from tests.cli.kit import data
 from tests.releases import shop
 from tests.releases.record import calling
-from tests.support.office import SECOND, Office
+from tests.support.office import REVIEWER, SECOND, Office
 from tests.support.pagerduty import KEY, PagerDuty
 from tests.support.waiting import eventually
 
-FIRST = Path(__file__).with_name("first")
+RELEASES = ("first", "second")  # the commits 3af6ec8 and 4e1aaf3
 
 
 def load_database(url, script):
@@ -37,12 +37,13 @@ def rows(url, query):
         return [dict(row) for row in db.exec_driver_sql(query).mappings()]
 
 
-@pytest.fixture
-def released(database_url, redis_url):
+@pytest.fixture(params=RELEASES)
+def released(request, database_url, redis_url):
     """The database, Redis and Slack as that release left them, with today's service not yet started."""
     engine = "sqlite" if sqlite_file(database_url) else "postgres"
-    load_database(database_url, (FIRST / f"{engine}.sql").read_text())
-    outside = json.loads((FIRST / f"{engine}.json").read_text())
+    folder = Path(__file__).with_name(request.param)
+    load_database(database_url, (folder / f"{engine}.sql").read_text())
+    outside = json.loads((folder / f"{engine}.json").read_text())
     with closing(Office(database_url, redis_url)) as office:
         office.now = datetime.fromisoformat(outside["now"])
         office.redis.mset(outside["statuses"])
@@ -59,7 +60,8 @@ def test_every_stored_value_is_kept(released, database_url):
     before = {name: rows(database_url, f"SELECT * FROM {name} ORDER BY 1, 2") for name in tables}
     released.open(**shop.CONFIG)
     for name, old_rows in before.items():
-        assert rows(database_url, f"SELECT {', '.join(old_rows[0])} FROM {name} ORDER BY 1, 2") == old_rows
+        now = rows(database_url, f"SELECT {', '.join(old_rows[0])} FROM {name} ORDER BY 1, 2")
+        assert [row for row in now if row.get("event") != "config_changed"] == old_rows
 
 
 def test_posted_buttons_decide_and_what_was_decided_still_counts(released):
@@ -93,6 +95,16 @@ def test_a_parked_branch_wakes_and_runs_its_call_once(released, redis_url, monke
     assert shop.refunds == [("A-17", 1250)]
 
 
+@pytest.mark.parametrize("released", ["second"], indirect=True)
+def test_calls_that_the_hook_parked_run_on_their_approvals(released, redis_url):
+    office = released.open(**shop.CONFIG)
+    for parked in rows(office.settings.database_url, "SELECT id FROM packets WHERE task_id = 's-1'"):
+        office.click("1 ·", parked["id"])
+    office.service.start()
+    assert [shop.through_the_hook(redis_url, *call) for call in shop.HOOKED] == ["allow", "allow"]
+
+
+@pytest.mark.parametrize("released", ["first"], indirect=True)
 def test_what_was_still_unsent_is_sent(released, database_url, monkeypatch):
     monkeypatch.setenv("PAGERDUTY_ROUTING_KEY", KEY)
     [seq] = (row["seq"] for row in rows(database_url, "SELECT seq FROM packets WHERE id = 'rejected'"))
@@ -115,7 +127,7 @@ def test_what_was_still_unsent_is_sent(released, database_url, monkeypatch):
 
 
 def test_its_audit_log_is_chained_and_stays_append_only(released, database_url, monkeypatch):
-    stored = len(rows(database_url, "SELECT seq FROM audit"))
+    stored = len(rows(database_url, "SELECT seq FROM audit")) + 1  # the tests' config is another version
     office = released.open(**shop.CONFIG)
     monkeypatch.setenv("ASKLATER_DATABASE_URL", database_url)
     before = data("verify")
@@ -124,7 +136,7 @@ def test_its_audit_log_is_chained_and_stays_append_only(released, database_url, 
     assert (before["ok"], before["events"], after["ok"]) == (True, stored, True) and after["events"] > stored
     with pytest.raises((sqlite3.Error, psycopg.Error), match="append-only"):
         load_database(database_url, "UPDATE audit SET actor = 'someone'")
-    assert data("show", "waiting")["config_version"] == 1
+    assert data("show", "waiting")["config_version"] == 2
 
 
 def test_its_parked_call_waits_out_a_pause(released, redis_url, monkeypatch):
@@ -138,6 +150,6 @@ def test_its_parked_call_waits_out_a_pause(released, redis_url, monkeypatch):
         worker = Worker(lambda decision: shop.handle_ticket(client), pipeline="shop", redis_url=redis_url)
         eventually(worker.drain)
         assert shop.refunds == []
-        office.slack.command(SECOND, "unpause")
+        office.slack.command(REVIEWER, "unpause")
         eventually(worker.drain)
     assert shop.refunds == [("A-17", 1250)]

@@ -1,6 +1,7 @@
 import os
 import signal
 import socket
+import stat
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -12,8 +13,10 @@ import redis
 
 from asklater.domain.errors import SetupError
 from asklater.runtime import programs
-from asklater.runtime.embedded import HOST, EmbeddedQueue, free_port, is_listening, queue_program
+from asklater.runtime.embedded import EmbeddedQueue, free_port, is_listening, queue_program
 from asklater.runtime.programs import find_or_fetch
+from asklater.runtime.queue_access import HOST, password_in, service_url
+from asklater.runtime.queue_access import SERVICE as SERVICE_USER
 from tests.support.servers import RedisServer
 from tests.support.waiting import eventually
 
@@ -34,13 +37,15 @@ with EmbeddedQueue(pathlib.Path(sys.argv[1]), int(sys.argv[2]), lambda text: Non
 """
 
 
-def ask(port: int, *command: str):
-    with redis.Redis(HOST, port, protocol=2, decode_responses=True) as client:
+def ask(port: int, *command: str, folder: Path | None = None):
+    """As the service if `folder` is given, and otherwise as any local program."""
+    user = {"username": SERVICE_USER, "password": password_in(folder)} if folder else {}
+    with redis.Redis(HOST, port, protocol=2, decode_responses=True, **user) as client:
         return client.execute_command(*command)
 
 
-def server_pid(port: int) -> int:
-    return ask(port, "INFO")["process_id"]
+def server_pid(port: int, folder: Path) -> int:
+    return ask(port, "INFO", folder=folder)["process_id"]
 
 
 def write_script(path: Path, body: str) -> Path:
@@ -71,7 +76,7 @@ def service(folder: Path, port: int) -> Iterator[subprocess.Popen[str]]:
         start_new_session=True,
     ) as process:
         assert process.stdout.readline() == "ready\n"
-        pid = server_pid(port)
+        pid = server_pid(port, folder)
         yield process
     if is_listening(port):
         with suppress(ProcessLookupError):
@@ -80,59 +85,102 @@ def service(folder: Path, port: int) -> Iterator[subprocess.Popen[str]]:
 
 def test_it_syncs_every_write_never_evicts_and_listens_only_on_loopback(folder, port):
     wanted = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction", "bind": HOST}
-    with EmbeddedQueue(folder, port, print) as queue, redis.Redis.from_url(queue.url) as client:
+    with EmbeddedQueue(folder, port, print) as queue, redis.Redis.from_url(queue.service_url) as client:
         assert client.config_get(*wanted) == wanted
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("SET", "asklater:status:p-1", '{"approved": true}'),
+        ("XADD", "asklater:decisions", "*", "decision", "{}"),
+        ("RPUSH", "asklater:receipt:1-0", "{}"),
+        ("PUBLISH", "asklater:status:p-1", "{}"),
+        ("EVAL", "return redis.call('SET', 'asklater:status:p-1', '{}')", "0"),
+        ("XRANGE", "asklater:inbox", "-", "+"),
+        ("CONFIG", "GET", "dir"),
+        ("ACL", "SETUSER", "default", "+@all"),
+    ],
+)
+def test_without_the_password_a_program_can_ask_and_cannot_answer(folder, port, command):
+    with EmbeddedQueue(folder, port, print):
+        assert ask(port, "XADD", "asklater:inbox", "*", "packet", "{}")
+        with pytest.raises(redis.ResponseError, match=r"(?i)permissions|ACL|can't access"):
+            ask(port, *command)
+        assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+
+
+def test_commands_find_the_password_only_for_this_queue(folder, port):
+    with EmbeddedQueue(folder, port, print) as queue:
+        assert service_url(folder) == service_url(folder, queue.url) == queue.service_url != queue.url
+        assert service_url(folder, f"redis://example.com:{port}/0") is None
+
+
+def test_an_open_server_that_an_earlier_release_left_running_is_closed_with_its_data(folder, port):
+    folder.mkdir()
+    (folder / "port").write_text(str(port))
+    command = [queue_program(print), "--bind", HOST, "--port", str(port), "--appendonly", "yes"]
+    with subprocess.Popen(command, cwd=folder, env=os.environ | {"LC_ALL": "C"}) as earlier:
+        try:
+            eventually(lambda: is_listening(port))
+            ask(port, "SET", "asklater:status:p-1", "kept")
+            with EmbeddedQueue(folder, port, print):
+                assert ask(port, "GET", "asklater:status:p-1") == "kept"
+                with pytest.raises(redis.exceptions.NoPermissionError):
+                    ask(port, "SET", "asklater:status:p-1", "forged")
+        finally:
+            earlier.kill()
 
 
 def test_it_stops_on_exit_and_keeps_its_data(folder, port):
     with EmbeddedQueue(folder, port, print):
-        ask(port, "SET", "packet", "kept")
+        ask(port, "SET", "asklater:worker:x", "kept")
     assert not is_listening(port)
     with EmbeddedQueue(folder, port, print):
-        assert ask(port, "GET", "packet") == "kept"
+        assert ask(port, "GET", "asklater:worker:x") == "kept"
 
 
 def test_a_killed_server_is_restarted_with_nothing_lost(folder, port):
     said = []
     with EmbeddedQueue(folder, port, said.append) as queue:
-        ask(port, "SET", "packet", "kept")
-        os.kill(server_pid(port), signal.SIGKILL)
+        ask(port, "SET", "asklater:worker:x", "kept")
+        os.kill(server_pid(port, folder), signal.SIGKILL)
         eventually(lambda: queue.ensure_running() or any("Starting it again" in text for text in said))
-        assert ask(port, "GET", "packet") == "kept"
+        assert ask(port, "GET", "asklater:worker:x") == "kept"
 
 
 def test_ensure_running_leaves_a_live_or_a_closed_queue_alone(folder, port):
     with EmbeddedQueue(folder, port, print) as queue:
-        pid = server_pid(port)
+        pid = server_pid(port, folder)
         queue.ensure_running()
-        assert server_pid(port) == pid
+        assert server_pid(port, folder) == pid
     queue.ensure_running()
     assert not is_listening(port)
 
 
 def test_it_adopts_the_server_of_a_killed_service(service, folder, port):
-    orphan = server_pid(port)
+    orphan = server_pid(port, folder)
     service.kill()
     service.wait()
     with EmbeddedQueue(folder, port, print):
-        assert server_pid(port) == orphan
+        assert server_pid(port, folder) == orphan
     assert not is_listening(port)
 
 
 def test_an_orphan_on_another_port_is_stopped_before_its_files_are_opened(service, folder, port):
-    ask(port, "SET", "packet", "kept")
+    ask(port, "SET", "asklater:worker:x", "kept")
     service.kill()
     service.wait()
     new_port = free_port()
     with EmbeddedQueue(folder, new_port, print):
         assert not is_listening(port)
-        assert ask(new_port, "GET", "packet") == "kept"
+        assert ask(new_port, "GET", "asklater:worker:x") == "kept"
 
 
-def test_ctrl_c_leaves_the_server_up_until_the_service_has_stopped(service, port):
+def test_ctrl_c_leaves_the_server_up_until_the_service_has_stopped(service, folder, port):
     os.killpg(service.pid, signal.SIGINT)
     assert service.stdout.readline() == "interrupted\n"
-    assert os.getpgid(server_pid(port)) != service.pid
+    assert os.getpgid(server_pid(port, folder)) != service.pid
     service.stdin.close()
     assert service.wait(15) == 0
     assert not is_listening(port)

@@ -123,3 +123,14 @@ def test_an_unusable_file_gets_one_message(tmp_path, path, cause):
         closing(Database(f"sqlite:///{tmp_path / path}")) as database,
     ):
         migrate(database)
+
+
+def test_connections_to_a_primary_that_has_become_read_only_are_dropped(migrated_postgres_url):
+    with closing(Database(migrated_postgres_url)) as database:
+        with database.read() as db:
+            db.exec_driver_sql("SET default_transaction_read_only = on")
+        with pytest.raises(sa.exc.DBAPIError, match="read-only"), database.write() as db:
+            facts.put(db, "a", 1)
+        with database.write() as db:
+            facts.put(db, "a", 2)
+            assert facts.get(db, "a") == 2

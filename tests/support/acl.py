@@ -8,7 +8,8 @@ from urllib.parse import quote
 
 import redis
 
-from asklater.runtime.embedded import HOST, queue_program
+from asklater.runtime.embedded import queue_program
+from asklater.runtime.queue_access import HOST
 from tests.support.servers import RedisServer
 
 ACL = Path(__file__).parents[2] / "deploy" / "users.acl"

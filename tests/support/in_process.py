@@ -10,6 +10,7 @@ import redis
 import sqlalchemy as sa
 
 from asklater.domain.times import parse_duration
+from asklater.service.views import views
 from asklater.storage import audit, records
 from asklater.storage.database import Database, sqlite_file
 from asklater.storage.migrations import migrate
@@ -62,6 +63,10 @@ class InProcess:
     def record(self, packet_id="p-1"):
         with self.context.database.read() as db:
             return records.by_id(db, [packet_id]).get(packet_id)
+
+    def view(self, packet_id="p-1"):
+        with self.context.reading() as tx:
+            return views(tx, [tx.find(packet_id)])[0]
 
     def history(self, packet_id="p-1"):
         seq = self.record(packet_id).seq

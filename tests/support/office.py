@@ -22,6 +22,7 @@ from asklater.service.review import homes
 from asklater.service.review.expiry import sweep
 from asklater.service.review.heartbeat import NoOutages
 from asklater.storage import outbox
+from tests.support.configs import AT_ONCE, at_once
 from tests.support.in_process import InProcess
 
 CHANNEL, SECURITY = "C0REVIEW01", "C0SECURITY"
@@ -29,7 +30,7 @@ REVIEWER, SECOND, THIRD, STRANGER = "U0REVIEWER", "U0SECOND01", "U0THIRD001", "U
 # In the past, so that a packet's time is this clock's and not its stream entry's.
 MONDAY = datetime(2026, 3, 2, 8, tzinfo=UTC)
 ANY_PORT = Address("127.0.0.1", 0)
-ONE_REVIEWER = Config.model_validate({"slack": {"channel": CHANNEL, "reviewers": [REVIEWER]}})
+ONE_REVIEWER = Config.model_validate({"slack": {"channel": CHANNEL, "reviewers": [REVIEWER]}} | AT_ONCE)
 
 
 class Office(InProcess):
@@ -68,7 +69,7 @@ class Office(InProcess):
         self._running.close()
         self.slack.start()
         slack = {"channel": CHANNEL, "reviewers": [REVIEWER, SECOND]}
-        config = config or Config.model_validate({"slack": slack} | sections)
+        config = config or Config.model_validate(at_once({"slack": slack} | sections))
         self.service = self._running.enter_context(Service(self.settings, config, self.clock))
         self.context.heartbeat = NoOutages()
         self.service.connection.connect()

@@ -36,6 +36,7 @@ from asklater.storage.migrations import migrate
 from asklater.storage.posts import post_of
 from asklater.wire.queue import Queue
 from tests.support.api import over_http
+from tests.support.configs import at_once
 from tests.support.in_process import InProcess
 
 # An hour before the first digest of the week.
@@ -68,7 +69,7 @@ class Rig(InProcess):
 
     def restart(self, **config):
         """Forget what a process holds in memory, and start with this config."""
-        self._sections = self.default_config | config
+        self._sections = at_once(self.default_config | config)
         self.context = Context(self.database, Config.model_validate(self._sections), self.clock, NoOutages())
         self.statuses = Dispatcher(self.context, RedisSender(Endpoints(self.queue)))
         self.inbox = Inbox(self.context, self.queue, self.statuses)

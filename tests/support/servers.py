@@ -19,8 +19,9 @@ from platformdirs import site_cache_path
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from asklater.runtime.embedded import HOST, free_port, queue_program
+from asklater.runtime.embedded import free_port, queue_program
 from asklater.runtime.programs import find_or_fetch
+from asklater.runtime.queue_access import HOST
 from tests.support.waiting import eventually
 
 IS_ROOT = os.geteuid() == 0

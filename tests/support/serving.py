@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from asklater.sandbox import Sandbox
+from tests.support.configs import AT_ONCE
 from tests.support.office import CHANNEL, REVIEWER, SECOND, SECURITY
 from tests.support.waiting import eventually
 
@@ -65,7 +66,7 @@ class Deployment:
         self.configure()
 
     def configure(self, **sections):
-        config = {"slack": {"channel": CHANNEL, "reviewers": [REVIEWER, SECOND]}} | sections
+        config = {"slack": {"channel": CHANNEL, "reviewers": [REVIEWER, SECOND]}} | AT_ONCE | sections
         (self.folder / "asklater.yml").write_text(json.dumps(config))
 
     def spawn(self, *command, **variables):

@@ -3,8 +3,9 @@
 import subprocess
 from contextlib import contextmanager
 
-from asklater.runtime.embedded import HOST, free_port, is_listening
+from asklater.runtime.embedded import free_port, is_listening
 from asklater.runtime.programs import find_or_fetch
+from asklater.runtime.queue_access import HOST
 from tests.support.waiting import eventually
 
 

@@ -1,6 +1,7 @@
 """One call of a tool that needs an approval."""
 
 import json
+import os
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -8,14 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from asklater.adapters.gateway import messages
+from asklater.adapters.gateway import exact_json, messages
 from asklater.adapters.gateway.messages import Json
 from asklater.adapters.gateway.upstream import Upstream
 from asklater.client.blocking import Client
-from asklater.client.errors import ActionFailed, NotPerformed, Parked, WaitTimeout
+from asklater.client.errors import NotPerformed, NotStarted, Parked, WaitTimeout
 from asklater.client.gate import Call, Gate, Ran
 from asklater.domain.errors import AsklaterError
-from asklater.domain.text import cut
+from asklater.domain.text import content_key, cut
 from asklater.domain.validation import quote
 
 # The one argument that is the gateway's. No tool lists it, and no server gets it.
@@ -41,8 +42,10 @@ class GatedCall:
     def __init__(self, request: Json, rules: Rules, upstream: Upstream, rounds: Rounds) -> None:
         self._request, self._rules, self._upstream, self._rounds = request, rules, upstream, rounds
         self._tool: str = request["params"]["name"]
-        self._arguments = dict(request["params"].get("arguments") or {})
-        self._answer = self._arguments.pop(ANSWER, None)
+        self._sent = dict(request["params"].get("arguments") or {})
+        self._answer = self._sent.pop(ANSWER, None)
+        self._arguments: Json = exact_json.for_review(self._sent)
+        self._output_schema: Any = None
         self._deadline = time.monotonic() + rules.wait
         self._forwarding = threading.Lock()
         self._forwarded: Json | None = None  # the arguments
@@ -74,6 +77,8 @@ class GatedCall:
             words = f"{refusal}{how}"
         except Parked as parked:
             words = str(parked)
+        except NotStarted as fault:
+            words = f"{fault} Nothing has run, and the approval stands. Make the very same call again later."
         except AsklaterError as fault:
             words = f"{fault} {'Nothing has run.' if self._forwarded is None else 'It may have run.'}"
         # The server's reply counts, even if the ledger couldn't be told of it.
@@ -82,19 +87,23 @@ class GatedCall:
         match self._reply:
             case {"result": {"resultType": "input_required"} as result} if self._forwarded is not None:
                 self._rounds[self._round(result.get("requestState"))] = (self._forwarded, notice)
-        return messages.with_notice(self._reply, notice)
+        return messages.with_notice(self._reply, notice, self._output_schema)
 
     def _through_the_gate(self) -> str:
         """Returns the notice for the model."""
         if (tool := self._upstream.tool_for(self._request)) is None:
             raise AsklaterError(f"The MCP server lists no tool {quote(self._tool)}.")
+        self._output_schema = tool.get("outputSchema")
         answer = None if self._answer is None else str(self._answer)
         schema, description = tool.get("inputSchema"), tool.get("description") or ""
         call = Call(self._tool, self._arguments, self._rules.asker, schema, description, answer)
-        if call.summary:
-            sentence = cut(call.summary.split(". ")[0].removesuffix("."), 160)
-            stakes = f"It takes effect on an MCP server, which says of the tool: {sentence}."
-            call = replace(call, fields={**call.fields, "blast_radius": stakes})
+        # The same command serves other files in another folder, so an approval doesn't follow it there.
+        folder = None if isinstance(self._rules.server, str) else os.getcwd()
+        stakes = "It takes effect on an MCP server" + (f" started in {folder}" if folder else "")
+        if sentence := cut(call.summary.split(". ")[0].removesuffix("."), 160):
+            stakes += f", which says of the tool: {sentence}"
+        fields = {**call.fields, "blast_radius": f"{stakes}.", "plan_version": folder and content_key(folder)}
+        call = replace(call, fields=fields, folder=folder)
         ran = self._run(Gate(self._rules.client, call, lease=self._rules.lease))
         if ran.is_replay and isinstance(kept := ran.effect.result, dict) and "content" in kept:
             self._reply = {"jsonrpc": "2.0", "id": self._request["id"], "result": kept}
@@ -108,25 +117,32 @@ class GatedCall:
             try:
                 return gate.drive(gate.run_next(self._start, identity=identity))
             except Parked as parked:
-                if parked.state != "pending" or not self._is_decided_in_time(parked.id):
+                if parked.state != "pending" or not self._has_news_in_time(parked):
                     raise
 
-    def _is_decided_in_time(self, packet_id: str) -> bool:
+    def _has_news_in_time(self, parked: Parked) -> bool:
+        client, seen = self._rules.client, parked.revision or -1
         while (left := self._deadline - time.monotonic()) > 0:
             with suppress(WaitTimeout):
-                self._rules.client.wait(packet_id, min(left, _LOOK_UP_SECONDS))
+                client._driver.run(client._operations.wait(parked.id, min(left, _LOOK_UP_SECONDS), seen))
                 return time.monotonic() < self._deadline
         return False
 
     def _start(self, arguments: Json, idempotency_key: str) -> Any:
         """Input that the server hasn't asked for is left out, since no reviewer saw it."""
         params = {key: value for key, value in self._request["params"].items() if key not in _NEXT_ROUND}
-        return self._forward(params, arguments).get("result")
+        match reply := self._forward(params, exact_json.as_approved(self._sent, arguments)):
+            case {"error": {"code": messages.NEEDS_URL_INPUT}}:
+                raise NotStarted("The MCP server needs input first.")
+            case {"error": {"code": messages.TURNED_AWAY, "message": why}}:
+                self._reply = None
+                raise NotStarted(why)
+        return reply.get("result")
 
     def _forward(self, params: Json, arguments: Json) -> Json:
         with self._forwarding:
             if self.is_cancelled:
-                raise ActionFailed("the client cancelled the call")
+                raise NotStarted("The client cancelled the call.")
             self._forwarded = arguments
             reply = self._upstream.request(self._request | {"params": params | {"arguments": arguments}})
         self._reply = reply.result()

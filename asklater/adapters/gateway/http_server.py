@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 
 import anyio
-import httpx2
 from anyio.from_thread import start_blocking_portal
 from mcp import types
 from mcp.client.streamable_http import streamable_http_client
@@ -14,6 +13,7 @@ from mcp.shared.message import ClientMessageMetadata, SessionMessage
 from pydantic import ValidationError
 
 from asklater.adapters.gateway import messages
+from asklater.adapters.gateway.http_session import SessionKeeper
 from asklater.adapters.gateway.messages import Json
 
 # What the transport says when a connection breaks, a proxy gives up or a reply is garbled.
@@ -39,6 +39,8 @@ class HttpServer:
             refusal = messages.error(message, messages.INVALID_REQUEST, "This isn't JSON-RPC 2.0.")
             self._received.put((messages.as_line(refusal), False))
             return
+        if message.get("method") == messages.CALL:
+            self._http.requests[message["id"]] = message
         sent = SessionMessage(parsed, ClientMessageMetadata(headers=self._headers(message)))
         with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError, RuntimeError):
             self._portal.call(self._writing.send, sent)
@@ -59,8 +61,7 @@ class HttpServer:
             finally:
                 self._received.put(None)
 
-        # How long a tool may take is for the client to say.
-        http = httpx2.AsyncClient(headers=self._own_headers, timeout=httpx2.Timeout(30, read=None))
+        http = self._http = SessionKeeper(self._own_headers)
         transport = streamable_http_client(
             self._url, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
         )

@@ -1,14 +1,22 @@
 """JSON-RPC messages, as far as the gateway reads and writes them."""
 
-import json
 import re
 from typing import Any
+
+from asklater.adapters.gateway import exact_json
 
 Json = dict[str, Any]
 
 CALL = "tools/call"
 PARSE_ERROR, INVALID_REQUEST = -32700, -32600
+# With these the tool hasn't run. The first asks for input at a URL, and the second is the gateway's own.
+NEEDS_URL_INPUT, TURNED_AWAY = -32042, -31429
+NOTICE = "asklater_notice"
 _VERSION = "io.modelcontextprotocol/protocolVersion"
+_MAY_CLOSE_AN_OBJECT = (
+    *("additionalProperties", "unevaluatedProperties", "propertyNames", "maxProperties", "patternProperties"),
+    *("$ref", "allOf", "anyOf", "oneOf"),
+)
 _METHOD = re.compile(r"[!-~]+")
 _KEYS = {
     key.casefold(): key
@@ -17,7 +25,7 @@ _KEYS = {
 
 
 def as_line(message: Json) -> bytes:
-    return json.dumps(message, separators=(",", ":")).encode() + b"\n"
+    return exact_json.dumps(message).encode() + b"\n"
 
 
 def fault_in(message: Any) -> str | None:
@@ -68,8 +76,24 @@ def refusal(request: Json, text: str) -> Json:
     return {"jsonrpc": "2.0", "id": request["id"], "result": result | kind}
 
 
-def with_notice(reply: Json, notice: str) -> Json:
-    match reply:
-        case {"result": {"content": list(content)} as result} if notice:
-            return reply | {"result": {**result, "content": [*content, {"type": "text", "text": notice}]}}
-    return reply
+def with_notice(reply: Json, notice: str, output_schema: Any = None) -> Json:
+    """Of a result with `structuredContent`, some clients show the model only that."""
+    if not (notice and isinstance(result := reply.get("result"), dict) and "content" in result):
+        return reply
+    result = result | {"content": [*result["content"], {"type": "text", "text": notice}]}
+    if "structuredContent" not in result:
+        return reply | {"result": result}
+    if isinstance(structured := result["structuredContent"], dict) and _takes_more(output_schema):
+        return reply | {"result": result | {"structuredContent": {NOTICE: notice} | structured}}
+    # Only an error may leave out what the schema asks for.
+    said = (
+        f"The call ran, so don't repeat it. Its result: {exact_json.dumps(result.pop('structuredContent'))}"
+    )
+    return reply | {
+        "result": result | {"content": [*result["content"], {"type": "text", "text": said}], "isError": True}
+    }
+
+
+def _takes_more(schema: Any) -> bool:
+    rules = schema if isinstance(schema, dict) else {}
+    return all(rules.get(keyword, True) in (True, {}) for keyword in _MAY_CLOSE_AN_OBJECT)

@@ -1,13 +1,12 @@
 """Passing messages between the client, on stdio, and the server. Only a tool call is ever held back."""
 
-import json
 import threading
 import traceback
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any, BinaryIO
 
-from asklater.adapters.gateway import messages
+from asklater.adapters.gateway import exact_json, messages
 from asklater.adapters.gateway.gated_call import GatedCall, Rounds, Rules
 from asklater.adapters.gateway.messages import Json
 from asklater.adapters.gateway.upstream import Server, Upstream
@@ -61,7 +60,8 @@ class Relay:
 
     def _read(self, text: str) -> None:
         try:
-            sent = json.loads(text)
+            sent = exact_json.loads(text)
+            exact_json.dumps(sent)  # fails here, and not half way, for one that is nested too deeply
         except (ValueError, RecursionError):
             self._tell(messages.error(None, messages.PARSE_ERROR, "Each line must be JSON."))
             return

@@ -2,8 +2,11 @@
 
 import os
 import shutil
+import signal
 import subprocess
+import sys
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
@@ -27,7 +30,11 @@ class StdioServer:
             # On Windows, `npx` is `npx.cmd`.
             command = [shutil.which(name) or name, *arguments]
             process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=environment,
+                start_new_session=True,
             )
         except OSError as error:
             raise SetupError(f"Can't start the MCP server {name}: {error.strerror}.") from None
@@ -36,11 +43,7 @@ class StdioServer:
         try:
             yield
         finally:
-            process.terminate()
-            try:
-                process.wait(_SECONDS_TO_END)
-            except subprocess.TimeoutExpired:
-                process.kill()
+            _end(process)
 
     def send(self, message: Json) -> None:
         # Written afresh, so that the server reads what the gateway did, whatever was repeated or odd.
@@ -56,3 +59,18 @@ class StdioServer:
     def finish(self) -> None:
         with self._lock, suppress(OSError):
             self._input.close()
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """With its whole group, since a launcher such as npx leaves the server itself running."""
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/T", "/F", "/PID", str(process.pid)], capture_output=True)
+        return
+    deadline = time.monotonic() + _SECONDS_TO_END
+    with suppress(ProcessLookupError, PermissionError):  # the group is gone
+        os.killpg(process.pid, signal.SIGTERM)
+        while time.monotonic() < deadline:
+            process.poll()
+            os.killpg(process.pid, 0)
+            time.sleep(0.02)
+        os.killpg(process.pid, signal.SIGKILL)

@@ -1,13 +1,15 @@
 """The server behind the gateway, and the requests whose replies the gateway reads itself."""
 
 import json
+import secrets
 import threading
-import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, suppress
+from itertools import count
 from typing import Protocol
 
+from asklater.adapters.gateway import exact_json
 from asklater.adapters.gateway.messages import Json, id_of, meta_of
 from asklater.domain.errors import AsklaterError
 
@@ -38,6 +40,8 @@ class Upstream:
         self._awaited: dict[str | int | None, Future[Json]] = {}
         self._lock = threading.Lock()
         self._has_ended = False
+        # Some servers take only 32-bit integers. Clients count from zero, so they never get this far.
+        self._ids = count(2**30 + secrets.randbelow(2**29))
 
     def pump(self, to_client: Callable[[bytes], None]) -> None:
         """Until the server ends. What nobody here awaits goes to the client, byte for byte."""
@@ -70,7 +74,7 @@ class Upstream:
         meta = {key: value for key, value in meta_of(call).items() if key != "progressToken"}
         params: Json = {"_meta": meta} if meta else {}
         for _ in range(_MOST_PAGES):
-            asked = {"jsonrpc": "2.0", "id": uuid.uuid4().hex, "method": "tools/list", "params": params}
+            asked = {"jsonrpc": "2.0", "id": next(self._ids), "method": "tools/list", "params": params}
             try:
                 reply = self.request(asked).result(_LISTING_SECONDS)
             except TimeoutError:
@@ -89,7 +93,7 @@ class Upstream:
 
     def _took(self, line: bytes, is_stand_in: bool) -> bool:
         with suppress(ValueError, RecursionError):
-            message = json.loads(line.decode("utf-8-sig", "replace"))
+            message = exact_json.loads(line.decode("utf-8-sig", "replace"))
             # The server numbers its own requests, so one of those can have the same id.
             is_reply = isinstance(message, dict) and "method" not in message
             if is_reply and (reply := self._awaited.pop(id_of(message), None)):

@@ -7,8 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from asklater.adapters.hooks.event import Event
+from asklater.adapters.hooks.files import targets
 from asklater.adapters.hooks.hosts import Json
 from asklater.domain.evidence import LONGEST_TEXT
+from asklater.domain.masking import is_secrets_file, without_values
 from asklater.domain.validation import MAX_BYTES
 
 _REST_OF_A_PACKET = 8000
@@ -20,7 +22,10 @@ def evidence_for(event: Event) -> list[Json] | None:
     diff = _diff(event) if room > 0 else ""
     if not diff or len(diff) > LONGEST_TEXT or len(json.dumps(diff)) > room:
         return None
-    # The path stays out of the title, where secrets aren't masked.
+    if event.tool != "apply_patch" and any(
+        is_secrets_file(str(p)) for t in targets(event) for p in (t.named, t.real)
+    ):
+        diff = without_values(diff, is_diff=True)  # here, so that the old values never leave this machine
     return [{"kind": "diff", "title": "The change", "text": diff}]
 
 
@@ -52,11 +57,13 @@ def _text_of(file: Path) -> str | None:
         if not file.exists():
             return ""
         if file.is_file() and file.stat().st_size <= MAX_BYTES:
-            return file.read_text(encoding="utf-8")
+            return file.read_bytes().decode()
     return None
 
 
 def _between(old: str, new: str) -> str:
     """Without the two lines that name the file, as the arguments do."""
     lines = list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm=""))[2:]
+    if old and ("\r\n" in old) != ("\r\n" in new):
+        lines.append("\\ The line ends change too")
     return "".join(f"{line}\n" for line in lines)

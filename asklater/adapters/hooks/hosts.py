@@ -1,7 +1,7 @@
 """How each coding agent speaks to its hooks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
 Json = dict[str, Any]
@@ -13,6 +13,10 @@ class Host(ABC):
     matcher: str  # the tools that run commands or change files
     # By tool, the argument that only describes the call. In any other tool, such a name may be the payload.
     labels: ClassVar[Mapping[str, str]] = {}
+    # By tool, the arguments that say only how patient the host is. A model changes them when it tries again.
+    patience: ClassVar[Mapping[str, Collection[str]]] = {}
+    # The tools whose folder the event may not tell, as the call can choose another.
+    roaming: Collection[str] = ()
 
     @abstractmethod
     def allow(self, arguments: Json, notice: str) -> Json: ...
@@ -30,8 +34,9 @@ class Host(ABC):
 
 
 class ClaudeCode(Host):
-    matcher = "Bash|PowerShell|Edit|MultiEdit|Write|NotebookEdit"
-    labels: ClassVar = {"Bash": "description", "PowerShell": "description"}
+    matcher = "Bash|PowerShell|Monitor|Edit|MultiEdit|Write|NotebookEdit"
+    labels: ClassVar = dict.fromkeys(("Bash", "PowerShell", "Monitor"), "description")
+    patience: ClassVar = dict.fromkeys(("Bash", "PowerShell", "Monitor"), ("timeout", "timeout_ms"))
 
     def allow(self, arguments: Json, notice: str) -> Json:
         # Always with the input, since Codex takes an `allow` without it for a fault.
@@ -47,6 +52,7 @@ class ClaudeCode(Host):
 
 class Codex(ClaudeCode):
     matcher = "Bash|apply_patch"
+    roaming = ("Bash",)
 
 
 class Gemini(Host):
@@ -54,6 +60,7 @@ class Gemini(Host):
     limit = 60
     matcher = "^(run_shell_command|write_file|replace)$"
     labels: ClassVar = {"run_shell_command": "description", "replace": "instruction"}
+    patience: ClassVar = {"*": ("wait_for_previous",)}
 
     def allow(self, arguments: Json, notice: str) -> Json:
         output = {"hookEventName": self.event, "tool_input": arguments}
@@ -79,6 +86,7 @@ class Cursor(Host):
     limit = 60
     matcher = "Shell|Write|Delete"
     labels: ClassVar = {"Shell": "description"}
+    patience: ClassVar = {"Shell": ("timeout",)}
 
     def allow(self, arguments: Json, notice: str) -> Json:
         told = {"agent_message": notice} if notice else {}

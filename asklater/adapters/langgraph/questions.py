@@ -16,6 +16,7 @@ from asklater.domain.text import fingerprint
 # Keys in an interrupt's value: the tool calls under review, or the action whose outcome is awaited.
 CALLS = "asklater_calls"
 HELD = "asklater_held"
+METADATA_KEY = "asklater"  # in a checkpoint
 # What a model is told. In a thread's messages it also marks the call that the next one follows.
 ASKED = (
     "Not approved yet (needs_information): the reviewer has a question. "

@@ -1,9 +1,11 @@
 """LangChain's human-in-the-loop middleware, with the ledger between an approval and its tool."""
 
+import json
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 from langchain.agents.middleware import HumanInTheLoopMiddleware, InterruptOnConfig
@@ -16,7 +18,7 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command
 from pydantic import ValidationError
 
-from asklater.adapters.langgraph.questions import ASKED, CALLS, packet_id, settled
+from asklater.adapters.langgraph.questions import ASKED, CALLS, METADATA_KEY, packet_id, settled
 from asklater.adapters.langgraph.sealed_tool import Seal, schema_of
 from asklater.client.asynchronous import AsyncClient
 from asklater.client.blocking import Client
@@ -66,8 +68,22 @@ class ToolReview(HumanInTheLoopMiddleware[Any, Any, Any]):
             }
             for name, config in self.interrupt_on.items()
         }
+        for config in self.interrupt_on.values():
+            if (when := config.get("when")) is not None:
+                config["when"] = partial(self._needs_review, when)
         self._client, self._reconcile, self._packet, self._lease = client, reconcile or {}, packet, lease
         self._offered: dict[str, object] = {}
+
+    def _needs_review(self, when: Callable[[ToolCallRequest], bool], request: ToolCallRequest) -> bool:
+        """The author's `when` skips a question only where the operator's config doesn't insist on it."""
+        if when(request):
+            return True
+        config, call = get_config(), request.tool_call
+        notes = json.loads(config.get("metadata", {}).get(METADATA_KEY, "{}"))
+        fields = {"task_id": str(config["configurable"]["thread_id"]), "raised_by": notes.get("graph", "")}
+        fields |= notes.get("fields", {}) | dict(self._packet(call) if self._packet else {})
+        about = (fields["task_id"], fields["raised_by"], call["name"], fields.get("category"))
+        return self._client._driver.run_blocking(self._client._operations.must_ask(*about))
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., ModelResponse[Any]]) -> Any:
         return self._after_a_turn(request, handler(request))
@@ -204,7 +220,9 @@ class _ReviewedCall:
 
     def perform(self, approved: ToolCallRequest, run: Run) -> Steps[Effect]:
         review, call = self._review, Call(approved.tool_call["name"], approved.tool_call["args"], {})
-        gate = Gate(review._client, call, review._reconcile.get(call.tool), lease=review._lease)
+        describe = review._packet
+        fields_for = (lambda args: describe({**self._call, "args": args})) if describe else None
+        gate = Gate(review._client, call, review._reconcile.get(call.tool), None, review._lease, fields_for)
         return gate.perform(self.id, run)
 
     @contextmanager
@@ -212,9 +230,7 @@ class _ReviewedCall:
         self._seal = Seal(self._request.tool, params)
         token = _key.set(key)
         try:
-            yield self._request.override(
-                tool_call={**self._call, "args": dict(params)}, tool=self._seal.sealed
-            )
+            yield self._seal.around(self._request)
         finally:
             _key.reset(token)
 

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from langchain.agents.middleware.types import ToolCallRequest
 from langchain_core.tools import BaseTool
 from pydantic import BaseModel, ValidationError
 
+from asklater.client.errors import ActionFailed
 from asklater.domain.errors import AsklaterError
 
 
@@ -18,7 +20,29 @@ class Seal:
         self._tool, self._approved = tool, approved
         self._unused = threading.Lock()
         self.error: Exception | None = None
-        self.sealed: Any = tool and tool.model_copy(update={"invoke": self._invoke, "ainvoke": self._ainvoke})
+        self.sealed: Any = None
+        if tool:
+            self._take(tool, tool.name)
+
+    def around(self, request: ToolCallRequest) -> ToolCallRequest:
+        """A request whose every copy has the sealed tool, whichever one later middleware puts in."""
+        seal, name = self, request.tool_call["name"]
+
+        class Sealed(ToolCallRequest):
+            def __setattr__(self, field: str, value: Any) -> None:
+                if field == "tool" and seal.sealed is None and value is not None:
+                    seal._take(value, name)
+                object.__setattr__(self, field, seal.sealed if field == "tool" else value)
+
+        call: Any = {**request.tool_call, "args": dict(self._approved)}
+        return Sealed(call, self.sealed, request.state, request.runtime)
+
+    def _take(self, tool: BaseTool, name: str) -> None:
+        """The graph may not know a tool until some middleware supplies it."""
+        if tool.name != name:
+            raise ActionFailed(f"later middleware put {tool.name} in the place of {name}")
+        self._tool = tool
+        self.sealed = tool.model_copy(update={"invoke": self._invoke, "ainvoke": self._ainvoke})
 
     def _invoke(self, call: dict[str, Any], *more: Any, **options: Any) -> Any:
         with self._only_run() as tool:

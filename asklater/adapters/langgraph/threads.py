@@ -11,7 +11,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.pregel import Pregel
 from langgraph.types import Command, StateSnapshot
 
-from asklater.adapters.langgraph.questions import Stop
+from asklater.adapters.langgraph.questions import METADATA_KEY, Stop
 from asklater.client.asynchronous import AsyncClient
 from asklater.client.blocking import Client
 from asklater.client.gate import ask_once
@@ -22,8 +22,6 @@ from asklater.domain.validation import quote
 T = TypeVar("T")
 # Each step is a call to the graph or the client. `Threads` makes it, and `AsyncThreads` awaits it too.
 Steps = Generator[Callable[[], Any], Any, T]
-
-_METADATA_KEY = "asklater"
 
 
 @dataclass(frozen=True)
@@ -120,7 +118,9 @@ class _Conductor:
         )
 
     def _step(self, thread: _Thread, input: Any) -> Steps[tuple[Any, _Thread]]:
-        config = _config(thread.id) | {"metadata": {_METADATA_KEY: json.dumps(thread.notes)}}
+        config = _config(thread.id) | {
+            "metadata": {METADATA_KEY: json.dumps(thread.notes | {"graph": self._name})}
+        }
         context = self._context(thread.id) if self._context else None
         # By default a checkpoint is saved while the next step runs, so a tool could outrun its own record.
         output = yield partial(self._invoke, input, config, context=context, durability="sync")
@@ -170,7 +170,7 @@ class _Conductor:
 
     def _read(self, thread_id: str) -> Steps[_Thread]:
         state = yield partial(self._get_state, _config(thread_id), subgraphs=True)
-        return _Thread(thread_id, state, json.loads((state.metadata or {}).get(_METADATA_KEY, "{}")))
+        return _Thread(thread_id, state, json.loads((state.metadata or {}).get(METADATA_KEY, "{}")))
 
     def _read_known(self, thread_id: str) -> Steps[_Thread]:
         thread = yield from self._read(thread_id)

@@ -2,10 +2,12 @@
 
 import asyncio
 import inspect
+import json
 import os
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, Generic, Required, TypedDict, TypeVar, Unpack
 
 from asklater.adapters.runs.leg import Approval, Leg, with_defaults
@@ -17,12 +19,14 @@ from asklater.client.gate import Call, Gate, words
 from asklater.client.perform import Reconcile
 from asklater.domain.errors import AsklaterError
 from asklater.domain.status import Source, State, Status
+from asklater.domain.text import cut
 from asklater.domain.validation import quote
 
 R = TypeVar("R")
 
 # A framework's own limit on turns may start afresh with each leg.
 _MOST_IDLE_PAUSES = 10
+_LONGEST_REASON = 4000
 
 
 class Settings(TypedDict, total=False):
@@ -136,7 +140,7 @@ class BaseRuns(ABC, Generic[R]):
         saved.take_up(end.requests)
         for request in end.requests:
             # Kept in the store, so it needn't be worked out again. Some models reuse call ids.
-            request.packet_id = self._gate(name, saved, request).id(uuid.uuid4().hex) + "-1"  # see `is_gated`
+            request.packet_id = self._gate(name, saved, request).id(uuid.uuid4().hex) + "-1"
         self._store[self._key(name)] = saved.dump()
         return None
 
@@ -151,6 +155,8 @@ class BaseRuns(ABC, Generic[R]):
         fields = {
             "task_id": name,
             "raised_by": self._agent_name,
+            "reason": request.metadata
+            and cut(f"The tool says: {json.dumps(request.metadata)}", _LONGEST_REASON),
             **saved.fields,
             **(describe(request.tool, params) if describe and isinstance(params, dict) else {}),
             "pipeline": self._settings["pipeline"],
@@ -165,6 +171,7 @@ class BaseRuns(ABC, Generic[R]):
             words.as_a_repeat(call) if request.is_repeat else call,
             reconcile=self._settings.get("reconcile", {}).get(request.tool),
             lease=self._settings.get("lease", 60),
+            fields_for=describe and partial(describe, request.tool),
         )
 
     async def _is_known(self, request: Request) -> bool:

@@ -19,6 +19,7 @@ class Request:
     schema: Mapping[str, Any] | None = None
     description: str = ""
     said: str = ""
+    metadata: dict[str, Any] | None = None  # what the tool itself said when it asked for approval
     # The adapter leaves these to `BaseRuns`.
     packet_id: str = ""
     follows: str | None = None

@@ -6,13 +6,12 @@ from asklater.bot.controls.control import Form
 from asklater.bot.interaction import Interaction
 from asklater.bot.listeners.outcomes import after_form, beside_first_input
 from asklater.domain.answers import NEEDS_INFORMATION, Reject
-from asklater.domain.config import Config
-from asklater.domain.record import Record
+from asklater.domain.view import View
 
 _HINT = "Nothing runs meanwhile. The agent's answer comes straight to you, in a direct message."
 
 
-def draw(record: Record, _: Config) -> Json:
+def draw(record: View) -> Json:
     return form("Ask the agent", "Ask", record, [note_input("Your question", 2000, hint=_HINT)])
 
 
@@ -22,7 +21,7 @@ def submit(interaction: Interaction) -> Json | None:
     return after_form(interaction, interaction.decide(Reject(NEEDS_INFORMATION, interaction.note)))
 
 
-def is_offered(record: Record) -> bool:
+def is_offered(record: View) -> bool:
     return record.waiting and record.question.about_seq is None
 
 

@@ -8,9 +8,7 @@ from asklater.blocks.kit import Json
 from asklater.bot.interaction import Interaction
 from asklater.bot.listeners.outcomes import after_click
 from asklater.domain.answers import Ref, Verdict
-from asklater.domain.config import Config
-from asklater.domain.record import Record
-from asklater.service.review import decisions
+from asklater.domain.view import View
 
 
 @dataclass(frozen=True)
@@ -24,13 +22,13 @@ class OneTap(MenuItem):
 class Form(MenuItem):
     """A control that opens a form, for someone who may decide the packet."""
 
-    draw: Callable[[Record, Config], Json]
+    draw: Callable[[View], Json]
     submit: Callable[[Interaction], Json | None]
 
     def pick(self, interaction: Interaction) -> None:
-        result = decisions.look(interaction.context, interaction.ref, interaction.person)
+        result = interaction.look()
         if result.verdict is Verdict.ALLOWED and (record := result.record):
-            view = self.draw(record, interaction.context.config) | {"callback_id": self.name}
+            view = self.draw(record) | {"callback_id": self.name}
             interaction.show_modal(view, ref=str(Ref.of(record)))
         else:
             after_click(interaction, result)

@@ -20,12 +20,12 @@ from asklater.bot.controls.control import Form
 from asklater.bot.interaction import Interaction
 from asklater.bot.listeners.outcomes import after_form
 from asklater.domain.answers import takes_edit
-from asklater.domain.config import Config
 from asklater.domain.editing import LONGEST_INPUT, Blank, Field, Input, choice_label, fields_of
-from asklater.domain.record import Record
 from asklater.domain.text import one_line, visible
+from asklater.domain.view import View
 from asklater.service.review.edits import approve_edited
 from asklater.service.review.schema_checks import CHECKS
+from asklater.service.views import viewed
 
 # Block ids are one of these, a dot and a position.
 PARAM, STEPS = "param", "steps"
@@ -37,8 +37,8 @@ _WHY_FIXED = {
 }
 
 
-def draw(record: Record, config: Config) -> Json:
-    fields = fields_of(record, config)
+def draw(record: View) -> Json:
+    fields = fields_of(record)
     warning = span(" This can't be undone." if record.risk.irreversible else "", "bold")
     tool = span(one_line(record.question.tool or "", 200, exact=True) or "(blank)", "code")
     blocks = rich_text([paragraph(span("Approving runs "), tool, span(" with these values."), warning)])
@@ -58,10 +58,10 @@ def draw(record: Record, config: Config) -> Json:
     return view
 
 
-def _open(record: Record, config: Config) -> Json:
+def _open(record: View) -> Json:
     if record.packet.action and record.packet.action.params_schema:
         CHECKS.warm_up()  # while the reviewer types
-    return draw(record, config)
+    return draw(record)
 
 
 def submit(interaction: Interaction) -> Json | None:
@@ -74,8 +74,10 @@ def submit(interaction: Interaction) -> Json | None:
         elif kind == STEPS:
             steps += [int(each["value"]) for each in held.get("selected_options") or []]
     context, ref, person = interaction.context, interaction.ref, interaction.person
-    result = approve_edited(context, ref, person, typed, steps, made_at=interaction.made_at)
-    fields = fields_of(result.record, context.config) if result.record and result.conflicts else []
+    [result] = viewed(
+        context, [approve_edited(context, ref, person, typed, steps, made_at=interaction.made_at)]
+    )
+    fields = fields_of(result.record) if result.record and result.conflicts else []
     return after_form(interaction, result, {field.name: f"{PARAM}.{n}" for n, field in enumerate(fields)})
 
 
@@ -109,7 +111,7 @@ def _fixed(field: Field) -> list[Json]:
     return rich_text([name, code_box(visible(field.text))])
 
 
-def _steps(record: Record) -> list[Json]:
+def _steps(record: View) -> list[Json]:
     names, marked = record.packet.dependent_steps or [], record.review.edit.invalidated_steps
     options = [option(name, str(position)) for position, name in enumerate(names)]
     blocks = []

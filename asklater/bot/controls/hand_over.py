@@ -5,12 +5,11 @@ from asklater.blocks.kit import Json, labelled, plain
 from asklater.bot.controls.control import Form
 from asklater.bot.interaction import Interaction
 from asklater.bot.listeners.outcomes import after_form
-from asklater.domain.config import Config
-from asklater.domain.record import Record
+from asklater.domain.view import View
 from asklater.service.review.handover import hand_over
 
 
-def draw(record: Record, _: Config) -> Json:
+def draw(record: View) -> Json:
     people = {"type": "users_select", "placeholder": plain("Choose a reviewer")}
     who = labelled("person", "Who should decide?", people, hint="They are notified. You can still decide it.")
     note = note_input("Anything they should know?", 300, optional=True)

@@ -4,11 +4,10 @@ from asklater.blocks.whole import whole_packet
 from asklater.bot.controls.control import OneTap
 from asklater.bot.interaction import Interaction
 from asklater.bot.listeners.outcomes import after_click
-from asklater.service.review import decisions
 
 
 def read(interaction: Interaction) -> None:
-    result = decisions.look(interaction.context, interaction.ref, interaction.person)
+    result = interaction.look()
     if result.record:
         interaction.show_modal(whole_packet(result.record, interaction.frame(), interaction.argument))
     else:

@@ -7,15 +7,14 @@ from asklater.bot.controls.control import Form
 from asklater.bot.interaction import Interaction
 from asklater.bot.listeners.outcomes import after_form
 from asklater.domain.answers import OPEN_ENDED_REASONS, Reject
-from asklater.domain.config import Config
-from asklater.domain.record import Record
+from asklater.domain.view import View
 
 _REPEATS = (
     "Unless the agent may ask again, a repeat of this action in this task and plan is rejected for you."
 )
 
 
-def draw(record: Record, _: Config) -> Json:
+def draw(record: View) -> Json:
     again = {"description": plain("The agent may ask again")} if record.question.tool else {}
     reasons = [
         option(words, key) | (again if key in OPEN_ENDED_REASONS else {}) for key, words in REASONS.items()

@@ -6,11 +6,10 @@ from asklater.bot.controls.control import Form
 from asklater.bot.interaction import Interaction
 from asklater.bot.listeners.outcomes import after_form, beside_first_input
 from asklater.domain.answers import WriteIn, takes_write_in
-from asklater.domain.config import Config
-from asklater.domain.record import Record
+from asklater.domain.view import View
 
 
-def draw(record: Record, _: Config) -> Json:
+def draw(record: View) -> Json:
     hint = "The agent reads this. It approves no action." if record.question.tool else "The agent reads this."
     return form("Another answer", "Send", record, [note_input("Your answer", 3000, hint=hint)])
 

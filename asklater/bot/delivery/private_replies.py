@@ -13,7 +13,7 @@ from asklater.blocks.kit import Json
 from asklater.blocks.posts import Drawing
 from asklater.bot.delivery.refusals import Draft
 from asklater.bot.slack import FAULTS, TIMEOUT_SECONDS, Failure
-from asklater.domain.record import Record
+from asklater.domain.view import View
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class PrivateReply:
     drawing: Drawing
     replaces: bool = False  # the view that the person clicked in
 
-    def send(self) -> Sequence[Record]:
+    def send(self) -> Sequence[View]:
         """Returns the cards that Slack took. Raises the last failure if no way works."""
         ways: list[Callable[[list[Json]], object]] = [self._in_channel] if self.place.channel else []
         if self.place.response_url:

@@ -10,7 +10,7 @@ from asklater.blocks.bulk import is_bulk_button
 from asklater.blocks.fallback import WITHHELD, card_around, flattened
 from asklater.blocks.kit import Json
 from asklater.bot.slack import Failure
-from asklater.domain.record import Record
+from asklater.domain.view import View
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class Draft:
                     raise
                 log.warning("Slack refused a block, so its card goes in plainer form: %s", failure)
 
-    def shown(self, drawn: Sequence[Record]) -> list[Record]:
+    def shown(self, drawn: Sequence[View]) -> list[View]:
         return [record for record in drawn if record.seq not in self._withheld]
 
     def _simplify(self, refused: Sequence[int], may_withhold: bool) -> None:

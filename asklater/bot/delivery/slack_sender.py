@@ -22,9 +22,9 @@ from asklater.service.notify import audience, slack_messages
 from asklater.service.notify.sender import Claim, Retry, Sender, Sent
 from asklater.service.notify.slack_messages import Outgoing
 from asklater.service.transaction import Transaction
+from asklater.service.views import view_of_post
 from asklater.storage import doubts, gates, messages, outbox
 from asklater.storage.messages import Message
-from asklater.storage.posts import post_of
 
 log = logging.getLogger(__name__)
 
@@ -93,9 +93,9 @@ class SlackSender(Sender[Outgoing]):
 
     def _call(self, outgoing: Outgoing, claim: Claim) -> Sent | Retry:
         context, message, first_time = self._context, outgoing.message, outgoing.message.ts is None
-        with context.database.read() as db:
-            post, plain = post_of(db, message), messages.plain_cards(db, message.seq)
-            to = audience.mentioned(db, context.config, message, claim.at)
+        with context.reading() as tx:
+            post, plain = view_of_post(tx, message), messages.plain_cards(tx.db, message.seq)
+            to = audience.mentioned(tx.db, context.config, message, claim.at)
         # In a direct message, naming a third person notifies nobody.
         quiet = first_time and not is_direct(message.channel)
         frame = Frame(

@@ -10,6 +10,7 @@ from asklater.bot.listeners import private_views, review_all
 from asklater.bot.listeners.outcomes import after_click
 from asklater.domain.answers import Choose, Ref, Verdict
 from asklater.service.review import decisions
+from asklater.service.views import viewed
 
 
 def choose(interaction: Interaction) -> None:
@@ -21,11 +22,11 @@ def choose(interaction: Interaction) -> None:
 
 
 def confirm_group(interaction: Interaction) -> None:
-    results = [decisions.look(interaction.context, ref, interaction.person) for ref in interaction.refs]
+    results = [interaction.look(ref) for ref in interaction.refs]
     members = [each.record for each in results if each.verdict is Verdict.ALLOWED and each.record]
     # One that was edited since is no longer alike.
     if members := [each for each in members if Ref.of(each) in interaction.refs]:
-        view = group.confirmation(members, interaction.argument, interaction.context.config)
+        view = group.confirmation(members, interaction.argument)
         if interaction.is_in_review:
             review_all.confirm(interaction, view)
         else:
@@ -49,7 +50,7 @@ def undo(interaction: Interaction) -> None:
         and interaction.place.surface == Surface.POST
         and all(each.took_effect for each in results)
     ):
-        interaction.tell(replies.explain(results, interaction.frame()))
+        interaction.tell(replies.explain(viewed(interaction.context, results), interaction.frame()))
 
 
 def turn_page(interaction: Interaction) -> None:
@@ -65,7 +66,7 @@ def use_control(interaction: Interaction) -> None:
 
 def accept_routine(interaction: Interaction) -> None:
     results = decisions.accept_routine(interaction.context, interaction.refs, interaction.person)
-    interaction.tell(replies.explain_bulk(results, interaction.frame()))
+    interaction.tell(replies.explain_bulk(viewed(interaction.context, results), interaction.frame()))
 
 
 def open_home(interaction: Interaction) -> None:

@@ -8,7 +8,7 @@ from asklater.bot.interaction import Interaction
 from asklater.bot.listeners import absence, insights, pauses, private_views
 from asklater.bot.typed import spellings
 from asklater.service.notify import digest_slots
-from asklater.service.review import decisions, queues
+from asklater.service.review import queues
 
 Subcommand = Callable[[Interaction, str], Drawing]
 
@@ -26,7 +26,7 @@ def _show(interaction: Interaction, rest: str) -> Drawing:
     if not rest:
         return replies.say("Which one? Type `/escalations show ID`. A card has its id under the question.")
     for packet_id in spellings(rest):
-        if record := decisions.look(interaction.context, packet_id, interaction.person).record:
+        if record := interaction.look(packet_id).record:
             return replies.one_packet(record, interaction.frame())
     # The same answer whether or not another route has it.
     return replies.say("None of the questions that you review has this id. `/escalations` lists them.")

@@ -14,6 +14,7 @@ from asklater.domain.history import RIGHT, WRONG
 from asklater.insights.sprints import no_such_sprint
 from asklater.insights.wording import NO_FIGURES
 from asklater.service.reporting import learning, metrics
+from asklater.service.views import viewed
 
 
 def stats(interaction: Interaction, typed: str) -> Drawing:
@@ -46,7 +47,7 @@ def grade(interaction: Interaction) -> None:
     if result.verdict is not Verdict.GRADED or not result.record:
         after_click(interaction, result)
         return
-    private_views.redraw(interaction, result)
+    private_views.redraw(interaction, *viewed(context, [result]))
     for rule in learning.suspended_for(context, result.record, person):
         said = "This standing answer is suspended, so its question reaches people until someone restores it."
         interaction.tell(_saying(said, insights.one_rule(rule, interaction.frame())))

@@ -11,14 +11,17 @@ from asklater.bot.interaction import Interaction
 from asklater.bot.listeners import private_views
 from asklater.domain.answers import Result, Verdict
 from asklater.domain.text import cut
+from asklater.domain.view import View
+from asklater.service.views import viewed
 
 # In Socket Mode, Slack drops an acknowledgement of 20,480 bytes or more, its envelope included.
 _LONGEST_ANSWER = 20_000
 _TITLES = {Verdict.COUNTED: "Counted", Verdict.FLAGGED: "Noted", Verdict.UNDONE: "Taken back"}
 
 
-def after_click(interaction: Interaction, *results: Result) -> None:
+def after_click(interaction: Interaction, *outcomes: Result) -> None:
     """A card that changed says so itself, and `Review all` has room for any explanation."""
+    results = viewed(interaction.context, outcomes)
     effects = [each.took_effect for each in results]
     if not interaction.is_in_review and (interaction.modal or not all(effects)):
         explanation = replies.explain(results, interaction.frame())
@@ -34,8 +37,9 @@ def beside_first_input(interaction: Interaction, message: str) -> Json:
     return {"response_action": "errors", "errors": {_input_blocks(interaction)[0]["block_id"]: message}}
 
 
-def after_form(interaction: Interaction, result: Result, fields: Mapping[str, str] = {}) -> Json | None:
+def after_form(interaction: Interaction, outcome: Result, fields: Mapping[str, str] = {}) -> Json | None:
     """Tells Slack to close the form, mark its fields or replace it. `fields` has parameters' block ids."""
+    [result] = viewed(interaction.context, [outcome])
     if result.conflicts and result.record:
         return _beside_their_fields(interaction, result, fields)
     private_views.redraw(interaction, result)
@@ -53,7 +57,7 @@ def after_form(interaction: Interaction, result: Result, fields: Mapping[str, st
     return answer if _fits(answer) else beside_first_input(interaction, replies.in_a_sentence(result))
 
 
-def _beside_their_fields(interaction: Interaction, result: Result, fields: Mapping[str, str]) -> Json:
+def _beside_their_fields(interaction: Interaction, result: Result[View], fields: Mapping[str, str]) -> Json:
     inputs = [block["block_id"] for block in _input_blocks(interaction)]
     errors = defaultdict(list)
     for conflict in result.conflicts:

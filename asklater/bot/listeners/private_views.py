@@ -10,6 +10,7 @@ from asklater.blocks.posts import Drawing
 from asklater.bot.interaction import Interaction
 from asklater.bot.listeners import review_all
 from asklater.domain.answers import Result
+from asklater.domain.view import View
 from asklater.service.review import queues
 
 
@@ -29,7 +30,7 @@ def turn(interaction: Interaction, direction: str, value: int) -> None:
     _turn_to(interaction, _ahead_of_page_before(interaction, seq) if backwards else seq)
 
 
-def redraw(interaction: Interaction, *results: Result) -> None:
+def redraw(interaction: Interaction, *results: Result[View]) -> None:
     """Bring the view that the person started from up to date."""
     place, result = interaction.place, results[0]
     if place.surface == Surface.REVIEW:

@@ -10,7 +10,7 @@ from asklater.blocks.kit import Json, modal
 from asklater.bot.interaction import Interaction
 from asklater.domain.alike import gathered
 from asklater.domain.answers import Result, Verdict
-from asklater.domain.record import Record
+from asklater.domain.view import View
 from asklater.service.review import queues
 
 # Their numbers travel in the view's 3,000 characters of memory.
@@ -35,7 +35,7 @@ def step(interaction: Interaction) -> None:
         _start(interaction, **{"after" if how == Step.ALL else "at": int(interaction.value)})
 
 
-def after(interaction: Interaction, results: Sequence[Result]) -> None:
+def after(interaction: Interaction, results: Sequence[Result[View]]) -> None:
     """Move on from a card that needs no more from this person, and go back to one that does."""
     steps, first = interaction.place.steps, next((each for each in results if each.took_effect), results[0])
     at = _position(steps, interaction.ref.seq)
@@ -78,7 +78,7 @@ def _position(steps: Steps, seq: int) -> int:
     return next((at for at, members in enumerate(steps) if seq in members), len(steps))
 
 
-def _is_open(record: Record, interaction: Interaction) -> bool:
+def _is_open(record: View, interaction: Interaction) -> bool:
     return record.waiting and interaction.user not in record.choosers
 
 

@@ -8,9 +8,9 @@ from rich.text import Text
 from asklater.cli.demo.stage import Stage
 from asklater.cli.output import console, plain, print_table, say
 from asklater.domain.answers import NEEDS_INFORMATION
-from asklater.domain.record import Record
 from asklater.domain.status import Outcome, Source, State, Status
 from asklater.domain.text import count, one_line
+from asklater.domain.view import View
 
 _VALUE = 60
 _SOURCES: dict[str | None, str] = {
@@ -64,7 +64,7 @@ def _change(old: object, new: object) -> str:
     return " → ".join("…" * bool(start) + one_line(text[start:], _VALUE) for text in texts)
 
 
-def _next_step(record: Record, status: Status) -> tuple[str, str]:
+def _next_step(record: View, status: Status) -> tuple[str, str]:
     """What the branch does now, and the colour for that."""
     chosen = next((each.description for each in record.packet.options if each.key == status.option_key), None)
     match status.outcome:

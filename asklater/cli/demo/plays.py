@@ -19,6 +19,7 @@ from asklater.cli.demo.stage import DATA, Stage
 from asklater.cli.demo.steps import Await
 from asklater.cli.failures import refuse
 from asklater.cli.output import say, warn
+from asklater.cli.rehearsal import agents_environment, for_commands
 from asklater.domain.text import count
 from asklater.service.admin.keys import add_key
 
@@ -81,9 +82,9 @@ def _explain_own_packets(stage: Stage) -> None:
     packet = shutil.copyfile(DATA / "own-packet.json", stage.settings.data_dir / "packet.json")
     program = "asklater" if shutil.which("asklater") else shlex.join([sys.executable, "-m", "asklater"])
     say("To send a packet of your own (edit this one, if you like), paste into another terminal:\n")
-    for name, value in stage.environment.items():
+    for name, value in agents_environment(stage.settings).items():
         say(f"    export {name}={shlex.quote(value)}")
-    say(f"    {program} push {shlex.quote(str(packet))}\n    {program} digest")
+    say(f"    {program} push {shlex.quote(str(packet))}\n    {for_commands(stage.settings)} {program} digest")
     own = json.loads(packet.read_text("utf-8"))
     over_http = packet.with_name("over-http.json")
     over_http.write_text(json.dumps(own | {"id": "my-packet-2"}, indent=2), "utf-8")
@@ -91,7 +92,7 @@ def _explain_own_packets(stage: Stage) -> None:
     assert made
     say(f"\nOr over HTTP, with the routes at {stage.api_url}/docs:\n")
     words = ["-H", f"Authorization: Bearer {made['key']}", "--data-binary", f"@{over_http}"]
-    say(f"    curl {stage.api_url}/v1/packets {shlex.join(words)}")
+    print(f"    curl {stage.api_url}/v1/packets {shlex.join(words)}", flush=True)  # `say` would hide the key
 
 
 def _has_screen() -> bool:

@@ -24,9 +24,8 @@ SCRIPT: list[Step | Await] = [
     Click("discount-stacking", "Ask the agent…"),
     Submit({"Your question": "Which products would sell below cost?"}),
     AcceptRoutine(["discount-rounding", "search-sold-out"]),
-    # Three alike refunds are one card, and its button first shows each one's parameters.
-    Click("refund-A-20417", "All 3: 1"),
-    ClickInModal("Choose 1 for all 3"),
+    # A refund can't be undone, so each has a card of its own.
+    *(Click(f"refund-A-{order}", "1 ·") for order in (20417, 20466, 20512)),
     Click("bottle-recall-email", "Edit…"),
     Submit({"reply_to": "the recall team", "subject": "Safety notice: your Trail 750 needs a new lid"}),
     Submit({"reply_to": "recall@example.com", "Steps that the agent should redo": ["publish-help-article"]}),

@@ -10,7 +10,7 @@ from typing import Any
 from asklater.cli.demo.workload import Scripted, sprint_of_work
 from asklater.domain.answers import Choose, Person, Ref
 from asklater.domain.config import Config
-from asklater.domain.record import Record
+from asklater.domain.view import View
 from asklater.insights.suggestions import Advice
 from asklater.insights.wording import Suggestion
 from asklater.service.admin.startup import adopt_config
@@ -22,10 +22,10 @@ from asklater.service.review.decisions import decide
 from asklater.service.review.expiry import sweep
 from asklater.service.review.heartbeat import NoOutages
 from asklater.service.review.resolution import mark_shown
+from asklater.service.views import view_of_post
 from asklater.storage import messages, tables
 from asklater.storage.database import Database
 from asklater.storage.migrations import migrate
-from asklater.storage.posts import post_of
 
 SPRINTS = 6
 _FIRST_MONDAY = datetime(2026, 1, 5, tzinfo=UTC)
@@ -84,18 +84,19 @@ class Simulation:
     def _send(self, field: str, batch: list[dict[str, Any]]) -> None:
         take_in(self.context, [Incoming(field, json.dumps(each).encode()) for each in batch])
 
-    def _read_posts(self) -> list[Record]:
+    def _read_posts(self) -> list[View]:
         """In place of Slack: take the new messages from the outbox, and return their cards."""
-        cards = []
+        with self.context.reading() as tx:
+            rows = tx.db.execute(tables.messages.select().where(tables.messages.c.ts.is_(None))).all()
+            cards = [card for row in rows for card in view_of_post(tx, row).cards]
         with self.context.transaction() as tx:
-            for row in tx.db.execute(tables.messages.select().where(tables.messages.c.ts.is_(None))).all():
+            for row in rows:
                 messages.change(tx.db, row.seq, ts=f"{row.seq}.0")
-                cards += post_of(tx.db, row).cards
             mark_shown(tx, cards)
             tx.db.execute(tables.outbox.delete())
         return cards
 
-    def _answer(self, card: Record, question: Scripted) -> None:
+    def _answer(self, card: View, question: Scripted) -> None:
         # Seeded by the card, so that it gets the same answer whichever other cards there are.
         chance = Random(f"{self._seed} {card.id}")
         self._now += timedelta(seconds=chance.randrange(20, 600))

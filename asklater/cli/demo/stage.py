@@ -7,16 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asklater import Client
-from asklater.cli.rehearsal import environment_of, isolated
+from asklater.cli.rehearsal import isolated
 from asklater.domain.errors import SetupError
-from asklater.domain.record import Record
+from asklater.domain.view import View
 from asklater.runtime.addresses import Address
 from asklater.runtime.config_file import load_config
 from asklater.runtime.service import Service
 from asklater.runtime.settings import Settings
 from asklater.sandbox import Sandbox
 from asklater.service.notify.digest_slots import request_digest
-from asklater.storage import digests, records
+from asklater.service.views import views
+from asklater.storage import digests
 from asklater.wire.keys import DEFAULT_PREFIX
 
 DATA = Path(__file__).parent
@@ -42,13 +43,9 @@ class Stage:
     def api_url(self) -> str:
         return f"http://{self.service.servers[_ANY_PORT].address}"
 
-    @property
-    def environment(self) -> dict[str, str]:
-        return environment_of(self.settings)
-
-    def record(self, packet_id: str) -> Record | None:
-        with self.service.context.database.read() as db:
-            return records.by_id(db, [packet_id]).get(packet_id)
+    def record(self, packet_id: str) -> View | None:
+        with self.service.context.reading() as tx:
+            return views(tx, [found])[0] if (found := tx.find(packet_id)) else None
 
     def post_digest(self) -> None:
         """Returns once its first message is in every channel."""

@@ -7,6 +7,7 @@ from math import ceil
 import pygal
 from pygal.style import Style
 
+from asklater.domain.masking import hidden
 from asklater.domain.text import cut_apart
 from asklater.insights.figures import Figures
 from asklater.insights.reading import percent
@@ -112,7 +113,7 @@ def _draw(sprints: Sequence[Figures], series: Series, unit: Callable[[float], st
     highest = max(value or 0 for values in lines.values() for value in values)
     # Counted from the end, so that the latest sprint always has its label.
     step = ceil(len(sprints) / _MOST_LABELS)
-    names = cut_apart([each.sprint for each in sprints], _LONGEST_LABEL)
+    names = cut_apart([hidden(each.sprint) for each in sprints], _LONGEST_LABEL)
     labels = ["" if (len(names) - position) % step else name for position, name in enumerate(names, 1)]
     chart = pygal.Line(
         style=_STYLE,

@@ -3,6 +3,7 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from asklater.cli.report.charts import trend_charts
+from asklater.domain.masking import hidden
 from asklater.domain.text import prose
 from asklater.insights import wording
 from asklater.insights.sprints import of_its_kind
@@ -24,7 +25,7 @@ def render(context: Context, note: str, last_sprint: str | None) -> str:
         loader=PackageLoader(__package__, "."),
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=lambda value: prose(value) if type(value) is str else value,
+        finalize=lambda value: prose(hidden(value)) if type(value) is str else value,
         trim_blocks=True,
         lstrip_blocks=True,
     )

@@ -47,7 +47,8 @@ def _question_as_json() -> str:
     for name, field in packet["properties"].items():
         if name not in RESERVED:
             schema["properties"][name] = _inlined(field, packet["$defs"])
-    del _variant(schema["properties"]["action"])["properties"]["ledger_only"]
+    for name in ("ledger_only", "uses_ledger", "folder"):
+        del _variant(schema["properties"]["action"])["properties"][name]
     schema["properties"]["follows"]["description"] = (
         "The key of a question on which the reviewer asked you something. Put your answer in `context`."
     )

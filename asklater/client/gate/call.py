@@ -26,10 +26,10 @@ class Call:
     follows: str | None = None
     evidence_for_answer: Pieces = ()
     needs_review: bool = True
+    folder: str | None = None
     authorised_by: str = RUN  # another key, for a bare packet
 
     def packet(self, packet_id: str) -> dict[str, Any]:
-        """The defaults quote no argument, since the service masks secrets only in `params`."""
         said: dict[str, Any] = {
             "raised_by": "agent",
             "blast_radius": (
@@ -65,6 +65,7 @@ class Call:
             if isinstance(text := packet.get(name), str):
                 packet[name] = cut(text.encode(errors="replace").decode(), limit)
         action: dict[str, Any] = {"tool": self.tool, "option_key": self.authorised_by, "params": self.params}
+        action |= {"uses_ledger": True} | ({"folder": self.folder} if self.folder else {})
         action |= {"params_schema": self.schema} if self.schema else {}
         action |= {} if self.needs_review else {"ledger_only": True}
         packet |= {"id": packet_id, "action": action}

@@ -17,7 +17,7 @@ from asklater.client.gate.call import Call
 from asklater.client.operations import Operations
 from asklater.client.perform import Performance, Reconcile, Run, StillValid
 from asklater.client.steps import Steps, T
-from asklater.domain.effects import Effect, EffectState
+from asklater.domain.effects import NEEDS_A_PERSON, Effect, EffectState
 from asklater.domain.status import ErrorCode, Outcome, State, Status
 from asklater.domain.text import fingerprint
 from asklater.domain.times import utc_now
@@ -48,6 +48,9 @@ class Gate:
     reconcile: Reconcile | None = None
     still_valid: StillValid | None = None
     lease: float = 60
+    # The packet's fields for other parameters, where they depend on those. An edit is assessed by them.
+    fields_for: Callable[[dict[str, Any]], Mapping[str, Any]] | None = None
+    secrets: Mapping[str, Any] | None = None  # arguments that the packet doesn't show
 
     def drive(self, steps: Steps[T]) -> T:
         return self.client._driver.run_blocking(steps)
@@ -85,19 +88,17 @@ class Gate:
         while True:
             packet_id = f"{stem}-{number}"
             status = yield from gate.ask(packet_id)
-            if status.status in (State.PENDING, State.QUEUED):
-                try:
-                    status = yield from operations.wait(packet_id, max(deadline - time.monotonic(), 0))
-                except WaitTimeout:
-                    raise words.CallAgainLater(packet_id, status.next_digest_at) from None
-            if ran := (yield from self._news_of(status, packet_id, body)):
+            is_outdated = yield from self._drop_if_outdated(status, packet_id)
+            if not is_outdated and (ran := (yield from self._await_news(status, packet_id, body, deadline))):
                 return ran
             gate = replace(self, call=(yield from self._asked_again(stem, number, status)))
             number += 1
 
     def perform(self, packet_id: str, body: Run) -> Steps[Effect]:
         """Only the ledger's part, for a framework that parks and refuses in its own way."""
-        return self._performance(packet_id, self.call.params).steps(body, self.reconcile, self.still_valid)
+        status = (yield from self.client._operations.stored_status(packet_id)) if self.fields_for else None
+        performance = self._performance(packet_id, self.call.params, status)
+        return (yield from performance.steps(body, self.reconcile, self.still_valid))
 
     def abandon(self, packet_id: str) -> Steps[None]:
         """Take the question back, or give up its approval."""
@@ -108,9 +109,44 @@ class Gate:
         if status and status.approved:
             yield from self._performance(packet_id, None).steps(_never, None, _never)
 
-    def _performance(self, packet_id: str, params: Mapping[str, Any] | None) -> Performance:
-        tool, unasked = self.call.tool, not self.call.needs_review
-        return Performance(self.client._operations, packet_id, self.lease, tool, params, None, unasked)
+    def _performance(
+        self, packet_id: str, params: Mapping[str, Any] | None, status: Status | None = None
+    ) -> Performance:
+        claim: dict[str, Any] = {} if self.call.needs_review else {"unasked": True}
+        if self.fields_for and status and status.edited and status.params is not None:
+            fields = self.fields_for(status.params)
+            claim |= {name: fields[name] for name in ("category", "reversible") if name in fields}
+        operations, tool = self.client._operations, self.call.tool
+        return Performance(operations, packet_id, self.lease, tool, params, None, claim, self.secrets)
+
+    def _drop_if_outdated(self, status: Status, packet_id: str) -> Steps[bool]:
+        """Whether it was asked under another `plan_version`, and no longer counts. A refusal stands."""
+        if status.plan_version in (None, self.call.fields.get("plan_version")):
+            return False
+        if status.status == State.PENDING:
+            status = yield from self.client._operations.withdraw(packet_id)
+            if status.outcome == Outcome.WITHDRAWN:
+                return True
+        if not status.approved:
+            return False
+        effect = yield from self._performance(packet_id, None).steps(_never, None, _never)
+        return effect.state in (EffectState.STALE, EffectState.PENDING)
+
+    def _await_news(self, status: Status, packet_id: str, body: Run, deadline: float) -> Steps[Ran | None]:
+        """For a decision, and then for the end of any pause, which gives the decision a new revision."""
+        while True:
+            try:
+                return (yield from self._news_of(status, packet_id, body))
+            except Parked as parked:
+                if parked.state != EffectState.PENDING:
+                    raise
+                why = parked.why if parked.revision else words.undecided(status)
+                later = words.CallAgainLater(packet_id, why=why, revision=parked.revision)
+            try:
+                left = max(deadline - time.monotonic(), 0)
+                status = yield from self.client._operations.wait(packet_id, left, later.revision or -1)
+            except WaitTimeout:
+                raise later from None
 
     def _news_of(self, status: Status, packet_id: str, body: Run) -> Steps[Ran | None]:
         """None if this question is over, and the model knows."""
@@ -121,6 +157,8 @@ class Gate:
             if status.decided_at is None:
                 raise
             was_told = yield from tell(packet_id)
+            if not was_told and words.is_stale_for(refusal.effect, NEEDS_A_PERSON):
+                return None
             if was_told and (refusal.can_ask_again or utc_now() > status.decided_at + REFUSAL_STANDS):
                 return None
             raise
@@ -141,14 +179,16 @@ class Gate:
     def _act_on(self, status: Status, packet_id: str, body: Run, id_covers_params: bool) -> Steps[Ran]:
         call = self.call
         if status.status in (State.PENDING, State.QUEUED):
-            raise Parked(packet_id)
+            raise Parked(packet_id, why=words.undecided(status) if status.status == State.QUEUED else "")
         if not (status.approved or status.outcome == Outcome.UNASKED):
             effect = Effect(id=packet_id, state=EffectState.NOT_APPROVED.value)
             raise words.not_performed(call.tool, status, effect)
-        performance = self._performance(packet_id, None if id_covers_params else call.params)
+        performance = self._performance(packet_id, None if id_covers_params else call.params, status)
         effect = yield from performance.steps(body, self.reconcile, self.still_valid)
         if effect.state in _NO_EFFECT:
             raise words.not_performed(call.tool, status, effect)
+        if effect.state == EffectState.PENDING:
+            raise Parked(packet_id, why=words.paused(effect), revision=status.revision)
         if effect.state != EffectState.COMMITTED:
             raise Parked(packet_id, effect.state)
         is_replay = not performance.has_returned

@@ -2,13 +2,12 @@
 
 import json
 from dataclasses import replace
-from datetime import datetime
 
 from asklater.client.errors import NotPerformed, Parked
 from asklater.client.gate.call import Call
 from asklater.domain.answers import OPEN_ENDED_REASONS
-from asklater.domain.effects import Effect, EffectState
-from asklater.domain.status import Outcome, Source, Status
+from asklater.domain.effects import NEEDS_OTHERS, Effect, EffectState
+from asklater.domain.status import Outcome, Source, State, Status
 from asklater.domain.times import iso
 
 EDITED = "A reviewer changed the arguments."
@@ -22,19 +21,32 @@ _AUTOMATIC: dict[str | None, str] = {
 }
 
 
+_HELD_BACK: dict[str | None, str] = {
+    "quota": "Nobody was asked, since this agent has too many questions waiting.",
+    "pause": "Nobody answered, and a pause kept it from going ahead.",
+}
+
+
 class CallAgainLater(Parked):
     """For a model whose only way on is to make the call again."""
 
-    def __init__(self, id: str, next_digest_at: datetime | None) -> None:
-        super().__init__(id)
-        self._when = f", who next looks at {iso(next_digest_at)}" if next_digest_at else ""
-
     def __str__(self) -> str:
         return (
-            f"Nothing has run: this call is parked as {self.id}, and waits for a reviewer{self._when}. "
+            f"Nothing has run: this call is parked as {self.id}, and {self.why}. "
             "Don't work around it. Go on with other work, or stop. Later, make the very same call again: "
             "it runs then if it was approved."
         )
+
+
+def undecided(status: Status) -> str:
+    if status.status == State.QUEUED:
+        return "is queued, since asklater's service isn't answering. No reviewer sees it until that is back"
+    when = f", who next looks at {iso(status.next_digest_at)}" if status.next_digest_at else ""
+    return f"waits for a reviewer{when}"
+
+
+def paused(effect: Effect) -> str:
+    return f"is approved, but held until a pause is lifted ({(effect.reason or '').rstrip('.')})"
 
 
 def as_a_repeat(call: Call) -> Call:
@@ -62,12 +74,18 @@ def not_performed(tool: str, status: Status, effect: Effect) -> NotPerformed:
     return NotPerformed(f"{tool} had no effect. {text}", status, effect, again)
 
 
+def is_stale_for(effect: Effect, reason: str) -> bool:
+    return effect.state == EffectState.STALE and (effect.reason or "").startswith(reason)
+
+
 def no_effect(tool: str, effect: Effect) -> str:
     """For a call that the ledger turned away, or that failed."""
     if effect.state == EffectState.NOT_APPROVED:
         return f"{tool} had no effect. It isn't approved. {effect.reason or ''} {_GIVE_UP}"
     kind = "It failed" if effect.state == EffectState.FAILED else "Its approval no longer holds"
     advice = "If it is still needed, call it again to ask for a new approval."
+    if is_stale_for(effect, NEEDS_OTHERS):
+        advice = f"To ask for those, call it again with {json.dumps(effect.params, ensure_ascii=False)}."
     return f"{tool} had no effect. {kind}: {effect.reason or ''} {advice}"
 
 
@@ -77,6 +95,9 @@ def refusal(status: Status) -> tuple[str, bool]:
     if status.errors:
         why = f"Its question was invalid: {'; '.join(map(str, status.errors))}."
         advice = "Correct that before you call it again."
+    elif status.held_back in _HELD_BACK:
+        why, again = _HELD_BACK[status.held_back], True
+        advice = "Don't work around it. Later, call it again to ask again."
     elif status.reviewer_question:
         why, again = "A reviewer rejected it for now, with a question (needs information).", True
         advice = "Find the answer, then call it again to ask again."

@@ -20,7 +20,9 @@ class _Part(NamedTuple):
 
 def hidden_digest(arguments: Any, salt: str) -> str | None:
     """Tells apart calls that look alike. Slow and salted, since it ends up in a packet's id."""
-    if not (hidden := to_jsonable_python(list(_hidden(arguments)), fallback=_type_name, bytes_mode="hex")):
+    if not (
+        hidden := to_jsonable_python(list(hidden_values(arguments)), fallback=_type_name, bytes_mode="hex")
+    ):
         return None
     return hashlib.scrypt(ascii(hidden).encode(), salt=salt.encode(), n=2**14, r=8, p=1, dklen=16).hex()
 
@@ -45,7 +47,9 @@ def merged(original: Any, proposed: Any, edited: Any) -> Any:
 
 
 def has_a_mask_for_a_secret(value: Any) -> bool:
-    return any(isinstance(each, str | bytes) and each in ("*" * 10, b"*" * 10) for each in _hidden(value))
+    return any(
+        isinstance(each, str | bytes) and each in ("*" * 10, b"*" * 10) for each in hidden_values(value)
+    )
 
 
 def _merged_items(originals: list[Any], proposed: list[Any], edited: list[Any]) -> list[Any]:
@@ -78,18 +82,18 @@ def _parts(value: Any) -> Iterator[_Part]:
         yield from (_Part(value[key], str(key), str(key)) for key in sorted(value, key=str))
 
 
-def _hidden(value: Any) -> Iterator[Any]:
+def hidden_values(value: Any) -> Iterator[Any]:
     if hasattr(type(value), "get_secret_value"):
         yield value.get_secret_value()
     elif isinstance(value, set | frozenset):
-        yield from sorted(_hidden(list(value)), key=ascii)
+        yield from sorted(hidden_values(list(value)), key=ascii)
     elif isinstance(value, list | tuple):
         for item in value:
-            yield from _hidden(item)
+            yield from hidden_values(item)
     for part in _parts(value):
         if part.is_excluded:
             yield part.value
-        yield from _hidden(part.value)
+        yield from hidden_values(part.value)
 
 
 def _type_name(value: object) -> str:

@@ -5,17 +5,21 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from asklater.client.branches import current, outside_any_branch
 from asklater.client.errors import ActionFailed, NotPerformed
-from asklater.client.gate import Call, Gate, Ran
-from asklater.client.guard.arguments import hidden_digest
+from asklater.client.gate import Call, Gate, Ran, words
+from asklater.client.guard.arguments import hidden_digest, hidden_values
 from asklater.client.guard.signature import Signature, as_json
 from asklater.client.perform import Reconcile
 from asklater.client.steps import Steps
-from asklater.domain.effects import EffectState
+from asklater.domain.effects import NEEDS_A_PERSON, NEEDS_OTHERS, Effect, EffectState
+from asklater.domain.status import Status
+
+_MOST_NEW_QUESTIONS = 10  # in one call, so that a fault can't make it ask for ever
 
 
 @dataclass(frozen=True)
@@ -51,17 +55,27 @@ class GuardedCall:
 
     def attempt(self) -> Steps[Ran]:
         stem, body = (yield from self._stem()), self._run_async if self.tool.is_async else self._run
-        while True:
+        edits: list[Status] = []
+        for tries in count(1):
             try:
                 with self.run._place(stem, self.key) as packet_id:
                     ran = yield from self.gate().run(packet_id, body, id_covers_params=True)
+                break
             except NotPerformed as refusal:
-                if refusal.effect.state == EffectState.STALE and self._has_unseen(refusal.effect.params):
-                    continue  # under the next number, with the new parameter shown
-                raise
-            if ran.effect.edited:
-                self.run.edits.append(ran.status)
-            return ran
+                if tries > _MOST_NEW_QUESTIONS or not self._asks_anew(refusal.effect):
+                    raise
+                edits += [refusal.status] if words.is_stale_for(refusal.effect, NEEDS_OTHERS) else []
+        self.run.edits += [*edits, ran.status] if ran.effect.edited else edits
+        return ran
+
+    def _asks_anew(self, effect: Effect) -> bool:
+        """Under the next number: with a new parameter shown, of a person, or as a reviewer edited it."""
+        if words.is_stale_for(effect, NEEDS_OTHERS) and effect.params is not None:
+            self._arguments, self._params = self._approved(effect.params), effect.params
+            self.needs_review = True
+            return True
+        is_unseen = effect.state == EffectState.STALE and self._has_unseen(effect.params)
+        return is_unseen or words.is_stale_for(effect, NEEDS_A_PERSON)
 
     def result_of(self, ran: Ran) -> Any:
         return self._returned[-1] if self._returned else self.tool.signature.restored(ran.effect.result)
@@ -86,7 +100,22 @@ class GuardedCall:
             tool.reconcile,
             self._is_still_valid,
             tool.lease,
+            self._fields_for,
+            {"secret": list(hidden_values(self._arguments)), "arguments": self._unreviewed},
         )
+
+    @property
+    def _unreviewed(self) -> dict[str, str]:
+        others = ((name, value) for name, value in self._arguments.items() if name not in self._params)
+        return {name: value for name, value in others if isinstance(value, str)}
+
+    def _fields_for(self, params: dict[str, Any]) -> dict[str, Any]:
+        try:
+            arguments = self._approved(params)
+        except ActionFailed:
+            return {}  # the run fails for the same reason, and records it
+        risks = ((name, self.tool.fields.get(name)) for name in ("category", "reversible"))
+        return {name: _apply(value, arguments) for name, value in risks if callable(value)}
 
     @cached_property
     def needs_review(self) -> bool:

@@ -44,7 +44,7 @@ def guard(
 
     `fields` fill the packet: `question`, `blast_radius` and so on. Each is a value, or a function that
     names those of the call's arguments that it needs, as `still_valid` and `when` do.
-    A call for which `when` is false runs without asking, and still only once.
+    A call for which `when` is false runs only once, and without asking unless the config insists.
     """
     for name in fields.keys() - set(_FIELDS):
         meant = nearest(name, [*_FIELDS, "tool", "when", "reconcile", "still_valid", "lease", "unreviewed"])

@@ -9,7 +9,7 @@ from typing import Any
 from asklater.domain.config import Config
 from asklater.domain.limits import beyond_limits
 from asklater.domain.record import Record
-from asklater.domain.rules import at_deadline
+from asklater.domain.ruling import History, on_silence
 from asklater.domain.text import count, one_line
 from asklater.service.context import Context
 from asklater.storage import records
@@ -51,7 +51,7 @@ def changes_to(context: Context, config: Config) -> Changes:
 
 
 def _effects(record: Record, old: Config, new: Config) -> Iterator[str]:
-    was, tool = record.risk, record.question.tool
+    was, tool, before = record.risk, record.question.tool, on_silence(record, old, History())
     record.tighten(new)
     risk, left, route = record.risk, old.route(was.route), new.route(record.risk.route)
     if risk.route != was.route:
@@ -72,7 +72,7 @@ def _effects(record: Record, old: Config, new: Config) -> Iterator[str]:
         yield "need more approvals than there are reviewers"
     if tool and beyond_limits(new, tool, record.params) and not beyond_limits(old, tool, record.params):
         yield "exceed a tool's limits, and need an edit to be approved"
-    if (outcome := at_deadline(record.packet, risk).outcome) != at_deadline(record.packet, was).outcome:
+    if (outcome := on_silence(record, new, History()).outcome) != before.outcome:
         yield f"end as {outcome} on silence"
 
 

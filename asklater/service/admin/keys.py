@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from asklater.domain.errors import SetupError
 from asklater.domain.keys import NAME_RULE, digest_of, is_a_name, new_token
 from asklater.service.context import Context
+from asklater.service.review import homes
 from asklater.storage import audit, feed, keys, outbox, tables
 
 
@@ -40,10 +41,11 @@ def add_key(context: Context, name: str, webhook: str | None = None) -> dict[str
 
 
 def revoke_key(context: Context, name: str) -> bool:
-    """False if no key has that name. Its pending packets stay with their reviewers."""
+    """False if no key has that name. Its pending packets wait on, and none goes ahead on silence."""
     with context.transaction() as tx:
         if (key := _named(keys.everyone(tx.db), name)) and key.revoked_at is None:
             keys.change(tx.db, key.seq, revoked_at=tx.now, webhook_secret=None)
+            homes.redraw_deadlines(tx.db, tx.now)
             tx.log("key_revoked", "operator", detail={"name": key.name})
         return key is not None
 

@@ -1,15 +1,16 @@
 """Pausing, going on again, and withdrawing an agent's packets."""
 
-from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import sqlalchemy as sa
 
 from asklater.domain.answers import Person
-from asklater.domain.config import Config
+from asklater.domain.config import DEFAULT_ROUTE, Config
 from asklater.domain.errors import SetupError
+from asklater.domain.masking import hidden
 from asklater.domain.outages import Doubt
-from asklater.domain.pauses import LONGEST_GLOB, LONGEST_REASON, MOST_PAUSES, Pause, Target, pause_on
+from asklater.domain.pauses import LONGEST_GLOB, LONGEST_REASON, MOST_PAUSES, Pause, Target, pause_on, to_lift
+from asklater.domain.posts import Kind
 from asklater.domain.record import Record
 from asklater.domain.rules import WITHDRAWN_BY_OPERATOR, Decision
 from asklater.domain.status import Outcome, Source
@@ -19,26 +20,31 @@ from asklater.service.review import homes
 from asklater.service.review.resolution import resolve
 from asklater.service.review.reviewers import scope_of
 from asklater.service.transaction import Transaction
-from asklater.storage import doubts, pauses, records
+from asklater.storage import doubts, messages, pauses, records
 from asklater.storage.tables import packets
 
 _WITHDRAWN = Decision(Outcome.WITHDRAWN, Source.AGENT, WITHDRAWN_BY_OPERATOR)
 _BATCH, _RECENT = 500, 10_000
 
 
-def pause(context: Context, target: Target, reason: str, by: str) -> bool:
-    """False if its names fit no recent packet, as after a typo. SetupError quotes nothing that was typed."""
+def pause(context: Context, target: Target, reason: str, by: str) -> None:
+    """SetupError quotes nothing that was typed."""
     if not 0 < len(reason := reason.strip()) <= LONGEST_REASON:
         raise SetupError(f"Give a reason of 1 to {LONGEST_REASON} characters. Nothing was paused.")
     if not all(0 < len(glob) <= LONGEST_GLOB for glob in (target.agent, target.tool) if glob is not None):
         raise SetupError(f"A name or glob has 1 to {LONGEST_GLOB} characters. Nothing was paused.")
+    reason = hidden(reason)
     with context.transaction() as tx:
-        others = [each for each in tx.pauses if each.target != target]
+        others = [each for each in tx.pauses if (each.target, each.by) != (target, by)]
         # There is always room to stop everything.
         if len(others) >= MOST_PAUSES and (target.agent or target.tool):
             raise SetupError(f"{MOST_PAUSES} pauses are in force. Lift some, or pause everything.")
         tx.log("paused", by, detail=vars(target) | {"reason": reason})
         _put_in_force(tx, [*others, Pause(target, reason, by, tx.now)])
+
+
+def is_known(context: Context, target: Target) -> bool:
+    """False if its names fit no recent packet, as after a typo."""
     with context.database.read() as db:
         row = packets.c
         recent = sa.select(row.raised_by, row.key, row.tool).where(row.seq > records.last_seq(db) - _RECENT)
@@ -48,50 +54,61 @@ def pause(context: Context, target: Target, reason: str, by: str) -> bool:
         )
 
 
-def follow_routes(tx: Transaction, earlier: Collection[str], config: Config) -> None:
+def follow_routes(tx: Transaction, earlier: Config, config: Config) -> None:
     """A reviewer's pause names routes, and a new config may rename them or give their packets to others."""
 
     def followed(pause: Pause) -> Pause:
         if (routes := pause.target.routes) is None:
             return pause
         theirs = scope_of(tx.db, config, Person(pause.by)).routes
-        has_lost_one = any(name in earlier and name not in config.all_routes for name in routes)
+        has_lost_one = any(name in earlier.all_routes and name not in config.all_routes for name in routes)
+        waiting = records.load(tx.db, packets.select().where(records.PENDING, packets.c.route.in_(routes)))
+        moved_to = [each.risk_under(config).route for each in waiting if pause.target.covers(each, earlier)]
         # Unless they now review a route that takes its place, its packets may go anywhere.
-        gained = [name for name in theirs if name not in routes]
-        wider = None if has_lost_one and not gained else (*routes, *gained)
+        is_adrift = has_lost_one and set(theirs) <= set(routes)
+        wider = None if is_adrift else tuple(dict.fromkeys([*routes, *theirs, *moved_to]))
         return replace(pause, target=replace(pause.target, routes=wider))
 
     _put_in_force(tx, list(map(followed, tx.pauses)))
 
 
 def unpause(
-    context: Context, lifts: Callable[[Target], bool], by: str
+    context: Context, named: Target, by: str, maker: str | None = None
 ) -> tuple[list[Pause], list[Pause], int]:
     """The pauses that were lifted, those that stay, and how many branches were woken."""
     with context.transaction() as tx:
-        lifted = [each for each in tx.pauses if lifts(each.target)]
-        if not lifted:
+        if not (lifted := to_lift(tx.pauses, named, by, maker, tx.config.all_routes)):
             return [], tx.pauses, 0
+        # A deadline that fell in the pause may not have been acted on yet.
+        overdue = records.load(tx.db, packets.select().where(records.PENDING, packets.c.expires_at <= tx.now))
+        doubts.add(tx.db, [each.id for each in overdue if pause_on(each, lifted, tx.config)], Doubt.PAUSED)
         _put_in_force(tx, [each for each in tx.pauses if each not in lifted])
         for each in lifted:
             tx.log("unpaused", by, detail=dict(vars(each.target)))
-        # A deadline that fell in the pause may not have been acted on yet.
-        overdue = records.load(tx.db, packets.select().where(records.PENDING, packets.c.expires_at <= tx.now))
-        doubts.add(tx.db, [each.id for each in overdue if pause_on(each, lifted)], Doubt.PAUSED)
+            if each.by != by:
+                _tell_its_maker(tx, each, by)
         return lifted, tx.pauses, _wake(tx)
+
+
+def _tell_its_maker(tx: Transaction, pause: Pause, by: str) -> None:
+    """The operator has no Slack id, so that goes to the channel."""
+    route = tx.config.route(DEFAULT_ROUTE)
+    content = {"pause": str(pause.target), "reason": pause.reason, "maker": pause.by, "by": by}
+    channel = pause.by if pause.is_by_a_member else route.channel
+    messages.create(tx.db, Kind.UNPAUSED, route, tx.now, content=content, channel=channel)
 
 
 def _put_in_force(tx: Transaction, in_force: list[Pause]) -> None:
     tx.pauses = in_force
     pauses.replace(tx.db, in_force)
-    homes.outdate_all(tx.db)
+    homes.redraw_deadlines(tx.db, tx.now)
 
 
 def _wake(tx: Transaction) -> int:
     """Only those that were turned away. Any other has its decision still, or has acted without `perform`."""
     owed = packets.c.unfinished.is_not(None) & (packets.c.effect_state == "approved")
     held = [each for each in records.load(tx.db, packets.select().where(owed)) if each.ledger.is_held_back]
-    freed = [each for each in held if not pause_on(each, tx.pauses)]
+    freed = [each for each in held if not pause_on(each, tx.pauses, tx.config)]
     for record in freed:
         record.effect = record.ledger
         record.effect.is_held_back = False

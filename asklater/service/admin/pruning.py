@@ -14,7 +14,7 @@ from asklater.storage import feed, pruning, records
 from asklater.storage.pruning import Condition
 from asklater.storage.tables import digests, messages, packets, refusals
 
-_BATCH = 200
+_BATCH, _NAMED = 200, 100
 
 Removal = Callable[[sa.Connection, Sequence[Any]], object]
 
@@ -57,6 +57,12 @@ class Pruning:
             with self._context.transaction() as tx:
                 tx.log("pruned", "operator", detail=done)
         return Counts(**done, kept=self._count(packets.c.seq, self._kept))
+
+    def unfinished(self) -> list[str]:
+        """The ids of the first that are kept because their agents have yet to act on them."""
+        owed = self._kept & (packets.c.unfinished.is_not(None) | pruning.untaken())
+        with self._context.database.read() as db:
+            return list(db.scalars(sa.select(packets.c.id).where(owed).order_by(packets.c.seq).limit(_NAMED)))
 
     def _count(self, key: sa.Column[Any], wanted: Condition) -> int:
         with self._context.database.read() as db:

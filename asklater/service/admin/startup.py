@@ -5,11 +5,13 @@ import logging
 import sqlalchemy as sa
 
 from asklater.domain.config import Config
+from asklater.domain.record import Record
 from asklater.domain.text import count
 from asklater.service.admin.clock_jumps import rewind
 from asklater.service.admin.pausing import follow_routes
 from asklater.service.context import Context
 from asklater.service.notify import immediate_posts
+from asklater.service.review import held_choices
 from asklater.service.transaction import Transaction
 from asklater.storage import audit, configs, digests, facts, messages, outbox, records
 from asklater.storage.database import Database
@@ -48,7 +50,7 @@ def _publish(tx: Transaction, config: Config, actor: str) -> int:
     if before and before != version:
         tx.log("config_changed", actor, detail={"version": version})
         if tx.pauses and (earlier := configs.read(db, before)):
-            follow_routes(tx, earlier.all_routes, config)
+            follow_routes(tx, earlier, config)
     for route in config.all_routes.values():
         if digests.latest(db, route.name) is None:
             digests.add(db, route.name, digests.START, tx.now, reported_up_to=0)
@@ -84,18 +86,32 @@ def _refile(context: Context) -> None:
             if not (batch := records.pending_after(tx.db, seq, _BATCH)):
                 facts.forget(tx.db, _REFILING)
                 return
-            unseen = [
-                r for r in batch if not (r.risk.must_escalate or r.question.urgent or r.review.shown_at)
-            ]
-            for record in batch:
-                record.tighten(tx.config)
-                tx.save(record)
-            messages.refresh_copies(tx.db, [record.seq for record in batch], tx.now)
-            # Those that have just become must-escalate may now be owed a last call.
-            immediate_posts.post_early(tx.db, tx.config, unseen, tx.now)
+            _file_again(tx, batch)
             seq = batch[-1].seq
         if len(batch) == _BATCH:
             context.database.let_others_write()
+
+
+def _file_again(tx: Transaction, batch: list[Record]) -> None:
+    earlier = configs.read(tx.db, max(configs.version(tx.db) - 1, 1))
+    owed_a_post = []
+    for record in batch:
+        before, review = record.risk, record.review
+        was_shown = bool(review.shown_at)
+        record.tighten(tx.config, earlier)
+        if has_moved := record.risk.route != before.route and review.shown_at is None:
+            digest_at = tx.config.route(record.risk.route).digest.schedule.next_after(tx.now)
+            is_pressing = record.question.urgent or (was_shown and review.expires_at <= digest_at)
+            review.due_at = tx.now if is_pressing else digest_at
+        if record.waiting and (
+            has_moved or not (before.must_escalate or record.question.urgent or was_shown)
+        ):
+            owed_a_post.append(record)
+        tx.save(record)
+    messages.refresh_copies(tx.db, [record.seq for record in batch], tx.now)
+    # Those that have just become must-escalate may now be owed a last call, and so may a new route.
+    immediate_posts.post_early(tx.db, tx.config, owed_a_post, tx.now)
+    held_choices.count_again(tx, batch)
 
 
 def _warn_of_unreachable_approvals(db: sa.Connection, config: Config) -> None:

@@ -2,8 +2,7 @@
 
 from asklater.domain import inquiry
 from asklater.domain.effects import UNDER_WAY, EffectState, Ledger
-from asklater.domain.record import Record, RecordedDecision
-from asklater.domain.times import iso, parse_duration
+from asklater.domain.record import Record
 from asklater.service.transaction import Transaction
 from asklater.storage import audit
 
@@ -20,19 +19,6 @@ def keep(tx: Transaction, record: Record, ledger: Ledger, actor: str) -> None:
     tx.save(
         record, "effect" if has_moved else None, actor, detail={"state": ledger.state, "run": ledger.runs}
     )
-
-
-def approval_of(tx: Transaction, record: Record) -> RecordedDecision:
-    """A person's "Run it again" is a fresh one."""
-    inquiry = tx.find(question_id) if (question_id := record.ledger.question_id) else None
-    approval = (inquiry and inquiry.decision) or record.decision
-    assert approval
-    return approval
-
-
-def has_run_out(tx: Transaction, record: Record) -> str | None:
-    ends_at = approval_of(tx, record).at + parse_duration(tx.config.escalation_policy.approval_lifetime)
-    return f"The approval ran out at {iso(ends_at)}." if tx.now >= ends_at else None
 
 
 def deliver_again(tx: Transaction, record: Record) -> None:

@@ -4,7 +4,7 @@ from asklater.domain.answers import Person, Verdict
 from asklater.domain.effects import EffectState
 from asklater.service.context import Context
 from asklater.service.effects import ledgers
-from asklater.service.review.decisions import check
+from asklater.service.review.decisions import NO_COMMAND_LINE, check
 
 # After a restore, an action that ran can read as merely approved.
 _OPEN = (EffectState.ESCALATED, EffectState.APPROVED, EffectState.STALE)
@@ -18,6 +18,8 @@ def settle(context: Context, packet_id: str, person: Person, ran: bool) -> str |
             return f"{person.id} is not a reviewer of this packet's route."
         if (record := result.record) is None:
             return f"No packet has the id {packet_id!r}."
+        if not tx.config.review.command_line:
+            return NO_COMMAND_LINE
         if record.question.about_seq is not None:
             [about] = tx.load(record.question.about_seq)
             return f"This is the question about an action. The action's own id is {about.id!r}."
@@ -33,9 +35,11 @@ def settle(context: Context, packet_id: str, person: Person, ran: bool) -> str |
                 f"Reviewers are still being asked. Answer that first: `asklater show {ledger.question_id}`."
             )
         if ran:
-            ledger.rest(EffectState.COMMITTED)
+            ledger.rest(EffectState.COMMITTED, "A reviewer said so from the command line.")
         else:
-            ledger.rest(EffectState.FAILED, "A reviewer found that it didn't take place.")
+            ledger.rest(
+                EffectState.FAILED, "A reviewer said from the command line that it didn't take place."
+            )
         tx.log("settled", person.id, record, detail={"ran": ran})
         ledger.is_awaited = not was_stale  # a branch that has moved on isn't woken
         ledgers.keep(tx, record, ledger, person.id)

@@ -2,18 +2,13 @@
 
 from typing import Any
 
-import sqlalchemy as sa
-
 from asklater.domain.effects import EffectState, EffectStep, Ledger
 from asklater.domain.inquiry import inquiry_about
-from asklater.domain.limits import beyond_limits
-from asklater.domain.outages import DOUBT_RULES
 from asklater.domain.packet import Packet
-from asklater.domain.pauses import pause_on
 from asklater.domain.posts import Topic
 from asklater.domain.record import Record
-from asklater.domain.risk import assess
 from asklater.domain.rules import Decision, params_fingerprint
+from asklater.domain.ruling import Hold, Refuse
 from asklater.domain.status import Outcome, Source, State
 from asklater.domain.text import fingerprint
 from asklater.domain.validation import Parsed
@@ -22,10 +17,10 @@ from asklater.service.effects import ledgers
 from asklater.service.effects.resumes import take_report
 from asklater.service.intake.admission import Admission
 from asklater.service.intake.receipts import unknown_id
+from asklater.service.review.histories import judge_decided
 from asklater.service.review.resolution import resolve
 from asklater.service.transaction import Transaction
-from asklater.storage import audit, doubts, records, refusals
-from asklater.storage.tables import task_ends
+from asklater.storage import audit, records, refusals
 
 _OUTCOME_KNOWN = Decision(Outcome.WITHDRAWN, Source.AGENT, "the worker reported the outcome after all")
 
@@ -51,12 +46,16 @@ def take_step(tx: Transaction, step: EffectStep) -> dict[str, Any]:
     if other_call and ledger.state != EffectState.APPROVED:
         # The approved call keeps its state, but this caller mustn't take that for its own call's.
         return receipt | _only(EffectState.STALE, f"{other_call} The approved call is {ledger.state}.")
-    pause = pause_on(record, tx.pauses)
-    ledger.advance(step, tx.now, other_call or _obstacle(tx, record, step), is_paused=bool(pause))
+    as_edited = step.model_dump(include={"category", "reversible"}, exclude_unset=True)
+    ruling = judge_decided(tx, record, as_edited) if step.step in ("claim", "absent") else decision
+    obstacle = (
+        other_call or _other_terms(record, step) or (ruling.rule if isinstance(ruling, Refuse) else None)
+    )
+    ledger.advance(step, tx.now, obstacle, is_paused=isinstance(ruling, Hold))
     _keep(tx, record, ledger, record.question.raised_by)
-    if pause and ledger.state == EffectState.APPROVED:
+    if isinstance(ruling, Hold) and ledger.state == EffectState.APPROVED:
         # Every client parks on this state.
-        return receipt | _only(EffectState.PENDING, f"Paused by {pause.by}: {pause.reason}")
+        return receipt | _only(EffectState.PENDING, ruling.rule)
     effect = {
         "state": ledger.state,
         "params": record.params,
@@ -102,37 +101,11 @@ def _other_call(record: Record, step: EffectStep) -> str | None:
     return None
 
 
-def _obstacle(tx: Transaction, record: Record, step: EffectStep) -> str | None:
-    db, config = tx.db, tx.config
-    if step.step not in ("claim", "absent"):
-        return None
-    if record.question.pruned:
-        return "The packet was pruned, so its parameters are gone."
-    if record.unreadable:
-        return "The stored packet can't be read."
+def _other_terms(record: Record, step: EffectStep) -> str | None:
     if step.plan_version is not None and step.plan_version != record.packet.plan_version:
         return "The approval is for another plan version."
-    if why := ledgers.has_run_out(tx, record):
-        return why
-    approval = ledgers.approval_of(tx, record)
-    cancelled_at = db.scalar(
-        sa.select(task_ends.c.cancelled_at).where(task_ends.c.task_id == record.question.spenders[0])
-    )
-    if cancelled_at and cancelled_at >= record.question.raised_at:
-        return "The task was cancelled."
-    if conflicts := beyond_limits(config, record.question.tool, record.params):
-        return f"The config has changed. {conflicts[0]}"
-    if record.outcome == Outcome.UNASKED:
-        # Whoever runs it must say so too, since a model may have written the packet.
-        return None if step.unasked else "Nobody was asked about it."
-    if approval.source != Source.HUMAN and (doubt := doubts.about(db, [record.id]).get(record.id)):
-        return f"No person approved it, and {DOUBT_RULES[doubt]}."
-    risk = assess(record.packet, config)
-    if approval.source != Source.HUMAN and (risk.irreversible or risk.must_escalate):
-        return "No person approved it, and the policy now requires that."
-    if risk.approvals > max(len(approval.by), 1):
-        return f"The policy now requires {risk.approvals} approvals."
-    return None
+    # Whoever runs it must say so too, since a model may have written the packet.
+    return "Nobody was asked about it." if record.outcome == Outcome.UNASKED and not step.unasked else None
 
 
 def _keep(tx: Transaction, record: Record, ledger: Ledger, actor: str) -> None:

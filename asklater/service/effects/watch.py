@@ -6,10 +6,13 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from asklater.domain.effects import EffectState
+from asklater.domain.record import Record
+from asklater.domain.ruling import Refuse
 from asklater.domain.times import parse_duration
 from asklater.domain.unfinished import Unfinished
 from asklater.service.context import Context
 from asklater.service.effects import ledgers
+from asklater.service.review.histories import judge_decided
 from asklater.service.transaction import Transaction
 from asklater.storage import audit, unfinished, workers
 from asklater.storage.tables import packets
@@ -52,7 +55,7 @@ def end_stale_approvals(context: Context) -> bool:
             return False
     with context.transaction() as tx:
         for record in tx.load(*seqs):
-            if record.unfinished == Unfinished.UNRUN and (why := ledgers.has_run_out(tx, record)):
+            if why := _why_stale(tx, record):
                 (ledger := record.ledger).rest(EffectState.STALE, why)
                 ledgers.keep(tx, record, ledger, audit.SERVICE)
     return len(seqs) == _BATCH
@@ -61,6 +64,9 @@ def end_stale_approvals(context: Context) -> bool:
 def _run_out(tx: Transaction) -> list[int]:
     since = tx.now - parse_duration(tx.config.escalation_policy.approval_lifetime)
     found = tx.load(*tx.db_without_saves.scalars(_UNRUN_SINCE, {"since": since}))
-    return [
-        each.seq for each in found if each.unfinished == Unfinished.UNRUN and ledgers.has_run_out(tx, each)
-    ]
+    return [each.seq for each in found if _why_stale(tx, each)]
+
+
+def _why_stale(tx: Transaction, record: Record) -> str | None:
+    ruling = judge_decided(tx, record) if record.unfinished == Unfinished.UNRUN else None
+    return ruling.rule if isinstance(ruling, Refuse) else None

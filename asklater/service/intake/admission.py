@@ -5,16 +5,16 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from asklater.domain import rules
 from asklater.domain.keys import spenders
 from asklater.domain.labels import labels_in
-from asklater.domain.limits import beyond_limits
 from asklater.domain.outages import DOUBT_RULES, Doubt
 from asklater.domain.packet import RETURNED_FIELDS, Packet
 from asklater.domain.pauses import pause_on
 from asklater.domain.record import Record
 from asklater.domain.risk import Risk, assess, category_meant
-from asklater.domain.status import ErrorCode, Outcome, Problem, Source
+from asklater.domain.rules import TASK_CANCELLED, Decision
+from asklater.domain.ruling import History, Refuse, Wait, judge
+from asklater.domain.status import ErrorCode, Problem
 from asklater.domain.text import content_key
 from asklater.domain.times import iso
 from asklater.domain.validation import Parsed, problem_at, sound_fields
@@ -28,10 +28,6 @@ from asklater.storage.bulk import rows_with
 from asklater.storage.database import upsert
 from asklater.storage.precedents import EarlierAnswers
 from asklater.storage.tables import refusals, task_ends
-
-Fate = rules.Decision | rules.Wait
-
-TASK_CANCELLED = rules.Decision(Outcome.WITHDRAWN, Source.AGENT, "task cancelled")
 
 _ID_TAKEN = Problem(
     field="id",
@@ -77,11 +73,10 @@ class Admission:
         if self._refused.get(packet_id, {}).get("key", self._tx.sender) != self._tx.sender:
             return Receipt(invalid([_ID_TAKEN, *parsed.errors], parsed))
         if is_new := record is None:
-            self._apply_limits(parsed)
-            if parsed.message is None:
+            if (record := self._admit(parsed, raised_at)) is None:
                 refused = self._refuse(packet_id, parsed)
                 return Receipt(refused, is_status=refused["revision"] > 0)
-            record = self._known[packet_id] = self._admit(parsed.message, parsed, raised_at)
+            self._known[packet_id] = record
         assert record
         status = record.status(self._config, self._now)
         if warnings := [*parsed.warnings, *self._warnings(record)]:
@@ -94,7 +89,7 @@ class Admission:
         risk = replace(assess(parsed.message, self._config).at_least(about.risk), must_escalate=True)
         record = self._record(parsed.message, parsed, risk, self._now)
         record.question.about_seq, record.question.key = about.seq, about.question.key
-        self._escalate(record, rules.Wait("an action ended unclearly", spends_budget=False))
+        self._escalate(record, Wait("an action ended unclearly"))
         self._unpublished.append(record.seq)
 
     def finish(self) -> None:
@@ -106,14 +101,6 @@ class Admission:
             db.execute(refusals.delete().where(refusals.c.id.in_(corrected)))
         outbox.add(db, outbox.REDIS, self._unpublished, self._now)
         immediate_posts.post_early(db, self._config, self._waiting, self._now)
-
-    def _apply_limits(self, parsed: Parsed[Packet]) -> None:
-        action = parsed.message.action if parsed.message else None
-        if action and (conflicts := beyond_limits(self._config, action.tool, action.params)):
-            parsed.message = None
-            parsed.errors = [
-                problem_at(("action", "params", c.param or ""), c.message, "") for c in conflicts
-            ]
 
     def _next_revision(self, packet_id: str) -> int:
         earlier = self._refused.get(packet_id)
@@ -132,54 +119,54 @@ class Admission:
             feed.add(self._tx.db_without_saves, [(sender, status)] if sender else [], self._now)
         return dict(self._refused[packet_id]["status"])
 
-    def _admit(self, packet: Packet, parsed: Parsed[Packet], raised_at: datetime) -> Record:
-        risk, accounts = assess(packet, self._config), self._tx.accounts
-        record = self._record(packet, parsed, risk, raised_at)
-        owner = record.question.spenders
-        self._unpublished += [record.seq] * bool(self._tx.sender)
-        refusal = TASK_CANCELLED if owner[0] in self._cancelled else self._earlier.rejection(packet)
-        fate = rules.at_intake(
-            packet,
-            risk,
-            self._config.escalation_policy,
-            accounts.remaining(*owner),
-            refusal,
-            self._earlier.standing_answer(packet, risk.route),
-        )
-        if not (refusal or isinstance(fate, rules.Wait)) and self._earlier.is_being_rejected(packet):
-            fate = rules.Wait("the same action is being rejected", spends_budget=False)
-        earlier = self._followed_by(record)
-        follows = (
-            None if refusal or earlier is None or follow_ups.objection(self._tx, record, earlier) else earlier
-        )
-        fate = rules.Wait(f"follows {follows.id}", spends_budget=False) if follows else fate
-        fate = self._within_limits(record, fate, is_exempt=bool(refusal or follows))
-        if isinstance(fate, rules.Wait):
-            self._escalate(record, fate)
-            record.review.budget_remaining = accounts.remaining(*owner)
-        else:
-            resolve(self._tx, record, fate)
-        if follows:
-            follow_ups.refer_back(self._tx, record, follows)
+    def _admit(self, parsed: Parsed[Packet], raised_at: datetime) -> Record | None:
+        """None if it is refused, and then `parsed.errors` say why."""
+        if (packet := parsed.message) is None:
+            return None
+        record = self._record(packet, parsed, assess(packet, self._config), raised_at)
+        history = self._history(record)
+        ruling = judge(record, self._config, history, self._now)
+        if isinstance(ruling, Refuse):
+            self._seq -= 1
+            parsed.errors = [
+                problem_at(("action", "params", each.param or ""), each.message, "")
+                for each in ruling.conflicts
+            ]
+            return None
+        asked = record.question
+        if self._tx.sender:
+            self._unpublished.append(record.seq)
+        if not isinstance(ruling, Wait):
+            assert isinstance(ruling, Decision)
+            resolve(self._tx, record, ruling)
+            return record
+        self._usage.add_pending(record)
+        asked.urgent = asked.urgent and self._usage.take_urgent(record)
+        self._escalate(record, ruling)
+        record.review.budget_remaining = self._tx.accounts.remaining(*asked.spenders)
+        if history.follows:
+            follow_ups.refer_back(self._tx, record, self._known[history.follows])
             self._tx.save(record)
         return record
 
-    def _within_limits(self, record: Record, fate: Fate, is_exempt: bool) -> Fate:
-        """Under the operator's quotas and pauses. No quota refuses an answer that a reviewer asked for."""
-        asked, usage = record.question, self._usage
-        if usage.is_full(record) and not is_exempt:
-            return rules.over_quota(record.packet)
-        if isinstance(fate, rules.Decision):
-            return rules.while_paused(record.packet, fate) if pause_on(record, self._tx.pauses) else fate
-        usage.add_pending(record)
-        asked.urgent = asked.urgent and usage.take_urgent(record)
-        return fate
+    def _history(self, record: Record) -> History:
+        packet, owner, earlier = record.packet, record.question.spenders, self._followed_by(record)
+        return History(
+            pause=pause_on(record, self._tx.pauses, self._config),
+            is_cancelled=owner[0] in self._cancelled,
+            budget_left=self._tx.accounts.remaining(*owner),
+            is_over_quota=self._usage.is_full(record),
+            rejection=self._earlier.rejection(packet),
+            is_being_rejected=self._earlier.is_being_rejected(packet),
+            standing_answer=self._earlier.standing_answer(packet, record.risk.route),
+            follows=earlier.id if earlier and not follow_ups.objection(self._tx, record, earlier) else None,
+        )
 
     def _followed_by(self, record: Record) -> Record | None:
         named = record.packet.follows
         return self._known.get(named) if isinstance(named, str) else None
 
-    def _escalate(self, record: Record, wait: rules.Wait) -> None:
+    def _escalate(self, record: Record, wait: Wait) -> None:
         asked, review = record.question, record.review
         review.escalated, review.charged = True, wait.spends_budget
         schedule = self._config.route(record.risk.route).digest.schedule
@@ -204,7 +191,7 @@ class Admission:
         warnings = quotas.warnings(record, self._config.escalation_policy.quotas)
         if record.decision and record.decision.rule == DOUBT_RULES[Doubt.PAUSED]:
             warnings.append("paused: no rule may go ahead for now, so the packet took its safe option")
-        if meant := category_meant(record.packet, self._config):
+        if meant := category_meant(record.packet.category, self._config):
             warnings.append(
                 f'category is close to "{meant}", so it counts as that; use that name, or a clearer one'
             )

@@ -45,6 +45,9 @@ class Incoming(NamedTuple):
     sender: str | None = None  # the name of a key that was checked
 
 
+_Message = tuple[Incoming, Parsed[Any]]
+
+
 def take_in(context: Context, messages: Sequence[Incoming]) -> list[Receipt]:
     """Raises only when the database fails, and then the same messages must be offered again."""
     try:
@@ -52,7 +55,8 @@ def take_in(context: Context, messages: Sequence[Incoming]) -> list[Receipt]:
         parsed = [(each, parse(KINDS[each.kind], each.body, each.kind)) for each in messages]
         context.database.give_way()
         with context.transaction() as tx:
-            return _handle(tx, parsed)
+            receipts = _handle(tx, parsed)
+        return [each if isinstance(each, Receipt) else _tell_precedents(context, *each) for each in receipts]
     except Exception as error:
         if isinstance(error, sa.exc.DBAPIError | sa.exc.TimeoutError) and not isinstance(
             error, sa.exc.DataError
@@ -65,9 +69,9 @@ def take_in(context: Context, messages: Sequence[Incoming]) -> list[Receipt]:
         return [Receipt(refusal("entry", f"could not be processed ({cause_of(error)!a}); simplify it"))]
 
 
-def _handle(tx: Transaction, messages: list[tuple[Incoming, Parsed[Any]]]) -> list[Receipt]:
+def _handle(tx: Transaction, messages: list[_Message]) -> list[Receipt | _Message]:
     """In their order, so that a withdrawal finds the packet that came just before it."""
-    receipts: list[Receipt] = []
+    receipts: list[Receipt | _Message] = []
     for (kind, sender), group in groupby(messages, key=lambda pair: (pair[0].kind, pair[0].sender)):
         run, tx.sender = list(group), sender
         if kind == "packet":
@@ -78,11 +82,20 @@ def _handle(tx: Transaction, messages: list[tuple[Incoming, Parsed[Any]]]) -> li
                 for each, parsed in run
             ]
             admission.finish()
+        elif kind == "precedents":
+            receipts += [_imposture(tx, *each) or each for each in run]
         else:
             receipts += [
                 _imposture(tx, each, parsed) or Receipt(_answer(tx, kind, parsed)) for each, parsed in run
             ]
     return receipts
+
+
+def _tell_precedents(context: Context, message: Incoming, parsed: Parsed[Any]) -> Receipt:
+    """After the commit, since it only reads, and masking would keep other writers waiting."""
+    with context.reading() as tx:
+        tx.sender = message.sender
+        return Receipt(_answer(tx, message.kind, parsed))
 
 
 def _imposture(tx: Transaction, message: Incoming, parsed: Parsed[Any]) -> Receipt | None:

@@ -5,12 +5,10 @@ from itertools import islice
 from os.path import commonprefix
 from typing import Any
 
-from asklater.domain.config import Config
-from asklater.domain.masking import masked
 from asklater.domain.precedents import Precedent, PrecedentQuery
-from asklater.domain.record import Record
 from asklater.domain.status import Outcome, State
 from asklater.domain.text import one_line
+from asklater.domain.view import View, view_of
 from asklater.service.transaction import Transaction
 from asklater.storage import recent_answers
 
@@ -24,7 +22,9 @@ _PREFACE = (
 
 
 def tell_precedents(tx: Transaction, query: PrecedentQuery) -> dict[str, Any]:
-    found = [_precedent(record, tx.config) for record in recent_answers.matching(tx.db, query, tx.sender)]
+    found = [
+        _precedent(view_of(record, tx.config)) for record in recent_answers.matching(tx.db, query, tx.sender)
+    ]
     return {
         "status": State.ACCEPTED,
         "precedents": [each.model_dump(mode="json") for each in found],
@@ -32,20 +32,12 @@ def tell_precedents(tx: Transaction, query: PrecedentQuery) -> dict[str, Any]:
     }
 
 
-def _precedent(record: Record, config: Config) -> Precedent:
-    def spelled(params: dict[str, Any]) -> dict[str, str]:
-        return {
-            name: _json(value)
-            for name, value in masked(params, record.question.tool, config, record.params).items()
-        }
-
+def _precedent(record: View) -> Precedent:
     packet, decision = record.packet, record.decision
     assert decision
     options = {option.key: _short(option.description or option.key, 200) for option in packet.options}
-    changes = list(islice(record.changes.items(), _MOST_EDITS))
-    before = spelled({name: old for name, (old, _) in changes})
-    after = spelled({name: new for name, (_, new) in changes})
-    proposed = packet.action and _json(masked(packet.action.params, record.question.tool, config))
+    changes = islice(record.changes.items(), _MOST_EDITS)
+    proposed = packet.action and _json(packet.action.params)
     return Precedent(
         id=record.id,
         task_id=record.question.task_id,
@@ -60,7 +52,7 @@ def _precedent(record: Record, config: Config) -> Precedent:
         note=_short(decision.note or "", 500) or None,
         tool=record.question.tool,
         params=_short(proposed, 300) if proposed else None,
-        edits={_short(name, 60): _where_they_differ(before[name], after[name]) for name in before},
+        edits={_short(name, 60): _where_they_differ(*map(_json, values)) for name, values in changes},
     )
 
 
@@ -90,7 +82,6 @@ def _in_words(precedent: Precedent) -> str:
 
 
 def _short(text: str, limit: int) -> str:
-    # Cut first, since this runs while other writers wait.
     return one_line(text[: 4 * limit], limit)
 
 

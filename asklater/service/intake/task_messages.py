@@ -7,14 +7,15 @@ import sqlalchemy as sa
 from asklater.domain.keys import scoped, spenders
 from asklater.domain.packet import BudgetQuery, Note, StatusQuery, TaskUpdate, Withdrawal
 from asklater.domain.posts import Topic
-from asklater.domain.risk import route_for
-from asklater.domain.rules import Decision
+from asklater.domain.risk import risk_of, route_for
+from asklater.domain.rules import TASK_CANCELLED, Decision
+from asklater.domain.ruling import Hold, operator_insists
 from asklater.domain.status import ErrorCode, Outcome, Source, State
 from asklater.domain.text import content_key
 from asklater.domain.times import iso
-from asklater.service.intake.admission import TASK_CANCELLED
 from asklater.service.intake.receipts import refusal, unknown_id
 from asklater.service.review.expiry import expire_overdue
+from asklater.service.review.histories import judge_decided
 from asklater.service.review.resolution import resolve
 from asklater.service.transaction import Transaction
 from asklater.storage import records
@@ -38,7 +39,12 @@ def withdraw(tx: Transaction, message: Withdrawal) -> dict[str, Any]:
 def tell_status(tx: Transaction, query: StatusQuery) -> dict[str, Any]:
     if (record := tx.find_own(query.id)) is None:
         return unknown_id()
-    more = {"was_told": record.review.told, "effect_state": record.effect and record.effect.state}
+    more: dict[str, Any] = {
+        "was_told": record.review.told,
+        "effect_state": record.effect and record.effect.state,
+    }
+    if record.decision and tx.pauses and isinstance(ruling := judge_decided(tx, record), Hold):
+        more["paused"] = ruling.rule
     if query.telling and not record.pending:
         record.review.told = True
         tx.save(record)
@@ -99,8 +105,9 @@ def take_note(tx: Transaction, note: Note) -> dict[str, Any]:
 
 def tell_budget(tx: Transaction, query: BudgetQuery) -> dict[str, Any]:
     tx.accounts.load([owner := spenders(tx.sender, query.task_id, query.run_id)])
-    route = route_for(tx.config, query.raised_by or tx.sender or "", query.task_id)
-    return {
+    route = route_for(tx.config, agent := query.raised_by or tx.sender or "", query.task_id)
+    risk = query.tool and risk_of(tx.config, agent, query.task_id, query.tool, query.category)
+    return ({"must_ask": operator_insists(risk, tx.config)} if risk else {}) | {
         "status": State.ACCEPTED,
         "task_id": query.task_id,
         "budget_remaining": tx.accounts.remaining(*owner),

@@ -13,7 +13,8 @@ from asklater.service.transaction import Transaction
 from asklater.storage import audit, outbox, records
 from asklater.storage.tables import alerts, packets
 
-_TRIGGER_AGAIN_AFTER = timedelta(minutes=1)
+# While a route has this many incidents open, further packets are gathered for a while.
+_PROMPT_INCIDENTS, _BETWEEN_PAGES = 3, timedelta(minutes=10)
 
 
 def call_backups(context: Context) -> bool:
@@ -66,20 +67,21 @@ def _call(tx: Transaction, route: Route) -> None:
 
 
 def _page(tx: Transaction, route: str, pagerduty: PagerDuty, due: list[Record]) -> None:
-    """They join the route's open incident, or else the first of them opens one."""
+    """An incident that was acknowledged pages nobody again, so they join only one that is yet to be sent."""
     row = pagerduty.model_dump(include={"routing_key_env", "severity"}) | {"state": "new", "route": route}
     own = (
         alerts.c.joins.is_(None),
         alerts.c.route == route,
         alerts.c.routing_key_env == row["routing_key_env"],
     )
-    is_open = tx.db.scalar(sa.select(alerts.c.packet_seq).where(*own))
-    first = is_open or due[0].seq
+    incidents = tx.db.execute(sa.select(alerts.c.packet_seq, alerts.c.state).where(*own)).all()
+    unsent = next((seq for seq, state in incidents if state != "triggered"), None)
+    first = unsent or due[0].seq
     rows = [row | {"packet_seq": each.seq, "joins": None if each.seq == first else first} for each in due]
     tx.db.execute(alerts.insert(), rows)
-    # Triggered again, in case someone has resolved it by hand.
-    tx.db.execute(alerts.update().where(*own, alerts.c.state == "triggered").values(state="attempted"))
-    outbox.add(tx.db, outbox.PAGERDUTY, [first], tx.now + _TRIGGER_AGAIN_AFTER * bool(is_open))
+    if not unsent:
+        is_a_flood = len(incidents) >= _PROMPT_INCIDENTS
+        outbox.add(tx.db, outbox.PAGERDUTY, [first], tx.now + _BETWEEN_PAGES if is_a_flood else tx.now)
     for record in due:
         tx.log("pagerduty_told", audit.SERVICE, record)
 

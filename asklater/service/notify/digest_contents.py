@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import datetime, timedelta
+from itertools import chain
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,6 +13,7 @@ from asklater.domain.keys import KEY_MARK
 from asklater.domain.record import Record
 from asklater.domain.shares import share_places
 from asklater.domain.unfinished import Unfinished
+from asklater.domain.view import view_of
 from asklater.storage import agents, pauses, records, tables, unfinished
 from asklater.storage.tables import packets
 
@@ -26,15 +28,19 @@ def waiting_by_agent(db: sa.Connection, route: Route) -> Counter[str]:
     return Counter({agent: number for agent, name, number in agents.pending(db) if name == route.name})
 
 
-def cards_for(
-    db: sa.Connection, config: Config, route: Route, waiting: Counter[str], now: datetime
-) -> list[Record]:
+def cards_for(db: sa.Connection, route: Route, waiting: Counter[str], now: datetime) -> list[Record]:
     places = route.digest.max_cards
     familiar = agents.familiar(db) if len(waiting) > places // 10 else ()
     seqs, surplus = share_places(agents.queue(db, route.name, waiting, places + 1), places, familiar)
     cards = list(records.by_seq(db, seqs).values())
     cards.sort(key=lambda each: (each.seq in surplus, each.rank, each.deadline_if_shown(now), each.seq))
-    return [record for group in gathered(with_steps_together(cards), config) for record in group]
+    return cards
+
+
+def places_of(cards: list[Record], config: Config) -> dict[int, int]:
+    """With alike ones together, by packet. It masks each, so call it outside the writer's turn."""
+    groups = gathered(with_steps_together(view_of(each, config) for each in cards), config)
+    return {view.seq: place for place, view in enumerate(chain.from_iterable(groups))}
 
 
 def too_many_waiting(route: Route) -> int:

@@ -37,15 +37,26 @@ def open_due_digests(context: Context) -> None:
             return
     # First, so that the digest reports what has expired instead of offering it.
     sweep(context)
+    places = _places(context)
     with context.database.write() as db:
         now, config = context.clock(), context.config
         for route in owed(db, config, now):
             slot = route.digest.schedule.latest(now)
-            _open(db, config, route, slot.name, now, catch_up=now - slot.at > _COUNTS_AS_LATE)
+            _open(db, config, route, slot.name, now, places, catch_up=now - slot.at > _COUNTS_AS_LATE)
         if request := facts.get(db, facts.DIGEST_REQUEST):
             routes = [route for name, route in config.all_routes.items() if name in request["routes"]]
-            if all([_open(db, config, route, request["slot"], now) for route in routes]):  # noqa: C419
+            if all([_open(db, config, route, request["slot"], now, places) for route in routes]):  # noqa: C419
                 facts.forget(db, facts.DIGEST_REQUEST)
+
+
+def _places(context: Context) -> dict[int, int]:
+    places, config, now = dict[int, int](), context.config, context.clock()
+    with context.database.read() as db:
+        is_requested = facts.get(db, facts.DIGEST_REQUEST)
+        for route in config.all_routes.values() if is_requested else owed(db, config, now):
+            cards = digest_contents.cards_for(db, route, digest_contents.waiting_by_agent(db, route), now)
+            places |= digest_contents.places_of(cards, config)
+    return places
 
 
 def owed(db: sa.Connection, config: Config, now: datetime) -> list[Route]:
@@ -59,7 +70,13 @@ def owed(db: sa.Connection, config: Config, now: datetime) -> list[Route]:
 
 
 def _open(
-    db: sa.Connection, config: Config, route: Route, slot: str, now: datetime, catch_up: bool = False
+    db: sa.Connection,
+    config: Config,
+    route: Route,
+    slot: str,
+    now: datetime,
+    places: dict[int, int],
+    catch_up: bool = False,
 ) -> bool:
     """False when it must be tried again, because the previous digest may be reaching Slack."""
     if digests.exists(db, route.name, slot):
@@ -77,7 +94,7 @@ def _open(
     after = previous[0].content["after"] if reached_nobody else last.reported_up_to if last else 0
     topics = list(Topic) if config.escalation_policy.log_every_decision else _ALWAYS_REPORTED
     waiting = digest_contents.waiting_by_agent(db, route)
-    cards = digest_contents.cards_for(db, config, route, waiting, now)
+    cards = digest_contents.cards_for(db, route, waiting, now)
     warnings = digest_contents.warnings(db, config, route, after, now)
     # The default route also reports for those that have left the config.
     others = set(config.all_routes) - {route.name}
@@ -104,7 +121,8 @@ def _open(
         **warnings,
     }
     digest_seq = digests.add(db, route.name, slot, now, audit.last_seq(db))
-    seqs = [record.seq for record in cards]
+    # A packet that has come since they were placed goes last.
+    seqs = sorted((record.seq for record in cards), key=lambda seq: places.get(seq, len(places)))
     if stuck:
         # Slack has been out since the last slot. Its digest becomes this one, so reviewers get one.
         messages.empty_thread(db, stuck.seq)

@@ -11,9 +11,11 @@ from urllib.request import Request, urlopen
 
 import sqlalchemy as sa
 
+from asklater.domain.config import Config
 from asklater.domain.record import Record
 from asklater.domain.text import one_line
 from asklater.domain.times import iso
+from asklater.domain.view import view_of
 from asklater.service.notify.sender import Changes, Claim, Endpoints, Retry, Sender, Sent, is_new
 from asklater.storage import outbox
 from asklater.storage.records import PENDING
@@ -38,6 +40,7 @@ class Alert(NamedTuple):
 
     opener: Record
     waiting: Record | None
+    config: Config
     routing_key_env: str
     severity: str
 
@@ -68,7 +71,7 @@ class PagerDutySender(Sender[Alert]):
         tx.db.execute(alerts.update().where(alerts.c.packet_seq == first).values(state="attempted"))
         [opener] = tx.load(first)
         named = opener if opener.pending else tx.load(waiting)[0] if waiting else None
-        return Alert(opener, named, row.routing_key_env, row.severity)
+        return Alert(opener, named, tx.config, row.routing_key_env, row.severity)
 
     def send(self, payload: Alert, claim: Claim) -> Sent | Retry:
         first, is_trigger = payload.opener.seq, payload.waiting is not None
@@ -115,7 +118,8 @@ def _event(alert: Alert) -> dict[str, Any]:
         "dedup_key": f"asklater-{alert.opener.question.fingerprint}",
         "event_action": "trigger" if alert.waiting else "resolve",
     }
-    if record := alert.waiting:
+    if alert.waiting:
+        record = view_of(alert.waiting, alert.config)
         # The question only: context and parameters stay with those who may review them.
         event["payload"] = {
             "summary": f"An agent waits for a decision: {one_line(record.packet.question, 400)}",

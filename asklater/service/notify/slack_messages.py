@@ -92,7 +92,7 @@ def _is_worth_posting(db: sa.Connection, message: Message, now: datetime) -> boo
         return bool(
             post.left or post.report or post.spot_checks or post.pauses or "unfinished" in post.content
         )
-    is_notice = message.kind in (Kind.SPRINT, Kind.BACKUP) and not post.cards
+    is_notice = message.kind in (Kind.SPRINT, Kind.BACKUP, Kind.UNPAUSED) and not post.cards
     return is_notice or any(each.waiting and each.review.expires_at > now for each in post.cards)
 
 
@@ -144,7 +144,9 @@ def record_sent(
     if message.ts is None and (drawn is None or any(map(is_routine, drawn))):
         messages.refresh_digests_of(db, [sent.message], tx.now)
     if drawn and audience.shows_its_cards(db, tx.config, message, tx.now):
-        mark_shown(tx, drawn)
+        # A copy from before a packet moved is in front of its earlier reviewers.
+        route = tx.config.route(message.route).name
+        mark_shown(tx, [each for each in drawn if each.risk.route == route])
 
 
 def leave_direct(tx: Transaction, message: Message, error: str) -> None:

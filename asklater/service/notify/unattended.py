@@ -9,6 +9,7 @@ from asklater.domain.config import Config, Route
 from asklater.domain.posts import Kind
 from asklater.domain.record import Record
 from asklater.service.notify import allowances, audience
+from asklater.service.review import homes
 from asklater.service.transaction import Transaction
 from asklater.storage import absences, audit, digests, facts, messages, records
 from asklater.storage.tables import packets
@@ -22,14 +23,17 @@ def routes(db: sa.Connection, config: Config, now: datetime) -> dict[str, dateti
     return {name: until for name, until in found.items() if until}
 
 
-def at_their_deadlines(db: sa.Connection, config: Config, overdue: Sequence[Record]) -> set[int]:
-    """The numbers of those whose deadline fell while every reviewer was away."""
-    if not absences.ends_after(db, min(record.review.expires_at for record in overdue)):
+def at_their_deadlines(
+    db: sa.Connection, config: Config, waiting: Sequence[Record], now: datetime
+) -> set[int]:
+    """The numbers of those whose every reviewer is away: at the deadline, or now if that is sooner."""
+    moments = [min(record.review.expires_at, now) for record in waiting]
+    if not absences.ends_after(db, min(moments)):
         return set()
     return {
         record.seq
-        for record in overdue
-        if audience.all_away_until(db, config.route(record.risk.route).reviewers, record.review.expires_at)
+        for record, moment in zip(waiting, moments, strict=True)
+        if audience.all_away_until(db, config.route(record.risk.route).reviewers, moment)
     }
 
 
@@ -52,6 +56,7 @@ def cover(tx: Transaction) -> None:
             tell_backup(tx, tx.config.route(name), [])
     if unattended.keys() != announced:
         facts.put(tx.db, _ANNOUNCED, list(unattended))
+        homes.redraw_deadlines(tx.db, tx.now)
 
 
 def tell_backup(tx: Transaction, route: Route, cards: list[Record]) -> None:

@@ -5,11 +5,10 @@ from datetime import datetime
 from typing import Any
 
 from asklater.domain import chain
-from asklater.domain.config import Config
-from asklater.domain.masking import masked
-from asklater.domain.record import Record
+from asklater.domain.masking import Mask, hidden
 from asklater.domain.status import State
 from asklater.domain.times import iso
+from asklater.domain.view import View, view_of
 from asklater.service.context import Context
 from asklater.storage import export, records
 from asklater.storage.rows import row_of
@@ -28,64 +27,60 @@ AUDIT_FIELDS = (
 )
 
 
+WITH_TEXT = ("edited", "note", "dead_letter", "paused")
+_NAMES = ("actor", "packet_id", "task_id", "sprint", "rule", "hashed")
+
+
 def decisions(context: Context, sprint: str | None, since: datetime | None) -> Iterator[dict[str, Any]]:
     for record in export.packet_records(context.database, sprint, since):
-        stored = dict.fromkeys(DECISION_FIELDS) | row_of(record)
-        yield _row(DECISION_FIELDS, stored | _derived(record, context.config))
+        view = view_of(record, context.config)
+        yield _row(DECISION_FIELDS, dict.fromkeys(DECISION_FIELDS) | row_of(view) | _derived(view))
 
 
 def audit_events(context: Context, sprint: str | None, since: datetime | None) -> Iterator[dict[str, Any]]:
-    config = context.config
+    config, of_no_call = context.config, Mask()
     for event in export.events(context.database, sprint, since):
         its_sprint = event.sprint or config.sprint_at(event.at)
         if sprint in (None, its_sprint):
-            detail = masked_detail(event.detail, event.tool, config, _params_beside(context, event))
-            shown = {"sprint": its_sprint, "detail": detail, "masked": detail != (event.detail or {})}
-            proof = {"previous": event.previous or chain.START, "hashed": chain.text_of(event)}
-            yield _row(AUDIT_FIELDS, event._asdict() | shown | proof)
+            mask = _mask_of(context, event) if event.packet_seq and event.event in WITH_TEXT else of_no_call
+            detail = shown_detail(event.event, event.detail, mask)
+            row = event._asdict() | {"sprint": its_sprint, "hashed": chain.text_of(event)}
+            row |= {name: hidden(row[name]) for name in _NAMES if row[name]}
+            shown = {"detail": detail, "masked": detail != (event.detail or {})}
+            yield _row(AUDIT_FIELDS, row | shown | {"previous": event.previous or chain.START})
 
 
-def _params_beside(context: Context, event: export.Row) -> dict[str, Any] | None:
-    if "diff" not in (event.detail or {}):
-        return None
+def _mask_of(context: Context, event: export.Row) -> Mask:
     with context.database.read() as db:
-        return records.by_seq(db, [event.packet_seq])[event.packet_seq].params
+        return view_of(records.by_seq(db, [event.packet_seq])[event.packet_seq], context.config).mask
 
 
-def masked_detail(
-    detail: dict[str, Any] | None, tool: str | None, config: Config, beside: dict[str, Any] | None = None
-) -> dict[str, Any]:
-    """An edit's diff can hold a parameter that became a secret later."""
-    if not (detail and "diff" in detail):
-        return detail or {}
-    diff = {
-        name: {side: masked({name: value}, tool, config, beside)[name] for side, value in sides.items()}
-        for name, sides in detail["diff"].items()
-    }
-    return detail | {"diff": diff}
+def shown_detail(event: str, detail: dict[str, Any] | None, mask: Mask) -> dict[str, Any]:
+    """Only some events quote an agent or a person. The others' words are ours, and one may be a password."""
+    shown = (mask if event in WITH_TEXT else Mask()).prose(detail or {})
+    if detail and "diff" in detail:
+        shown["diff"] = {
+            hidden(name): {side: mask.call({name: value}).popitem()[1] for side, value in sides.items()}
+            for name, sides in detail["diff"].items()
+        }
+    return shown
 
 
-def _derived(record: Record, config: Config) -> dict[str, Any]:
-    packet, decision = record.document, record.decision
-    packet.pop("resume", None)
-    action, edited = packet.get("action") or {}, record.review.edit.params
-    # A schema can quote a secret, as its default or its only value.
-    for name in ("params", "params_schema"):
-        if action.get(name):
-            action[name] = masked(action[name], record.question.tool, config, record.params)
+def _derived(view: View) -> dict[str, Any]:
+    packet, decision = view.document, view.decision
     return {
         "question": packet["question"],
-        "inquiry": record.question.about_seq is not None,
-        "status": State.PENDING if record.pending else State.RESOLVED,
+        "inquiry": view.question.about_seq is not None,
+        "status": State.PENDING if view.pending else State.RESOLVED,
         "bulk": bool(decision and decision.bulk),
-        "other_tab": bool(record.review.other_tab),
+        "other_tab": bool(view.review.other_tab),
         "reason_class": decision and decision.reason_class,
         "note": decision and decision.note,
-        "params": action.get("params") if edited is None else masked(edited, record.question.tool, config),
-        "edited": edited is not None,
-        "effect": record.effect and record.effect.state,
+        "params": view.params if view.packet.action else None,
+        "edited": view.review.edit.params is not None,
+        "effect": view.effect and view.effect.state,
         "packet": packet,
-        "labels": record.labels,
+        "labels": view.labels,
     }
 
 

@@ -13,6 +13,7 @@ from asklater.domain.risk import assess
 from asklater.domain.rules import question_key
 from asklater.domain.text import width
 from asklater.domain.times import parse_duration
+from asklater.domain.view import view_of
 from asklater.insights.suggestions import WINDOW, Advice, Finding, findings
 from asklater.insights.wording import LONGEST_CALL, Suggestion, call_of, suggestion
 from asklater.service.context import Context
@@ -89,7 +90,9 @@ def suggestions(context: Context, person: Person | None = None) -> list[Suggesti
     ]
     categories = [each.example.category or "" for each in found if each.advice == Advice.NEVER_ESCALATE]
     theirs = [each for each in found if all(config.route(name).name in routes for name in each.routes)]
-    return [suggestion(each, examples[each.example.seq], config, categories) for each in theirs]
+    return [
+        suggestion(each, view_of(examples[each.example.seq], config), config, categories) for each in theirs
+    ]
 
 
 def dismiss(context: Context, key: str, person: Person) -> bool:
@@ -98,7 +101,8 @@ def dismiss(context: Context, key: str, person: Person) -> bool:
         return False
     with context.transaction() as tx:
         facts.put(tx.db, _DISMISSED, _dismissed(tx.db, tx.now) | {key: (tx.now + WINDOW).timestamp()})
-        tx.log("suggestion_dismissed", person.id, offer.example, detail={"kind": offer.finding.advice})
+        [example] = tx.load(offer.example.seq)
+        tx.log("suggestion_dismissed", person.id, example, detail={"kind": offer.finding.advice})
     return True
 
 
@@ -112,7 +116,7 @@ def _would_take_effect(finding: Finding, example: Record, config: Config) -> boo
     if finding.advice == Advice.FIX_SPEC:
         return True
     is_standing = finding.advice == Advice.STANDING_ANSWER
-    if example.unreadable or (is_standing and width(call_of(example, config)) > LONGEST_CALL):
+    if example.unreadable or (is_standing and width(call_of(view_of(example, config))) > LONGEST_CALL):
         return False
     risk = assess(example.packet, config)
     is_settled = not risk.categories.isdisjoint(config.escalation_policy.never_escalate)
@@ -157,7 +161,7 @@ def standing_answers(context: Context, person: Person | None = None) -> list[Rul
 def revoke(context: Context, number: int, person: Person | None) -> bool:
     """Without a person, it is the operator at the command line."""
     with context.transaction() as tx:
-        for answer, *_ in _rules(tx.db, context, person):
+        for answer in _in_scope(tx.db, tx.config, person):
             if (answer.seq, answer.state) == (number, ACTIVE):
                 _end(tx, answer, REVOKED, person.id if person else _OPERATOR)
                 return True
@@ -166,20 +170,28 @@ def revoke(context: Context, number: int, person: Person | None) -> bool:
 
 def restore(context: Context, number: int, person: Person | None) -> bool:
     """A suspended rule answers again, for the rest of its lifetime."""
+    rule = next((each for each in standing_answers(context, person) if each.answer.seq == number), None)
+    if rule is None or not rule.restorable:
+        return False
     with context.transaction() as tx:
-        for rule in _rules(tx.db, context, person):
-            if rule.answer.seq == number and rule.restorable:
-                standing.set_state(tx.db, rule.answer, ACTIVE, None)
-                actor = person.id if person else _OPERATOR
-                tx.log("rule_restored", actor, rule.example, detail={"rule": number})
-                return True
-    return False
+        alike = (rule.answer.route, rule.answer.question_key)
+        if [each for each in standing.every(tx.db) if (each.route, each.question_key) == alike][
+            -1
+        ] != rule.answer:
+            return False
+        standing.set_state(tx.db, rule.answer, ACTIVE, None)
+        [example] = tx.load(rule.answer.example_seq)
+        tx.log("rule_restored", person.id if person else _OPERATOR, example, detail={"rule": number})
+    return True
+
+
+def _in_scope(db: sa.Connection, config: Config, person: Person | None) -> list[StandingAnswer]:
+    routes = scope_of(db, config, person).routes if person else config.all_routes
+    return [each for each in standing.every(db) if config.route(each.route).name in routes]
 
 
 def _rules(db: sa.Connection, context: Context, person: Person | None) -> list[Rule]:
-    config, now = context.config, context.clock()
-    routes = scope_of(db, config, person).routes if person else config.all_routes
-    found = [each for each in standing.every(db) if config.route(each.route).name in routes]
+    config, now, found = context.config, context.clock(), _in_scope(db, context.config, person)
     newest = {(each.route, each.question_key): each for each in found}.values()
     examples, endings = records.by_seq(db, [each.example_seq for each in found]), standing.endings(db, found)
 
@@ -189,7 +201,10 @@ def _rules(db: sa.Connection, context: Context, person: Person | None) -> list[R
         return rule.state == SUSPENDED and rule.expires_at > now and rule in newest and is_legible
 
     found.sort(key=lambda each: (each.state_at(now) != ACTIVE, -each.seq))
-    return [Rule(each, examples[each.example_seq], endings.get(each.seq), restorable(each)) for each in found]
+    return [
+        Rule(each, view_of(examples[each.example_seq], config), endings.get(each.seq), restorable(each))
+        for each in found
+    ]
 
 
 def _end(tx: Transaction, answer: StandingAnswer, state: str, actor: str, **detail: str) -> None:

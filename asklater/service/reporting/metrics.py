@@ -9,6 +9,7 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from asklater.domain.config import DEFAULT_ROUTE
+from asklater.domain.masking import hidden
 from asklater.domain.posts import Kind
 from asklater.domain.text import one_line
 from asklater.insights import sprints
@@ -32,7 +33,7 @@ class Summary:
 
     @property
     def title(self) -> str:
-        name = one_line(self.figures.sprint, 100)
+        name = one_line(hidden(self.figures.sprint), 100)
         return f"{'Sprint ' * ('sprint' not in name.lower())}{name}{' so far' * self.running}"
 
 
@@ -91,7 +92,7 @@ def breakdowns(
 def _merged(groups: dict[history.Group, list[T]], place: int) -> dict[str | None, list[T]]:
     merged: dict[str | None, list[T]] = defaultdict(list)
     for values, items in groups.items():
-        merged[values[place]] += items
+        merged[(name := values[place]) and hidden(name)] += items
     return merged
 
 

@@ -1,7 +1,7 @@
 """Finding packets for the command line, and saying why each one's branch stands where it does."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice
@@ -10,12 +10,15 @@ from typing import Any
 import sqlalchemy as sa
 
 from asklater.domain.effects import Resumed
+from asklater.domain.masking import Mask
 from asklater.domain.pauses import pause_on
 from asklater.domain.record import Record
 from asklater.domain.text import canonical
 from asklater.domain.times import in_words
 from asklater.domain.unfinished import Unfinished
+from asklater.domain.view import View
 from asklater.service.transaction import Transaction
+from asklater.service.views import views
 from asklater.storage import records, unfinished, workers
 from asklater.storage.tables import packets, refusals
 
@@ -75,10 +78,27 @@ def find_invalid(tx: Transaction, search: Search, limit: int) -> list[dict[str, 
     statuses = tx.db.scalars(sa.select(refusals.c.status).order_by(refusals.c.at.desc()))
     with closing(statuses):
         found = (s for s in statuses if search.fits(s.get("task_id"), s.get("resume"), s.get("labels", {})))
-        return list(islice(found, limit))
+        return list(map(invalid_as_shown, islice(found, limit)))
 
 
-class Explainer:
+def invalid_as_shown(status: dict[str, Any]) -> dict[str, Any]:
+    """An invalid packet has no record, and so no view."""
+    return Mask().prose({name: value for name, value in status.items() if name != "resume"})
+
+
+def with_standing(tx: Transaction, found: Sequence[Record]) -> tuple[list[View], dict[int, dict[str, Any]]]:
+    """Their views, and by packet, what its agent still owes and why its branch stands where it does."""
+    explainer, shown = _Explainer(tx), views(tx, found, are_being_shown=False)
+    return shown, {
+        record.seq: {
+            "unfinished": explainer.unfinished(record),
+            "why": view.mask.prose(explainer.why(record)),
+        }
+        for record, view in zip(found, shown, strict=True)
+    }
+
+
+class _Explainer:
     def __init__(self, tx: Transaction) -> None:
         self._tx, self._present = tx, workers.present(tx.db, tx.now)
 
@@ -143,5 +163,5 @@ class Explainer:
             yield "its worker hasn't finished with it"
 
     def _paused(self, record: Record) -> Iterator[str]:
-        if pause := pause_on(record, self._tx.pauses):
+        if pause := pause_on(record, self._tx.pauses, self._tx.config):
             yield f"paused by {pause.by}: {pause.reason}"

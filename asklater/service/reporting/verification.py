@@ -10,7 +10,9 @@ from typing import Any
 from asklater.domain import chain
 from asklater.domain.chain import Link, Verification
 from asklater.domain.errors import SetupError
+from asklater.domain.masking import MASK
 from asklater.domain.times import iso
+from asklater.service.reporting.export import WITH_TEXT
 from asklater.storage import audit, export
 from asklater.storage.database import Database
 
@@ -57,9 +59,11 @@ class Export:
 
     def _link(self, row: dict[str, Any]) -> Link:
         """What a reader sees must be what was hashed."""
+        if MASK in str(row.get("hashed")):
+            raise SetupError(f"Event {row['seq']} has a secret in a name, so only the database can prove it.")
         try:
             hashed = dict(zip(chain.FIELDS, json.loads(row["hashed"]), strict=True))
-            is_masked = row["masked"] is True and row["event"] == "edited"
+            is_masked = row["masked"] is True and row["event"] in WITH_TEXT
             self.masked += is_masked
             agrees = (
                 all(row[name] == hashed[name] for name in ("event", "actor", "task_id", "route", "rule"))

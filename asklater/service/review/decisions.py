@@ -7,22 +7,25 @@ from typing import Any
 
 from asklater.domain import answers
 from asklater.domain.answers import Answer, Choose, Person, Ref, Reject, Result, Verdict, WriteIn
-from asklater.domain.limits import Conflict, beyond_limits
+from asklater.domain.limits import Conflict
 from asklater.domain.outages import Doubt
 from asklater.domain.record import Edit, Record
 from asklater.domain.risk import assess
-from asklater.domain.rules import Decision
+from asklater.domain.rules import COMMAND_LINE, Decision
+from asklater.domain.ruling import Refuse, Ruling
 from asklater.domain.status import Outcome, Source
 from asklater.domain.text import canonical
 from asklater.service.context import Context
 from asklater.service.review import held_choices
 from asklater.service.review.expiry import expire_overdue
+from asklater.service.review.histories import judge_choice
 from asklater.service.review.resolution import mark_shown
 from asklater.service.review.reviewers import may_decide
 from asklater.service.transaction import Transaction
 from asklater.storage import doubts
 
 SLACK = "slack"
+NO_COMMAND_LINE = "The config has `review: {command_line: false}`, so this can be answered only in Slack."
 
 _NEEDS_OPTIONS = Conflict(None, "Several people must agree on this, so choose an option or reject it.")
 _TOO_LONG = Conflict(None, f"Write at most {answers.LONGEST_NOTE:,} characters.")
@@ -97,6 +100,8 @@ def decide_all(
         result = check_click(tx, target, person, made_at)
         if (record := result.record) is None:
             return result
+        if via == COMMAND_LINE and not tx.config.review.command_line:
+            return Result(Verdict.CONFLICT, record, (Conflict(None, NO_COMMAND_LINE),))
         answering = _Answering(
             tx, record, person, via, not isinstance(target, Ref) or target == Ref.of(record)
         )
@@ -172,10 +177,8 @@ class _Answering:
                 return Result(Verdict.CONFLICT, record, (_BLANK,))
             case Reject(reason_class, note) if reason_class in answers.REASON_CLASSES:
                 return self._reject(reason_class, note)
-            case WriteIn(text) if answers.takes_write_in(record):
+            case WriteIn(text):
                 return self._resolve(Outcome.WRITE_IN, "written", note=text)
-            case WriteIn():
-                return Result(Verdict.CONFLICT, record, (_NEEDS_OPTIONS,))
         return Result(Verdict.UNKNOWN)
 
     def replace_held_choice(self, answer: Answer) -> Result:
@@ -197,11 +200,15 @@ class _Answering:
     def _edit(self, params: dict[str, Any], steps: tuple[str, ...]) -> Result:
         record, action, earlier = self.record, self.record.packet.action, self.record.review.edit
         assert action
-        if refusal := self._refusal(params):
-            return refusal
+        if not self.saw_current_params:
+            return Result(Verdict.EDITED_SINCE, record)
         if (canonical(params), tuple(steps)) != (canonical(record.params), earlier.invalidated_steps):
             own = None if canonical(params) == canonical(action.params) else params
             record.review.edit = Edit(own, tuple(steps), self.person.id, earlier.number + 1)
+            ruling = self._judge(self._decision(Outcome.OPTION, "chosen", option_key=action.option_key))
+            if isinstance(ruling, Refuse):
+                record.review.edit = earlier
+                return Result(Verdict.CONFLICT, record, ruling.conflicts)
             # Whoever approved before approved something else.
             record.review.votes = None
             diff = {name: {"from": old, "to": new} for name, (old, new) in record.changes.items()}
@@ -211,31 +218,41 @@ class _Answering:
     def _choose(self, key: str) -> Result:
         record, review, action = self.record, self.record.review, self.record.packet.action
         approves = action is not None and key == action.option_key
-        if approves and (refusal := self._refusal(record.params)):
-            return refusal
-        agreeing: tuple[str, ...] = (self.person.id,)
-        # One person is enough to stop something.
-        if record.risk.approvals > 1 and key != record.packet.safe_option_key:
-            if (review.votes or {}).get(self.person.id) == key:
-                return Result(Verdict.ALREADY_COUNTED, record)
-            review.votes = (review.votes or {}) | {self.person.id: key}
-            # An earlier vote counts only while its voter may still decide.
-            voters = (voter for voter, chosen in review.votes.items() if chosen == key)
-            agreeing = tuple(voter for voter in voters if may_decide(self.tx, record, Person(voter)))
+        if approves and not self.saw_current_params:
+            return Result(Verdict.EDITED_SINCE, record)
+        takes_votes = record.risk.approvals > 1 and key != record.packet.safe_option_key
+        votes = ((review.votes if takes_votes else None) or {}) | {self.person.id: key}
+        voters = tuple(voter for voter, chosen in votes.items() if chosen == key)
+        ruling = self._judge(self._decision(Outcome.OPTION, "chosen", option_key=key, by=voters))
+        if isinstance(ruling, Refuse):
+            return Result(Verdict.CONFLICT, record, ruling.conflicts)
+        if is_a_new_vote := takes_votes and votes != review.votes:
+            review.votes = votes
+            self._note_the_way()
             self.tx.save(record, "voted", self.person.id, detail={"option_key": key})
-            if len(agreeing) < record.risk.approvals:
-                mark_shown(self.tx, [record])
-                return Result(Verdict.COUNTED, record)
-        return self._resolve(Outcome.OPTION, "chosen", approves, option_key=key, by=agreeing)
+        if isinstance(ruling, Decision):
+            return self._settle(ruling, approves)
+        mark_shown(self.tx, [record])
+        return Result(Verdict.COUNTED if is_a_new_vote else Verdict.ALREADY_COUNTED, record)
 
-    def _refusal(self, params: dict[str, Any]) -> Result | None:
-        if not self.saw_current_params:
-            return Result(Verdict.EDITED_SINCE, self.record)
-        conflicts = beyond_limits(self.tx.config, self.record.question.tool, params)
-        return Result(Verdict.CONFLICT, self.record, tuple(conflicts)) if conflicts else None
+    def _judge(self, choice: Decision) -> Ruling:
+        return judge_choice(self.tx, self.record, choice, at_hand=self.person.id)
+
+    def _decision(self, outcome: Outcome, how: str, **more: Any) -> Decision:
+        return replace(Decision(outcome, Source.HUMAN, f"{how} in {self.via}", by=(self.person.id,)), **more)
 
     def _resolve(self, outcome: Outcome, how: str, as_edited: bool = False, **more: Any) -> Result:
-        decision = Decision(outcome, Source.HUMAN, f"{how} in {self.via}", by=(self.person.id,))
+        if isinstance(ruling := self._judge(self._decision(outcome, how, **more)), Decision):
+            return self._settle(ruling, as_edited)
+        return Result(Verdict.CONFLICT, self.record, (_NEEDS_OPTIONS,))
+
+    def _settle(self, decision: Decision, as_edited: bool) -> Result:
+        self._note_the_way()
         window = self.tx.config.review.undo_window if self.via == SLACK else timedelta()
-        held_choices.choose(self.tx, self.record, replace(decision, **more), window, as_edited)
+        held_choices.choose(self.tx, self.record, decision, window, as_edited)
         return Result(Verdict.DECIDED, self.record)
+
+    def _note_the_way(self) -> None:
+        review, person = self.record.review, self.person.id
+        others = [each for each in review.by_command or () if each != person]
+        review.by_command = ([*others, person] if self.via == COMMAND_LINE else others) or None

@@ -10,6 +10,7 @@ from asklater.domain.editing import Field, fields_of, new_secrets, read_typed
 from asklater.domain.limits import BrokenRule, Conflict, beyond_limits, in_plain_words
 from asklater.domain.record import Edit
 from asklater.domain.text import canonical
+from asklater.domain.view import view_of
 from asklater.service.context import Context
 from asklater.service.review import decisions
 from asklater.service.review.schema_checks import CHECKS
@@ -39,10 +40,10 @@ def approve_edited(
         return Result(Verdict.UNKNOWN)
     if ref != Ref.of(record):
         return Result(Verdict.EDITED_SINCE, record)
-    fields = fields_of(record, context.config)
+    fields = fields_of(view := view_of(record, context.config))
     by_name = {field.name: typed[n] for n, field in enumerate(fields) if n in typed}
     params, conflicts = read_typed(fields, by_name, record.params)
-    conflicts += new_secrets(fields, params, record.question.tool, context.config)
+    conflicts += new_secrets(fields, params, view)
     # A cleared parameter takes the tool's default, which no limit could check.
     conflicts += beyond_limits(context.config, record.question.tool, dict.fromkeys(record.params) | params)
     if action.params_schema is not None and canonical(params) != canonical(record.params):

@@ -2,20 +2,15 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 
-import sqlalchemy as sa
-
-from asklater.domain.outages import DOUBT_RULES, LONGEST_AFTERMATH, Doubt
-from asklater.domain.pauses import pause_on
 from asklater.domain.record import Record
-from asklater.domain.rules import at_deadline
+from asklater.domain.ruling import on_silence
 from asklater.service.context import Context
-from asklater.service.notify import unattended
+from asklater.service.review import histories
 from asklater.service.review.held_choices import close_windows
 from asklater.service.review.resolution import resolve
 from asklater.service.transaction import Transaction
-from asklater.storage import digests, doubts, precedents, records
+from asklater.storage import precedents, records
 
 log = logging.getLogger(__name__)
 
@@ -68,43 +63,13 @@ def expire_overdue(tx: Transaction, pending: Sequence[Record]) -> bool:
     close_windows(tx, chosen)
     # A rejection that has just taken effect also settles its twins.
     overdue = [record for record in overdue if record.pending]
-    doubted = _doubts(tx.db, tx.context, overdue) if overdue else {}
     tx.accounts.load(record.question.spenders for record in overdue)
+    tx.context.clicks.note(tx.db)
     for record in overdue:
         record.tighten(tx.config)
-        doubt = Doubt.PAUSED if pause_on(record, tx.pauses) else doubted[record.seq]
-        default = at_deadline(record.packet, record.risk, doubt)
+    for record, history in zip(overdue, histories.of_waiting(tx, overdue), strict=True):
+        default = on_silence(record, tx.config, history)
         if record.unreadable:
             log.error("The stored packet %a can't be read, so it ends as %s.", record.id, default.outcome)
-            default = replace(default, rule=DOUBT_RULES[Doubt.UNREADABLE])
         resolve(tx, record, default)
     return True
-
-
-def _doubts(db: sa.Connection, context: Context, overdue: Sequence[Record]) -> dict[int, Doubt | None]:
-    now, first_raised = context.clock(), min(record.question.raised_at for record in overdue)
-    context.clicks.note(db)
-    recorded = doubts.about(db, [record.id for record in overdue])
-    deleted = doubts.with_every_card_deleted(db, [record.seq for record in overdue])
-    all_away = unattended.at_their_deadlines(db, context.config, overdue)
-    routes = {record.risk.route for record in overdue}
-    opened = {route: digests.opened_between(db, route, first_raised, now) for route in routes}
-    earliest = min(record.review.expires_at for record in overdue) - LONGEST_AFTERMATH
-    outages = context.heartbeat.outages(db, earliest, now)
-
-    def doubt(record: Record) -> Doubt | None:
-        posts_due = [record.review.due_at, *opened[record.risk.route]]
-        was_due = any(at and record.question.raised_at <= at <= record.review.expires_at for at in posts_due)
-        if record.review.undone:
-            return Doubt.UNDONE
-        if record.id in recorded:
-            return recorded[record.id]
-        if (was_due and record.review.shown_at is None) or record.seq in all_away:
-            return Doubt.NEVER_SHOWN
-        if any(
-            outage.casts_doubt_on(record.question.raised_at, record.review.expires_at) for outage in outages
-        ):
-            return Doubt.OUTAGE
-        return Doubt.DELETED if record.seq in deleted else None
-
-    return {record.seq: doubt(record) for record in overdue}

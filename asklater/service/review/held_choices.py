@@ -6,7 +6,9 @@ from datetime import timedelta
 
 from asklater.domain.record import Edit, Held, Record
 from asklater.domain.rules import Decision
-from asklater.domain.status import Outcome
+from asklater.domain.ruling import Wait
+from asklater.domain.status import Outcome, Source
+from asklater.service.review.histories import judge_choice
 from asklater.service.review.resolution import mark_shown, resolve
 from asklater.service.transaction import Transaction
 from asklater.storage import audit, doubts, precedents
@@ -26,7 +28,7 @@ def choose(
     tx.save(record, "chosen", ",".join(decision.by), detail=detail)
 
 
-def take_back(tx: Transaction, record: Record, person: str | None) -> None:
+def take_back(tx: Transaction, record: Record, person: str | None, why: str | None = None) -> None:
     """With no person, the service takes back everyone's."""
     review = record.review
     theirs = {person} if person else record.choosers
@@ -35,7 +37,7 @@ def take_back(tx: Transaction, record: Record, person: str | None) -> None:
         # The edit was part of their choice, and whoever agreed with it agreed to something else.
         review.edit, review.votes = Edit(number=review.edit.number + 1), None
     review.held, review.undone = None, True
-    tx.save(record, "undone", person or audit.SERVICE, rule=None if person else "an Undo may have been lost")
+    tx.save(record, "undone", person or audit.SERVICE, rule=why)
 
 
 def close_windows(tx: Transaction, chosen: Sequence[Record]) -> None:
@@ -55,13 +57,39 @@ def close_windows(tx: Transaction, chosen: Sequence[Record]) -> None:
         until = max((end + tx.config.review.undo_window for end in ends), default=held.until)
         goes_ahead = held.decision.option_key not in (None, record.packet.safe_option_key)
         if goes_ahead and record.id in doubted:
-            take_back(tx, record, None)
+            take_back(tx, record, None, "an Undo may have been lost")
         elif until > held.until:
             record.review.held = replace(held, until=until)
             tx.save(record)
         else:
-            record.tighten(tx.config)
-            _take_effect(tx, record, held.decision, held.as_edited)
+            _make_final(tx, record, held)
+
+
+def count_again(tx: Transaction, pending: Sequence[Record]) -> None:
+    """A vote counts only while its voter may decide, so a change of reviewers can complete a choice."""
+    for record in pending:
+        votes, action = record.review.votes or {}, record.packet.action
+        for key in dict.fromkeys(votes.values()):
+            if record.waiting and record.review.expires_at > tx.now:
+                voters = tuple(voter for voter, chosen in votes.items() if chosen == key)
+                choice = Decision(Outcome.OPTION, Source.HUMAN, "chosen, and counted again", key, voters)
+                if isinstance(ruling := judge_choice(tx, record, choice), Decision):
+                    as_edited = action is not None and key == action.option_key
+                    choose(tx, record, ruling, tx.config.review.undo_window, as_edited)
+
+
+def _make_final(tx: Transaction, record: Record, held: Held) -> None:
+    """Under the config that is in force by now."""
+    record.tighten(tx.config)
+    choice, review = held.decision, record.review
+    ruling = judge_choice(tx, record, choice)
+    if isinstance(ruling, Decision):
+        _take_effect(tx, record, ruling, held.as_edited)
+    elif isinstance(ruling, Wait) and choice.option_key is not None and record.risk.approvals > 1:
+        review.held, review.votes = None, (review.votes or {}) | dict.fromkeys(choice.by, choice.option_key)
+        tx.save(record, "reopened", rule=ruling.rule)
+    else:
+        take_back(tx, record, None, ruling.rule)
 
 
 def _take_effect(tx: Transaction, record: Record, decision: Decision, as_edited: bool) -> None:

@@ -1,16 +1,17 @@
 """Which App Homes show a card that has changed since. Slack doesn't say who still has theirs open."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
 from asklater.domain.answers import STILLNESS
+from asklater.domain.packet import option_number
 from asklater.domain.record import Record
 from asklater.service.context import Context
-from asklater.storage import records
+from asklater.storage import messages, records
 from asklater.storage.database import upsert
-from asklater.storage.tables import homes
+from asklater.storage.tables import cards, homes, packets
 
 _KEPT_FRESH_FOR = timedelta(hours=24)
 _USED_SINCE = homes.select().where(homes.c.used_at > sa.bindparam("since")).order_by(homes.c.used_at.desc())
@@ -45,7 +46,9 @@ def outdated(context: Context, *, still: bool = False) -> dict[str, int]:
 
 def _standing(record: Record) -> str:
     review = record.review
-    stands = f"{record.outcome} {review.votes} {review.edit.number or None} {review.assignee}"
+    # By number, since a view may hide an option's key.
+    votes = {who: option_number(record.packet, key) for who, key in (review.votes or {}).items()} or None
+    stands = f"{record.outcome} {votes} {review.edit.number or None} {review.assignee}"
     return stands + " held" * bool(review.held) + "+" * review.extensions
 
 
@@ -54,5 +57,11 @@ def outdate(db: sa.Connection, reviewer: str) -> None:
     db.execute(homes.update().where(homes.c.reviewer == reviewer), {"start": 0, "cards": {"0": "outdated"}})
 
 
-def outdate_all(db: sa.Connection) -> None:
+def redraw_deadlines(db: sa.Connection, now: datetime) -> None:
+    """Something has changed what silence gives, which every Home and some posted cards say."""
     db.execute(homes.update(), {"cards": {"0": "outdated"}})
+    may_go_ahead = records.WAITING & ~packets.c.irreversible & ~packets.c.must_escalate
+    posted = sa.select(cards.c.packet_seq).join(packets, packets.c.seq == cards.c.packet_seq)
+    seqs = db.scalars(posted.where(may_go_ahead).distinct()).all()
+    for start in range(0, len(seqs), 500):
+        messages.refresh_copies(db, seqs[start : start + 500], now)

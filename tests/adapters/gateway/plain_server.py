@@ -4,7 +4,7 @@ import json
 import sys
 
 SCHEMA = {"type": "object", "properties": {"cents": {"type": "integer", "maximum": 1000}}}
-PAGES = {None: (["look"], "next"), "next": (["pay", "die", "hang", "fail", "confirm"], None)}
+PAGES = {None: (["look"], "next"), "next": (["pay", "die", "hang", "fail", "confirm", "sign_in"], None)}
 
 
 def answer(method, params):
@@ -20,6 +20,8 @@ def answer(method, params):
             return None
         case "fail":
             return {"error": {"code": -32001, "message": "No funds", "data": [1]}}
+        case "sign_in":
+            return {"error": {"code": -32042, "message": "Sign in first"}}
         case "confirm" if "inputResponses" not in params:
             return {"result": {"resultType": "input_required", "requestState": "s-1"}}
     return {"result": {"content": [{"type": "text", "text": json.dumps(params.get("arguments"))}]}}

@@ -75,7 +75,8 @@ def test_all_passes_unchanged_but_a_gated_call(asklater_reviewer, monkeypatch, t
     with on_http(shop.shop().streamable_http_app()) as url:
         server = ["--url", url] if transport == "http" else ["--", sys.executable, "-P", shop.__file__]
         paid = asyncio.run(story(url, *server))
-    assert (paid.structured_content, progress) == ({"result": "Paid bolt."}, [1])
+    assert (paid.structured_content["result"], progress) == ("Paid bolt.", [1])
+    assert '{"to": "bolt"}' in paid.structured_content["asklater_notice"]
 
 
 def test_a_call_that_a_proxy_gives_up_on_is_in_doubt(asklater_reviewer):

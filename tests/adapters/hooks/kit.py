@@ -15,7 +15,7 @@ def event(tool, arguments, **changes):
 
 def hook(host, raw, task="T-1"):
     sent = read_event(io.BytesIO(raw), HOSTS[host])
-    return review(HOSTS[host], sent, {"task_id": task, "raised_by": host}, 0)
+    return review(sent, {"task_id": task, "raised_by": host}, 0)
 
 
 def verdict(host, reply):

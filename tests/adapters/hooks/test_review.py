@@ -22,7 +22,10 @@ def test_a_reworded_call_is_one_question_and_runs_once_as_edited(asklater_review
     reworded = PUBLISH | {"description": "Ship it"}
     assert [ask(host, tool, each)[0] for each in (PUBLISH, reworded)] == ["deny", "deny"]
     [packet] = asklater_reviewer.pending()
-    assert (packet.question, packet.action.params) == (f"Run {tool} in /srv/shop?", PUBLISH)
+    assert packet.action.params == PUBLISH and "/srv/shop" in packet.question
+    assert (packet.question == f"Run {tool} in /srv/shop?") == (
+        host != "codex"
+    )  # whose call has a folder of its own
     asklater_reviewer.edit(packet, edit := {"command": "npm publish --dry-run"})
     assert ask(host, tool, PUBLISH, cwd="/srv/bank")[0] == "deny"
     assert ask(host, tool, reworded)[:2] == ("allow", PUBLISH | edit)
@@ -77,7 +80,11 @@ def test_a_change_to_a_file_comes_with_its_diff_if_that_fits(asklater_reviewer, 
     os.mkfifo(tmp_path / "pipe")
     replace = {"old_string": "two", "new_string": "2"}
     for tool, arguments, diff in [
-        ("Write", {"file_path": "a.txt", "content": "one\n2\n"}, " one\n-two\n+2\n"),
+        (
+            "Write",
+            {"file_path": "a.txt", "content": "one\n2\n"},
+            " one\n-two\n+2\n\\ The line ends change too\n",
+        ),
         ("write_file", {"file_path": "new.txt", "content": "x"}, "@@\n+x\n"),
         ("Edit", {"file_path": "a.txt"} | replace, "@@\n-two\n+2\n"),
         ("MultiEdit", {"file_path": "a.txt", "edits": [replace, None]}, "-two\n+2\n"),

@@ -96,7 +96,7 @@ def test_no_secret_comes_out_of_a_rule_or_goes_in_through_json(closed_office):
     office.slack.close_modal(REVIEWER)
     pick(office, "Edit…", "p-2")
     assert fill_in(office, {"more": '{"Token": "mine"}'}) == {
-        "more": "This can't gain a password, a token or a key that the config masks."
+        "more": "This can't gain a password, a token or a key."
     }
     assert office.status("p-2")["status"] == "pending"
 

@@ -18,7 +18,7 @@ def open_form(office, params, rules=None, required=(), **changes):
 
 
 def shown_diff(office):
-    blocks = rich_text(diff(office.record("p-1"), office.context.config))
+    blocks = rich_text(diff(office.view("p-1")))
     return ["".join(span["text"] for span in line["elements"]) for b in blocks for line in b["elements"]]
 
 
@@ -158,3 +158,36 @@ def test_a_form_opens_when_every_name_is_masked(closed_office):
     office = closed_office.open(tools={"sh": {"mask": "*"}})
     open_form(office, {"command": "ls"}, {"command": {"type": "string"}}, tool="sh")
     assert "no parameter that can be edited" in modal_text(office)
+
+
+SCOTLAND = "\U0001f3f4\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f"
+
+
+@pytest.mark.parametrize(
+    "body", ["1\u202f200,00\xa0€", "Thanks ❤\ufe0f", SCOTLAND, "می\u200cخواهم", "👩\u200d💻"]
+)
+def test_a_message_reads_and_edits_as_written(office, body):
+    open_form(office, {"body": body})
+    assert body in office.posted() and inputs(office)["body"]["element"]["initial_value"] == body
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "shown"),
+    [
+        ("body", "pay \u202eabc", "\\u202e"),
+        ("body", "see https://pay\xadpal.com", "\\u00ad"),
+        ("body", "\U0001f3f4\U000e0072\U000e006d\U000e007f", "\\udb40"),
+        ("command", "rm a\xa0b", "\\u00a0"),
+        ("file_path", "می\u200cخ", "\\u200c"),
+        ("log", "\x1b[31mFAIL\x1b[0m here", '"FAIL here"'),
+    ],
+)
+def test_what_could_mislead_is_spelled_out_and_colours_are_not(office, name, value, shown):
+    open_form(office, {name: value})
+    assert shown in office.posted()
+
+
+def test_types_are_kept_at_every_depth_and_curly_quotes_are_caught(office):
+    open_form(office, {"flags": [{"on": True}], "command": "echo hi"})
+    errors = fill_in(office, {"flags": '[{"on": "false"}]', "command": "echo “hi”"})
+    assert "must stay true or false" in errors["flags"] and "curly quotes" in errors["command"]

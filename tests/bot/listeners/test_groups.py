@@ -18,9 +18,11 @@ def office(closed_office):
 
 
 def calls(count, tool="refund", **same):
+    """Those of `tag` can be undone, and differ. The others are the same call, from different tasks."""
+    orders = [f"A-{n if tool == 'tag' else 0}" for n in range(count)]
     return [
-        calling({"order": f"A-{n}", "currency": "EUR"} | same, f"p-{n}", tool, raised_by=f"agent-{n}")
-        for n in range(count)
+        calling({"order": order, "currency": "EUR"} | same, f"p-{n}", tool, task_id=f"T-{n}")
+        for n, order in enumerate(orders)
     ]
 
 
@@ -42,8 +44,8 @@ def test_the_same_question_from_many_agents_is_answered_once(office):
     assert "✅ 4 × Stay on the primary" in office.posted()
 
 
-def test_it_is_off_unless_the_config_asks(closed_office):
-    office = closed_office.open(**CONFIG)
+def test_the_config_can_turn_it_off(closed_office):
+    office = closed_office.open(**CONFIG, review={"group_alike": False})
     office.push(packet(), packet("p-2"))
     assert len(option_buttons(office.digest()[0])) == 4
 
@@ -80,7 +82,7 @@ def test_irreversible_calls_are_confirmed_with_every_ones_parameters_in_view(off
     office.press("All 20: 1", office.slack.messages()[-1] if "All 20" not in text_of(digest) else digest)
     shown = text_of(office.modal())
     assert statuses(office, 20, "approved") == [False] * 20
-    assert all(f'order: "A-{n}"' in shown for n in range(20))
+    assert 'order: "A-0"' in shown and all(f"T-{n} · p-{n}" in shown for n in range(20))
     assert (shown.count("END"), shown.count('currency: "EUR"')) == (1, 1)
     office.send({"id": "p-3"}, "withdraw")
     assert "1 stayed as they were" in office.tap("Choose 1 for all 20")
@@ -131,12 +133,9 @@ def test_a_group_that_slack_refuses_is_withheld_whole_and_none_of_it_counts_as_s
 
 
 def test_a_confirmation_whose_parameters_slack_refuses_has_no_button(closed_office):
-    office = closed_office.open(**NO_BUDGET, review={"group_alike": True})
+    office = closed_office.open(**NO_BUDGET, **REVERSIBLE_TAG, review={"group_alike": True})
     office.push(
-        *(
-            calling({"order": f"A-{n}", "note": f"{n} " * 700 + "POISON"}, f"p-{n}", "refund")
-            for n in range(3)
-        )
+        *(calling({"order": f"A-{n}", "note": f"{n} " * 700 + "POISON"}, f"p-{n}", "tag") for n in range(3))
     )
     office.slack.refuse_block("POISON", kind=None)
     office.press("All 3: 1", office.digest()[0])
@@ -230,3 +229,36 @@ def test_calls_too_long_to_confirm_in_one_view_are_no_group(office):
     office.push(*(calling({"ids": [n] * 2400}, f"p-{n}", "purge") for n in range(3)))
     office.digest()
     assert "alike" not in office.posted()
+
+
+def shell(n, command="git status", person="alice", **changes):
+    call = calling({"command": command}, f"p-{n}", "Bash", task_id=person, question="Run Bash?", **changes)
+    return call | {"action": call["action"] | {"folder": "/workspace"}}
+
+
+@pytest.mark.parametrize("reversible", [True, False])
+@pytest.mark.parametrize("change", [{"command": "git push"}, {"person": "bob"}, {"raised_by": "bob"}])
+def test_a_group_mixes_no_owners_or_commands(closed_office, change, reversible):
+    office = closed_office.open(
+        **NO_BUDGET, tools={"Bash": {"reversible": reversible}}, review={"group_alike": True}
+    )
+    office.push(shell(0), shell(1, **change), shell(2))
+    office.digest()
+    assert "2 alike" in office.posted() and office.card("p-1")[0]
+
+
+def test_what_cannot_be_undone_is_not_grouped_with_other_calls(office):
+    office.push(*(calling({"booking": n}, f"p-{n}", "cancel") for n in range(13)))
+    office.digest()
+    assert "alike" not in office.posted()
+
+
+def test_a_group_shows_what_they_share_and_how_one_differs_under_a_true_title(office):
+    members = [
+        each | {"context": "There is no backup", "question": f"Tag {each['id']}?"} for each in calls(6, "tag")
+    ]
+    members[5] |= {"already_tried": ["tests FAIL"], "blast_radius": "production payments"}
+    office.push(*members, packet("other"))
+    office.digest()
+    for words in ("6 × Calls of tag", "There is no backup", "tests FAIL", "production payments"):
+        assert words in office.posted()

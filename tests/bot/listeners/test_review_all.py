@@ -201,3 +201,13 @@ def test_what_one_has_handed_over_comes_last(office):
     assert f"Handed to <@{SECOND}>" in text_of(office.modal())
     office.press("Review all", office.command())
     assert place(office) == ("1 of 2", "Question 2")
+
+
+def test_a_slow_answer_to_an_earlier_click_does_not_replace_a_newer_view(office):
+    office.push(*(packet(f"p-{n}", task_id=f"T-{n}") for n in range(3)))
+    office.press("Review all", office.digest()[0])
+    first = office.modal()
+    office.tap("Skip")
+    assert [call.params["hash"] for call in office.slack.calls if call.method == "views.update"] == [
+        first.hash
+    ]

@@ -32,21 +32,18 @@ def test_the_overview_fits_a_screen_a_card_fits_700_pixels_and_each_takes_one_ta
         expect(page.get_by_role("button", name="First to start paying")).to_be_attached(timeout=30_000)
         heights = {text: height for text, height in page.evaluate(CARDS) if height}
         print(sorted(map(round, heights.values())))
-        # One holds a whole email, and one is a group of three.
+        # One holds a whole email.
         tall = [text for text, height in heights.items() if height > 700]
-        assert len(heights) >= 13 and all("Email the 1,284" in text or "3 alike" in text for text in tall)
+        assert len(heights) >= 13 and all("Email the 1,284" in text for text in tall)
 
         page.get_by_role("button", name="Close thread").click()
         start.first.click()
         modal, taps = page.get_by_role("dialog"), 0
-        for number in range(1, 16):
-            expect(modal.get_by_role("heading")).to_have_text(f"{number} of 15")
+        for number in range(1, 18):
+            expect(modal.get_by_role("heading")).to_have_text(f"{number} of 17")
             modal.locator(".button.primary").first.click()
-            if "3 alike" in modal.inner_text():
-                modal.get_by_role("button", name="Choose 1 for all 3").click()
-                taps += 1
-            elif (check := page.get_by_role("alertdialog")).is_visible():
+            if (check := page.get_by_role("alertdialog")).is_visible():
                 check.get_by_role("button", name="Choose").click()
                 taps += 1
         expect(modal).to_contain_text("You answered 17 questions")
-        assert taps == 6
+        assert taps == 8

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from asklater.domain.pauses import Target
 from asklater.sandbox import text_of
+from asklater.service.admin import pausing
 from asklater.service.admin.keys import add_key
 from asklater.service.effects.watch import end_stale_approvals
 from asklater.service.intake.batches import Incoming, take_in
@@ -128,7 +130,7 @@ def test_a_reviewer_pauses_from_slack_and_the_digest_and_home_say_who_and_why(of
         assert "Paused: the agent billing-* — <!channel> odd refunds" in text_of(surface)
         assert f"By <@{REVIEWER}>" in text_of(surface)
     assert "<!channel>" not in digest.text
-    assert "Unpaused" in text_of(office.command("unpause", SECOND))
+    assert "Unpaused" in text_of(office.command("unpause"))
     assert "Paused" not in text_of(office.slack.home(SECOND))
 
 
@@ -159,7 +161,14 @@ def test_a_keys_agent_is_paused_by_any_of_its_names(rig, name):
 
 def test_a_pause_that_may_hold_nothing_says_so(office):
     office.push(packet())
-    assert "may hold nothing" in office.command("pause agent is looping").text
+    assert "Nothing was paused" in office.command("pause agent is looping").text
+    assert office.command("unpause").text == "Nothing is paused."
+    assert "may hold nothing" in office.command('pause agent "ledger" looping').text
+    office.push(packet("p-2", raised_by="Billing Bot"))
+    for typed in ('"Billing Bot"', "“Billing Bot”"):
+        assert "Paused: the agent Billing Bot — looping" in text_of(
+            office.command(f"pause agent {typed} looping")
+        )
     assert office.command("pause agent coder is looping").text.startswith("Paused.")
 
 
@@ -171,3 +180,23 @@ def test_a_reviewers_pause_outlasts_their_routes_name(office, reviewers):
     office.open(routes=[{"agent": ["billing", "invoices"], "reviewers": reviewers}], tools=tools)
     assert not office.push(edit("p-1", raised_by="billing", category="test_structure"))["approved"]
     assert office.command("unpause", THIRD).text.startswith("Unpaused") == (reviewers == [THIRD])
+
+
+def test_unpause_ends_only_ones_own_and_anothers_must_be_named(office):
+    def in_force():
+        with office.context.reading() as tx:
+            return [(each.by, each.reason) for each in tx.pauses]
+
+    office.push(packet())
+    pausing.pause(office.context, Target(), "An incident", "operator")
+    office.command("pause agent coder odd", SECOND)
+    office.command("pause agent coder looping")
+    assert f"unpause by {SECOND}" in office.command("unpause").text
+    assert (in_force(), office.slack.direct_messages(SECOND)) == (
+        [("operator", "An incident"), (SECOND, "odd")],
+        [],
+    )
+    office.command("unpause agent coder")
+    assert f"<@{REVIEWER}> lifted your pause" in text_of(office.slack.direct_messages(SECOND)[0])
+    office.command("unpause by operator")
+    assert in_force() == [] and "lifted the operator's pause" in office.posted()

@@ -7,10 +7,12 @@ from asklater.blocks.card import card
 from asklater.blocks.frame import Frame
 from asklater.blocks.whole import whole_packet
 from asklater.bot.controls import MENU
-from asklater.domain.answers import Person, Ref, Reject, Verdict
+from asklater.domain.answers import Person, Ref, Reject, Verdict, WriteIn
 from asklater.domain.record import Edit
 from asklater.domain.rules import params_fingerprint
 from asklater.service.admin import pruning
+from asklater.service.admin.keys import add_key
+from asklater.service.intake.batches import Incoming, take_in
 from asklater.service.notify.digest_slots import owed
 from asklater.service.reporting import learning
 from asklater.service.review import decisions
@@ -18,7 +20,7 @@ from asklater.storage import standing, tables
 from tests.cli.kit import data, run
 from tests.support.actions import email, leave_unclear, step
 from tests.support.packets import packet
-from tests.support.rig import SLACK, TOOLS, LiveRig
+from tests.support.rig import SLACK, TOOLS, LiveRig, pick
 
 PRUNE = ("prune", "--older-than", "P30D")
 PAID = email("paid", context="SECRET", resume={"state": "SECRET"}, extra="SECRET", plan_version=2)
@@ -88,8 +90,8 @@ def test_the_text_goes_and_every_figure_stays(start_long_ago, database_url, tmp_
     assert run("redeliver", "paid").exit_code == 1
     assert rig.send({}, "precedents")["precedents"] == []
     frame = Frame(rig.context.config, rig.now, MENU)
-    assert "Edited and approved" in str(card(rig.record("paid"), frame))
-    assert "[pruned]" in str(whole_packet(rig.record("paid"), frame))
+    assert "Edited and approved" in str(card(rig.view("paid"), frame))
+    assert "[pruned]" in str(whole_packet(rig.view("paid"), frame))
     assert decisions.look(rig.context, button, Person("U1")).verdict is Verdict.ALREADY_DECIDED
     with rig.database.read() as db:
         assert owed(db, rig.context.config, rig.now) == []
@@ -156,3 +158,13 @@ def test_a_pruned_answer_supports_no_suggestion(start_long_ago, sqlite_url):
 def test_an_age_that_is_short_or_unclear_is_refused(age, why):
     result = run("prune", "--older-than", age)
     assert (result.exit_code, why in result.stderr) == (2, True)
+
+
+def test_an_answer_that_no_worker_has_taken_is_kept_and_named(start_long_ago, sqlite_url):
+    rig = start_long_ago(sqlite_url)
+    add_key(rig.context, "coder")
+    take_in(rig.context, [Incoming("packet", json.dumps(packet(pipeline="shop")).encode(), sender="coder")])
+    decisions.decide(rig.context, "p-1", Person("U1"), WriteIn("Use the archive"))
+    rig.drain()
+    assert pick(data(*PRUNE, "--yes"), "packets", "unfinished") == (0, ["p-1"])
+    assert rig.record().decision.note == "Use the archive"

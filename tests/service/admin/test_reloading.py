@@ -7,10 +7,11 @@ import pytest
 
 from asklater.domain.answers import Verdict
 from tests.cli.kit import data, run
+from tests.support.configs import AT_ONCE
 from tests.support.packets import packet
 from tests.support.rig import SLACK, TOOLS, action
 
-STRICTER = {
+STRICTER = AT_ONCE | {
     "slack": SLACK,
     "tools": TOOLS,
     "routes": [{"name": "files", "tool": "edit_file", "reviewers": ["U3", "U4"], "approvals": 2}],

@@ -128,24 +128,24 @@ def hot(number, agent="looper"):
     return HOT | {"id": f"{agent}-{number}", "task_id": f"{agent}-{number}", "raised_by": agent}
 
 
-def test_a_routes_pages_join_one_incident_which_ends_with_the_last_of_them(office, pagerduty):
+def test_packets_that_are_due_together_share_an_incident_and_a_later_one_pages_anew(office, pagerduty):
+    """The first may have been acknowledged, and then nothing that joins it pages anyone."""
     office.send_all([hot(n) for n in range(3)])
     office.wait(20)
     office.push(hot(3))
     office.wait(20)
-    pagerduty.open_alerts.clear()  # someone resolves it by hand
-    office.wait(1)
-    assert len(pagerduty.events) == 2 and len(pagerduty.open_alerts) == 1
-    for number in range(4):
-        assert len(pagerduty.open_alerts) == 1
+    for number, still_open in enumerate([2, 2, 2, 1]):
+        assert len(pagerduty.open_alerts) == still_open
         office.send({"id": f"looper-{number}"}, "withdraw")
         office.wait(1)
-    assert [event["event_action"] for event in pagerduty.events] == ["trigger", "trigger", "resolve"]
-    assert len({event["dedup_key"] for event in pagerduty.events}) == 1
+    assert [event["event_action"] for event in pagerduty.events] == ["trigger"] * 2 + ["resolve"] * 2
 
-    office.push(hot(4))
-    office.wait(20)
-    assert len(pagerduty.open_alerts) == 1 and len({event["dedup_key"] for event in pagerduty.events}) == 2
+
+def test_a_steady_flood_pages_every_ten_minutes(office, pagerduty):
+    for number in range(45):
+        office.push(hot(number))
+        office.wait(1)
+    assert 4 <= len(pagerduty.open_alerts) <= 6
 
 
 def test_a_flood_calls_the_backup_once_and_leaves_room_for_another_agent(office, pagerduty):

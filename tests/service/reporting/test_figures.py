@@ -51,6 +51,7 @@ def test_every_figure(each_database):
         "resume_success_rate": 3 / 4,
         "unresolved_effects": 1,
         "errors_after_resume": 3,
+        "graded_wrong_by_source": {"over_budget": 1},
         "graded": 2,
         "graded_wrong_rate": 1 / 2,
     }

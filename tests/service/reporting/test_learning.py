@@ -5,11 +5,13 @@ from datetime import timedelta
 
 import pytest
 
+from asklater.domain.answers import Person, Ref
 from asklater.domain.config import Policy
 from asklater.domain.history import Evidence, StandingAnswer
 from asklater.insights.suggestions import WINDOW, findings, lower_bound
 from asklater.sandbox import text_of
 from asklater.service.reporting import learning, metrics
+from tests.support.actions import email
 from tests.support.histories import answer_often, ask
 from tests.support.office import REVIEWER, SECOND, STRANGER
 from tests.support.packets import packet
@@ -151,3 +153,26 @@ def test_a_lone_reviewers_overrides_need_the_full_bound(closed_office):
     assert advice(office) == set()
     answer_often(office, 1, days=1, reviewers=(SECOND,), each=1, category="queries")
     assert advice(office) == {"fix_spec"}
+
+
+def test_a_revocation_counts_against_the_suggestion_for_its_whole_category(office):
+    answer_often(office, option=0, category="exports")
+    assert advice(office) == {"standing_answer", "never_escalate"}
+    learning.accept_standing_answer(
+        office.context, Ref.of(learning.suggestions(office.context)[0].example), Person(REVIEWER)
+    )
+    assert learning.revoke(office.context, 1, None) and advice(office) == set()
+
+
+def test_advice_on_wrong_grades_names_what_settled_them(with_a_rule):
+    office = with_a_rule
+    for settled in [ask(office) for _ in range(5)]:
+        learning.grade(office.context, Ref.of(office.record(settled["id"])), Person(REVIEWER), "wrong")
+    assert metrics.summaries(office.context)[-1].reading.warnings[-1].endswith("Check the standing answers.")
+
+
+def test_a_duplicate_that_a_rejection_settles_is_no_timeout(rig):
+    rig.send_all([email("p-1"), email("p-2"), email("p-3", "b@example.com")])
+    rig.reject()
+    found = metrics.summaries(rig.context)[0].figures
+    assert (found.packets, found.answered, found.automatic, found.timeouts, found.pending) == (3, 1, 1, 0, 1)

@@ -1,0 +1,54 @@
+"""Who may do what in the built-in queue. Only whoever can read its folder has the service's password."""
+
+import os
+import secrets
+import stat
+from hashlib import sha256
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from asklater.wire.access import agents_rights
+
+HOST, SERVICE = "127.0.0.1", "service"
+USERS, PORT = "users.acl", "port"
+_PASSWORD = "password"
+
+
+def make_private(folder: Path) -> None:
+    """A folder that others share on purpose, as /tmp or a mounted volume is, stays as it is."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    found = folder.stat()
+    if os.name == "posix" and found.st_uid == os.getuid() and not found.st_mode & stat.S_ISVTX:
+        folder.chmod(0o700)
+
+
+def write_users(folder: Path, prefix: str) -> None:
+    if password_in(folder) is None:
+        (folder / _PASSWORD).touch(0o600)
+        (folder / _PASSWORD).write_text(secrets.token_hex(32))
+    digest = sha256(str(password_in(folder)).encode()).hexdigest()
+    users = (f"default on nopass {agents_rights(prefix)}", f"{SERVICE} on #{digest} ~* &* +@all")
+    (folder / USERS).write_text("".join(f"user {each}\n" for each in users))
+
+
+def password_in(folder: Path) -> str | None:
+    try:
+        return (folder / _PASSWORD).read_text().strip() or None
+    except OSError:
+        return None
+
+
+def last_port(folder: Path) -> int | None:
+    try:
+        return int((folder / PORT).read_text())
+    except (OSError, ValueError):
+        return None
+
+
+def service_url(folder: Path, given: str | None = None) -> str | None:
+    """None if this folder has no queue, or `given` leads to another or names a user of its own."""
+    port, password = last_port(folder), password_in(folder)
+    if given and urlsplit(given).netloc not in (f"{HOST}:{port}", f"localhost:{port}"):
+        return None
+    path = urlsplit(given).path if given else "/0"
+    return f"redis://{SERVICE}:{password}@{HOST}:{port}{path}" if port and password else None

@@ -1,0 +1,93 @@
+"""Reading what `judge` needs to know besides the packet, for many packets at once."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from asklater.domain.answers import Person
+from asklater.domain.history import ACTIVE
+from asklater.domain.outages import LONGEST_AFTERMATH, Doubt
+from asklater.domain.pauses import pause_on
+from asklater.domain.record import Record
+from asklater.domain.risk import assess
+from asklater.domain.rules import Decision
+from asklater.domain.ruling import History, Ruling, judge
+from asklater.domain.status import Source
+from asklater.service.notify import unattended
+from asklater.service.review.reviewers import may_decide
+from asklater.service.transaction import Transaction
+from asklater.storage import digests, doubts, keys, standing
+from asklater.storage.bulk import rows_with
+from asklater.storage.tables import task_ends
+
+
+def judge_choice(tx: Transaction, record: Record, choice: Decision, at_hand: str | None = None) -> Ruling:
+    """`at_hand` has just been checked, with more than a stored id can tell."""
+    removed = [each for each in choice.by if each != at_hand and not may_decide(tx, record, Person(each))]
+    return judge(record, tx.config, History(removed=removed), tx.now, choice)
+
+
+def judge_decided(tx: Transaction, record: Record, as_edited: Mapping[str, Any] | None = None) -> Ruling:
+    """`as_edited` are the packet's fields that its agent works out afresh from a reviewer's parameters."""
+    assert record.decision
+    history = History(pause=pause_on(record, tx.pauses, tx.config))
+    inquiry = tx.find(question_id) if (question_id := record.ledger.question_id) else None
+    history.approval = inquiry.decision if inquiry else None
+    ended = rows_with(tx.db, task_ends.c.task_id, [record.question.spenders[0]]).first()
+    history.is_cancelled = bool(
+        ended and ended.cancelled_at and ended.cancelled_at >= record.question.raised_at
+    )
+    if record.decision.source != Source.HUMAN:
+        history.doubt = _recorded_doubts(tx, [record]).get(record.id)
+    if as_edited and record.changes:
+        risk = assess(record.packet.model_copy(update=as_edited), tx.config)
+        if risk.route != assess(record.packet, tx.config).route:
+            history.edited_risk, by = risk, (history.approval or record.decision).by
+            history.removed = [each for each in by if not may_decide(tx, record, Person(each), risk.route)]
+    if number := record.decision.standing_answer:
+        history.has_lost_its_standing_answer = any(
+            each.seq == number and each.state != ACTIVE for each in standing.every(tx.db)
+        )
+    return judge(record, tx.config, history, tx.now)
+
+
+def of_waiting(tx: Transaction, waiting: Sequence[Record], *, are_being_shown: bool = False) -> list[History]:
+    """As it will be at each one's deadline, if nothing more happens."""
+    if not waiting:
+        return []
+    db, now = tx.db, tx.context.clock()
+    first_raised = min(record.question.raised_at for record in waiting)
+    recorded = _recorded_doubts(tx, waiting)
+    deleted = () if are_being_shown else doubts.with_every_card_deleted(db, [each.seq for each in waiting])
+    all_away = unattended.at_their_deadlines(db, tx.config, waiting, now)
+    routes = {record.risk.route for record in waiting}
+    opened = {route: digests.opened_between(db, route, first_raised, now) for route in routes}
+    earliest = min(now, *(record.review.expires_at for record in waiting)) - LONGEST_AFTERMATH
+    outages = tx.context.heartbeat.outages(db, earliest, now)
+
+    def doubt(record: Record) -> Doubt | None:
+        raised_at, review = record.question.raised_at, record.review
+        posts_due = [review.due_at, *opened[record.risk.route]]
+        was_due = any(at and raised_at <= at <= min(review.expires_at, now) for at in posts_due)
+        if review.undone:
+            return Doubt.UNDONE
+        if record.id in recorded:
+            return recorded[record.id]
+        if (was_due and not (review.shown_at or are_being_shown)) or record.seq in all_away:
+            return Doubt.NEVER_SHOWN
+        if any(outage.casts_doubt_on(raised_at, review.expires_at) for outage in outages):
+            return Doubt.OUTAGE
+        return Doubt.DELETED if record.seq in deleted else None
+
+    return [History(pause_on(record, tx.pauses, tx.config), doubt(record)) for record in waiting]
+
+
+def _recorded_doubts(tx: Transaction, records: Sequence[Record]) -> dict[str, Doubt]:
+    """A new key under the same name doesn't vouch for what the old one sent."""
+    active = keys.active(tx.db, {each.question.key for each in records if each.question.key})
+    revoked = {
+        each.id: Doubt.REVOKED
+        for each in records
+        if (name := each.question.key)
+        and (name not in active or active[name].made_at > each.question.raised_at)
+    }
+    return revoked | doubts.about(tx.db, [each.id for each in records])
