@@ -27,7 +27,15 @@ WORST = [
         "$a",
         "'",
     ),
-    *("-----BEGIN PRIVATE KEY-----", "+++ .env\n+A=b1\n", "sudo -a ", "token=abcdefg1 "),
+    *(
+        "-----BEGIN PRIVATE KEY-----",
+        "+++ .env\n+A=b1\n",
+        "sudo -a ",
+        "token=abcdefg1 ",
+        "Cookie: a=b; ",
+        "sh;password='a' ",
+        "> a <<",
+    ),
 ]
 SHORT, LONG = 15_000, 60_000
 

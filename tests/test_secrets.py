@@ -252,3 +252,48 @@ def test_that_check_sees_a_command_and_not_a_quoted_one():
 )
 def test_hashes_ids_paths_and_code_stay_readable(text):
     assert hidden(text) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("PGPASSWORD='$ecretXq7' psql", "PGPASSWORD='(Xq7hunter' psql", "PGPASSWORD='*Xq7dka' psql"),
+        "aws configure set aws_secret_access_key wJalrXq7/K7MDENG",
+        "npm config set //example.com/:_authToken 8f14Xq7-ceea",
+        *("curl https://example.com \\\n  -u admin:Xq7hunter", "mysql -u root \\\n  -pXq7hunter"),
+        *("- name: DB_PASSWORD\n  value: Xq7hunter", "<password>Xq7hunter</password>"),
+        *('password: str = "Xq7hunter"', "'password' => 'Xq7hunter',", "define('DB_PASSWORD', 'Xq7hunter');"),
+        *("source .venv/bin/activate && DB_PASSWORD='k9&Xq7' python app.py", "postgres://app:p4ss&Xq7@db/x"),
+        *("Authorization: Api-Key 8f14Xq7", "Cookie: theme=dark; session=8f14e45fceea167aXq7"),
+        "git clone https://8f14e45fceea167a5a36dedd4bea25438Xq7@example.com/a/b",
+        "cat > .env <<EOF\nMAPS=Xq7abc\nEOF",
+        "*** Update File: .env\n-export MAPS=Xq7abc\n+OTHER = Xq7def",
+    ],
+)
+def test_the_ways_in_which_commands_and_code_hold_a_secret(text):
+    assert "Xq7" not in Mask().call({"command": text})["command"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"rotate-token": "node rotate.js && git push --force"',
+        'npm pkg set scripts.token="rm -rf build" && npm run token',
+        "dropdb --no-password prod_2024",
+        'kubectl delete secret "prod-tls-2024"',
+        "rm -rf secret_backups_20240101120000",
+    ],
+)
+def test_a_script_or_a_target_is_not_taken_for_a_secret(text):
+    assert hidden(text) == text
+
+
+def test_a_file_of_settings_keeps_its_commands_and_loses_its_values():
+    call = {
+        "file_path": "ci.env",
+        "content": "X=1; rm -rf build\nmake clean\nA='b c'\nB=k9&Lm2\nC=a;reboot\nD=$(id)",
+    }
+    assert Mask((), call).call(call)["content"].replace(MASK, "*") == (
+        "X=*; rm -rf build\nmake clean\nA=*\nB=*\nC=*;reboot\nD=$(id)"
+    )
+    assert Mask((), call).change("-PW=old`pw1\n+PW=new") == f"-PW={MASK}\n+PW={MASK}"

@@ -34,8 +34,13 @@ _SECRETS_FILE = re.compile(
 _PATHS = ("path", "file_path", "file", "filename")
 _CONTENTS = re.compile(r"(?i)contents?|(?:file_|old_?|new_?)?(?:text|str|string)")
 _SETTING = re.compile(r"[ \t#;]*+(?:export +)?[\w./:@-]{1,100}?[ \t]*+=[ \t]*+")
-_PATCHED_FILE = re.compile(r"(?:\+\+\+ |\*\*\* (?:Add|Update) File: )(.*)")
-_PATCHED_SETTING = re.compile(r"[ +-][\w.-]++=[\"']?([^\s\"'`;|&<>()$]+)")
+# Up to where a shell would go on with a command.
+_VALUE = re.compile(
+    r"""'[^']*+(?:'|\Z)|"(?:[^"\\`$]|\\.|\$(?!\())*+(?:"|\Z)"""
+    r"|(?:[^\s;&|`$]|\$(?!\()|[;&|](?![\s;&|]|[a-z./]++(?:\s|\Z)))*+"
+)
+_FILE_HEADING = re.compile(r"(?:\+\+\+ |\*\*\* (?:Add|Update) File: )(.*)|.{0,200}?(?:>|\btee) ?(\S++) <<")
+_LINE_OF_A_SETTING = re.compile(r"[ +-]?(?:export )?[\w.-]++ ?= ?[\"']?([^\s\"'`;|&<>()$]+)")
 
 
 class Mask:
@@ -148,23 +153,31 @@ def without_values(text: str, *, is_diff: bool = False) -> str:
     def line(whole: str) -> str:
         mark, rest = (whole[:1], whole[1:]) if is_diff else ("", whole)
         is_heading = is_diff and re.match(r"@@ |\\ |(?:---|\+\+\+) ", whole)
-        if is_heading or not rest.strip() or "$(" in rest or "`" in rest:
+        if is_heading or not rest.strip():
             return whole
-        setting = _SETTING.match(rest)
+        is_old, setting = mark in ("-", " ") or rest.lstrip().startswith("#"), _SETTING.match(rest)
         # The last line of a key in Base64 ends with the same sign.
         if setting and rest[setting.end() :].strip("= \r"):
-            return mark + setting[0] + MASK
-        return whole if setting and setting[0].isupper() else mark + MASK
+            value = _VALUE.match(rest, setting.end())
+            after = rest[value.end() :] if value and not is_old else ""
+            return mark + setting[0] + (MASK if after != rest[setting.end() :] else "") + after
+        if setting and setting[0].isupper():
+            return whole
+        is_a_command = " " in rest.strip() or re.fullmatch(r"[a-z./_-]+|.*(?:\$\(|`).*", rest.strip())
+        return whole if is_a_command and not is_old else mark + MASK
 
     return "\n".join(map(line, text.split("\n")))
 
 
 def _patched_values(text: str) -> Iterator[Span]:
+    """Those that a patch or a here-document puts into such a file."""
     at, is_inside = 0, False
-    for line in text.split("\n") if "+++ " in text or "*** " in text else ():
-        if heading := _PATCHED_FILE.match(line):
-            is_inside = is_secrets_file(heading[1].partition("\t")[0].strip())
-        elif is_inside and (setting := _PATCHED_SETTING.match(line)):
+    for line in text.split("\n") if any(mark in text for mark in ("+++ ", "*** ", "<<")) else ():
+        if heading := _FILE_HEADING.match(line):
+            is_inside = is_secrets_file((heading[1] or heading[2] or "").partition("\t")[0].strip())
+        elif re.fullmatch(r"[A-Z_]+", line):
+            is_inside = False
+        elif is_inside and (setting := _LINE_OF_A_SETTING.match(line)):
             yield at + setting.start(1), at + setting.end(1)
         at += len(line) + 1
 

@@ -18,7 +18,7 @@ _PREFIXES = (
     *("gh[pousr]_", "github_pat_", "gl(?:pat|dt|rt|ptt|cbt|oas|sa|c)[-_]", "[sr]k_(?:live|test|prod)_"),
     *("whsec_", "sk-", "xox[a-z][-.]", "xapp-", "AIza", r"ya29\.", "GOCSPX-", "npm_", "pypi-", "hf_", "gsk_"),
     *("xai-", "pplx-", "r8_", "do[opr]_v1_", "dckr_pat_", "shp(?:at|ca|pa|ss)_", r"SG\.", r"hv[sbr]\."),
-    *("lin_api_", "ntn_", "secret_", "sbp_", "sb_secret_", "sntry[su]_", "tskey-", "pul-", "PMAK-", "dapi"),
+    *("lin_api_", "ntn_", "sbp_", "sb_secret_", "sntry[su]_", "tskey-", "pul-", "PMAK-", "dapi"),
     *(r"dp\.(?:pt|st|sa|ct)\.", "pscale_(?:tkn|pw|oauth)_", "rubygems_", "AGE-SECRET-KEY-", "ATATT", "NRAK-"),
     *("lsv2_", "nvapi-", "sq0(?:atp|csp)-", "xkeysib-", "figd_", "fo1_", "ops_", "asklater_[\\w.-]{1,64}_"),
 )
@@ -34,34 +34,47 @@ _SHAPED = re.compile(
     r"|hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]{20,})"
     r"|discord(?:app)?\.com/api/webhooks/\d{1,25}/([\w-]{20,})"
     r"|(?:(?<=/bot)|(?<![\w-]))\d{8,10}:(AA[\w-]{33})"
+    r"|://((?=[a-z]*+\d)[A-Za-z0-9]{32,}+)@"
     r"|[?&](?:sig|X-Amz-Signature|X-Goog-Signature)=([\w%+/=-]{20,})",
     re.ASCII,
 )
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----(.*?)(-----END|\Z)", re.DOTALL
 )
+_HEX = re.compile(r"[0-9a-f]{24,}")
 _BASE64 = re.compile(r"\\[nr]|([A-Za-z0-9+/=]{4,})")
 
 _WORD = r"""(?:[^\s'"`;|&<>(){}\\$•]|\$(?![({]))++"""
 _A_WORD = re.compile(_WORD)
 _URL_PASSWORD = re.compile(
-    r"://[^\s/?#:]*+:(?=[^\s/?#@]*+@)(?!\$)([\w.~+=%!*^:,$@-]{1,500}(?=@)|[\w.~+=%!*^:,-]+)"
+    r"://[^\s/?#:]*+:(?=[^\s/?#@]*+@)(?!\$)"
+    r"([\w.~+=%!*^:,$@-]{1,500}(?:&[\w.~+=%!*^:,-]{1,500})?(?=@)|[\w.~+=%!*^:,-]+)"
 )
+_COOKIES = re.compile(r"(?i)\bcookie: ((?:[\w.-]++=[\w.%+/=-]*+(?:; )?)++)")
+_COOKIE = re.compile(r"=([\w.%+/=-]{16,})")
 # After a bare `=`, the next word but one would be a command.
 _SCHEME = re.compile(
-    r"""(?i)(authorization\\?["']?(?:: *\\?["']?|= *\\?["'])(?:basic|bearer|token)|(?<!=)\bbearer) +"""
+    r"""(?i)(authorization\\?["']?(?:: *\\?["']?|= *\\?["'])(?:basic|bearer|token|api-?key)"""
+    r"""|(?<!=)\bbearer) +"""
 )
+_SAME_COMMAND = r"(?:[^\n;|&]|(?<=\\)\n){0,300}?"
 _PASSWORD_OPTION = re.compile(
-    r"\b(?:curl\b[^\n;|&]{0,300}? (?:-u ?|--user[ =])[\"']?[^\s:\"']{0,100}:"
-    r"|(?:mysql\w{0,8}|mariadb)\b[^\n;|&]{0,300}? -p"
-    r"|(?:sshpass|(?:docker|podman|az) login)\b[^\n;|&]{0,300}? -p ?"
-    r"|(?:redis|valkey)-cli\b[^\n;|&]{0,300}? -a "
+    rf"\b(?:curl\b{_SAME_COMMAND}\s(?:-u ?|--user[ =])[\"']?[^\s:\"']{{0,100}}:"
+    rf"|(?:mysql\w{{0,8}}|mariadb)\b{_SAME_COMMAND}\s-p"
+    rf"|(?:sshpass|(?:docker|podman|az) login)\b{_SAME_COMMAND}\s-p ?"
+    rf"|(?:redis|valkey)-cli\b{_SAME_COMMAND}\s-a "
     r"|(?i:identified by) )"
 )
 # As in `password=`, `"password": ` and `--password `. After `password= `, a shell reads a command.
 _NAMED = re.compile(
     r"""(?<![\w.$-])([\w.-]++)(?:\\?["']?\]?(=(?!=)|:(?![:=/]) *+| ++:?= ++)|( ++(?:is +)?))"""
 )
+# As in `'password' => `, `<password>`, `password: str = `, `define('PASSWORD', ` and Kubernetes's `value: `.
+_NAMED_IN_CODE = re.compile(
+    r"""(?<![\w.$-])([\w.-]++)(?:["']? *+=> *+|>(?=[^\s<>]{1,500}</)|: \w{1,20} = (?=["'])"""
+    r"""|(?<=[A-Z])["'], ?(?=["'](?![A-Z_]++["']))|["']?\r?\n[ \t+-]*+value: ++)"""
+)
+_BEING_SET = re.compile(r"\bset (?:\S*:)?\Z")
 _SECRET_NAME = re.compile(
     r"(?:password|passwd|passphrase|secret|token|api_?key|(?:^|_)(?:credentials?|authorization|cookie)|_pass|_pwd"
     r"|(?:secret|private|access|signing|encryption|master|account|routing|license|auth)_?key(?:_base)?"
@@ -69,7 +82,7 @@ _SECRET_NAME = re.compile(
 )
 # These name a place in a list, or a piece of a model's text.
 _HARMLESS_NAME = re.compile(
-    r"(?:page|next|continuation|pagination|sync|idempotency|eos|bos|pad|stop)_?token$"
+    r"(?:page|next|continuation|pagination|sync|idempotency|eos|bos|pad|stop)_?token$|^(?:no|ask|skip)_"
 )
 _CODE = re.compile(
     r"(?i:none|null|nil|undefined|str|string|int|bool|bytes|any|await|new|read|write|required)"
@@ -85,6 +98,8 @@ _BEFORE_A_COMMAND = re.compile(
 _RUNS_TEXT = re.compile(
     r"\b(?:eval|exec|source|ssh|su|xargs|watch|trap|alias|(?:ba|z|da|k|fi)?sh)\b(?<!\.sh)"
 )
+_ASSIGNS = re.compile(r"(?:\A|(?<!\\)[;\n]|&&) *+(?:export )?(?:\w++=\w*+ )*+\w++=['\"]\Z")
+_HAS_OPTIONS_OR_STEPS = re.compile(r" --?[a-z]|[;&|] ")
 _EXPANDED = re.compile(r"\$\{?(\w+)")
 _QUOTED = re.compile(r"""\\.|\$'|`|'[^'\n]*+'|"(?:[^"\\\n`$]|\\.|\$(?![({]))*+"|["']""", re.DOTALL)
 _REACH = 120  # how far back a command's start is looked for
@@ -130,6 +145,8 @@ def _by_their_shape(text: str) -> Iterator[Span]:
             yield match.span()
     yield from (match.span(match.lastindex or 0) for match in _SHAPED.finditer(text))
     yield from (match.span(1) for match in _URL_PASSWORD.finditer(text))
+    for header in _COOKIES.finditer(text):
+        yield from (match.span(1) for match in _COOKIE.finditer(text, *header.span(1)))
 
 
 def _private_keys(text: str) -> Iterator[Span]:
@@ -151,9 +168,9 @@ def _is_random(text: str) -> bool:
 
 def _is_a_reference(word: str) -> bool:
     """A path, an option or a variable. A key in Base64 can start with a slash too."""
-    if word.startswith(("/", "./", "../", "~")):
+    if word.startswith(("/", "./", "../", "~/")):
         return not (_is_random(word) and re.fullmatch(r"[A-Za-z0-9+/=]{40,}", word))
-    return bool(re.fullmatch(r"--?[a-z-]+(?:=.*)?|\*.*|\$[A-Za-z_]\w*|\$\d|[\W_]*", word))
+    return bool(re.fullmatch(r"--?[a-z-]+(?:=.*)?|\*\..*|\$(?:[A-Z\d_]+|[a-z\d_]+)|\$\d|[\W_]*", word))
 
 
 def _is_code(word: str, name: str, before: str, after: str) -> bool:
@@ -162,6 +179,17 @@ def _is_code(word: str, name: str, before: str, after: str) -> bool:
         return True
     is_a_name = word == name or (names_a_secret(word) and re.fullmatch(r"[A-Za-z]+(?:_[A-Za-z]+)+", word))
     return (before != "=" or after in (",", ")")) and bool(is_a_name or _CODE.fullmatch(word))
+
+
+def _is_being_set(name: re.Match[str]) -> bool:
+    """As in `aws configure set NAME VALUE`. In `kubectl delete secret NAME`, what follows is the target."""
+    return bool(_BEING_SET.search(name.string, max(name.start() - _REACH, 0), name.start()))
+
+
+def _may_be_a_script(name: str, value: str) -> bool:
+    """Such as `"rotate-token": "make rotate"`. Only a password has several words."""
+    is_a_password = re.fullmatch(r"(?i)\w*(?:pass\w*|pwd)|", name)
+    return " " in value and bool(not is_a_password or _HAS_OPTIONS_OR_STEPS.search(value))
 
 
 class _Values:
@@ -174,7 +202,7 @@ class _Values:
         self._expanded: dict[str, bool] | None = None
 
     def spans(self, globs: Sequence[str]) -> Iterator[Span]:
-        for at, name, is_sure in sorted(self._starts(globs)):
+        for at, name, is_sure in sorted(self._starts(globs), key=lambda each: each[0]):
             if at >= self._read_up_to and (span := self._value(at, name, is_sure)):
                 yield span
 
@@ -186,6 +214,9 @@ class _Values:
         text = self._text
         yield from ((each.end(), "", each[1].lower() != "bearer") for each in _SCHEME.finditer(text))
         yield from ((each.end(), "", True) for each in _PASSWORD_OPTION.finditer(text))
+        for match in _NAMED_IN_CODE.finditer(text):
+            if names_a_secret(match[1]) or is_listed(match[1], globs):
+                yield match.end(), match[1], True
         for match in _NAMED.finditer(text):
             name, sign, at = match[1].lstrip("-"), match[2], match.end()
             if not (names_a_secret(name) or is_listed(name, globs)):
@@ -196,19 +227,25 @@ class _Values:
             elif sign:
                 leads = _LEADS_ITS_LINE.search(text, max(match.start() - _REACH, 0), match.start())
                 yield at, name, None if leads else False
-            elif match[1].startswith("-") or is_quoted or "is" in match[3] or name.isupper():
-                yield at, name, is_quoted and "pass" in name.lower()
+            elif is_quoted and "pass" in name.lower():
+                yield at, name, True
+            elif match[1].startswith("-") or "is" in match[3] or name.isupper() or _is_being_set(match):
+                yield at, name, False
 
     def _value(self, at: int, name: str, is_sure: bool | None) -> Span | None:
         text = self._text
         start = at + next((len(each) for each in ("'", '"', '\\"') if text.startswith(each, at)), 0)
+        quoted = text[start : self._end_of_inert_string(start)] if start > at else ""
+        if _may_be_a_script(name, quoted):
+            quoted, is_sure = "", False
         if not (match := _A_WORD.match(text, start)):
-            return None
+            is_literal = is_sure and quoted[:1].isascii() and quoted[1:2].isalnum() and quoted[0] not in "{<"
+            return (start, start + len(quoted)) if is_literal and self._is_expanded(name) is None else None
         word = match[0].rstrip(",.:]") if start == at else match[0]
         end = self._read_up_to = start + len(word)
         is_run = self._is_expanded(name)
         if _is_a_reference(word) or is_run or _SCHEME.match(f"authorization: {text[start : end + 1]}"):
-            return (start, end) if is_run and _is_random(word) else None
+            return (start, end) if is_run and (_is_random(word) or _HEX.fullmatch(word)) else None
         if text[at - 1] == " " and may_be_a_command(text, at) and not _is_random(word):
             return None
         if start == at and name and _is_code(word, name, text[at - 1], text[end : end + 1]):
@@ -216,8 +253,8 @@ class _Values:
         is_sure = bool(_ENDS_ITS_LINE.match(text, end)) if is_sure is None else is_sure
         if not (is_sure and is_run is None) and not is_unlike_a_word(word):
             return None
-        if start > at and is_run is None:
-            end = self._read_up_to = max(end, self._end_of_inert_string(start))
+        if is_run is None:
+            end = self._read_up_to = max(end, start + len(quoted))
         return start, end
 
     def _is_expanded(self, name: str) -> bool | None:
@@ -233,8 +270,13 @@ class _Values:
     def _end_of_inert_string(self, start: int) -> int:
         if self._inert is None:
             text = self._text
-            outer = [] if _RUNS_TEXT.search(text) else list(_strings(text, 0, len(text)))
-            self._inert = sorted([*outer, *(inner for each in outer for inner in _strings(text, *each))])
+            outer = list(_strings(text, 0, len(text)))
+            if _RUNS_TEXT.search(text):
+                self._inert = [
+                    each for each in outer if _ASSIGNS.search(text, max(each[0] - _REACH, 0), each[0])
+                ]
+            else:
+                self._inert = sorted([*outer, *(inner for each in outer for inner in _strings(text, *each))])
         nearest = (
             self._inert[bisect_right(self._inert, (start, len(self._text))) - 1] if self._inert else None
         )
