@@ -35,18 +35,16 @@ from asklater.wire.queue import Queue
 try:
     from asklater.runtime.config_file import load_config
     from asklater.runtime.embedded import EmbeddedQueue, free_port
-    from asklater.scheduler.loops import Loop
-    from asklater.service.admin.startup import adopt_config
-    from asklater.service.context import Context
+    from asklater.scheduler import Loop
+    from asklater.service.admin.configuring import adopt_config
     from asklater.service.effects.steps import sweep_leases
     from asklater.service.intake.redis_inbox import Inbox
-    from asklater.service.notify.dispatcher import Dispatcher
-    from asklater.service.notify.redis_statuses import RedisSender
-    from asklater.service.notify.sender import Endpoints
+    from asklater.service.notify.dispatcher import Dispatcher, RedisSender
+    from asklater.service.outages import NoOutages
     from asklater.service.review import decisions, edits
-    from asklater.service.review.expiry import expire_overdue, sweep
-    from asklater.service.review.heartbeat import NoOutages
+    from asklater.service.review.deadlines import expire_overdue, sweep
     from asklater.service.review.resolution import mark_shown
+    from asklater.service.transaction import Context
     from asklater.storage import records
     from asklater.storage.database import Database
     from asklater.storage.migrations import migrate
@@ -222,7 +220,7 @@ def asklater_reviewer(
         context = Context(stack.enter_context(closing(Database(database_url))), config, heartbeat=NoOutages())
         migrate(context.database)
         adopt_config(context)
-        statuses = Dispatcher(context, RedisSender(Endpoints(queue)))
+        statuses = Dispatcher(context, RedisSender(queue))
         inbox = Inbox(context, queue, statuses)
 
         def serve() -> None:
@@ -232,8 +230,8 @@ def asklater_reviewer(
             statuses.step()
 
         service = Loop("The test's asklater service", serve, rest=0)
-        service.start()
-        stack.callback(service.join)
+        service.thread.start()
+        stack.callback(service.thread.join)
         stack.callback(service.stop)
         yield Reviewer(context, statuses, stack.enter_context(Client()))
 

@@ -17,13 +17,13 @@ from asklater.domain.answers import Choose, Person, Reject, Verdict
 from asklater.domain.config import Config
 from asklater.domain.record import Edit
 from asklater.domain.times import utc_now
-from asklater.service.admin.startup import adopt_config
-from asklater.service.context import Context
+from asklater.service.admin.configuring import adopt_config
 from asklater.service.intake.batches import Incoming, take_in
+from asklater.service.outages import NoOutages
+from asklater.service.review.deadlines import sweep
 from asklater.service.review.decisions import decide
-from asklater.service.review.expiry import sweep
-from asklater.service.review.heartbeat import NoOutages
 from asklater.service.review.resolution import mark_shown
+from asklater.service.transaction import Context
 from asklater.storage import audit, records, tables
 from asklater.storage.database import Database
 from asklater.storage.migrations import migrate
@@ -181,7 +181,7 @@ def _multiply(database, prefix, after_packet, after_event, total, sprints):
             for table, rows in wanted.items():
                 values = {}
                 for name, column in table.c.items():
-                    if column is events.seq:
+                    if column is events.seq or column is packets.phase:
                         continue
                     if name in ("seq", "packet_seq"):
                         values[name] = column + copy * size

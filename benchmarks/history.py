@@ -12,8 +12,8 @@ import time
 from contextlib import ExitStack, closing
 from statistics import median
 
-from asklater.service.context import Context
 from asklater.service.reporting import metrics
+from asklater.service.transaction import Context
 from asklater.storage.database import Database
 from benchmarks.filling import CONFIG, fill
 from tests.support.servers import PostgresServer

@@ -11,8 +11,8 @@ from statistics import median
 from asklater.blocks.frame import Frame
 from asklater.blocks.posts import draw_post
 from asklater.bot.controls import MENU
-from asklater.service.context import Context
-from asklater.service.notify.digest_slots import open_due_digests, request_digest
+from asklater.service.notify.digests import open_due_digests, request_digest
+from asklater.service.transaction import Context
 from asklater.service.views import view_of_post
 from asklater.storage import tables
 from asklater.storage.database import Database

@@ -15,10 +15,11 @@ from urllib.parse import quote
 import typer.main
 from pydantic_core import to_jsonable_python
 
-from asklater.cli import AGENT_SIDE
+from asklater.cli.agent_side import AGENT_SIDE
 from asklater.cli.app import app
 from asklater.domain.config import Section
 from asklater.domain.packet import InboxMessage
+from asklater.domain.phases import TRANSITIONS
 from asklater.domain.status import Status
 
 ROOT = Path(__file__).parents[1]
@@ -101,13 +102,22 @@ def names(modules, *_):
     return table(("Module", "Names"), *rows)
 
 
+def transitions(*_):
+    moves = (
+        f"    {source} --> {target}: {when}"
+        for source, to in TRANSITIONS.items()
+        for target, when in to.items()
+    )
+    return "\n".join(["```mermaid", "stateDiagram-v2", "    [*] --> waiting", *moves, "```", ""])
+
+
 def app_link():
     manifest = re.sub(r"(?m)^# .*\n| +# .*", "", (ROOT / "manifest.yml").read_text(encoding="utf-8"))
     return f"https://api.slack.com/apps?new_app=1&manifest_yaml={quote(manifest, safe='')}"
 
 
 def regenerated(page):
-    kinds = {"fields": fields, "command": command, "names": names}
+    kinds = {"fields": fields, "command": command, "names": names, "diagram": transitions}
     page = PART.sub(lambda part: part[1] + kinds[part[2]](part[3], part[4], page), page)
     return re.sub(r"(?m)^(\[create-app\]: ).*", lambda line: line[1] + app_link(), page)
 

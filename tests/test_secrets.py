@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from asklater.domain.answers import Person, Ref
 from asklater.domain.masking import MASK, Mask, hidden
-from asklater.service.review.handover import hand_over
+from asklater.service.review.deferring import hand_over
 from tests.cli.kit import run
 from tests.support.actions import step
 from tests.support.office import CHANNEL, REVIEWER, SECOND

@@ -26,11 +26,13 @@ from claude_agent_sdk import (
     query,
 )
 
-from asklater.adapters.runs import BaseRuns, Leg, Pause, Request, Settings
-from asklater.client.asynchronous import AsyncClient
-from asklater.client.blocking import Client
+from asklater.adapters.runs import BaseRuns, Settings
+from asklater.adapters.runs.store import Interruption, Request
+from asklater.adapters.runs.stretch import Stretch
+from asklater.client.call import ALREADY_RAN
+from asklater.client.clients import AsyncClient, Client
 from asklater.client.errors import ActionFailed, NotPerformed
-from asklater.client.gate import Ran, words
+from asklater.client.gate import Ran
 from asklater.domain.errors import AsklaterError, SetupError
 
 __all__ = ["Runs"]
@@ -61,18 +63,18 @@ class Runs(BaseRuns[ResultMessage]):
             # It would be about our callback, which a hook's "ask" reaches whatever the rules allow.
             warnings.filterwarnings("ignore", category=CanUseToolShadowedWarning)
 
-    async def _advance(self, leg: Leg) -> ResultMessage | Pause:
-        agent = replace(self._agent, **leg.options)
+    async def _advance(self, stretch: Stretch) -> ResultMessage | Interruption:
+        agent = replace(self._agent, **stretch.options)
         if agent.resume or agent.continue_conversation or agent.session_store:
             raise SetupError(
                 "Each run is a new session, kept in `store`. "
                 "Leave out `resume`, `continue_conversation` and `session_store`."
             )
-        return await _Session(agent, self._review, leg).run()
+        return await _Session(agent, self._review, stretch).run()
 
 
 class _Transcripts:
-    """A session store for one leg. A repeated leg starts from the same pause, whatever the last one wrote."""
+    """A session store for one stretch, so that repeating it starts from the same pause."""
 
     def __init__(self, saved: dict[str, list[Any]]) -> None:
         self.entries = {subpath: list(entries) for subpath, entries in saved.items()}
@@ -87,54 +89,58 @@ class _Transcripts:
         return [subpath for subpath in self.entries if subpath]
 
 
-class _Lent:
-    """An approved call. The CLI runs it, so the ledger's turn lasts from one hook to another."""
+class _RunByTheCli:
+    """An approved call. The CLI runs it, so its lease lasts from one hook to another."""
 
-    def __init__(self, leg: Leg, call_id: str, params: dict[str, Any]) -> None:
+    def __init__(self, stretch: Stretch, call_id: str, params: dict[str, Any]) -> None:
         self.granted: asyncio.Future[dict[str, Any]] = asyncio.Future()
         self.outcome: asyncio.Future[Any] = asyncio.Future()
-        self.turn: asyncio.Task[Ran] = asyncio.create_task(leg.perform(call_id, self._lend, params=params))
+        self.performing: asyncio.Task[Ran] = asyncio.create_task(
+            stretch.perform(call_id, self._hand_over, params=params)
+        )
 
-    async def _lend(self, params: dict[str, Any]) -> Any:
+    async def _hand_over(self, params: dict[str, Any]) -> Any:
         self.granted.set_result(params)
         return await self.outcome
 
 
 class _Session:
-    def __init__(self, agent: ClaudeAgentOptions, review: list[str], leg: Leg) -> None:
-        self._agent, self._review, self._leg = agent, review, leg
-        self._lent: dict[str, _Lent] = {}
+    def __init__(self, agent: ClaudeAgentOptions, review: list[str], stretch: Stretch) -> None:
+        self._agent, self._review, self._stretch = agent, review, stretch
+        self._handed_over: dict[str, _RunByTheCli] = {}
         self._said: list[str] = []
         self._folder = ""
 
-    async def run(self) -> ResultMessage | Pause:
-        saved, result = self._leg.state, None
+    async def run(self) -> ResultMessage | Interruption:
+        saved, result = self._stretch.state, None
         transcripts = _Transcripts(saved["transcripts"] if saved else {})
         try:
-            prompt = _no_prompt() if saved else self._leg.input
+            prompt = _no_prompt() if saved else self._stretch.input
             async for message in query(prompt=prompt, options=self._options(transcripts)):
                 self._observe(message)
                 # A background task can end in a later result, while the call is still deferred.
                 if isinstance(message, ResultMessage) and not (result and result.deferred_tool_use):
                     result = message
         finally:
-            for lent in self._lent.values():
-                if not lent.outcome.done():
-                    lent.turn.cancel()
-            await asyncio.gather(*(lent.turn for lent in self._lent.values()), return_exceptions=True)
+            for each in self._handed_over.values():
+                if not each.outcome.done():
+                    each.performing.cancel()
+            await asyncio.gather(
+                *(call.performing for call in self._handed_over.values()), return_exceptions=True
+            )
         if result is None:
             raise AsklaterError("Claude Code ended without a result.")
         if (call := result.deferred_tool_use) is None:
             return result
         request = Request(call.id, call.name, call.input, None, f"In {self._folder}", "\n".join(self._said))
-        return Pause({"session_id": result.session_id, "transcripts": transcripts.entries}, [request])
+        return Interruption({"session_id": result.session_id, "transcripts": transcripts.entries}, [request])
 
     def _options(self, transcripts: Any) -> ClaudeAgentOptions:
         hooks = dict(self._agent.hooks or {})
         # Otherwise a hook that fails lets the tool run.
         before = HookMatcher(hooks=[self._before], on_failure="block")
         hooks["PreToolUse"] = [*hooks.get("PreToolUse", []), before]
-        if (saved := self._leg.state) is None:
+        if (saved := self._stretch.state) is None:
             return replace(self._agent, hooks=hooks, session_store=transcripts)
         for event in ("PostToolUse", "PostToolUseFailure"):
             hooks[event] = [*hooks.get(event, []), HookMatcher(hooks=[self._after])]
@@ -148,10 +154,10 @@ class _Session:
         )
 
     async def _before(self, event: Any, call_id: str | None, context: Any) -> Any:
-        if call_id in self._leg.refusals:
-            return _decision("deny", permissionDecisionReason=self._leg.refusals.pop(call_id))
-        if call_id in self._leg.approvals and call_id not in self._lent:
-            return await self._lend(call_id, event["tool_input"])
+        if call_id in self._stretch.refusals:
+            return _decision("deny", permissionDecisionReason=self._stretch.refusals.pop(call_id))
+        if call_id in self._stretch.approvals and call_id not in self._handed_over:
+            return await self._hand_over(call_id, event["tool_input"])
         if not any(fnmatchcase(event["tool_name"], pattern) for pattern in self._review):
             return {}
         if event.get("agent_id"):
@@ -159,41 +165,41 @@ class _Session:
         self._folder = event["cwd"]
         return _decision("defer")
 
-    async def _lend(self, call_id: str, params: dict[str, Any]) -> Any:
-        lent = self._lent[call_id] = _Lent(self._leg, call_id, params)
-        either: list[asyncio.Future[Any]] = [lent.granted, lent.turn]
+    async def _hand_over(self, call_id: str, params: dict[str, Any]) -> Any:
+        call = self._handed_over[call_id] = _RunByTheCli(self._stretch, call_id, params)
+        either: list[asyncio.Future[Any]] = [call.granted, call.performing]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-        if lent.granted.done():
+        if call.granted.done():
             # "allow" would let another hook change the input. "ask" outranks it, and leads to `_last_word`.
-            return _decision("ask", updatedInput=lent.granted.result())
-        if isinstance(error := lent.turn.exception(), NotPerformed):
+            return _decision("ask", updatedInput=call.granted.result())
+        if isinstance(error := call.performing.exception(), NotPerformed):
             return _decision("deny", permissionDecisionReason=str(error))
         if error:
             return _decision("defer")
         # A hook can't stand in for a tool, so a replay's result comes as a refusal.
-        ran = lent.turn.result()
+        ran = call.performing.result()
         kept = "" if ran.effect.result is None else f"Its result: {json.dumps(ran.effect.result)}"
-        told = " ".join(filter(None, [words.ALREADY_RAN, ran.notice, kept]))
+        told = " ".join(filter(None, [ALREADY_RAN, ran.notice, kept]))
         return _decision("deny", permissionDecisionReason=told)
 
     async def _last_word(
         self, tool: str, input: dict[str, Any], context: ToolPermissionContext
     ) -> PermissionResult:
-        if lent := self._running(context.tool_use_id):
-            return PermissionResultAllow(updated_input=lent.granted.result())
+        if call := self._running(context.tool_use_id):
+            return PermissionResultAllow(updated_input=call.granted.result())
         if self._agent.can_use_tool:
             return await self._agent.can_use_tool(tool, input, context)
         return PermissionResultDeny(message=f"You don't have permission to use {tool}.")
 
     async def _after(self, event: Any, call_id: str | None, context: Any) -> Any:
         """A tool that reports an error has run too: a failing command is an everyday result."""
-        if lent := self._running(call_id):
-            lent.outcome.set_result(event.get("tool_response", event.get("error")))
-            with suppress(Exception):  # the leg has it
-                if notice := (await lent.turn).notice:
+        if call := self._running(call_id):
+            call.outcome.set_result(event.get("tool_response", event.get("error")))
+            with suppress(Exception):  # the stretch has it
+                if notice := (await call.performing).notice:
                     output = {"hookEventName": event["hook_event_name"], "additionalContext": notice}
                     return {"hookSpecificOutput": output}
-            if self._leg.halt:
+            if self._stretch.halt:
                 return {"continue_": False}
         return {}
 
@@ -203,13 +209,13 @@ class _Session:
         for block in message.content:
             if isinstance(block, TextBlock) and isinstance(message, AssistantMessage):
                 self._said.append(block.text)
-            elif isinstance(block, ToolResultBlock) and (lent := self._running(block.tool_use_id)):
+            elif isinstance(block, ToolResultBlock) and (call := self._running(block.tool_use_id)):
                 # No hook came after it, so a rule or another hook stopped it.
-                lent.outcome.set_exception(ActionFailed(str(block.content)))
+                call.outcome.set_exception(ActionFailed(str(block.content)))
 
-    def _running(self, call_id: str | None) -> _Lent | None:
-        lent = self._lent.get(call_id or "")
-        return lent if lent and lent.granted.done() and not lent.outcome.done() else None
+    def _running(self, call_id: str | None) -> _RunByTheCli | None:
+        call = self._handed_over.get(call_id or "")
+        return call if call and call.granted.done() and not call.outcome.done() else None
 
 
 def _decision(decision: str, **more: Any) -> Any:

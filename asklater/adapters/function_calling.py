@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from asklater.client.asking import prompt, schema
-from asklater.client.asking.questions import Asker
-from asklater.client.asking.replies import in_words
-from asklater.client.asynchronous import AsyncClient
-from asklater.client.blocking import Client
+from asklater.client import prompt
+from asklater.client.asking import Asker, in_words, question, strict
+from asklater.client.clients import AsyncClient, Client, operations_of
 from asklater.client.steps import Steps
 from asklater.domain.status import Status
 
@@ -35,7 +33,7 @@ class _Tool:
         pipeline: str | None = None,
         resume: Any = None,
     ) -> None:
-        self._driver, self._operations = client._driver, client._operations
+        self._operations = operations_of(client)
         self._asker = Asker(task_id, raised_by, run_id, pipeline, resume, namespace="ask")
 
     def _policy(self) -> Steps[Status | None]:
@@ -43,7 +41,7 @@ class _Tool:
 
     def _definition(self, format: Format) -> Steps[dict[str, Any]]:
         common = {"name": self.name, "description": _DESCRIPTION, "strict": True}
-        arguments = schema.strict(schema.question((yield from self._policy())))
+        arguments = strict(question((yield from self._policy())))
         formats: dict[str, dict[str, Any]] = {
             "anthropic": common | {"input_schema": arguments},
             "openai": common | {"type": "function", "parameters": arguments},
@@ -62,25 +60,25 @@ class AskTool(_Tool):
 
     def definition(self, format: Format) -> dict[str, Any]:
         """For the request's `tools`. "openai" is the Responses API, and "openai-chat" Chat Completions."""
-        return self._driver.run_blocking(self._definition(format))
+        return self._operations.run(self._definition(format))
 
     def prompt(self) -> str:
         """For the system prompt: the budget, the categories, the next digest and how to ask well."""
-        return self._driver.run_blocking(self._prompt())
+        return self._operations.run(self._prompt())
 
     def ask(self, arguments: Mapping[str, Any] | str) -> Status:
         """Send the model's arguments, parsed or as JSON. Give the model `in_words` of the result."""
-        return self._driver.run_blocking(self._asker.ask(self._operations, arguments))
+        return self._operations.run(self._asker.ask(self._operations, arguments))
 
 
 class AsyncAskTool(_Tool):
     """`AskTool` for asyncio."""
 
     async def definition(self, format: Format) -> dict[str, Any]:
-        return await self._driver.run_async(self._definition(format))
+        return await self._operations.run_async(self._definition(format))
 
     async def prompt(self) -> str:
-        return await self._driver.run_async(self._prompt())
+        return await self._operations.run_async(self._prompt())
 
     async def ask(self, arguments: Mapping[str, Any] | str) -> Status:
-        return await self._driver.run_async(self._asker.ask(self._operations, arguments))
+        return await self._operations.run_async(self._asker.ask(self._operations, arguments))

@@ -9,23 +9,71 @@ from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from asklater.adapters.mcp_tools import INSTRUCTIONS, TOOLS
-from asklater.client.asking import prompt, schema
-from asklater.client.asking.questions import Asker, check_key, invalid
-from asklater.client.asking.replies import next_step
-from asklater.client.asynchronous import AsyncClient
-from asklater.client.encoding import encode
+from asklater.client import prompt
+from asklater.client.asking import Asker, check_key, invalid, keyed, next_step, question
+from asklater.client.clients import AsyncClient, operations_of
 from asklater.client.errors import Unreachable
+from asklater.client.operations import encode
 from asklater.domain.errors import AsklaterError
-from asklater.domain.precedents import PrecedentQuery
+from asklater.domain.precedents import HIGHEST_LIMIT, USUAL_LIMIT, PrecedentQuery
 from asklater.domain.status import Problem, State, Status
 from asklater.domain.validation import quote
+
+INSTRUCTIONS = prompt.advice("The `budget` tool says how many questions you have left.")
+
+
+_EARLIER = keyed("The key that you gave to `ask`")
+_READS = types.ToolAnnotations(read_only_hint=True)
+_WRITES = types.ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=True)
+
+TOOLS = [
+    types.Tool(
+        name="ask",
+        description="Put one decision to a human reviewer. Returns at once, usually as pending: the answer "
+        "can take hours, so do other work and call `check` later. The same key with the same content "
+        "costs nothing and returns the current status.",
+        input_schema=question(),
+        annotations=_WRITES,
+    ),
+    types.Tool(
+        name="check",
+        description="Get a question's status, with the decision if there is one. Returns at once.",
+        input_schema=_EARLIER,
+        annotations=_READS,
+    ),
+    types.Tool(
+        name="withdraw",
+        description="Take back a question that no longer matters. A decision that came first stands.",
+        input_schema=_EARLIER,
+        annotations=_WRITES,
+    ),
+    types.Tool(
+        name="budget",
+        description="Get the number of questions that this task has left. null means no limit.",
+        input_schema={"type": "object", "properties": {}},
+        annotations=_READS,
+    ),
+    types.Tool(
+        name="precedents",
+        description="Read what reviewers decided recently, overrides first, with their reasons and edits. "
+        "It costs no budget, so call it before you ask or recommend. Every filter that you give must match.",
+        input_schema={
+            "type": "object",
+            "properties": {
+                "category": {"type": "string", "description": "Only decisions of this category"},
+                "tool": {"type": "string", "description": "Only decisions on calls of this tool"},
+                "this_task": {"type": "boolean", "description": "Only decisions of your own task"},
+                "limit": {"type": "integer", "minimum": 1, "maximum": HIGHEST_LIMIT, "default": USUAL_LIMIT},
+            },
+        },
+        annotations=_READS,
+    ),
+]
+
 
 Reply = dict[str, Any]
 
 _UNKNOWN, _ERROR = "unknown", "error"
-
-__all__ = ["Asker", "serve"]  # for the command
 
 
 class Tools:
@@ -33,13 +81,14 @@ class Tools:
 
     def __init__(self, client: AsyncClient, asker: Asker) -> None:
         self._client, self._asker = client, asker
+        self._operations = operations_of(client)
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> Reply:
         try:
             match tool:
                 case "ask":
                     return _tell(
-                        await self._client._driver.run(self._asker.ask(self._client._operations, arguments))
+                        await self._operations.run_async(self._asker.ask(self._operations, arguments))
                     )
                 case "check" | "withdraw":
                     return await self._look_up(arguments.get("key"), withdraw=tool == "withdraw")
@@ -64,15 +113,15 @@ class Tools:
         """With the operator's categories and the next digest, unless the service is down."""
         with suppress(AsklaterError):
             return [
-                TOOLS[0].model_copy(update={"input_schema": schema.question(await self._policy())}),
+                TOOLS[0].model_copy(update={"input_schema": question(await self._policy())}),
                 *TOOLS[1:],
             ]
         return TOOLS
 
     async def _policy(self) -> Status | None:
         asker = self._asker
-        return await self._client._driver.run(
-            self._client._operations.policy(asker.task_id, asker.run_id, asker.raised_by)
+        return await self._operations.run_async(
+            self._operations.policy(asker.task_id, asker.run_id, asker.raised_by)
         )
 
     async def _precedents(self, arguments: dict[str, Any]) -> Reply:
@@ -92,7 +141,7 @@ class Tools:
     async def _look_up(self, key: Any, withdraw: bool) -> Reply:
         if problems := check_key(key):
             return _tell(invalid(problems))
-        packet_id = self._asker.packet_id(self._client._operations, key)
+        packet_id = self._asker.packet_id(self._operations, key)
         status = await self._client.status(packet_id)
         if status is None or status.task_id != self._asker.task_id:
             advice = "Check the key, or send the same question again with `ask`, which costs nothing extra."

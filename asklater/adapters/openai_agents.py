@@ -24,15 +24,17 @@ from agents import (
 from agents.tool import set_function_tool_failure_error_function, with_function_tool_failure_error_handler
 from agents.tool_context import ToolContext
 
-from asklater.adapters.runs import UNFIT, BaseRuns, Leg, Pause, Request, Settings, idempotency_key
-from asklater.client.asynchronous import AsyncClient
-from asklater.client.blocking import Client
+from asklater.adapters.runs import BaseRuns, Settings
+from asklater.adapters.runs.store import Interruption, Request
+from asklater.adapters.runs.stretch import UNFIT, Stretch
+from asklater.client.clients import AsyncClient, Client
 from asklater.client.errors import ActionFailed, NotPerformed
+from asklater.client.gate import idempotency_key
 from asklater.domain.errors import SetupError
 
 __all__ = ["Runs", "idempotency_key"]
 
-_leg: ContextVar[Leg] = ContextVar("asklater_leg")
+_stretch: ContextVar[Stretch] = ContextVar("asklater_stretch")
 # What the model is given for each approved call, and what the tool itself returned.
 _own_results: ContextVar[list[tuple[Any, Any]]] = ContextVar("asklater_own_results")
 _HAS_LEDGER = "_asklater_has_ledger"
@@ -45,30 +47,32 @@ class Runs(BaseRuns[RunResult]):
         super().__init__(client, agent.name, **settings)
         self._agent = agent
 
-    async def _advance(self, leg: Leg) -> RunResult | Pause:
-        input = leg.input if leg.state is None else await self._decided(leg)
-        token, results_token = _leg.set(leg), _own_results.set([])
+    async def _advance(self, stretch: Stretch) -> RunResult | Interruption:
+        input = stretch.input if stretch.state is None else await self._decided(stretch)
+        token, results_token = _stretch.set(stretch), _own_results.set([])
         try:
-            result = await Runner.run(self._agent, input, **leg.options)
+            result = await Runner.run(self._agent, input, **stretch.options)
         finally:
-            _leg.reset(token)
+            _stretch.reset(token)
             _own_results.reset(results_token)
         if not result.interruptions:
             return result
         said = "".join(ItemHelpers.extract_text(item) or "" for item in result.raw_responses[-1].output)
         # The context may hold connections and secrets, and `options` gives it again.
         state = result.to_state().to_json(context_serializer=lambda context: {})
-        return Pause(state, [_request(item, said) for item in result.interruptions])
+        return Interruption(state, [_request(item, said) for item in result.interruptions])
 
-    async def _decided(self, leg: Leg) -> RunState[Any, Any]:
-        state = await RunState.from_json(self._agent, leg.state, context_override=leg.options.get("context"))
+    async def _decided(self, stretch: Stretch) -> RunState[Any, Any]:
+        state = await RunState.from_json(
+            self._agent, stretch.state, context_override=stretch.options.get("context")
+        )
         for item in state.get_interruptions():
-            if (call_id := _call_id(item.name, item.call_id)) in leg.approvals:
+            if (call_id := _call_id(item.name, item.call_id)) in stretch.approvals:
                 _put_the_ledger_around(_tool_of(item))
                 _keep_notices_from_the_output(item.agent)
                 state.approve(item)
             else:
-                state.reject(item, rejection_message=leg.refusals[call_id])
+                state.reject(item, rejection_message=stretch.refusals[call_id])
         return state
 
 
@@ -110,8 +114,8 @@ def _put_the_ledger_around(tool: FunctionTool) -> None:
     raising = set_function_tool_failure_error_function(copy.copy(tool), None).on_invoke_tool
 
     async def invoke(context: ToolContext[Any], arguments: str) -> Any:
-        leg, call_id = _leg.get(None), _call_id(tool.name, context.tool_call_id)
-        if leg is None or call_id not in leg.approvals:
+        stretch, call_id = _stretch.get(None), _call_id(tool.name, context.tool_call_id)
+        if stretch is None or call_id not in stretch.approvals:
             return await as_it_was(context, arguments)
 
         async def run(params: dict[str, Any]) -> Any:
@@ -124,7 +128,9 @@ def _put_the_ledger_around(tool: FunctionTool) -> None:
                 raise
 
         try:
-            ran = await leg.perform(call_id, run, schema=tool.params_json_schema, params=_parsed(arguments))
+            ran = await stretch.perform(
+                call_id, run, schema=tool.params_json_schema, params=_parsed(arguments)
+            )
         except NotPerformed as refusal:
             return str(refusal)
         output = _with_notice(ran.notice, ran.effect.result)

@@ -23,10 +23,12 @@ from pydantic_ai.messages import ModelMessagesTypeAdapter, ToolReturn
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 from pydantic_core import to_jsonable_python
 
-from asklater.adapters.runs import UNFIT, BaseRuns, Leg, Pause, Request, Settings, idempotency_key
-from asklater.client.asynchronous import AsyncClient
-from asklater.client.blocking import Client
+from asklater.adapters.runs import BaseRuns, Settings
+from asklater.adapters.runs.store import Interruption, Request
+from asklater.adapters.runs.stretch import UNFIT, Stretch
+from asklater.client.clients import AsyncClient, Client
 from asklater.client.errors import ActionFailed, NotPerformed
+from asklater.client.gate import idempotency_key
 from asklater.domain.errors import SetupError
 
 __all__ = ["Runs", "idempotency_key"]
@@ -44,24 +46,26 @@ class Runs(BaseRuns[AgentRunResult[Any]]):
         super().__init__(client, agent.name, **settings)
         self._agent = agent
 
-    async def _advance(self, leg: Leg) -> AgentRunResult[Any] | Pause:
-        ledger = _Ledger(leg)
-        options = dict(leg.options)
+    async def _advance(self, stretch: Stretch) -> AgentRunResult[Any] | Interruption:
+        ledger = _Ledger(stretch)
+        options = dict(stretch.options)
         options["capabilities"] = [*options.get("capabilities", ()), ledger]
         output_type = options.get("output_type", self._agent.output_type)
         # An agent with output validators takes no other type for one run, so it must list this one itself.
         if not (isinstance(output_type, list | tuple) and DeferredToolRequests in output_type):
             options["output_type"] = [output_type, DeferredToolRequests]
-        if leg.state is not None:
+        if stretch.state is not None:
             # With the edit here, validators and hooks see what will run.
-            approved = {id: ToolApproved(override_args=each.params) for id, each in leg.approvals.items()}
-            denied = {id: ToolDenied(why) for id, why in leg.refusals.items()}
-            said = {id: each.request.metadata for id, each in leg.approvals.items() if each.request.metadata}
+            approved = {id: ToolApproved(override_args=each.params) for id, each in stretch.approvals.items()}
+            denied = {id: ToolDenied(why) for id, why in stretch.refusals.items()}
+            said = {
+                id: each.request.metadata for id, each in stretch.approvals.items() if each.request.metadata
+            }
             options["deferred_tool_results"] = DeferredToolResults(
                 approvals={**approved, **denied}, metadata=said
             )
-            options["message_history"] = ModelMessagesTypeAdapter.validate_json(leg.state)
-        result: AgentRunResult[Any] = await self._agent.run(leg.input, infer_name=False, **options)
+            options["message_history"] = ModelMessagesTypeAdapter.validate_json(stretch.state)
+        result: AgentRunResult[Any] = await self._agent.run(stretch.input, infer_name=False, **options)
         if not isinstance(deferred := result.output, DeferredToolRequests):
             return result
         if deferred.calls:
@@ -74,19 +78,19 @@ class Runs(BaseRuns[AgentRunResult[Any]]):
             about = tool.parameters_json_schema, tool.description or "", result.response.text or ""
             # One that asks again keeps any edit, which the history doesn't have.
             earlier = (
-                leg.approvals.get(call.tool_call_id) if call.tool_call_id in ledger.asked_again else None
+                stretch.approvals.get(call.tool_call_id) if call.tool_call_id in ledger.asked_again else None
             )
             params = earlier.params if earlier else call.args_as_dict()
             metadata = _as_json(deferred.metadata.get(call.tool_call_id)) or None
             requests.append(Request(call.tool_call_id, call.tool_name, params, *about, metadata))
-        return Pause(result.all_messages_json().decode(), requests)
+        return Interruption(result.all_messages_json().decode(), requests)
 
 
 @dataclass
 class _Ledger(AbstractCapability[Any]):
     """The innermost toolset wrapper is inside every hook, so no retry or rewrite gets past it."""
 
-    leg: Leg
+    stretch: Stretch
     definitions: dict[str, ToolDefinition] = field(default_factory=dict)
 
     asked_again: set[str] = field(default_factory=set)  # by call id
@@ -110,8 +114,8 @@ class _LedgerToolset(WrapperToolset[Any]):
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
-        leg, call_id = self.ledger.leg, str(ctx.tool_call_id)
-        if not (ctx.tool_call_approved and call_id in leg.approvals):
+        stretch, call_id = self.ledger.stretch, str(ctx.tool_call_id)
+        if not (ctx.tool_call_approved and call_id in stretch.approvals):
             return await self.wrapped.call_tool(name, tool_args, ctx, tool)
 
         async def run(params: dict[str, Any]) -> Any:
@@ -127,15 +131,15 @@ class _LedgerToolset(WrapperToolset[Any]):
             except (ModelRetry, ToolFailed) as error:
                 raise ActionFailed(error.message) from error
             except ApprovalRequired as again:
-                # As a result, so that a repeated leg finds it in the ledger and asks the same.
+                # As a result, so that a repeated stretch finds it in the ledger and asks the same.
                 return {_ASKS_AGAIN: _as_json(again.metadata)}
 
         try:
-            ran = await leg.perform(call_id, run, schema=tool.tool_def.parameters_json_schema)
+            ran = await stretch.perform(call_id, run, schema=tool.tool_def.parameters_json_schema)
         except NotPerformed as refusal:
             raise ToolFailed(str(refusal)) from None
         if isinstance(result := ran.effect.result, dict) and _ASKS_AGAIN in result:
-            leg.ran[:] = [each for each in leg.ran if each.call_id != call_id]
+            stretch.ran[:] = [each for each in stretch.ran if each.call_id != call_id]
             self.ledger.asked_again.add(call_id)
             raise ApprovalRequired(metadata=result[_ASKS_AGAIN])
         return _with_notice(ran.notice, result)

@@ -9,9 +9,15 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError, is_cancelled_exception
 
-from asklater.adapters.temporal_activities import ASK, HEARTBEAT_TIMEOUT, PERFORM, WITHDRAW
-from asklater.adapters.temporal_plugin import SIGNAL, AsklaterPlugin
-from asklater.domain.effects import Effect
+from asklater.adapters.temporal_plugin import (
+    ASK,
+    HEARTBEAT_TIMEOUT,
+    PERFORM,
+    SIGNAL,
+    WITHDRAW,
+    AsklaterPlugin,
+)
+from asklater.domain.ledger import Effect
 from asklater.domain.packet import Packet
 from asklater.domain.status import State, Status
 

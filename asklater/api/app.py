@@ -6,7 +6,7 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import anyio
 import sqlalchemy as sa
@@ -18,19 +18,16 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from asklater.api import openapi
-from asklater.api.batching import Batched
 from asklater.api.callers import Caller, Callers, still_valid
-from asklater.api.inputs import body_of, checked, parameters_of
+from asklater.api.inputs import Refused, body_of, checked, no_key, parameters_of, try_later
 from asklater.api.operations import LONGEST_WAIT, OPERATIONS, DecisionsQuery, Operation, PacketQuery
-from asklater.api.problems import Refused, no_key, try_later
 from asklater.api.waits import Topic, Waits
 from asklater.domain.status import Problem, State
-from asklater.service.context import Context
-from asklater.service.effects import turns
+from asklater.service.batching import Batches
+from asklater.service.effects.http_workers import end_turn, take_turns
 from asklater.service.intake.batches import Incoming, take_in
-from asklater.service.intake.receipts import unknown_id
-from asklater.service.intake.statuses import decisions_after, statuses_of
-from asklater.service.transaction import Transaction
+from asklater.service.intake.receipts import decisions_after, statuses_of, unknown_id
+from asklater.service.transaction import Context, Transaction
 from asklater.storage.database import cause_of
 
 log = logging.getLogger(__name__)
@@ -38,8 +35,12 @@ log = logging.getLogger(__name__)
 Json = dict[str, Any]
 Look = Callable[[Transaction], Json]
 
-_WORKERS_CALLS: dict[str, Callable[..., Json]] = {"takeTurns": turns.take_turns, "endTurn": turns.end_turn}
+_WORKERS_CALLS: dict[str, Callable[..., Json]] = {"takeTurns": take_turns, "endTurn": end_turn}
 _WORKERS_THREADS = 4
+_GATHER_SECONDS = 0.003  # a batch costs as much as a dozen packets
+
+In = TypeVar("In")
+Out = TypeVar("Out")
 
 
 class _AnyId(PathConvertor):
@@ -49,13 +50,31 @@ class _AnyId(PathConvertor):
 register_url_convertor("any", _AnyId())
 
 
+class _ForKeys(Generic[In, Out]):
+    """Does requests' work in batches, and only for callers whose key holds at that moment."""
+
+    def __init__(self, context: Context, work: Callable[[Sequence[In]], Sequence[Out]]) -> None:
+        self._context, self._work, self._batches = context, work, Batches(self._do, _GATHER_SECONDS)
+
+    async def __call__(self, caller: Caller, item: In) -> Out:
+        if (result := await asyncio.wrap_future(self._batches.submit((caller, item), caller))) is None:
+            raise no_key()
+        return result
+
+    def _do(self, batch: Sequence[tuple[Caller, In]]) -> list[Out | None]:
+        with self._context.database.read() as db:
+            valid = still_valid(db, {caller for caller, _ in batch})
+        results = iter(self._work([item for caller, item in batch if caller in valid]) if valid else ())
+        return [next(results) if caller in valid else None for caller, _ in batch]
+
+
 class Api:
     """`app` is the ASGI application. A loop must run `waits.follow`."""
 
     def __init__(self, context: Context) -> None:
         self._context, self._callers, self.waits = context, Callers(context), Waits(context)
-        self._take_in = Batched(context, partial(take_in, context))
-        self._look = Batched(context, self._look_at_all)
+        self._take_in = _ForKeys(context, partial(take_in, context))
+        self._look = _ForKeys(context, self._look_at_all)
         self._threads = anyio.CapacityLimiter(_WORKERS_THREADS)
         by_path: dict[str, dict[str, Operation]] = {}
         for operation in OPERATIONS:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import anyio
 import sqlalchemy as sa
 
-from asklater.api.problems import no_key, try_later
+from asklater.api.inputs import no_key, try_later
 from asklater.domain.keys import digest_of, name_in
-from asklater.service.context import Context
+from asklater.service.transaction import Context
 from asklater.storage import keys
 
 _BURST_SECONDS, _STRANGERS_A_SECOND = 5, 20

@@ -1,15 +1,18 @@
 """The OpenAPI document, and a page on which to read it."""
 
+from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
-from typing import Any, Literal
+from inspect import Parameter, Signature
+from typing import Annotated, Any, Literal, get_args
 
 import jinja2
+from fastapi import FastAPI, Path, Query, Security
+from fastapi.security import HTTPBearer
 from pydantic import BaseModel, Field
-from pydantic.json_schema import models_json_schema
 
-from asklater.api import problems
+from asklater.api.inputs import MEDIA_TYPE
 from asklater.api.operations import OPERATIONS, Operation
 from asklater.domain.status import Problem, Status
 
@@ -53,29 +56,34 @@ class Resolved(BaseModel):
 
 @cache
 def document() -> Json:
-    models = [ProblemDocument, Resolved, *(each.reply for each in OPERATIONS)]
-    models += [each.given for each in OPERATIONS if each.method == "POST"]
-    inputs: Any = [(model, "validation") for model in dict.fromkeys(models)]
-    schemas = models_json_schema(inputs, ref_template="#/components/schemas/{model}")[1]["$defs"]
-    paths: dict[str, Json] = {}
+    """The document, as FastAPI makes it from the table of operations."""
+    api = FastAPI(
+        title="asklater", version=version("asklater"), description=_ABOUT, separate_input_output_schemas=False
+    )
     for operation in OPERATIONS:
-        paths.setdefault(operation.path, {})[operation.method.lower()] = _described(operation)
-    webhook = {
-        "summary": "Sent at least once to the key's webhook, and signed as Standard Webhooks describes.",
-        "requestBody": {"required": True, "content": _content(Resolved)},
-        "responses": {"200": {"description": "Any 2xx ends the retries, and 410 ends the webhook"}},
-    }
-    return {
-        "openapi": "3.1.0",
-        "info": {"title": "asklater", "version": version("asklater"), "description": _ABOUT},
-        "paths": paths,
-        "webhooks": {"packet.resolved": {"post": webhook}},
-        "security": [{"key": []}],
-        "components": {
-            "schemas": _without_defaults(schemas),
-            "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
-        },
-    }
+        api.add_api_route(
+            operation.path,
+            _with_inputs_of(operation),
+            methods=[operation.method],
+            operation_id=operation.name,
+            summary=operation.summary,
+            response_model=operation.reply,
+            response_description="Done",
+            responses=_other_replies(operation),
+            dependencies=[Security(HTTPBearer(scheme_name="key"))],
+        )
+
+    @api.webhooks.post(
+        "packet.resolved",
+        summary="Sent at least once to the key's webhook, and signed as Standard Webhooks describes.",
+        response_description="Any 2xx ends the retries, and 410 ends the webhook",
+        responses={"4XX": {"model": ProblemDocument, "description": "Tried again, whatever the body"}},
+    )
+    def resolved(body: Resolved) -> None: ...
+
+    made = api.openapi()
+    _drop_defaults(made["components"]["schemas"])
+    return made
 
 
 @cache
@@ -84,47 +92,45 @@ def page() -> str:
     return jinja2.Environment(autoescape=True).from_string(template).render(document())
 
 
-def _described(operation: Operation) -> Json:
-    has_body = operation.method == "POST"
-    successes = {200: "Done"} | ({201: "Stored"} if operation.kind == "packet" else {})
-    refusals = sorted([401, 413, 422, 429, 503, *operation.refusals])
-    responses = {
-        str(code): {"description": text, "content": _content(operation.reply)}
-        for code, text in successes.items()
+def _with_inputs_of(operation: Operation) -> Callable[..., None]:
+    """A signature for FastAPI to read. Requests go to intake's own parser, which also serves Redis."""
+    inputs: dict[str, Any] = {"body": operation.given}
+    if operation.method != "POST":
+        inputs = {}
+        for name, field in operation.given.model_fields.items():
+            place = Path if f"{{{name}}}" in operation.path else Query
+            kind = field.annotation if field.default is not None else get_args(field.annotation)[0]  # no null
+            inputs[name] = Annotated[(kind, *field.metadata, place(description=field.description))]
+    defaults = {
+        name: each.default for name, each in operation.given.model_fields.items() if not each.is_required()
     }
-    for code in refusals:
-        responses[str(code)] = {
-            "description": _REFUSALS[code],
-            "content": _content(ProblemDocument, problems.MEDIA_TYPE),
-        }
-    described = {"operationId": operation.name, "summary": operation.summary, "responses": responses}
-    if has_body:
-        return described | {"requestBody": {"required": True, "content": _content(operation.given)}}
-    return described | {"parameters": _parameters(operation)}
+
+    def endpoint() -> None: ...
+
+    endpoint.__signature__ = Signature(  # type: ignore[attr-defined]
+        [
+            Parameter(
+                name, Parameter.KEYWORD_ONLY, annotation=kind, default=defaults.get(name, Parameter.empty)
+            )
+            for name, kind in inputs.items()
+        ]
+    )
+    return endpoint
 
 
-def _parameters(operation: Operation) -> list[Json]:
-    schema = operation.given.model_json_schema()
-    return [
-        {
-            "name": name,
-            "in": "path" if f"{{{name}}}" in operation.path else "query",
-            "required": name in schema.get("required", ()),
-            "description": field.get("description", ""),
-            "schema": field.get("anyOf", [field])[0],  # a query has no null
-        }
-        for name, field in schema["properties"].items()
-    ]
+def _other_replies(operation: Operation) -> dict[int | str, Json]:
+    problem = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDocument"}}}
+    replies: dict[int | str, Json] = (
+        {201: {"description": "Stored", "model": Status}} if operation.kind == "packet" else {}
+    )
+    for code in sorted([401, 413, 422, 429, 503, *operation.refusals]):
+        replies[code] = {"description": _REFUSALS[code], "content": problem}
+    return replies
 
 
-def _content(model: type[BaseModel], media_type: str = "application/json") -> Json:
-    return {media_type: {"schema": {"$ref": f"#/components/schemas/{model.__name__}"}}}
-
-
-def _without_defaults(schemas: Json) -> Json:
-    """Type generators take a field with a default to be always there, and these are often left out."""
+def _drop_defaults(schemas: Json) -> None:
+    """Move defaults into descriptions. Type generators take a field with one to be always there."""
     for schema in schemas.values():
         for field in schema["properties"].values():
             if (default := field.pop("default", None)) not in (None, [], {}):
                 field["description"] = f"{field.get('description', '')} (default: {default})".lstrip()
-    return schemas

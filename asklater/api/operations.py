@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from asklater.domain.effects import EffectStep
+from asklater.domain.ledger import EffectStep
 from asklater.domain.packet import BudgetQuery, Id, Note, Packet, StatusQuery, TaskUpdate, Withdrawal
 from asklater.domain.precedents import Precedent, PrecedentQuery
 from asklater.domain.status import Status
-from asklater.domain.turns import TurnEnd, TurnRequest
+from asklater.service.effects.http_workers import TurnEnd, TurnRequest
 
 LONGEST_WAIT = 60
 
@@ -54,6 +54,7 @@ class PrecedentList(BaseModel):
 class EffectNow(BaseModel):
     state: str
     reason: str | None = None
+    cause: str | None = None
     params: dict[str, Any] | None = None
     edited: bool = False
     idempotency_key: str | None = None

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from asklater.service.context import Context
+from asklater.service.transaction import Context
 from asklater.storage import feed
 
 Topic = tuple[str, str | None]  # a key, and one of its packets or any

@@ -1,17 +1,157 @@
-"""What a packet says, as rich text, with each field whole or cut to a cap."""
+"""What a packet says, as rich text: its fields, code and evidence, whole or cut to a card's size."""
 
+import csv
+import io
 import json
 import re
+from collections.abc import Mapping
 from functools import lru_cache
+from pathlib import PurePath
 from typing import Any
 
-from asklater.blocks import evidence
-from asklater.blocks.code import is_code, language_of, with_fences
-from asklater.blocks.kit import Json, code_box, paragraph, span
-from asklater.domain.packet import Packet, option_number
-from asklater.domain.sequence import step_in
-from asklater.domain.text import cut, legible, one_line, prose, visible
+from asklater.blocks.kit import Json, code_box, paragraph, plain, span
+from asklater.domain.packet import LONGEST_TEXT, Evidence, Packet, option_number, position_in, readable
+from asklater.domain.text import as_written, count, cut, legible, one_line, prose, visible, without_colours
 from asklater.domain.view import View
+
+_LANGUAGES = {
+    **{
+        name: name
+        for name in ("bash", "css", "diff", "go", "html", "http", "ini", "java", "javascript", "json")
+    },
+    **{name: name for name in ("python", "ruby", "rust", "sql", "text", "toml", "typescript", "xml", "yaml")},
+    "sh": "bash",
+    "shell": "bash",
+    "console": "bash",
+    "js": "javascript",
+    "ts": "typescript",
+    "py": "python",
+    "rb": "ruby",
+    "rs": "rust",
+    "yml": "yaml",
+    "patch": "diff",
+    "txt": "text",
+}
+# The parameters whose value is code even on one line, and its language where the name tells it.
+_CODE_PARAMS = {
+    "command": "bash",
+    "cmd": "bash",
+    "sql": "sql",
+    "patch": "diff",
+    "diff": "diff",
+} | dict.fromkeys(("script", "code", "content", "contents", "file_text"))
+_PATH_PARAMS = ("path", "file_path", "file", "filename")
+_PATCH = re.compile(r"^(@@ -\d.* @@|diff --git |\*\*\* Begin Patch)", re.MULTILINE)
+_FENCED = re.compile(r"```(?:([\w+#.-]{1,30})[ \t]*\n(?=\s*[^\s`]))?(.*?)(?:```|\Z)", re.DOTALL)
+_INLINE = re.compile(r"`([^`\n]+)`")
+_MOST_FENCES = 6
+
+
+def boxed(text: str, language: str | None) -> list[Json]:
+    """An unknown language becomes a caption, since the word after a fence may be the code's first."""
+    known = _LANGUAGES.get((language or "").lower())
+    caption = [paragraph(span(one_line(language, 40), "italic"))] if language and not known else []
+    return [*caption, code_box(text, known)]
+
+
+def is_code(name: str, value: Any) -> bool:
+    return (
+        isinstance(value, str)
+        and bool(value.strip())
+        and ("\n" in value.strip() or name.lower() in _CODE_PARAMS)
+    )
+
+
+def language_of(name: str, params: Mapping[str, Any]) -> str | None:
+    if _PATCH.search(params[name]):
+        return "diff"
+    path = next((value for key in _PATH_PARAMS if isinstance(value := params.get(key), str)), "")
+    return _CODE_PARAMS.get(name.lower()) or _LANGUAGES.get(PurePath(path).suffix[1:].lower())
+
+
+def with_fences(lead: list[Json], text: str, *, quoted: bool = False) -> list[Json]:
+    """`lead` begins the first paragraph. Unquoted prose takes one line, so it can't pose as a field."""
+    parts = _FENCED.split(text, _MOST_FENCES)
+    drawn = []
+    for index in range(0, len(parts), 3):
+        words = parts[index].strip() if quoted else " ".join(parts[index].split())
+        spans = [*(() if index else lead), *inline_code(words)]
+        drawn.append(paragraph(*spans, kind="quote" if quoted or index else "section"))
+        if parts[index + 1 :]:
+            drawn += boxed(parts[index + 2].strip("\n"), parts[index + 1])
+    return drawn
+
+
+def inline_code(text: str) -> list[Json]:
+    if text.count("`") > 40:  # each span adds to the message's size
+        return [span(text)]
+    return [span(part, "code") if n % 2 else span(part) for n, part in enumerate(_INLINE.split(text))]
+
+
+_PHONE_COLUMNS = 36  # of a fixed-width font
+
+
+def names(record: View) -> list[Json]:
+    """As elements of small print."""
+    pieces, missing = readable(record.packet.evidence)
+    listed = [f"{one_line(each.title, 60)} ({each.kind})" for each in pieces]
+    listed += ["some that the agent sent can't be shown"] if missing else []
+    return [plain(f"📎 {' · '.join(listed)}")] if listed else []
+
+
+def whole(record: View) -> list[Json]:
+    """As paragraphs."""
+    drawn = []
+    for piece in readable(record.packet.evidence)[0]:
+        size = count(len(piece.text.splitlines()), "line")
+        drawn.append(
+            paragraph(span(f"📎 {one_line(piece.title, 200)}", "bold"), span(f" ({piece.kind}, {size})"))
+        )
+        drawn += _table(piece.text) if piece.kind == "table" else _text(piece)
+    return drawn
+
+
+def change(record: View, cap: int | None) -> list[Json]:
+    """For the card: a diff that is quicker to read than the texts that the action writes. Never cut."""
+    if not (record.packet.evidence and record.packet.action) or record.changes:
+        return []
+    written = sum(len(value) for name, value in record.params.items() if is_code(name, value))
+    for piece in readable(record.packet.evidence)[0]:
+        if piece.kind == "diff" and len(piece.text) < min(written, cap or written):
+            title = paragraph(span(f"📎 {one_line(piece.title, 60)}", "italic"))
+            return [title, *_text(piece)]
+    return []
+
+
+def _text(piece: Evidence) -> list[Json]:
+    text = without_colours(piece.text) if piece.kind == "log" else piece.text
+    spell = as_written if piece.kind == "log" else visible
+    return boxed(
+        spell(text.replace("\r\n", "\n")).strip("\n"), "diff" if piece.kind == "diff" else piece.language
+    )
+
+
+def _table(text: str) -> list[Json]:
+    """Columns if they fit a phone, and otherwise a paragraph for each row."""
+    as_sent = [code_box(prose(text))]
+    try:
+        read = csv.reader(io.StringIO(text.removeprefix("\ufeff"), newline=""), strict=True)
+        rows = [[" ⏎ ".join(prose(cell).strip().split("\n")) for cell in row] for row in read if row]
+    except csv.Error:
+        return as_sent
+    if len(rows) < 2 or len({len(row) for row in rows}) > 1:
+        return as_sent
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    if sum(widths) + 2 * (len(widths) - 1) <= _PHONE_COLUMNS:
+        rows.insert(1, ["─" * width for width in widths])
+        lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        laid_out = "\n".join(lines)
+    elif len(rows) * len("".join(rows[0])) <= LONGEST_TEXT:
+        laid_out = "\n\n".join("\n".join(map("{}: {}".format, rows[0], row)) for row in rows[1:])
+    else:
+        return as_sent
+    return [code_box(laid_out)] if len(laid_out) <= 2 * LONGEST_TEXT else as_sent
+
 
 _OWN_BLOCKS_FOR_TEXTS = 6
 _LONGEST_QUESTION = 300
@@ -34,7 +174,7 @@ class Body:
             # They must be opened before an approval anyway, so a glimpse is enough.
             self._cap = min(cap, _GLIMPSE)
             self.action, self._cap = self._action(), cap
-        self.change = evidence.change(record, cap)
+        self.change = change(record, cap)
         self.question = paragraph(span(self._line(self._packet.question, _LONGEST_QUESTION), "bold"))
         self.lead, self.options = self._lead(), self._options()
         self.reason = self._labelled(reason_label(self._packet), self._packet.recommendation.reason)
@@ -70,9 +210,9 @@ class Body:
         """Why this is in front of the reader now."""
         packet, referral = self._packet, self._record.review.referral
         lead = self._labelled("Why now:", packet.urgent_reason or "") if packet.urgent else []
-        if step := step_in(packet.sequence):
+        if step := position_in(packet.sequence):
             order = " → ".join(one_line(tool, 40, exact=True) for tool in step.tools)
-            then = ". Runs only if the steps before it did." * (step.number > 1)
+            then = ". Runs only if the steps before it did." if step.number > 1 else ""
             lead += self._labelled(f"Step {step.number} of {len(step.tools)}:", order + then)
         if referral and referral.words:
             lead += self._labelled("Note:" if referral.by else "Asked:", referral.words)

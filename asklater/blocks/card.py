@@ -1,17 +1,36 @@
-"""One packet: a card while it waits, a line once it is decided."""
+"""One packet as a card with its buttons and edits, or as a line once it is decided."""
 
+import re
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from os.path import commonprefix
+from typing import Any
 
-from asklater.blocks import evidence, outcomes
-from asklater.blocks.body import Body
-from asklater.blocks.controls import last_row, menu, option_row, undo_button
-from asklater.blocks.diff import diff
-from asklater.blocks.fallback import flattened
-from asklater.blocks.frame import Frame
-from asklater.blocks.kit import DIVIDER, Json, markup, plain, rich_text, section, size, small_print
+from asklater.blocks import outcomes
+from asklater.blocks.body import Body, as_json, names
+from asklater.blocks.frame import Act, Frame, MenuItem
+from asklater.blocks.kit import (
+    DIVIDER,
+    Json,
+    actions,
+    button,
+    confirm,
+    markup,
+    option,
+    paragraph,
+    plain,
+    rich_text,
+    section,
+    size,
+    small_print,
+    span,
+)
+from asklater.blocks.outcomes import option_label
+from asklater.domain.answers import Ref, needs_confirming
 from asklater.domain.config import IRREVERSIBLE
-from asklater.domain.packet import option_number
-from asklater.domain.text import one_line
+from asklater.domain.packet import Packet, option_number
+from asklater.domain.text import count, cut, legible, one_line, width
 from asklater.domain.view import View
 
 # A card is cut only when it is too long, and then its longest fields give way first.
@@ -45,13 +64,15 @@ def _words(record: View, frame: Frame, body: Body) -> list[Json]:
 
 
 def waiting_card(record: View, frame: Frame, body: Body, *, with_read_all: bool = True) -> list[Json]:
-    notes = [
-        markup("Some parameters don't fit here, so that option first opens all of them.")
-    ] * body.hides_params
+    notes = (
+        [markup("Some parameters don't fit here, so that option first opens all of them.")]
+        if body.hides_params
+        else []
+    )
     return [
         tags(record, routine=frame.in_bulk(record) and not body.was_cut),
         *_words(record, frame, body),
-        small_print(*evidence.names(record), *standing(record, frame), *notes),
+        small_print(*names(record), *standing(record, frame), *notes),
         *buttons(record, frame, hides_params=body.hides_params, with_read_all=with_read_all),
     ]
 
@@ -64,11 +85,11 @@ def buttons(record: View, frame: Frame, *, hides_params: bool, with_read_all: bo
 
 
 def tags(record: View, *, routine: bool = False) -> Json:
-    flags = ["🚨 *Urgent*"] * record.question.urgent
+    flags = ["🚨 *Urgent*"] if record.question.urgent else []
     flags.append("⚠️ *Can't be undone*" if record.risk.irreversible else "Can be undone")
-    flags += ["Routine"] * routine
+    flags += ["Routine"] if routine else []
     # Among the flags, where no agent can write.
-    flags += ["🔑 Name verified"] * bool(record.question.key)
+    flags += ["🔑 Name verified"] if record.question.key else []
     facts = [
         record.question.raised_by,
         record.question.task_id,
@@ -120,3 +141,188 @@ def decided_line(record: View, frame: Frame) -> list[Json]:
 def one_liner(record: View) -> str:
     shown = record.as_chosen
     return f"{outcomes.icon(shown)} {outcomes.choice(shown)} — {one_line(record.packet.question, 90)}"
+
+
+_LABEL = 24  # with its number, about what a phone shows of a button
+_MENU_SIZE, _DIALOG_SIZE = 5, 300
+LAST_ROW = "more-"  # its block's name begins so
+
+
+def refs_of(records: Sequence[View]) -> str:
+    return " ".join(str(Ref.of(record)) for record in records)
+
+
+def labels(packet: Packet) -> list[str]:
+    texts = (option_label(packet, choice.key, _LABEL) for choice in packet.options)
+    return [text if text.startswith(f"Option {n}") else f"{n} · {text}" for n, text in enumerate(texts, 1)]
+
+
+def option_row(record: View, frame: Frame, *, hides_params: bool) -> Json:
+    """Where the view hides parameters, the action's button opens them instead."""
+    packet, ref = record.packet, str(Ref.of(record))
+    drawn = []
+    for index, (choice, label) in enumerate(zip(packet.options, labels(packet), strict=True)):
+        style = "primary" if choice.key == packet.recommendation.option_key else None
+        if hides_params and packet.action and choice.key == packet.action.option_key:
+            drawn.append(button(label, f"{Act.READ}:0:action", ref, style=style))
+            continue
+        check = None
+        if needs_confirming(record, choice.key):
+            consequence = one_line(choice.consequence, _DIALOG_SIZE)
+            name = option_label(packet, choice.key, max(_DIALOG_SIZE - 7 - width(consequence), 80))
+            check = confirm(
+                "This can't be undone", f"{index + 1} · {name} — {consequence}", f"Choose {index + 1}"
+            )
+        drawn.append(button(label, f"{Act.CHOOSE}:{index}", ref, style=style, confirm=check))
+    return actions(frame.origin.block_id(record.seq), drawn)
+
+
+def last_row(record: View, frame: Frame, *, with_read_all: bool) -> Json:
+    apart = [_own_button(item, record) for item in frame.menu if item.has_button and item.offered(record)]
+    elements = [*([read_button(record)] if with_read_all else []), *apart, menu(record, frame)]
+    return actions(frame.origin.block_id(f"{LAST_ROW}{record.seq}"), elements)
+
+
+def spare_row(record: View, frame: Frame) -> list[Json]:
+    """What the menu has no room for. It goes at the foot of a modal."""
+    spare = [_own_button(item, record) for item in _in_menu(record, frame)[_MENU_SIZE:]]
+    return [actions(frame.origin.block_id("spare"), spare)] if spare else []
+
+
+def _own_button(item: MenuItem, record: View) -> Json:
+    return button(item.label, f"{Act.CONTROL}:{item.name}", str(Ref.of(record)))
+
+
+def read_button(record: View, label: str = "Read all…", page: int = 0) -> Json:
+    return button(label, f"{Act.READ}:{page}", str(Ref.of(record)))
+
+
+def undo_button(records: Sequence[View]) -> Json:
+    return button(
+        "Undo" if len(records) == 1 else f"Undo all {len(records)}", f"{Act.UNDO}:0", refs_of(records)
+    )
+
+
+def menu(record: View, frame: Frame) -> Json:
+    items = [option(item.label, f"{Ref.of(record)}.{item.name}") for item in _in_menu(record, frame)]
+    return {"type": "overflow", "action_id": f"{Act.MENU}:0", "options": items[:_MENU_SIZE]}
+
+
+def _in_menu(record: View, frame: Frame) -> list[MenuItem]:
+    return [item for item in frame.menu if item.offered(record) and not item.has_button]
+
+
+# Unchanged text is kept only this far around a change.
+_AROUND = 30
+# More changes than this, or two close together, are easier to read as the whole value before and after.
+_MOST_IN_LINE = 2
+_MOST_ON_A_CARD, _LEAST_ROOM = 5, 80
+
+
+def diff(record: View, room: int | None = None) -> list[Json]:
+    """Every changed parameter. With `room`, they share about so many characters, and long values are cut."""
+    if record.question.pruned:
+        return []
+    changes = list(record.changes.items())
+    shown = changes if room is None else changes[:_MOST_ON_A_CARD]
+    share = room and max(room // max(len(shown), 1), _LEAST_ROOM)
+    drawn = [_change(name, values, share) for name, values in shown]
+    if rest := [name for name, _ in changes[len(shown) :]]:
+        names = one_line(", ".join(rest), 150, exact=True)
+        more = f"…and {count(len(rest), 'more change')}, in Read all: {names}"
+        drawn.append(paragraph(span(more, "italic"), kind="quote"))
+    if steps := record.review.edit.invalidated_steps:
+        drawn.append(
+            paragraph(span("To redo: ", "bold"), span(one_line(", ".join(steps), 200)), kind="quote")
+        )
+    return drawn
+
+
+def _change(name: str, values: tuple[Any, Any], room: int | None) -> Json:
+    as_text = all(isinstance(each, str | None) for each in values)
+    old, new = (
+        "(not set)" if each is None else _spelled(legible(name, each, str if as_text else as_json))
+        for each in values
+    )
+    spans = _in_line(old, new) if None not in values else _replaced(old, new)
+    if not spans or (room and size(spans) > room):
+        if room:
+            start = max(len(commonprefix([old, new])) - _AROUND // 2, 0)  # noqa: RUF071
+            old, new = (cut(("…" if start else "") + text[start:], room // 2) for text in (old, new))
+        spans = [span("\nBefore: ", "italic"), span(old), span("\nAfter: ", "italic"), span(new, "bold")]
+    return paragraph(span(one_line(name, 60, exact=True), "code"), span(" "), *spans, kind="quote")
+
+
+def _in_line(before: str, after: str) -> list[Json]:
+    """Nothing, where old and new words would be interleaved."""
+    old, new = (re.findall(r"\S+|\s+", text) for text in (before, after))
+    spans, changes = [], 0
+    for kind, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+        taken, put = "".join(old[start:end]), "".join(new[new_start:new_end])
+        if kind == "equal":
+            if changes and len(taken) < _AROUND and (end, new_end) != (len(old), len(new)):
+                return []
+            head = taken[:_AROUND].rpartition(" ")[0] if start else ""
+            tail = taken[-_AROUND:].partition(" ")[2] if end < len(old) else ""
+            spans.append(span(taken if len(taken) <= 2 * _AROUND else f"{head} … {tail}"))
+        else:
+            changes += 1
+            spans += _replaced(taken, put)
+    return spans if changes <= _MOST_IN_LINE else []
+
+
+def _replaced(taken: str, put: str) -> list[Json]:
+    if taken.startswith(" ") and taken.strip() and not put:
+        return [span(" "), span(taken[1:], "strike")]  # a struck space looks like a hyphen
+    return [span(taken, "strike"), span(" → " if taken and put else ""), span(put, "bold")]
+
+
+def _spelled(text: str) -> str:
+    """Only a single space between two words is left to the eye."""
+    marks = {" ": "␣", "\n": " ⏎ ", "\t": " ⇥ "}
+    return re.sub(r"(?<!\S) | (?!\S)|[\n\t]", lambda match: marks[match[0]], text) or "(empty)"
+
+
+WITHHELD = section(
+    markup("⚠️ Slack refused to show what belongs here. Whoever runs asklater can find it in `asklater list`.")
+)
+
+_SECTION_SIZE = 3000
+# Without their boxes, an agent's lines could pose as the card's own.
+_MARGINS = {"rich_text_quote": "> ", "rich_text_preformatted": "│ "}
+
+
+def flattened(blocks: Sequence[Json]) -> list[Json]:
+    """The same words and buttons, with no rich text."""
+    return [new for old in blocks for new in (_sections(old) if old["type"] == "rich_text" else [old])]
+
+
+def card_around(blocks: Sequence[Json], index: int) -> tuple[slice, list[int]]:
+    """The waiting card that holds a block, with its packets' numbers. Outside a card, just that block."""
+    for end in range(index, len(blocks)):
+        if blocks[end] == DIVIDER:
+            break
+        if f".{LAST_ROW}" in blocks[end].get("block_id", ""):
+            last = blocks[end]["elements"][-1]
+            refs = last.get("options", [last])[0]["value"].split()
+            start = max((n + 1 for n in range(index) if blocks[n] == DIVIDER), default=0)
+            return slice(start, end + 1), [Ref.read(each).seq for each in refs]
+    return slice(index, index + 1), []
+
+
+def _sections(block: Json) -> list[Json]:
+    texts = [""]
+    for line in _lines(block):
+        if width(texts[-1] + line) >= _SECTION_SIZE:
+            texts.append("")
+        texts[-1] += f"{line}\n"
+    kept = (text.strip("\n") for text in texts if text.strip())
+    return [section({"type": "plain_text", "text": text, "emoji": False}, expand=True) for text in kept]
+
+
+def _lines(block: Json) -> Iterator[str]:
+    step = _SECTION_SIZE // 2 - 5  # a character may count twice
+    for part in block["elements"]:
+        margin = _MARGINS.get(part["type"], "")
+        for line in "".join(each["text"] for each in part["elements"]).split("\n"):
+            yield from (margin + line[start : start + step] for start in range(0, len(line) or 1, step))

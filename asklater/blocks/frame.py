@@ -24,7 +24,7 @@ class Act(StrEnum):
     CONFIRM = "confirm"  # the same, but it first shows the whole group
     UNDO = "undo"  # nothing; the value is references
     CONTROL = "control"  # the name of a MenuItem that has its own button
-    REVIEW = "review"  # a Step
+    REVIEW = "review"  # a Move
     READ = "read"  # the page of the whole packet
     TURN = "turn"  # a Direction
     MENU = "menu"  # nothing; the chosen item's value is a packet's reference, a dot and the item's name
@@ -42,7 +42,7 @@ class MenuItem:
     has_button: bool = field(default=False, kw_only=True)  # beside the menu, and not in it
 
 
-class Step(StrEnum):
+class Move(StrEnum):
     """The ways into `Review all`, and through it."""
 
     ALL = "all"  # the value is the number of the packet to start after, or 0
@@ -55,9 +55,6 @@ class Step(StrEnum):
 class Direction(StrEnum):
     AFTER = "after"  # the value is the number of the page's last packet
     BEFORE = "before"  # or of its first
-    # The first release's, whose values are positions in the queue.
-    ON = "on"
-    BACK = "back"
 
 
 class Surface(StrEnum):

@@ -1,31 +1,118 @@
-"""Alike questions as one card: what they share once, and then how each differs."""
+"""Alike packets as one card: what they share once, and then how each differs."""
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from asklater.blocks import outcomes
-from asklater.blocks.card import card, decided_line
-from asklater.blocks.comparison import Comparison, title
-from asklater.blocks.controls import LAST_ROW, labels, refs_of, undo_button
-from asklater.blocks.fallback import flattened
-from asklater.blocks.frame import Act, Frame, Origin, Step, Surface
+from asklater.blocks.body import param_lines, reason_label
+from asklater.blocks.card import LAST_ROW, card, decided_line, flattened, labels, refs_of, undo_button
+from asklater.blocks.frame import Act, Frame, Move, Origin, Surface
 from asklater.blocks.kit import (
     DIVIDER,
     Json,
     actions,
     button,
+    code_box,
     markup,
     modal,
+    paragraph,
     plain,
     rich_text,
     section,
     size,
     small_lines,
     small_print,
+    span,
 )
 from asklater.domain.answers import needs_confirming
-from asklater.domain.text import one_line
+from asklater.domain.packet import option_number
+from asklater.domain.text import canonical, cut, one_line
 from asklater.domain.view import View
+
+_QUESTION, _CONTEXT = "", "Context:"
+_UNCUT = 100_000
+_IN_DETAIL = 5  # members of a cut group; the rest get a line each
+
+
+class Comparison:
+    def __init__(self, members: Sequence[View]) -> None:
+        self._members, self._texts = members, [_texts(each) for each in members]
+        self._same_texts = _alike_in(self._texts)
+        self._same_params = _alike_in([each.fingerprints for each in members])
+        # One member's secret may be in a value that another shows.
+        self._params = [each.params for each in members]
+        for mask in (each.mask for each in members if each.secret_params):
+            self._params = [mask.call(params) for params in self._params]
+
+    def whole(self) -> list[Json]:
+        return self._shared(_UNCUT) + [
+            part for n in range(len(self._members)) for part in self._own(n, _UNCUT)
+        ]
+
+    def cut_to(self, limit: int) -> list[Json]:
+        drawn = self._shared(limit)
+        for n, record in enumerate(self._members):
+            own = [text for label, text in self._texts[n].items() if label not in self._same_texts]
+            brief = one_line(" ".join([_who(record), self._lines(n, shared=False), *own]), limit + 20)
+            drawn += self._own(n, limit) if n < _IN_DETAIL else [paragraph(span(brief), kind="quote")]
+        return drawn
+
+    def _shared(self, limit: int) -> list[Json]:
+        packet, texts = self._members[0].packet, self._texts[0]
+        drawn = [paragraph(span(one_line(group_title(self._members), 600), "bold"))]
+        for label in (each for each in texts if each in self._same_texts - {_QUESTION} and texts[each]):
+            name = span(f"{label} ", "bold" if label[0].isdigit() else "italic")
+            drawn.append(paragraph(name, span(one_line(texts[label], limit))))
+        if action := packet.action:
+            runs = span(f"Option {option_number(packet, action.option_key)} runs ")
+            drawn.append(
+                paragraph(runs, span(one_line(action.tool, 200, exact=True), "code"), span(" for each, with"))
+            )
+            drawn.append(code_box(cut(self._lines(0, shared=True), 2 * limit)))
+        return drawn
+
+    def _own(self, n: int, limit: int) -> list[Json]:
+        own = ((label, text) for label, text in self._texts[n].items() if label not in self._same_texts)
+        spans = (
+            span("\n" + f"{label} {one_line(text, limit) or '(nothing)'}".strip()) for label, text in own
+        )
+        heading = paragraph(span(_who(self._members[n]), "italic"), *spans, kind="quote")
+        return [heading, code_box(cut(self._lines(n, shared=False), 2 * limit))]
+
+    def _lines(self, n: int, *, shared: bool) -> str:
+        params = self._params[n]
+        return param_lines({name: params[name] for name in params if (name in self._same_params) == shared})
+
+
+def group_title(members: Sequence[View]) -> str:
+    """One that is true of them all."""
+    first = members[0]
+    is_shared = len({each.packet.question for each in members}) == 1 or not first.packet.action
+    return first.packet.question if is_shared else f"Calls of {first.question.tool}"
+
+
+def _texts(record: View) -> dict[str, str]:
+    packet = record.packet
+    texts = {_QUESTION: packet.question, _CONTEXT: packet.context or ""}
+    for number, option in enumerate(packet.options, 1):
+        name = option.description + (
+            " (recommended)" if option.key == packet.recommendation.option_key else ""
+        )
+        name += " (safe)" if option.key == packet.safe_option_key else ""
+        texts[f"{number} ·"] = " — ".join(filter(None, [name, option.consequence]))
+    texts[reason_label(packet)] = packet.recommendation.reason
+    return texts | {"Tried:": " • ".join(packet.already_tried), "If it's wrong:": packet.blast_radius}
+
+
+def _alike_in(rows: Sequence[dict[str, Any]]) -> set[str]:
+    return {name for name in rows[0] if len({canonical(row[name]) for row in rows}) == 1}
+
+
+def _who(record: View) -> str:
+    return " · ".join(
+        one_line(each, 40) for each in (record.question.raised_by, record.question.task_id, record.id)
+    )
 
 
 def group_card(members: Sequence[View], frame: Frame) -> list[Json]:
@@ -38,7 +125,7 @@ def group_card(members: Sequence[View], frame: Frame) -> list[Json]:
     whole = comparison.whole()
     is_cut = size(whole) > frame.room // 3
     words = comparison.cut_to(frame.room // 100) if is_cut else whole
-    each = button("Open each", f"{Act.REVIEW}:{Step.EACH}", refs_of(waiting))
+    each = button("Open each", f"{Act.REVIEW}:{Move.EACH}", refs_of(waiting))
     blocks = [
         _tags(waiting),
         *rich_text(words),
@@ -106,14 +193,14 @@ def _decided_together(done: Sequence[View], frame: Frame) -> list[Json]:
     )
     tally = Counter(zip(map(outcomes.icon, shown), choices, strict=True))
     said = ", ".join(f"{icon} {number} × {choice}" for (icon, choice), number in tally.items())
-    like = f"{said} — {one_line(title(done), 90)}"
+    like = f"{said} — {one_line(group_title(done), 90)}"
     # One line for each person, and for each other way that they ended.
     bylines = {
         (each.pending, chosen.decision.source, chosen.decision.by): outcomes.byline(each, frame)
         for each, chosen in zip(done, shown, strict=True)
         if chosen.decision
     }
-    control = undo_button(held) if held else button("Open each", f"{Act.REVIEW}:{Step.EACH}", refs_of(done))
+    control = undo_button(held) if held else button("Open each", f"{Act.REVIEW}:{Move.EACH}", refs_of(done))
     effects = Counter(filter(None, map(outcomes.effect, done))).most_common(5)
     return [
         section(plain(like), control, block_id=frame.origin.block_id(f"line-{done[0].seq}")),

@@ -6,13 +6,13 @@ from os.path import commonprefix
 from asklater.blocks.frame import Frame
 from asklater.blocks.kit import local_time
 from asklater.domain.answers import NEEDS_INFORMATION
-from asklater.domain.effects import EffectState
-from asklater.domain.outages import DOUBT_RULES, Doubt
+from asklater.domain.decision import COMMAND_LINE
+from asklater.domain.ledger import Unfinished
 from asklater.domain.packet import Packet, option_number
-from asklater.domain.rules import COMMAND_LINE, OVER_QUOTA, WITHDRAWN_BY_OPERATOR
+from asklater.domain.phases import Phase
+from asklater.domain.reasons import Reason
 from asklater.domain.status import Outcome, Source
 from asklater.domain.text import cut, one_line
-from asklater.domain.unfinished import Unfinished
 from asklater.domain.view import View
 
 _ICONS: dict[str | None, str] = {
@@ -39,10 +39,10 @@ _WITHOUT_A_PERSON: dict[str | None, str] = {
     Source.STANDING_ANSWER: "Settled by a standing answer",
     Source.AGENT: "By the agent",
 }
-_BY_RULE = {
-    WITHDRAWN_BY_OPERATOR: "By the operator",
-    OVER_QUOTA: "Settled without asking, over quota",
-    DOUBT_RULES[Doubt.PAUSED]: "Held back by a pause, with no answer",
+_BY_REASON = {
+    Reason.WITHDRAWN_BY_OPERATOR: "By the operator",
+    Reason.OVER_QUOTA: "Settled without asking, over quota",
+    Reason.PAUSED: "Held back by a pause, with no answer",
 }
 REASONS = {
     "wrong_target": "Wrong target",
@@ -53,12 +53,12 @@ REASONS = {
     "other": "Other",
 }
 _EFFECTS: dict[str | None, str] = {
-    EffectState.EXECUTING: "⏳ Running",
-    EffectState.COMMITTED: "✔️ Done",
-    EffectState.FAILED: "❌ Failed",
-    EffectState.STALE: "🕸️ Stale, so it didn't run",
-    EffectState.RECONCILING: "❓ Unresolved: the agent has yet to check whether it ran",
-    EffectState.ESCALATED: "❓ Unresolved: nobody can tell whether it ran",
+    Phase.EXECUTING: "⏳ Running",
+    Phase.COMMITTED: "✔️ Done",
+    Phase.FAILED: "❌ Failed",
+    Phase.STALE: "🕸️ Stale, so it didn't run",
+    Phase.RECONCILING: "❓ Unresolved: the agent has yet to check whether it ran",
+    Phase.ESCALATED: "❓ Unresolved: nobody can tell whether it ran",
 }
 _UNFINISHED: dict[str | None, str] = {
     Unfinished.UNRUN: "⏳ Not run yet",
@@ -70,11 +70,7 @@ _UNFINISHED: dict[str | None, str] = {
 def effect(record: View) -> str | None:
     """What became of the action. It can hold an agent's text, so it is never markup."""
     ledger = record.ledger
-    reason = (
-        ledger.reason
-        if ledger.state in (EffectState.FAILED, EffectState.STALE, EffectState.COMMITTED)
-        else None
-    )
+    reason = ledger.reason if ledger.state in (Phase.FAILED, Phase.STALE, Phase.COMMITTED) else None
     owed = "⏸️ Waits for the pause to end" if ledger.is_held_back else _UNFINISHED.get(record.unfinished)
     return ". ".join(filter(None, [_EFFECTS.get(ledger.state), one_line(reason or "", 120), owed])) or None
 
@@ -118,7 +114,7 @@ def option_label(packet: Packet, key: str, limit: int) -> str:
     # From the start of the word in which they part, or from just before that place.
     earliest = max(shared - limit // 3, 0)
     start = text.rfind(" ", earliest, min(shared, len(text) - 1)) + 1 or earliest
-    return cut("…" * bool(start) + text[start:], limit)
+    return cut(("…" if start else "") + text[start:], limit)
 
 
 def byline(record: View, frame: Frame) -> str:
@@ -133,7 +129,7 @@ def byline(record: View, frame: Frame) -> str:
         how = f"Edited by {frame.names([editor])}, and approved"
     who = _WITHOUT_A_PERSON.get(decision.source) or f"{how} by {frame.names(decision.by)}"
     who += by_command(record, decision.by)
-    return f"{_BY_RULE.get(decision.rule, who)} · {local_time(decision.at)}"
+    return f"{_BY_REASON.get(decision.reason, who)} · {local_time(decision.at)}"
 
 
 def by_command(record: View, people: Sequence[str]) -> str:

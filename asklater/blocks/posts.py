@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from asklater.blocks import absence, bulk, report, warnings
+from asklater.blocks import digest
+from asklater.blocks.digest import details, overview, spot_checks, summary
 from asklater.blocks.frame import Frame, alert, mention
-from asklater.blocks.grading import spot_checks
 from asklater.blocks.group import group_card
 from asklater.blocks.insights import sprint_end
-from asklater.blocks.kit import DIVIDER, Json, markup, plain, section, size, small_print
-from asklater.blocks.overview import overview
-from asklater.domain.alike import gathered
+from asklater.blocks.kit import DIVIDER, Json, markup, section, size, small_print
+from asklater.blocks.notices import backup_heading, log_head, unpaused
+from asklater.domain.groups import gathered
 from asklater.domain.posts import Kind, Post
 from asklater.domain.text import count, one_line
 from asklater.domain.view import View
@@ -47,12 +47,8 @@ def draw_post(post: Post[View], frame: Frame, *, first_time: bool) -> Drawing:
     text, heading = _heading(post, frame)
     is_digest = post.kind == Kind.DIGEST
     if is_digest or post.is_page_of_digest:
-        frame = replace(frame, in_bulk=bulk.in_digest if is_digest else bulk.in_thread)
-    footing = (
-        [*report.details(post, frame), *spot_checks(post, frame), *warnings.log_head(post)]
-        if is_digest
-        else []
-    )
+        frame = replace(frame, in_bulk=digest.accept_routine_button if is_digest else digest.in_thread)
+    footing = [*details(post, frame), *spot_checks(post, frame), *log_head(post)] if is_digest else []
     if post.moved:
         footing.insert(0, small_print(markup(f"{count(post.moved, 'question')} went to other reviewers.")))
     around, groups = heading + footing, gathered(post.cards, frame.config, in_runs=True)
@@ -66,12 +62,15 @@ def draw_post(post: Post[View], frame: Frame, *, first_time: bool) -> Drawing:
 def _closing(post: Post[View], shown: Sequence[View], frame: Frame) -> list[Json]:
     """Under a digest's own cards."""
     routine = []
-    for records, is_covered in ((shown, bulk.in_digest), (post.routine_in_thread, bulk.in_thread)):
+    for records, is_covered in (
+        (shown, digest.accept_routine_button),
+        (post.routine_in_thread, digest.in_thread),
+    ):
         # As they are drawn: a group's last waiting member has a card of its own.
         runs = gathered(records, frame.config, in_runs=True)
         groups = filter(None, ([each for each in run if each.waiting] for run in runs))
         routine += [group[0] for group in groups if not group[1:] and is_covered(group[0])]
-    blocks = bulk.bulk_button(routine, frame)
+    blocks = digest.bulk_button(routine, frame)
     if in_thread := post.in_thread + len(post.cards) - len(shown):
         blocks.insert(0, section(markup(f"🧵 *{count(in_thread, 'more question')} in the thread*")))
     return [DIVIDER, *blocks] if blocks else []
@@ -82,11 +81,11 @@ def _heading(post: Post[View], frame: Frame) -> tuple[str, list[Json]]:
     match post.kind:
         case Kind.DIGEST:
             text, blocks = overview(post, frame)
-            return text, [*blocks, *report.summary(post, frame)]
+            return text, [*blocks, *summary(post, frame)]
         case Kind.SPRINT:
             return "A sprint has ended", sprint_end(post.content)
         case Kind.UNPAUSED:
-            return warnings.unpaused(post.content)
+            return unpaused(post.content)
         case Kind.URGENT if waiting:
             line = f"🚨 *This can't wait for the digest* {alert(frame.to)}".strip()
             return f"{line}\n{_quoted(post.cards[0])}", [section(markup(line))]
@@ -102,17 +101,12 @@ def _heading(post: Post[View], frame: Frame) -> tuple[str, list[Json]]:
             line = (
                 f"👉 {mention(post.content['to'])}, {frame.names([post.content['by']])} handed this to you."
             )
-            # The first release kept the note only here.
-            note = "" if post.cards[0].review.referral else post.content["note"].strip()
-            return f"{line}\n{_quoted(post.cards[0])}", [
-                section(markup(line)),
-                *[small_print(plain(note, 600))] * bool(note),
-            ]
+            return f"{line}\n{_quoted(post.cards[0])}", [section(markup(line))]
         case Kind.FOLLOW_UP if waiting:
             line = f"💬 {mention(post.content['to'])}, the agent has answered your question."
             return f"{line}\n{_quoted(post.cards[0])}", [section(markup(line))]
         case Kind.BACKUP if "away_until" in post.content and (waiting or not post.cards):
-            return absence.backup_heading(post, frame)
+            return backup_heading(post, frame)
         case Kind.BACKUP if waiting:
             backups = alert(frame.to)
             line = f"⏰ *This has waited too long, so the backup may decide* {backups}".strip()

@@ -1,15 +1,13 @@
-"""What only one person sees: the queue, one packet, help, and why a click changed nothing."""
+"""What only one person sees: their queue and Home, one packet, help, and why a click changed nothing."""
 
 from collections.abc import Sequence
 
 from asklater.blocks import outcomes
-from asklater.blocks.card import card, standing
-from asklater.blocks.controls import undo_button
+from asklater.blocks.card import card, decided_line, standing, undo_button
+from asklater.blocks.digest import grade_buttons, review_all_button
 from asklater.blocks.frame import Act, Direction, Frame
-from asklater.blocks.grading import grade_buttons
 from asklater.blocks.group import group_card
 from asklater.blocks.kit import DIVIDER, Json, actions, button, markup, plain, section, size, small_print
-from asklater.blocks.overview import review_all_button
 from asklater.blocks.posts import MAX_BLOCKS, Drawing, fill
 from asklater.domain.answers import Result, Verdict
 from asklater.domain.text import count
@@ -126,8 +124,12 @@ def queue_page(
     waiting = total - sum(not each.waiting for each in records)
     title = f"*{count(waiting, 'decision is', 'decisions are')} waiting*"
     title += f"\nShowing {earlier + 1}–{end}" if len(cards.shown) < total else ""
-    turns = [button("Previous", f"{Act.TURN}:{Direction.BEFORE}", str(cards.shown[0].seq))] * (earlier > 0)
-    turns += [button("Next", f"{Act.TURN}:{Direction.AFTER}", str(cards.shown[-1].seq))] * (end < total)
+    turns = (
+        [button("Previous", f"{Act.TURN}:{Direction.BEFORE}", str(cards.shown[0].seq))] if earlier > 0 else []
+    )
+    turns += (
+        [button("Next", f"{Act.TURN}:{Direction.AFTER}", str(cards.shown[-1].seq))] if end < total else []
+    )
     footer = [DIVIDER, actions(frame.origin.block_id("pages"), turns)] if turns else []
     return Drawing(
         title,
@@ -139,3 +141,13 @@ def queue_page(
         ],
         cards.shown,
     )
+
+
+def home(queue: list[Json], recent: Sequence[View], frame: Frame) -> Json:
+    lines = [block for record in recent for block in decided_line(record, frame)]
+    history = [DIVIDER, _header("Recently decided"), *lines] if lines else []
+    return {"type": "home", "blocks": [_header("Your queue"), *queue, *history]}
+
+
+def _header(text: str) -> Json:
+    return {"type": "header", "text": plain(text)}

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from asklater.blocks import evidence
-from asklater.blocks.card import fitted, one_liner, waiting_card
-from asklater.blocks.controls import spare_row, undo_button
-from asklater.blocks.frame import Act, Frame, Origin, Step, Surface
+from asklater.blocks.body import whole
+from asklater.blocks.card import fitted, one_liner, spare_row, undo_button, waiting_card
+from asklater.blocks.digest import review_all_button
+from asklater.blocks.frame import Act, Frame, Move, Origin, Surface
 from asklater.blocks.group import group_card
 from asklater.blocks.kit import (
     DIVIDER,
@@ -23,7 +23,6 @@ from asklater.blocks.kit import (
     span,
     weight,
 )
-from asklater.blocks.overview import review_all_button
 from asklater.domain.text import count, one_line
 from asklater.domain.view import View
 
@@ -43,7 +42,7 @@ def one_card(members: Sequence[View], at: int, total: int, above: Sequence[Json]
         body = fitted(first, frame)
         below = [
             DIVIDER,
-            *rich_text([*body.background(), *evidence.whole(first)]),
+            *rich_text([*body.background(), *whole(first)]),
             *spare_row(first, frame),
         ]
         blocks = [
@@ -55,7 +54,7 @@ def one_card(members: Sequence[View], at: int, total: int, above: Sequence[Json]
     ways = [
         *_back(at),
         button(
-            "Skip" if any(each.waiting for each in members) else "Next", f"{Act.REVIEW}:{Step.SKIP}", str(at)
+            "Skip" if any(each.waiting for each in members) else "Next", f"{Act.REVIEW}:{Move.SKIP}", str(at)
         ),
     ]
     # In a row of their own, which outlasts a card that Slack refuses.
@@ -69,7 +68,7 @@ def in_place(confirmation: Json, at: int) -> Json:
     """A group's confirmation takes the card's place, so that nothing needs closing afterwards."""
     back = actions(
         Origin(Surface.REVIEW).block_id("steps"),
-        [button("Go back", f"{Act.REVIEW}:{Step.BACK}", str(at + 1))],
+        [button("Go back", f"{Act.REVIEW}:{Move.BACK}", str(at + 1))],
     )
     return confirmation | {"callback_id": CALLBACK, "blocks": [*confirmation["blocks"], back]}
 
@@ -84,20 +83,26 @@ def the_end(
     left = sum(each.waiting and not line for each, line in parts)
     title = (
         f"*You answered {count(lines.total() - handed, 'question')}"
-        + f" and handed over {handed}" * bool(handed)
+        + (f" and handed over {handed}" if handed else "")
         + ".*"
     )
     title += f" {count(left, 'that you skipped is', 'that you skipped are')} still waiting." if left else ""
     is_all = then is None and not left
-    title += " Nothing else is waiting for you. 🎉" if is_all else " More are waiting." * (then is not None)
+    title += (
+        " Nothing else is waiting for you. 🎉"
+        if is_all
+        else (" More are waiting." if then is not None else "")
+    )
     ways = _back(steps)
     if not is_all:
         ways.append(review_all_button("Review the rest", then or 0))
     if own := [each for each in passed if each.review.held and person in each.choosers][-50:]:
         ways += [undo_button(own) | {"text": plain(f"Undo the last {len(own)}")}] if own[1:] else []
-    blocks = [*above, *[DIVIDER] * bool(above), section(markup(title))]
+    blocks = [*above, *([DIVIDER] if above else []), section(markup(title))]
     blocks += [actions(frame.origin.block_id("steps"), ways)] if ways else []
-    listed = (paragraph(span(line + f" (×{number})" * (number > 1))) for line, number in lines.items())
+    listed = (
+        paragraph(span(line + (f" (×{number})" if number > 1 else ""))) for line, number in lines.items()
+    )
     return _view("Done" if is_all else "End of this round", [*blocks, *rich_text(listed)])
 
 
@@ -112,7 +117,7 @@ def _own_part(record: View, person: str) -> str | None:
 
 
 def _back(at: int) -> list[Json]:
-    return [button("Back", f"{Act.REVIEW}:{Step.BACK}", str(at))] if at else []
+    return [button("Back", f"{Act.REVIEW}:{Move.BACK}", str(at))] if at else []
 
 
 def _view(title: str, blocks: list[Json]) -> Json:

@@ -11,13 +11,12 @@ from slack_bolt.authorization import AuthorizeResult
 from asklater.blocks import replies
 from asklater.blocks.frame import Act
 from asklater.blocks.kit import Json
+from asklater.bot import clicks, insights, review_all
 from asklater.bot.bot import Bot
-from asklater.bot.controls import MENU
-from asklater.bot.controls.control import Form
-from asklater.bot.controls.read import read
+from asklater.bot.clicks import Form, beside_first_input
+from asklater.bot.controls import MENU, read, use_control
 from asklater.bot.interaction import Interaction, refs_in
-from asklater.bot.listeners import clicks, command, insights, review_all
-from asklater.bot.listeners.outcomes import beside_first_input
+from asklater.bot.slash_command import escalations
 from asklater.storage.database import cause_of
 
 log = logging.getLogger(__name__)
@@ -31,8 +30,8 @@ _ACTIONS: dict[Act, Listener] = {
     Act.CHOOSE: clicks.choose,
     Act.READ: read,
     Act.TURN: clicks.turn_page,
-    Act.MENU: clicks.use_control,
-    Act.CONTROL: clicks.use_control,
+    Act.MENU: use_control,
+    Act.CONTROL: use_control,
     Act.CONFIRM: clicks.confirm_group,
     Act.UNDO: clicks.undo,
     Act.REVIEW: review_all.step,
@@ -61,7 +60,7 @@ def build_app(bot: Bot) -> App:
         logger=_errors_only("slack_bolt"),
     )
     # Any name, since a workspace may have had to rename the command.
-    app.command(re.compile(".*"))(_acknowledging(bot, command.escalations))
+    app.command(re.compile(".*"))(_acknowledging(bot, escalations))
     for act, listener in _ACTIONS.items():
         app.action(re.compile(f"^{act}:"))(_acknowledging(bot, listener))
     for control in MENU:

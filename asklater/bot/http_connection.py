@@ -1,10 +1,11 @@
-"""Slack's requests over HTTP. Each is checked before it is parsed, and remembered before Bolt gets it."""
+"""Slack's requests over HTTP. Each is checked before it is parsed, and taken only once."""
 
 import logging
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import anyio
+import sqlalchemy as sa
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from slack_bolt import BoltRequest
@@ -15,9 +16,9 @@ from asklater.bot.app import LISTENER_THREADS, build_app
 from asklater.bot.bot import Bot
 from asklater.bot.connection import Connection
 from asklater.bot.interaction import refs_in
-from asklater.service.context import Context
-from asklater.storage import seen_requests
+from asklater.service.transaction import Context
 from asklater.storage.database import cause_of
+from asklater.storage.tables import seen_requests
 
 log = logging.getLogger(__name__)
 
@@ -71,9 +72,7 @@ class HttpConnection(Connection):
         signed_at = datetime.fromtimestamp(int(timestamp), UTC)
         try:
             with context.database.person_waiting(), context.clicks.handling(refs, context.clock()):
-                if not context.together(
-                    lambda tx: seen_requests.remember(tx.db, signature, signed_at, tx.now)
-                ):
+                if not context.together(lambda tx: remember(tx.db, signature, signed_at, tx.now)):
                     # Not 200: if the first try died, a proxy's retry would acknowledge a click that was lost.
                     return PlainTextResponse("This request has been taken already.", 409)
                 answer = self._app.dispatch(request)
@@ -96,3 +95,16 @@ class HttpConnection(Connection):
                 "Refused a request with a wrong or old signature. "
                 "If Slack sent it, check SLACK_SIGNING_SECRET and this machine's clock."
             )
+
+
+# A signature passes for five minutes. The rest allows for processes whose clocks differ.
+_KEPT = timedelta(minutes=15)
+
+
+def remember(db: sa.Connection, signature: str, signed_at: datetime, now: datetime) -> bool:
+    """Whether the request is new."""
+    if db.scalar(sa.select(seen_requests.c.signature).where(seen_requests.c.signature == signature)):
+        return False
+    db.execute(seen_requests.delete().where(seen_requests.c.at < now - _KEPT))
+    db.execute(seen_requests.insert(), {"signature": signature, "at": signed_at})
+    return True

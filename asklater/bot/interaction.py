@@ -1,5 +1,6 @@
 """One thing that a person did in Slack, and the ways to answer it."""
 
+import html
 import json
 import logging
 from dataclasses import asdict
@@ -8,16 +9,13 @@ from functools import cached_property, partial
 from typing import Any
 
 from asklater.blocks import review_all
-from asklater.blocks.forms import NOTE
 from asklater.blocks.frame import Frame, Origin, Surface
 from asklater.blocks.kit import Json, modal
+from asklater.blocks.modals import NOTE
 from asklater.blocks.posts import Drawing
 from asklater.blocks.replies import say
-from asklater.bot.background_calls import Task
-from asklater.bot.bot import Bot
-from asklater.bot.delivery.home import publish_home
-from asklater.bot.delivery.private_replies import Place, PrivateReply
-from asklater.bot.delivery.refusals import Draft
+from asklater.bot.bot import Bot, Task
+from asklater.bot.private_replies import Draft, Place, PrivateReply, publish_home
 from asklater.bot.slack import FAULTS, Failure
 from asklater.domain.answers import Answer, Person, Ref, Result, as_note
 from asklater.domain.view import View
@@ -180,3 +178,12 @@ class Interaction:
             self.reply(say(f"Slack didn't open that window. Please try again{when}."))
             return None
         return draft
+
+
+# Phones curl quotes, and a name copied from a message may come as code.
+_QUOTES = "\"'`“”‘’"
+
+
+def spellings(typed: str) -> list[str]:
+    """As it came, and then without Slack's escapes and any quotes around it."""
+    return list(dict.fromkeys([typed, html.unescape(typed).strip(_QUOTES)]))

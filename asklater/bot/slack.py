@@ -1,10 +1,12 @@
-"""The connection to Slack's Web API, and what its failures mean."""
+"""The client for Slack's Web API: its shared rates, and what its failures mean."""
 
 import ipaddress
 import math
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from http.client import HTTPException
 from time import monotonic
 from typing import Any
@@ -14,6 +16,9 @@ from urllib.request import proxy_bypass
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web import SlackResponse
+
+from asklater.service.transaction import Context
+from asklater.storage import rate_limits
 
 TIMEOUT_SECONDS = 10
 FAULTS = (SlackClientError, OSError, HTTPException)
@@ -134,3 +139,20 @@ class Failure:
     def __str__(self) -> str:
         said = f"{self.code}. {ADVICE[self.code]}" if self.code in ADVICE else self.code
         return f"{said} ({'; '.join(self.reasons[:5])})" if self.reasons else said
+
+
+def at_most_every(seconds: float, name: str, context: Context, call: Callable[[], object]) -> None:
+    with context.database.read() as db:
+        if name in rate_limits.closed(db, context.clock()):
+            return
+    with context.database.write() as db:
+        if name in rate_limits.closed(db, now := context.clock()):
+            return
+        rate_limits.close(db, name, now + timedelta(seconds=seconds))
+    try:
+        call()
+    except SlackApiError as error:
+        if (pause := Failure.of(error).retry_after) is None:
+            raise
+        with context.database.write() as db:
+            rate_limits.close(db, name, context.clock() + timedelta(seconds=pause))

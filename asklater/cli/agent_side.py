@@ -6,8 +6,17 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 from asklater.domain.errors import AsklaterError
+
+# These run without Typer. Each is a module beside this one, with a function of its name and `parser()`.
+AGENT_SIDE = ("ask", "mcp", "gateway", "hook")
+
+
+def agent_side_command(name: str) -> Callable[[], None]:
+    command: Callable[[], None] = getattr(import_module(f"asklater.cli.{name}"), name)
+    return command
 
 
 def parser_for(

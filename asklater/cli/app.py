@@ -9,30 +9,21 @@ from typing import Annotated
 
 import typer
 
-from asklater.cli import AGENT_SIDE, agent_side_command
+from asklater.cli.agent_side import AGENT_SIDE, agent_side_command
 from asklater.cli.browse import list_packets, show
-from asklater.cli.decide import decide
-from asklater.cli.demo.command import demo
+from asklater.cli.decide import decide, redeliver, settle
+from asklater.cli.demo import demo
 from asklater.cli.digest import digest
-from asklater.cli.doctor import doctor
-from asklater.cli.export import export
-from asklater.cli.failures import ExplainingGroup
-from asklater.cli.init import init
+from asklater.cli.history import export, prune, verify
+from asklater.cli.insights import metrics, replay, rules, suggestions
 from asklater.cli.keys import keys
-from asklater.cli.learning import rules, suggestions
-from asklater.cli.metrics import metrics
+from asklater.cli.output import ExplainingGroup
 from asklater.cli.pause import pause, unpause, withdraw
-from asklater.cli.prune import prune
-from asklater.cli.push import push, validate
-from asklater.cli.redeliver import redeliver
-from asklater.cli.reload import config, reload
-from asklater.cli.replay import replay
+from asklater.cli.push import push, schema, validate
 from asklater.cli.report import report
-from asklater.cli.schema import schema
 from asklater.cli.serve import serve
-from asklater.cli.settle import settle
+from asklater.cli.setup import config, doctor, init, reload
 from asklater.cli.status import status
-from asklater.cli.verify import verify
 
 COMMANDS: list[Callable[..., None]] = [
     init,

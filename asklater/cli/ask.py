@@ -68,7 +68,7 @@ def ask() -> None:
 
 
 def _packet(reader: argparse.ArgumentParser, options: argparse.Namespace) -> dict[str, Any]:
-    from asklater.domain.evidence import MOST_PIECES
+    from asklater.domain.packet import MOST_PIECES
 
     files = [_kind_and_file(each) for each in options.evidence]
     if [options.context, *options.option, *(file for _, file in files)].count(_STANDARD_INPUT) > 1:
@@ -123,7 +123,7 @@ def _text(given: str) -> str:
 
 def _read(file: str) -> str:
     """A yes must be about all of it, so too much is refused and not cut."""
-    from asklater.domain.evidence import LONGEST_TEXT
+    from asklater.domain.packet import LONGEST_TEXT
 
     is_a_file = file != _STANDARD_INPUT
     name = file if is_a_file else "Standard input"
@@ -142,11 +142,13 @@ def _read(file: str) -> str:
 def _status_of(packet: dict[str, Any], wait: float) -> tuple["Status", str | None]:
     """With the pause that holds its yes, if one does."""
     from asklater import Client
+    from asklater.client.clients import operations_of
 
     deadline = time.monotonic() + wait
     with Client() as client:
         status = _answer(client, packet, wait)
-        while _is_yes(status) and (pause := client._driver.run(client._operations.pause_on(packet["id"]))):
+        operations = operations_of(client)
+        while _is_yes(status) and (pause := operations.run(operations.pause_on(packet["id"]))):
             if (left := deadline - time.monotonic()) <= 0:
                 return status, pause
             time.sleep(min(left, _PAUSE_POLL_SECONDS))

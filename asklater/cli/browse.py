@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from asklater.cli import card
-from asklater.cli.failures import refuse
-from asklater.cli.output import AsJson, print_fields, print_json, print_table, say, warn
+from asklater.cli.output import AsJson, print_fields, print_json, print_table, refuse, say, warn
 from asklater.domain.text import one_line
 from asklater.domain.times import iso
 from asklater.domain.view import View
@@ -132,13 +131,14 @@ def _state(record: View) -> str:
 def show(packet_id: PacketId, as_json: AsJson = False) -> None:
     """Show a packet in full, with its outcome and history."""
     from asklater.cli.database import service_context
+    from asklater.service.intake.receipts import newest_refusal
     from asklater.service.reporting.export import shown_detail
     from asklater.service.reporting.search import invalid_as_shown, with_standing
-    from asklater.storage import audit, refusals
+    from asklater.storage import audit
 
     with service_context() as context, context.reading() as tx:
         if (found := tx.find(packet_id)) is None:
-            if (refused := refusals.newest(tx.db, packet_id)) is None:
+            if (refused := newest_refusal(tx.db, packet_id)) is None:
                 raise refuse(card.unknown(packet_id))
             _show_invalid(packet_id, invalid_as_shown(refused), as_json)
             return

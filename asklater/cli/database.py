@@ -15,8 +15,8 @@ from asklater.cli.output import warn
 from asklater.domain.errors import SetupError
 from asklater.domain.times import utc_now
 from asklater.runtime.settings import Settings
-from asklater.service.admin.startup import config_in_force
-from asklater.service.context import Context
+from asklater.service.admin.configuring import config_in_force
+from asklater.service.transaction import Context
 from asklater.storage import outbox
 from asklater.storage.database import Database, cause_of, sqlite_file
 from asklater.storage.migrations import refuse_newer_file, versions

@@ -1,4 +1,4 @@
-"""`asklater decide`: a reviewer's answer without Slack."""
+"""The commands that answer without Slack: `decide`, `settle` and `redeliver`."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,8 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from asklater.cli import card
 from asklater.cli.browse import PacketId, storable
-from asklater.cli.failures import confirm, refuse
-from asklater.cli.output import AsJson, print_fields, print_json, say
+from asklater.cli.output import AsJson, confirm, print_fields, print_json, refuse, say
 from asklater.domain.answers import (
     REASON_CLASSES,
     Answer,
@@ -24,13 +23,13 @@ from asklater.domain.answers import (
     takes_edit,
 )
 from asklater.domain.config_values import Reviewers
+from asklater.domain.decision import COMMAND_LINE
 from asklater.domain.packet import Packet
-from asklater.domain.rules import COMMAND_LINE
 from asklater.domain.text import count, one_line, slug, visible
 from asklater.domain.view import View
 
 if TYPE_CHECKING:
-    from asklater.service.context import Context
+    from asklater.service.transaction import Context
 
 
 def member_id(text: str) -> str:
@@ -217,3 +216,42 @@ def _explain(result: Result[View], packet_id: str, reviewer: str) -> str:
             return f"Too late: the deadline passed at {card.local(record.review.expires_at)}. {applied}"
         case _:
             return f"Already decided by {card.decider(record)}: {outcome}. A decision is final."
+
+
+def settle(
+    packet_id: PacketId,
+    reviewer: Annotated[
+        str, typer.Option("--as", metavar="REVIEWER", callback=member_id, help="Your Slack member id.")
+    ],
+    ran: Annotated[bool, typer.Option("--ran", help="It took place.")] = False,
+    did_not_run: Annotated[bool, typer.Option("--did-not-run", help="It had no effect.")] = False,
+) -> None:
+    """Record whether an action took place, after checking the other system."""
+    from asklater.cli.database import in_a_reviewers_name, wait_until_published
+    from asklater.service.effects import steps
+
+    if ran == did_not_run:
+        raise typer.BadParameter("give exactly one of --ran and --did-not-run")
+    with in_a_reviewers_name() as context:
+        if why := steps.settle(context, packet_id, Person(reviewer), ran):
+            raise refuse(f"Nothing changed. {why}")
+        wait_until_published(context, packet_id)
+    say(f"The action is {'committed' if ran else 'failed'} and won't run. A waiting branch wakes.")
+
+
+def redeliver(packet_id: PacketId) -> None:
+    """Hand a decision to the resume workers again, as after a dead letter."""
+    from asklater.cli.database import service_context
+    from asklater.service.effects import ledgers
+
+    with service_context() as context:
+        record = ledgers.redeliver(context, packet_id)
+    if record is None:
+        raise refuse(card.unknown(packet_id))
+    if record.pending:
+        raise refuse("This packet is still pending, so there is no decision to deliver.")
+    if record.question.pruned:
+        raise refuse("This packet was pruned, so the `resume` that its branch needs is gone.")
+    say(
+        f"The service delivers it again, as revision {record.revision}. An action that ran doesn't run again."
+    )

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from asklater.cli.failures import REFUSED
-from asklater.cli.output import AsJson, print_json, say, warn
+from asklater.cli.output import REFUSED, AsJson, print_json, say, warn
 from asklater.domain.config import Route
 from asklater.domain.config_values import DIRECT
 from asklater.domain.posts import is_direct
@@ -41,7 +40,7 @@ def digest(
 ) -> None:
     """Make the running service post a digest now, on every route."""
     from asklater.cli.database import service_context
-    from asklater.service.notify.digest_slots import request_digest
+    from asklater.service.notify.digests import request_digest
     from asklater.storage import digests
 
     with service_context() as context:
@@ -73,13 +72,15 @@ def digest(
 
 def _progress(route: Route, rows: "list[Row[Any]]") -> _Progress:
     """A direct digest has a row for each reviewer. It is posted once all were tried and one has it."""
-    from asklater.service.notify.direct_messages import ALL_AWAY
+    from asklater.service.notify.slack_messages import ALL_AWAY
 
     if not (posts := [row for row in rows if row.channel and (row.ts or row.error or not row.gone)]):
         return _Progress(route.name, route.channel, "empty" if rows else "not_started")
     first, unposted = posts[0], [row for row in posts if not row.ts]
     channel = DIRECT if is_direct(first.channel) else first.channel
-    errors = [f"{row.channel}: " * is_direct(row.channel) + row.error for row in unposted if row.error]
+    errors = [
+        (f"{row.channel}: " if is_direct(row.channel) else "") + row.error for row in unposted if row.error
+    ]
     if errors == [ALL_AWAY]:
         state, errors = "away", []
     # A rate limit passes by itself within moments, so it is worth waiting out.

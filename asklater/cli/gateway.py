@@ -39,9 +39,8 @@ def gateway() -> None:
 
     from asklater.adapters.gateway.gated_call import Rules
     from asklater.adapters.gateway.relay import Relay
-    from asklater.adapters.gateway.stdio_server import StdioServer
-    from asklater.adapters.gateway.upstream import Server
-    from asklater.client.blocking import Client
+    from asklater.adapters.gateway.upstream import Server, StdioServer
+    from asklater.client.clients import Client
 
     server: Server
     if options.url:

@@ -56,8 +56,7 @@ def _reply() -> str:
     started = time.monotonic()
     no_event = _block_after(GRACE_SECONDS, "No whole event came on standard input.")
 
-    from asklater.adapters.hooks.event import read_event
-    from asklater.adapters.hooks.hosts import HOSTS
+    from asklater.adapters.hooks.hosts import HOSTS, read_event
     from asklater.cli.agent_side import asker
 
     reader = parser()
@@ -72,7 +71,7 @@ def _reply() -> str:
     _block_after(wait_until + GRACE_SECONDS - time.monotonic(), "Redis or the service didn't answer in time.")
     no_event.cancel()
 
-    from asklater.adapters.hooks.review import review
+    from asklater.adapters.hooks.hook import review
 
     return json.dumps(review(event, fields, max(wait_until - time.monotonic(), 0)))
 

@@ -7,8 +7,7 @@ from urllib.parse import urlsplit
 import typer
 
 from asklater.cli.card import local
-from asklater.cli.failures import refuse
-from asklater.cli.output import AsJson, print_json, print_table, say, warn
+from asklater.cli.output import AsJson, print_json, print_table, refuse, say, warn
 from asklater.domain.times import iso
 
 keys = typer.Typer(

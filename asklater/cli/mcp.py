@@ -16,6 +16,7 @@ def mcp() -> None:
     reader = parser()
     fields = asker(reader, reader.parse_args(sys.argv[2:]), "mcp")
     with needing_extra("mcp", "asklater mcp"):
-        from asklater.adapters.mcp import Asker, serve
+        from asklater.adapters.mcp import serve
+        from asklater.client.asking import Asker
     with explaining_faults(reader):
         asyncio.run(serve(Asker(**fields)))

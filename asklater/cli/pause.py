@@ -8,8 +8,7 @@ import typer
 from asklater.cli.browse import storable
 from asklater.cli.card import pause_in_words
 from asklater.cli.decide import member_id
-from asklater.cli.failures import refuse
-from asklater.cli.output import AsJson, print_json, say, warn
+from asklater.cli.output import AsJson, print_json, refuse, say, warn
 from asklater.domain.pauses import OPERATOR, Pause, Target
 from asklater.domain.text import count
 
@@ -82,5 +81,5 @@ def withdraw(
     else:
         say(
             f"Withdrew {count(withdrawn, 'packet')}."
-            + " `asklater list` shows what is left." * (not withdrawn)
+            + (" `asklater list` shows what is left." if not withdrawn else "")
         )

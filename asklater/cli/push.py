@@ -1,7 +1,12 @@
-"""`asklater validate` and `asklater push`."""
+"""The commands for files of packets: `push`, `validate` and `schema`."""
 
+import json
+import re
+import sys
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -10,13 +15,118 @@ import typer
 
 from asklater import Client
 from asklater.cli.card import local
-from asklater.cli.failures import REFUSED, refuse
-from asklater.cli.output import AsJson, print_json, print_table, say, warn
-from asklater.cli.packet_file import Item, read_packets
-from asklater.client.transports.redis_address import RedisAddress
-from asklater.domain.status import State, Status
-from asklater.domain.text import count, one_line
+from asklater.cli.output import REFUSED, AsJson, print_json, print_table, refuse, say, warn
+from asklater.client.transports.over_redis import RedisAddress
+from asklater.domain.errors import SetupError
+from asklater.domain.packet import Packet
+from asklater.domain.status import Problem, State, Status
+from asklater.domain.text import content_key, count, one_line
+from asklater.domain.validation import Parsed, parse
 from asklater.wire.keys import CONNECTION_OPTIONS, Keys
+
+# This only finds where a value ends. Judging it, repeated keys included, is left to `parse`.
+_SCANNER = json.JSONDecoder(parse_int=str)
+# Joined files keep their byte order marks.
+_NEXT_VALUE = re.compile(r"[^\s\ufeff]")
+_NEXT_ITEM = re.compile(r"[^\s,]")
+_ARRAY_OF_OBJECTS = re.compile(r"\[\s*\{")
+# Slips that the decoder's own messages don't name, by what stands at the error.
+_SLIPS = {
+    re.compile(r"```"): "remove the ``` lines around it",
+    re.compile(r"//|/\*|#"): "JSON has no comments",
+    re.compile(r",\s*[]}]"): "remove the comma before the closing bracket",
+}
+
+
+@dataclass(frozen=True)
+class Item:
+    line: int
+    index: int | None  # in an array, from 0
+    parsed: Parsed[Packet]
+
+    @property
+    def place(self) -> str:
+        return f"line {self.line}" + ("" if self.index is None else f", index {self.index}")
+
+
+def read_packets(path: Path) -> list[Item]:
+    """`-` is standard input."""
+    if str(path) == "-" and sys.stdin.isatty():
+        raise SetupError("Give a file of packets, or pipe them in.")
+    content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+    try:
+        text = re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        return [Item(line, None, _faulty("file", "is not UTF-8 text; save it as UTF-8"))]
+    line_ends = [match.start() for match in re.finditer("\n", text)]
+    items = [Item(bisect_left(line_ends, at) + 1, index, parsed) for at, index, parsed in _split(text)]
+    _refuse_reused_ids(items)
+    return items
+
+
+def _split(text: str) -> Iterator[tuple[int, int | None, Parsed[Packet]]]:
+    """One object, an array and JSON Lines are all a run of JSON values."""
+    end = 0
+    while found := _NEXT_VALUE.search(text, end):
+        start = found.start()
+        try:
+            value, end = _SCANNER.raw_decode(text, start)
+        except (ValueError, RecursionError):
+            end = _end_of_broken(text, start)
+            offset, parsed = _diagnose(text, start, end)
+            yield offset, None, parsed
+            continue
+        if not isinstance(value, list):
+            yield start, None, parse(Packet, text[start:end].encode())
+            continue
+        item_end = start + 1
+        for index in range(len(value)):
+            item_start = next(_NEXT_ITEM.finditer(text, item_end)).start()
+            _, item_end = _SCANNER.raw_decode(text, item_start)
+            yield item_start, index, parse(Packet, text[item_start:item_end].encode())
+
+
+def _end_of_broken(text: str, start: int) -> int:
+    """Where the next packet begins: at a brace that is indented no further than the broken value."""
+    if _ARRAY_OF_OBJECTS.match(text, start):
+        return len(text)
+    indent = start - text.rfind("\n", 0, start) - 1
+    following = re.compile(rf"\n[ \t\ufeff]{{0,{indent}}}\{{").search(text, start)
+    return following.start() if following else len(text)
+
+
+def _diagnose(text: str, start: int, end: int) -> tuple[int, Parsed[Packet]]:
+    """The syntax error, placed in the file and not in the packet."""
+    broken = text[start:end].rstrip()
+    try:
+        _SCANNER.decode(broken)
+    except json.JSONDecodeError as error:
+        at = start + error.pos
+        column = at - text.rfind("\n", 0, at)
+        message = f"is not valid JSON: {error.msg.removesuffix(' at')} at column {column}"
+        # Before Python 3.13, a stray comma is reported at the bracket that follows it.
+        places = (error.pos, len(broken[: error.pos].rstrip()) - 1)
+        hints = [hint for slip, hint in _SLIPS.items() if any(slip.match(broken, each) for each in places)]
+        return at, _faulty("packet", "; ".join([message, *hints]))
+    except RecursionError:
+        pass
+    return start, parse(Packet, broken.encode())
+
+
+def _refuse_reused_ids(items: list[Item]) -> None:
+    firsts: dict[str, Item] = {}
+    for item in items:
+        if packet := item.parsed.message:
+            first = firsts.setdefault(packet.id, item)
+            if content_key(first.parsed.data) != content_key(item.parsed.data):
+                advice = f"is already used by a different packet ({first.place}); give this one a new id"
+                item.parsed.message, item.parsed.errors = None, [Problem(field="id", message=advice)]
+
+
+def _faulty(field: str, message: str) -> Parsed[Packet]:
+    return Parsed(errors=[Problem(field=field, message=message)])
+
 
 File = Annotated[
     Path, typer.Argument(metavar="FILE", help="One JSON object, an array or JSON Lines; - is standard input.")
@@ -107,3 +217,8 @@ def _report(results: Results, as_json: bool) -> None:
         say(f"{count(len(results), 'packet')}: {', '.join(f'{n:,} {state}' for state, n in tally.items())}.")
     if any(status.status == State.INVALID for _, status in results):
         raise typer.Exit(REFUSED)
+
+
+def schema() -> None:
+    """Print the packet's JSON Schema."""
+    print_json({"$schema": "https://json-schema.org/draft/2020-12/schema"} | Packet.model_json_schema())

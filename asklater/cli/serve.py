@@ -51,12 +51,10 @@ def serve(
     ] = False,
 ) -> None:
     """Run the service: take in packets, post digests and record decisions."""
-    from asklater.runtime.addresses import Address
     from asklater.runtime.config_file import load_config
     from asklater.runtime.logs import start_logging
-    from asklater.runtime.service import Service
-    from asklater.runtime.settings import Settings
-    from asklater.runtime.tuning import tune_interpreter
+    from asklater.runtime.service import Service, tune_interpreter
+    from asklater.runtime.settings import Address, Settings
     from asklater.service.notify.backups import routing_key_variables
 
     http_at = None if http is None else Address.read("--http", http)
@@ -103,7 +101,7 @@ def _run(
     service: "Service", stopping: threading.Event, reloading: threading.Event, config_file: Path
 ) -> None:
     from asklater.domain.times import iso
-    from asklater.runtime.reloading import reload_config
+    from asklater.runtime.service import reload_config
 
     log, context = logging.getLogger("asklater"), service.context
     log.info("Serving, with the database at %s.", context.database.location)

@@ -8,8 +8,7 @@ from typing import Any
 import typer
 
 from asklater.cli.card import Field, local, pause_in_words
-from asklater.cli.failures import REFUSED
-from asklater.cli.output import AsJson, print_fields, print_json, say
+from asklater.cli.output import REFUSED, AsJson, print_fields, print_json, say
 from asklater.domain.masking import hidden
 from asklater.domain.text import count, one_line
 from asklater.domain.times import in_words
@@ -26,12 +25,12 @@ _MOST_LINES = 4
 def status(as_json: AsJson = False) -> None:
     """Say in one screen whether it is working. Exits with 1 if something needs a look."""
     from asklater.cli.database import service_context
-    from asklater.service.reporting import status as reporting
+    from asklater.service.reporting.status import service_status
 
     with service_context() as context:
         queued = _inbox_length()
         with context.reading() as tx:
-            found = reporting.status(tx, queued)
+            found = service_status(tx, queued)
     if as_json:
         print_json(found)
     else:
@@ -75,7 +74,9 @@ def _fields(found: dict[str, Any], now: datetime) -> Iterator[Field]:
     unsent = [f"{n:,} for {name}" for name, n in found["unsent"].items() if n]
     yield (
         "Unsent",
-        _lines([", ".join(unsent)] * bool(unsent) + [f"{to}: {why}" for to, why in found["failing"].items()]),
+        _lines(
+            ([", ".join(unsent)] if unsent else []) + [f"{to}: {why}" for to, why in found["failing"].items()]
+        ),
     )
 
 
@@ -83,7 +84,7 @@ def _route(route: dict[str, Any], now: datetime) -> str:
     agents = [
         f"{one_line(hidden(name), 30, exact=True)} {number:,}" for name, number in route["agents"].items()
     ]
-    named = ", ".join(agents[:3] + [f"{len(agents) - 3:,} more"] * (len(agents) > 3))
+    named = ", ".join(agents[:3] + ([f"{len(agents) - 3:,} more"] if len(agents) > 3 else []))
     due = in_words(datetime.fromisoformat(route["next_digest_at"]) - now)
     return (
         f"{route['name']}: {route['pending']:,} pending{f' ({named})' if named else ''}, next digest in {due}"
@@ -91,7 +92,7 @@ def _route(route: dict[str, Any], now: datetime) -> str:
 
 
 def _flood(flood: dict[str, Any]) -> str:
-    refused = f", and {flood['over_quota']:,} over quota since the last digest" * bool(flood["over_quota"])
+    refused = f", and {flood['over_quota']:,} over quota since the last digest" if flood["over_quota"] else ""
     return f"{one_line(hidden(flood['agent']), 60, exact=True)}: {flood['pending']:,} pending{refused}"
 
 
@@ -100,9 +101,8 @@ def _worker(worker: dict[str, Any], now: datetime) -> str:
     if worker["running"]:
         return f"{name}: running"
     seen = worker["seen_at"] and f"last seen {in_words(now - datetime.fromisoformat(worker['seen_at']))} ago"
-    return (
-        f"{name}: {seen or 'never seen'}"
-        + f", with {count(worker['waiting'], 'decision')} to take" * bool(worker["waiting"])
+    return f"{name}: {seen or 'never seen'}" + (
+        f", with {count(worker['waiting'], 'decision')} to take" if worker["waiting"] else ""
     )
 
 
@@ -112,5 +112,5 @@ def _outage(outage: dict[str, str]) -> str:
 
 
 def _lines(lines: Sequence[str], most: int = _MOST_LINES, otherwise: str = "none") -> str:
-    more = [f"…and {len(lines) - most:,} more, in --json"] * (len(lines) > most)
+    more = [f"…and {len(lines) - most:,} more, in --json"] if len(lines) > most else []
     return "\n".join([*(one_line(line, 500) for line in lines[:most]), *more]) or otherwise

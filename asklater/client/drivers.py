@@ -1,16 +1,19 @@
-"""Running an operation's steps, on the caller's thread or on its event loop."""
+"""Drivers, which carry out an operation's steps on the caller's thread or on its event loop."""
 
 import asyncio
 import inspect
 import threading
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
+from http import HTTPStatus
 from typing import Any
 
-from asklater.client.lease_renewal import renewing_lease
-from asklater.client.steps import Command, Pause, Request, RunFunction, Step, Steps, T, Watch
+import redis
+
+from asklater.client.steps import Command, Request, RunFunction, Sleep, Step, Steps, T, Watch
 from asklater.client.transports import Transport
-from asklater.client.transports.listener import Listener
+from asklater.client.transports.base import Listener
 from asklater.domain.errors import AsklaterError
 
 
@@ -61,7 +64,7 @@ class Driver:
                             run.result = self._connections.execute(step)
                         case Watch(packet_id):
                             run.enter_context(self._listener.watching(packet_id, news.set))
-                        case Pause(seconds):
+                        case Sleep(seconds):
                             news.wait(seconds)
                             news.clear()
                         case RunFunction():
@@ -103,7 +106,7 @@ class AsyncDriver:
                             run.result = await self._connections.execute(step)
                         case Watch(packet_id):
                             run.enter_context(self._listener.watching(packet_id, wake))
-                        case Pause(seconds):
+                        case Sleep(seconds):
                             with suppress(TimeoutError):
                                 async with asyncio.timeout(seconds):
                                     await news.wait()
@@ -152,3 +155,33 @@ async def _call_async(transport: Transport, call: RunFunction) -> Any:
 def _set_from_thread(loop: asyncio.AbstractEventLoop, event: asyncio.Event) -> None:
     with suppress(RuntimeError):  # the loop was closed under its waiter
         loop.call_soon_threadsafe(event.set)
+
+
+_RETRY_SECONDS = 0.1
+
+
+@contextmanager
+def renewing_lease(transport: Transport, call: RunFunction) -> Iterator[None]:
+    """On a thread and a connection of its own, so neither a blocked event loop nor a full pool stops it."""
+    over = threading.Event()
+
+    def renew() -> None:
+        pause = call.every
+        if over.wait(pause):
+            return
+        with closing(transport.connect()) as connection:
+            while not over.is_set():
+                try:
+                    # An HTTP reply has a code, and a refusal renews nothing.
+                    is_renewed = (
+                        getattr(connection.execute(call.renewal), "code", HTTPStatus.OK) == HTTPStatus.OK
+                    )
+                except (redis.RedisError, AsklaterError):
+                    is_renewed = False
+                over.wait(pause if is_renewed else min(pause, _RETRY_SECONDS))
+
+    threading.Thread(target=renew, name="asklater-lease", daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()

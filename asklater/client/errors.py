@@ -1,7 +1,7 @@
 """Faults that an agent may want to catch."""
 
-from asklater.domain.effects import Effect
 from asklater.domain.errors import AsklaterError
+from asklater.domain.ledger import Effect
 from asklater.domain.status import Status
 
 

@@ -1,22 +1,32 @@
-"""What each of the clients' methods does, as steps for a driver to run."""
+"""The operations that an agent can ask of the service, and the encoding of their messages."""
 
+import json
 import math
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel
 
-from asklater.client.asking import prompt
-from asklater.client.encoding import encode
+from asklater.client import prompt
+from asklater.client.drivers import AsyncDriver, Driver
 from asklater.client.errors import Unreachable, WaitTimeout
-from asklater.client.steps import Pause, Steps, Watch
+from asklater.client.steps import Sleep, Steps, T, Watch
 from asklater.client.transports import Transport
-from asklater.domain.effects import EffectState
 from asklater.domain.packet import BudgetQuery, Note, Packet, StatusQuery, TaskUpdate, Withdrawal
 from asklater.domain.precedents import Precedent, PrecedentQuery, Precedents
-from asklater.domain.status import State, Status
+from asklater.domain.status import Problem, State, Status
 from asklater.domain.text import fingerprint
-from asklater.domain.validation import MAX_READ_BYTES, Parsed, quote
+from asklater.domain.validation import (
+    MAX_PROBLEMS,
+    MAX_READ_BYTES,
+    Parsed,
+    Path,
+    mend,
+    parse,
+    problem_at,
+    quote,
+)
 
 RECEIPT_SECONDS = 3.0
 # Only a safety net: a change is normally announced to the listener.
@@ -24,8 +34,16 @@ POLL_SECONDS = 2.0
 
 
 class Operations:
-    def __init__(self, transport: Transport) -> None:
-        self.transport = transport
+    """All that an agent can ask of the service, as steps for `run` or `run_async` to carry out."""
+
+    def __init__(self, transport: Transport, driver: Driver | AsyncDriver) -> None:
+        self.transport, self._driver = transport, driver
+
+    def run(self, steps: Steps[T]) -> T:
+        return self._driver.run_blocking(steps)
+
+    async def run_async(self, steps: Steps[T]) -> T:
+        return await self._driver.run_async(steps)
 
     def ask(self, packet: object) -> Steps[Status]:
         return self.send("packet", Packet, packet)
@@ -38,8 +56,10 @@ class Operations:
         receipt = yield from self._about(packet_id)
         return None if receipt.errors else receipt
 
-    def has_run(self, packet_id: str) -> Steps[bool]:
-        return getattr((yield from self._about(packet_id)), "effect_state", None) == EffectState.COMMITTED
+    def latest_of(self, identity: str) -> Steps[tuple[str, bool]]:
+        """The id of a call's newest packet, or "", and whether the call has ever run."""
+        receipt = yield from self._about(identity, latest=True)
+        return ("", False) if receipt.errors else (str(receipt.id), getattr(receipt, "has_run", False))
 
     def pause_on(self, packet_id: str) -> Steps[str | None]:
         """Who has paused this decided packet, and why."""
@@ -75,7 +95,7 @@ class Operations:
                 )
             if (left := deadline - time.monotonic()) <= 0:
                 raise WaitTimeout(f"No decision on {quote(packet_id)} within {timeout:g} s. {why}")
-            yield Pause(min(left, POLL_SECONDS * self.transport.polls_less))
+            yield Sleep(min(left, POLL_SECONDS * self.transport.polls_less))
 
     def withdraw(self, packet_id: str) -> Steps[Status]:
         return self.send("withdraw", Withdrawal, {"id": packet_id})
@@ -130,8 +150,8 @@ class Operations:
         query = {"task_id": task_id, "run_id": run_id} | ({"raised_by": raised_by} if raised_by else {})
         return self._look_up("budget", BudgetQuery, query)
 
-    def _about(self, packet_id: str, telling: bool = False) -> Steps[Status]:
-        receipt = yield from self.send("status", StatusQuery, {"id": packet_id, "telling": telling})
+    def _about(self, packet_id: str, **more: bool) -> Steps[Status]:
+        receipt = yield from self.send("status", StatusQuery, {"id": packet_id, **more})
         if receipt.status == State.QUEUED:
             raise _unanswered(f"the status of {quote(packet_id)}")
         return receipt
@@ -158,3 +178,50 @@ def _own_receipt(parsed: Parsed[Any]) -> Status:
         errors=parsed.errors,
         warnings=parsed.warnings,
     )
+
+
+def encode(model: type[BaseModel], message: object, name: str) -> tuple[bytes | None, Parsed[Any]]:
+    """The JSON, unless the message has no JSON form, and what is wrong with it."""
+    foreign: list[Problem] = []
+    warnings: list[str] = []
+    try:
+        data = _plain(message, (), name, foreign)
+        if model is Packet and isinstance(data, dict) and "evidence" in data:
+            # Here too, since the service reads no entry of over a megabyte.
+            mend(data, len(json.dumps(data, ensure_ascii=False).encode(errors="replace")), warnings)
+            foreign = [problem for problem in foreign if not problem.field.startswith("evidence")]
+        text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+    except RecursionError:
+        return None, Parsed(
+            errors=[problem_at((), "contains itself or is nested too deeply; flatten it", name)]
+        )
+    except ValueError as error:
+        return None, Parsed(errors=[problem_at((), f"can't be written as JSON: {error}", name)])
+    # A lone surrogate becomes its JSON escape, so that validation can name its field.
+    raw = text.encode(errors="backslashreplace")
+    parsed = parse(model, raw, name)
+    parsed.warnings = list(dict.fromkeys(warnings + parsed.warnings))
+    if not foreign:
+        return raw, parsed
+    reported = {problem.field for problem in foreign}
+    others = [problem for problem in parsed.errors if problem.field not in reported]
+    parsed.message, parsed.errors = None, (foreign + others)[:MAX_PROBLEMS]
+    return None, parsed
+
+
+def _plain(value: object, path: Path, name: str, foreign: list[Problem]) -> object:
+    """Nothing is turned into text by guesswork, since a reviewer approves exactly what is sent."""
+    if isinstance(value, BaseModel):
+        value = value.model_dump(exclude_unset=True)
+    if isinstance(value, Mapping):
+        for key in value:
+            if not isinstance(key, str):
+                foreign.append(problem_at(path, f"has the key {key!r}; JSON keys must be strings", name))
+        return {k: _plain(v, (*path, k), name, foreign) for k, v in value.items() if isinstance(k, str)}
+    if isinstance(value, list | tuple):
+        return [_plain(item, (*path, index), name, foreign) for index, item in enumerate(value)]
+    if value is None or isinstance(value, str | int | float):
+        return value
+    advice = "give a string, number, boolean, list or object"
+    foreign.append(problem_at(path, f"is a Python {type(value).__name__}, which isn't JSON; {advice}", name))
+    return None

@@ -1,24 +1,24 @@
-"""The agent's half of `perform`. The service grants each run; this only reports what it saw."""
+"""The agent's half of `perform`. The service grants each run, and this reports what came of it."""
 
 import inspect
 import json
 import time
 import uuid
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
-from asklater.client import resuming
-from asklater.client.encoding import encode
 from asklater.client.errors import ActionFailed, NotStarted, StepRefused, Unreachable
-from asklater.client.operations import Operations
-from asklater.client.steps import Exchange, Pause, RunFunction, Steps
-from asklater.domain.effects import LONGEST_LEASE, MAX_RESULT_BYTES, Effect, EffectState, EffectStep, StepName
+from asklater.client.operations import Operations, encode
+from asklater.client.steps import Exchange, RunFunction, Sleep, Steps
+from asklater.domain.decision import params_fingerprint
+from asklater.domain.ledger import LONGEST_LEASE, MAX_RESULT_BYTES, Effect, EffectStep, StepName
 from asklater.domain.masking import Mask
-from asklater.domain.rules import params_fingerprint
-from asklater.domain.status import State
+from asklater.domain.phases import Phase
+from asklater.domain.status import State, Status
 from asklater.domain.text import one_line
 from asklater.domain.validation import quote
 
@@ -37,7 +37,7 @@ class _Answer:
     run: int = 0
 
 
-class Performance:
+class Execution:
     """One call of `perform`."""
 
     def __init__(
@@ -74,15 +74,15 @@ class Performance:
             elif answer.turn == "run" and answer.run > self._last_run:
                 if still_valid and not (yield from self._is_still_valid(answer.effect, still_valid)):
                     why = "The agent found that things had changed."
-                    return (yield from self._record(answer.effect, "stale", EffectState.STALE, why)).effect
+                    return (yield from self._record(answer.effect, "stale", Phase.STALE, why)).effect
                 earlier_run, self._last_run = self._last_run, answer.run
                 try:
                     answer = yield from self._run(answer.effect, run)
                 except NotStarted:
                     self._last_run = earlier_run
-                    yield from self._record(answer.effect, "release", EffectState.APPROVED)
+                    yield from self._record(answer.effect, "release", Phase.APPROVED)
                     raise
-            elif answer.effect.state == EffectState.APPROVED:
+            elif answer.effect.state == Phase.APPROVED:
                 # Meanwhile the runner handed its grant back, or a person said to run it again.
                 answer = yield from self._ask_for_turn("claim")
             else:
@@ -94,13 +94,11 @@ class Performance:
         except NotStarted:
             raise
         except ActionFailed as error:
-            return (yield from self._record(effect, "fail", EffectState.FAILED, self._told("run", error)))
+            return (yield from self._record(effect, "fail", Phase.FAILED, self._told("run", error)))
         except Exception as error:
-            return (
-                yield from self._record(effect, "unclear", EffectState.RECONCILING, self._told("run", error))
-            )
+            return (yield from self._record(effect, "unclear", Phase.RECONCILING, self._told("run", error)))
         self.has_returned = True
-        answer = yield from self._record(effect, "commit", EffectState.COMMITTED, result=_storable(result))
+        answer = yield from self._record(effect, "commit", Phase.COMMITTED, result=_storable(result))
         return _Answer(answer.effect.model_copy(update={"result": result}))
 
     def _reconcile(self, effect: Effect, reconcile: Reconcile | None) -> Steps[_Answer]:
@@ -115,8 +113,8 @@ class Performance:
         if found is False:
             return (yield from self._ask_for_turn("absent"))
         if found is True:
-            return (yield from self._record(effect, "commit", EffectState.COMMITTED))
-        return (yield from self._record(effect, "unknown", EffectState.RECONCILING, why))
+            return (yield from self._record(effect, "commit", Phase.COMMITTED))
+        return (yield from self._record(effect, "unknown", Phase.RECONCILING, why))
 
     def _is_still_valid(self, effect: Effect, still_valid: StillValid) -> Steps[bool]:
         arguments = [deepcopy(effect.params)] if _takes_an_argument(still_valid) else []
@@ -154,7 +152,7 @@ class Performance:
         self,
         effect: Effect,
         step: StepName,
-        state: EffectState,
+        state: Phase,
         reason: str | None = None,
         result: Any = None,
     ) -> Steps[_Answer]:
@@ -167,11 +165,11 @@ class Performance:
             except Unreachable as outage:
                 if time.monotonic() >= give_up_at:
                     why = f"The outcome ({step}) couldn't be recorded, so call perform again. {outage}"
-                    state = EffectState.RECONCILING
+                    state = Phase.RECONCILING
                     # Redis may have it after all, and then no lease runs out to wake the branch.
-                    resuming.note_missed_receipt(self._id)
+                    note_missed_receipt(self._id)
                     return _Answer(effect.model_copy(update={"state": state.value, "reason": why}))
-            yield Pause(_RETRY_SECONDS)
+            yield Sleep(_RETRY_SECONDS)
 
     def _send(self, step: StepName, **more: Any) -> Steps[_Answer | None]:
         message = self._message | {"step": step, "run": self._last_run} | more
@@ -211,3 +209,32 @@ def _takes_an_argument(function: Callable[..., Any]) -> bool:
     except ValueError:  # a builtin with no signature
         pass
     return False
+
+
+_handling: ContextVar[tuple[Status, list[str]] | None] = ContextVar("asklater_handling", default=None)
+
+
+@contextmanager
+def handling(decision: Status) -> Iterator[list[str]]:
+    """Gives the receipts that are missed in this block, and in the asyncio tasks that it starts."""
+    missed: list[str] = []
+    token = _handling.set((decision, missed))
+    try:
+        yield missed
+    finally:
+        _handling.reset(token)
+
+
+def note_missed_receipt(packet_id: str) -> None:
+    """The handler parks without the service's word, so nothing may wake it.
+
+    Not an exception, because a handler may catch `Parked`, and `perform` returns a state.
+    """
+    if current := _handling.get():
+        current[1].append(packet_id)
+
+
+def was_woken_by_a_refusal() -> bool:
+    """Sending an invalid packet again, in other words, would then wake the branch for ever."""
+    current = _handling.get()
+    return current is not None and current[0].status == State.INVALID

@@ -1,4 +1,4 @@
-"""The I/O that an operation can ask for.
+"""Steps: the I/O that an operation can ask for.
 
 An operation is a generator. It yields a step, and a driver sends back the step's result or throws
 in its exception. So each operation is written once, for blocking code and for asyncio.
@@ -40,7 +40,7 @@ class Watch:
 
 
 @dataclass(frozen=True)
-class Pause:
+class Sleep:
     seconds: float
 
 
@@ -54,5 +54,5 @@ class RunFunction:
     every: float
 
 
-Step = Exchange | Watch | Pause | RunFunction
+Step = Exchange | Watch | Sleep | RunFunction
 Steps = Generator[Step, Any, T]

@@ -90,7 +90,9 @@ def _on_the_calendar(words: list[str], today: date) -> set[date]:
         for year in years or [str(today.year + offset) for offset in (-1, 0, 1)]:
             with suppress(ValueError, OverflowError):
                 found = date(
-                    int(year) + 2000 * (len(year) == 2), _place(month, _MONTHS) or int(month), int(day)
+                    int(year) + (2000 if len(year) == 2 else 0),
+                    _place(month, _MONTHS) or int(month),
+                    int(day),
                 )
                 if years or found >= today - _RECENT:
                     days.add(found)

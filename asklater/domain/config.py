@@ -26,9 +26,8 @@ from asklater.domain.config_values import (
     shorthand,
 )
 from asklater.domain.packet import AnyCase, DefaultAction, Duration, TimeoutStart
-from asklater.domain.slots import Schedule
 from asklater.domain.text import slug
-from asklater.domain.times import parse_duration
+from asklater.domain.times import Schedule, parse_duration
 
 IRREVERSIBLE = "irreversible_action"
 DEFAULT_ROUTE = "default"

@@ -103,9 +103,8 @@ def read_typed(
     params, conflicts = dict(before), []
     for field in fields:
         text = typed.get(field.name, field.text).replace("\r\n", "\n")
-        # Slack may trim what an input holds, and the first release's forms spell a null out.
-        unchanged = (field.text, "null" if field.value is None else field.text.strip())
-        if not field.editable or text in unchanged:
+        # Slack may trim what an input holds.
+        if not field.editable or text in (field.text, field.text.strip()):
             continue
         if text.strip() or field.blank == Blank.EMPTY_TEXT:
             try:

@@ -1,23 +1,103 @@
-"""The decision packet, and the other messages that agents send."""
+"""The decision packet with its parts, and the other messages that agents send."""
 
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WithJsonSchema,
+)
+from pydantic.fields import FieldInfo
 
-from asklater.domain.evidence import MOST_PIECES, Evidence
-from asklater.domain.labels import SCHEMA as LABELS_SCHEMA
-from asklater.domain.sequence import Step
 from asklater.domain.text import canonical, slug
 from asklater.domain.times import parse_duration
+
+MOST_PIECES = 5
+LONGEST_TEXT = 30_000
+
+
+class Evidence(BaseModel):
+    """A diff, some code, a log or a table."""
+
+    model_config = ConfigDict(strict=True, extra="ignore", frozen=True)
+
+    kind: Annotated[
+        Literal["diff", "code", "log", "table"],
+        BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value),
+    ] = Field(description="diff, code, log, or table for CSV with a header row")
+    title: str = Field(min_length=1, max_length=200, description="What the card calls it")
+    text: str = Field(min_length=1, max_length=LONGEST_TEXT, description="Shown whole")
+    language: str | None = Field(None, max_length=40, description="For code, such as python")
+
+
+def pieces_in(given: Any) -> list[Any]:
+    """One piece may come without its list."""
+    return [] if given is None else given if isinstance(given, list) else [given]
+
+
+def readable(given: Any) -> tuple[list[Evidence], int]:
+    """The sound pieces, and how many others there were."""
+    pieces, sound = pieces_in(given), []
+    for piece in pieces[:MOST_PIECES]:
+        with suppress(ValidationError):
+            sound.append(Evidence.model_validate(piece))
+    return sound, len(pieces) - len(sound)
+
+
+MOST_LABELS, LONGEST_NAME, LONGEST_VALUE = 16, 64, 200
+LABELS_RULE = (
+    f"an object of at most {MOST_LABELS} strings, with names of up to {LONGEST_NAME} characters "
+    f"and values of up to {LONGEST_VALUE}"
+)
+LABELS_SCHEMA = {
+    "type": "object",
+    "maxProperties": MOST_LABELS,
+    "additionalProperties": {"type": "string", "maxLength": LONGEST_VALUE},
+}
+
+
+def labels_in(given: Any) -> dict[str, str] | None:
+    """The labels, or None if they break the rule."""
+    is_sound = (
+        isinstance(given, dict)
+        and len(given) <= MOST_LABELS
+        and all(
+            0 < len(name) <= LONGEST_NAME and isinstance(value, str) and len(value) <= LONGEST_VALUE
+            for name, value in given.items()
+        )
+    )
+    return given if is_sound else None
+
+
+MOST_STEPS = 20
+
+
+class Position(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True)
+
+    first: str = Field(max_length=200, description="The id of the first call's packet")
+    number: int = Field(ge=1, le=MOST_STEPS, description="This call's place, from 1")
+    tools: list[str] = Field(max_length=MOST_STEPS, description="The tool of each call, in order")
+
+
+def position_in(given: Any) -> Position | None:
+    """None for a packet that stands alone, or whose `sequence` is something else."""
+    try:
+        step = None if given is None else Position.model_validate(given)
+    except ValidationError:
+        return None
+    return step if step and step.number <= len(step.tools) else None
+
 
 MAX_RESUME_BYTES = 4096
 LONGEST_CONTEXT = 1200
 # A status carries these back, and a parked branch needs them to wake.
 RETURNED_FIELDS = ("plan_version", "resume", "pipeline")
-# The first release kept these as unknown fields, so a fault in one, or in its spelling, is only a warning.
-LENIENT_FIELDS = frozenset(
-    {"evidence", "follows", "extendable", "sequence", "ledger_only", "labels", "folder", "uses_ledger"}
-)
 _EVIDENCE = {"type": "array", "maxItems": MOST_PIECES, "items": Evidence.model_json_schema()}
 
 
@@ -98,12 +178,17 @@ class Action(InboxMessage):
     folder: Annotated[Any, WithJsonSchema({"type": "string"})] = Field(
         None, description="Where the call runs. Calls in different folders are never answered together"
     )
-    uses_ledger: Annotated[Any, WithJsonSchema({"type": "boolean"})] = Field(
-        None, description="true if it runs through `perform`, so an approval that goes unused is reported"
+    identity: Annotated[Any, WithJsonSchema({"type": "string", "maxLength": 200})] = Field(
+        None,
+        description="Names a call that runs through `perform`, the same each time that it is asked about",
     )
     ledger_only: Annotated[Any, WithJsonSchema({"type": "boolean"})] = Field(
         None, description="true asks nobody and approves nothing, but `perform` still runs the call only once"
     )
+
+    @property
+    def stated_identity(self) -> str | None:
+        return self.identity if isinstance(self.identity, str) and 0 < len(self.identity) <= 200 else None
 
 
 class Packet(InboxMessage):
@@ -157,12 +242,17 @@ class Packet(InboxMessage):
     extendable: Annotated[Any, WithJsonSchema({"type": "boolean"})] = Field(
         None, description="false if a reviewer mustn't move the deadline"
     )
-    sequence: Annotated[Any, WithJsonSchema(Step.model_json_schema())] = Field(
+    sequence: Annotated[Any, WithJsonSchema(Position.model_json_schema())] = Field(
         None, description="This call's place among several that are asked together, and run in order"
     )
     labels: Annotated[Any, WithJsonSchema(LABELS_SCHEMA)] = Field(
         None, description="Up to 16 short strings by name, such as a trace id; returned, and never in Slack"
     )
+
+
+def is_advisory(field: FieldInfo) -> bool:
+    """Whether a field only publishes its schema. A fault in it, or in its name, is only a warning."""
+    return any(isinstance(each, WithJsonSchema) for each in field.metadata)
 
 
 def option_number(packet: Packet, key: str | None) -> int | None:
@@ -185,6 +275,7 @@ class Withdrawal(InboxMessage):
 class StatusQuery(InboxMessage):
     id: Id = Field(description="The id of the packet")
     telling: bool = Field(False, description="Record that a model is being told the decision")
+    latest: bool = Field(False, description="Take `id` for an `action.identity`, and find its newest packet")
 
 
 class Note(InboxMessage):

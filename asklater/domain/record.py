@@ -10,21 +10,20 @@ from typing import Any, NamedTuple, Self
 from typing_extensions import TypeVar
 
 from asklater.domain.config import Config
-from asklater.domain.effects import EffectState, Ledger, Resumed
+from asklater.domain.decision import Decision, action_key, approves, first_deadline, question_key
 from asklater.domain.keys import agent_of, spenders
-from asklater.domain.labels import labels_in
+from asklater.domain.ledger import Ledger, Resumed, Unfinished
 from asklater.domain.limits import beyond_limits
-from asklater.domain.outages import DOUBT_RULES, Doubt
-from asklater.domain.packet import RETURNED_FIELDS, Packet
+from asklater.domain.packet import RETURNED_FIELDS, Packet, labels_in
+from asklater.domain.phases import Phase
+from asklater.domain.reasons import Reason
 from asklater.domain.risk import Risk, assess
-from asklater.domain.rules import OVER_QUOTA, Decision, action_key, approves, first_deadline, question_key
 from asklater.domain.status import Outcome, Source, State
 from asklater.domain.text import canonical, content_key, cut, slug
 from asklater.domain.times import iso, parse_duration
-from asklater.domain.unfinished import Unfinished, is_gated
-from asklater.domain.unreadable import StandIn, stand_in
+from asklater.domain.validation import StandIn, stand_in
 
-_HELD_BACK = {OVER_QUOTA: "quota", DOUBT_RULES[Doubt.PAUSED]: "pause"}
+_HELD_BACK = {Reason.OVER_QUOTA: "quota", Reason.PAUSED: "pause"}
 _NO_WORKERS_PIPELINE = "asklater/keys"
 
 
@@ -54,6 +53,7 @@ class Question:
     about_seq: int | None = None  # in an inquiry: the packet whose action ended unclearly
     question_key: str | None = None  # set by a person's answer, and by pruning
     key: str | None = None  # the name of the key that raised it; None through Redis
+    identity: str | None = None  # of its call, if that runs through the ledger
     pruned: Pruned | None = None
 
     @property
@@ -122,15 +122,16 @@ class Review:
 @dataclass(frozen=True, kw_only=True)
 class RecordedDecision(Decision):
     at: datetime
+    rule: str  # the reason, as it was worded then
     approved: bool
     overridden: bool | None = None  # this and the next are set only by a person's answer
     seconds_to_decide: int | None = None
     config_version: int | None = None
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, weakref_slot=True)
 class Record:
-    """Change its parts, then pass it to `Transaction.save`."""
+    """A packet and its history. Change its parts, then pass it to `Transaction.save`."""
 
     seq: int
     id: str
@@ -166,6 +167,7 @@ class Record:
             bool(packet.urgent),
             packet.recommendation.confidence,
             packet.recommendation.option_key,
+            identity=packet.action.stated_identity if packet.action else None,
         )
         record = cls(
             seq, packet.id, 1, question, risk, Review(first_deadline(packet, at, when_shown), when_shown)
@@ -204,13 +206,22 @@ class Record:
         return pruned.content_key if (pruned := self.question.pruned) else content_key(self.document)
 
     @property
+    def phase(self) -> Phase:
+        """Where it stands. The database works out the same from its row."""
+        if self.decision is None:
+            return Phase.CHOSEN if self.review.held else Phase.WAITING
+        if not self.decision.approved and self.decision.outcome != Outcome.UNASKED:
+            return Phase.CLOSED
+        return self.effect.state if self.effect else Phase.APPROVED
+
+    @property
     def pending(self) -> bool:
-        return self.decision is None
+        """Its agent has no decision yet."""
+        return self.phase in (Phase.WAITING, Phase.CHOSEN)
 
     @property
     def waiting(self) -> bool:
-        """Pending, and nobody has chosen."""
-        return self.decision is None and self.review.held is None
+        return self.phase is Phase.WAITING
 
     @property
     def next_deadline(self) -> datetime:
@@ -248,26 +259,21 @@ class Record:
     @property
     def may_run(self) -> bool:
         """Whether the ledger grants its action a run."""
-        return self.approved or self.outcome == Outcome.UNASKED
+        return self.phase not in (Phase.WAITING, Phase.CHOSEN, Phase.CLOSED)
 
     @property
     def unfinished(self) -> Unfinished | None:
         """What its agent still owes. One that never calls `perform` owes no run."""
         if self.decision is None:
             return None
-        state = self.effect and self.effect.state
         if self.resumed in (Resumed.DEAD_LETTER, Resumed.RETRYING):
             return Unfinished.DEAD_LETTER
-        if state == EffectState.STALE:
+        if self.phase is Phase.STALE:
             return Unfinished.STALE
-        if state == EffectState.APPROVED or (not state and self.approved and self._uses_the_ledger):
+        if self.phase is Phase.APPROVED and (self.effect or (self.approved and self.question.identity)):
             return Unfinished.UNRUN
-        return Unfinished.NO_WORKER if self.review.awaits_worker and not (self.resumed or state) else None
-
-    @property
-    def _uses_the_ledger(self) -> bool:
-        action = self.packet.action
-        return action is not None and (action.uses_ledger is True or is_gated(self.id, action.tool))
+        is_untouched = not (self.resumed or self.effect)
+        return Unfinished.NO_WORKER if self.review.awaits_worker and is_untouched else None
 
     @property
     def labels(self) -> dict[str, str]:
@@ -276,15 +282,7 @@ class Record:
     @property
     def rank(self) -> int:
         """The place in a digest; the nearest deadline breaks ties."""
-        return (
-            0
-            if self.question.urgent
-            else 1
-            if self.risk.irreversible
-            else 2
-            if self.risk.must_escalate
-            else 3
-        )
+        return [self.question.urgent, self.risk.irreversible, self.risk.must_escalate, True].index(True)
 
     @property
     def params(self) -> dict[str, Any]:
@@ -363,6 +361,7 @@ class Record:
         self.decision = RecordedDecision(
             **vars(decision),
             at=now,
+            rule=decision.words,
             approved=approved,
             overridden=overridden,
             seconds_to_decide=seconds,
@@ -397,8 +396,8 @@ class Record:
             steps = list(edit.invalidated_steps) or None
             said = {"reason_class": decision.reason_class, "note": decision.note, "invalidated_steps": steps}
             status |= {name: value for name, value in said.items() if value is not None}
-        if decision and decision.rule in _HELD_BACK:
-            status["held_back"] = _HELD_BACK[decision.rule]
+        if decision and decision.reason in _HELD_BACK:
+            status["held_back"] = _HELD_BACK[decision.reason]
         if self.question.about_seq is not None:
             status["inquiry"] = True
         if self.question.tool:

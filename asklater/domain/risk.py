@@ -1,13 +1,13 @@
-"""How risky a packet is and who must see it. A packet can claim more risk than its tool has, never less."""
+"""How risky a packet is, and its route. A packet can claim more risk than its tool has, never less."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
-from asklater.domain.categories import probably_meant
 from asklater.domain.config import IRREVERSIBLE, Config, Route, RouteConfig, Tool
 from asklater.domain.packet import Packet
-from asklater.domain.text import slug
+from asklater.domain.text import nearest, slug
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,3 +95,17 @@ def route_for(
         )
 
     return next(route for route in config.all_routes.values() if route.rule is None or fits(route.rule))
+
+
+@lru_cache(maxsize=1024)
+def probably_meant(category: str, grave: tuple[str, ...], known: tuple[str, ...]) -> str | None:
+    """The must-escalate category that this is a misspelling, a part or a variation of."""
+    # It is one word from irreversible_action, and its opposite.
+    if category in known or category.startswith("reversible"):
+        return None
+    words = category.split("_")[:20]
+    for name in grave:
+        parts = name.split("_")
+        if set(words) <= set(parts) or nearest(max(parts, key=len), words, cutoff=0.85):
+            return name
+    return nearest(category, grave, cutoff=0.8)

@@ -1,4 +1,4 @@
-"""From an agent's bytes to a message, or to errors from which a model can fix it."""
+"""Checking an agent's bytes, with errors that a model can correct from, and packets that no longer pass."""
 
 import json
 import math
@@ -13,10 +13,20 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from asklater.domain import labels
-from asklater.domain.evidence import MOST_PIECES, Evidence, pieces_in
-from asklater.domain.packet import LENIENT_FIELDS, Action, Option, Packet, Recommendation
-from asklater.domain.sequence import step_in
+from asklater.domain.packet import (
+    LABELS_RULE,
+    MOST_PIECES,
+    RETURNED_FIELDS,
+    Action,
+    Evidence,
+    Option,
+    Packet,
+    Recommendation,
+    is_advisory,
+    labels_in,
+    pieces_in,
+    position_in,
+)
 from asklater.domain.status import ErrorCode, Problem
 from asklater.domain.text import fingerprint, nearest, one_line
 
@@ -107,10 +117,10 @@ def _check(parsed: Parsed[M], model: type[M], raw: bytes) -> Iterator[tuple[Path
         yield (), f"must be one JSON object, not {_kind(data)}"
         return
     parsed.data, size = data, len(raw)
-    if model is Packet and not LENIENT_FIELDS.isdisjoint(data):
+    if model is Packet:
         if mend(data, size, parsed.warnings):
             parsed.text = _as_json(data)
-        if size > MAX_BYTES:  # evidence has limits of its own, so it doesn't count
+        if size > MAX_BYTES and "evidence" in data:  # evidence has limits of its own, so it doesn't count
             rest = {name: data[name] for name in data.keys() - {"evidence"}}
             size = min(size, len(_as_json(rest).encode()))
     if size > MAX_BYTES:
@@ -151,13 +161,13 @@ def _as_json(data: dict[str, Any]) -> str:
 
 
 def mend(data: dict[str, Any], size: int, warnings: list[str]) -> bool:
-    """Warn of faults in the lenient fields. True if unsound evidence had to become null."""
+    """Warn of faults that mustn't cost the question. True if unsound evidence had to become null."""
     if not isinstance(data.get("extendable"), bool | None):
         warnings.append(f"extendable must be {_EXPECTED['bool_type']}; it is ignored")
-    if data.get("sequence") is not None and step_in(data["sequence"]) is None:
+    if data.get("sequence") is not None and position_in(data["sequence"]) is None:
         warnings.append("sequence must be an object with first, number and tools; it is ignored")
-    if data.get("labels") is not None and labels.labels_in(data["labels"]) is None:
-        warnings.append(f"labels must be {labels.RULE}; they are ignored")
+    if data.get("labels") is not None and labels_in(data["labels"]) is None:
+        warnings.append(f"labels must be {LABELS_RULE}; they are ignored")
     pieces = pieces_in(data.get("evidence"))
     if any(pieces[MOST_PIECES:]):
         warnings.append(f"evidence has {len(pieces):,} items; only the first {MOST_PIECES} are shown")
@@ -175,7 +185,7 @@ def mend(data: dict[str, Any], size: int, warnings: list[str]) -> bool:
             warnings.append(f"{problem_at(*faults[0], '')}. The question goes on without this piece")
         kept.append(None if faults else {k: v for k, v in piece.items() if k in Evidence.model_fields})
     # One null stands for all the pieces past the last, so that the card can say that some are missing.
-    kept += [None] * (len(pieces) > MOST_PIECES)
+    kept += [None] if len(pieces) > MOST_PIECES else []
     if must_go := kept != pieces and (size > MAX_BYTES or any(_unstorable(pieces, ("evidence",)))):
         data["evidence"] = kept
     return must_go
@@ -234,13 +244,11 @@ def _unknown_fields(
 ) -> Iterator[tuple[Path, str]]:
     for name in sorted(data.keys() - _field_names(model))[:MAX_PROBLEMS]:
         meant = _near_miss(model, name[:100])
-        if meant and meant not in LENIENT_FIELDS:
+        if meant and not is_advisory(model.model_fields[meant]):
             yield (*path, name), f'is not a known field; did you mean "{meant}"? Rename or remove it'
         elif len(warnings) < MAX_PROBLEMS:
-            spelled, hint = (
-                _printable(spell_path((*path, name)), 200),
-                f'. Did you mean "{meant}"?' * bool(meant),
-            )
+            spelled = _printable(spell_path((*path, name)), 200)
+            hint = f'. Did you mean "{meant}"?' if meant else ""
             warnings.append(f"{spelled} is not a known field; it is kept but not used{hint}")
     if model is Packet:
         for name, part in _PARTS.items():
@@ -340,3 +348,35 @@ def spell_path(path: Path) -> str:
 
 def _printable(text: str, limit: int) -> str:
     return one_line(text[: 2 * limit].encode(errors="replace").decode(), limit, exact=True)
+
+
+class StandIn(Packet):
+    """It has no action, and neither its options nor its default go ahead."""
+
+
+def stand_in(body: str, option_keys: list[str], is_pending: bool, **known: Any) -> StandIn:
+    """`option_keys` and `known` are what the row's other columns say of the packet."""
+    salvaged: dict[str, Any] = {}
+    with suppress(ValueError, TypeError, RecursionError):
+        salvaged = sound_fields(json.loads(body), *RETURNED_FIELDS)
+    keys = dict.fromkeys([*option_keys, "first", "second"])
+    choices = (("Take no action", "The agent goes on without it"), ("Abort the branch", "The agent stops"))
+    if not is_pending:
+        choices = (("(unreadable)", "Unknown"),) * 2
+    options = [
+        Option(key=key, description=what, consequence=then)
+        for key, (what, then) in zip(keys, choices, strict=False)
+    ]
+    return StandIn.model_construct(
+        question="The stored copy of this question can't be read.",
+        options=options,
+        recommendation=Recommendation(
+            option_key=options[0].key, confidence="low", reason="It can't be checked"
+        ),
+        already_tried=[],
+        blast_radius="Unknown",
+        timeout="P1D",
+        default_action="take_safe_option",
+        **known,
+        **salvaged,
+    )

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from asklater.domain.config import Config
-from asklater.domain.evidence import pieces_in
+from asklater.domain.decision import Decision
 from asklater.domain.masking import Mask, hidden, told_apart
-from asklater.domain.record import Record
+from asklater.domain.packet import pieces_in
+from asklater.domain.record import Record, RecordedDecision
 from asklater.domain.risk import masked_names
-from asklater.domain.rules import Decision
 from asklater.domain.text import canonical, content_key
 
 T = TypeVar("T")
@@ -32,6 +32,7 @@ _NAMES = {
     "follows",
     "tool",
     "sequence",
+    "identity",
 }
 _KEYS = {"key", "option_key", "safe_option_key"}
 _OF_NO_CALL = Mask()
@@ -68,7 +69,8 @@ def view_of(record: Record, config: Config, on_silence: Decision | None = None) 
         return keys.get(given, given)
 
     def decided(decision: D) -> D:
-        said = {"note": mask.prose(decision.note), "rule": hidden(decision.rule)}
+        said = {"note": mask.prose(decision.note), "detail": hidden(decision.detail)}
+        said |= {"rule": hidden(decision.rule)} if isinstance(decision, RecordedDecision) else {}
         return replace(decision, option_key=key(decision.option_key), **said)  # type: ignore[arg-type]
 
     sent = {name: value for name, value in record.document.items() if name != "resume"}

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from math import ceil
 from statistics import quantiles
 
-from asklater.domain.effects import UNRESOLVED, EffectState, Resumed
 from asklater.domain.history import WRONG, Tally
+from asklater.domain.ledger import Resumed
+from asklater.domain.phases import UNRESOLVED, Phase
 from asklater.domain.status import Outcome, Source
 
 CONFIDENCES = ("low", "medium", "high")
@@ -150,7 +151,7 @@ def _is_rejection(tally: Tally) -> bool:
 
 
 def _went_wrong(tally: Tally) -> bool:
-    return tally.resumed not in (None, Resumed.OK) or tally.effect_state == EffectState.FAILED
+    return tally.resumed not in (None, Resumed.OK) or tally.effect_state == Phase.FAILED
 
 
 def _percentile(seconds: Sequence[int], fraction: float) -> float | None:

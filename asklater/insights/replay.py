@@ -5,20 +5,20 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from asklater.domain import rules
 from asklater.domain.answers import OPEN_ENDED_REASONS
 from asklater.domain.config import Config
+from asklater.domain.decision import Decision, action_key, approves, question_key, remaining_budget
 from asklater.domain.history import StandingAnswer
+from asklater.domain.judge import History, Wait, judge
+from asklater.domain.reasons import Reason
 from asklater.domain.record import Record
 from asklater.domain.risk import Risk
-from asklater.domain.rules import Decision
-from asklater.domain.ruling import History, Wait, judge
 from asklater.domain.status import Outcome, Source
 from asklater.domain.times import parse_duration
 
 REFUSED = "refused"  # by a tool's limits, so that the agent gets no decision at all
 
-_PRECEDENT = Decision(Outcome.REJECTED, Source.PRECEDENT, "rejected before")
+_PRECEDENT = Decision(Outcome.REJECTED, Source.PRECEDENT, Reason.OTHER, detail="rejected before")
 
 
 @dataclass(frozen=True)
@@ -73,9 +73,9 @@ class Replay:
             return
         fate = self._fate(record, at)
         if isinstance(fate, Wait):
-            self._spend(record, fate.spends_budget)
+            self._spend(record, (fate.reason is Reason.WITHIN_BUDGET))
             if record.review.escalated:
-                self._waiting[record.seq] = fate.spends_budget
+                self._waiting[record.seq] = fate.reason is Reason.WITHIN_BUDGET
         if record.outcome != Outcome.WITHDRAWN:
             self._compare(record, fate)
 
@@ -107,7 +107,7 @@ class Replay:
         task, run = record.question.spenders
         run_spent = None if run is None else self._runs[run]
         history = History(
-            budget_left=rules.remaining_budget(config.escalation_policy.budget, self._tasks[task], run_spent),
+            budget_left=remaining_budget(config.escalation_policy.budget, self._tasks[task], run_spent),
             rejection=_PRECEDENT if _action_key(record) in self._rejected else None,
             standing_answer=self._standing_answer(record, new.risk, at),
             follows="a reviewer's question" if record.review.is_follow_up else None,
@@ -116,21 +116,23 @@ class Replay:
             case Wait():
                 return ruling
             case Decision():
-                approved = rules.approves(record.packet, new.risk, ruling)
-                return Automatic(ruling.source, ruling.rule, ruling.outcome, ruling.option_key, approved)
-        return Automatic(REFUSED, ruling.rule)
+                approved = approves(record.packet, new.risk, ruling)
+                return Automatic(ruling.source, ruling.words, ruling.outcome, ruling.option_key, approved)
+        return Automatic(REFUSED, ruling.words)
 
     def _standing_answer(self, record: Record, risk: Risk, at: datetime) -> Decision | None:
         if not self._standing:
             return None
-        rule = self._standing.get(
-            (risk.route, record.question.question_key or rules.question_key(record.packet))
-        )
+        rule = self._standing.get((risk.route, record.question.question_key or question_key(record.packet)))
         lifetime = parse_duration(self._config.learning.standing_answer_lifetime)
         if rule is None or rule.accepted_at + lifetime <= at:
             return None
         return Decision(
-            Outcome.OPTION, Source.STANDING_ANSWER, f"standing answer {rule.seq}", rule.option_key
+            Outcome.OPTION,
+            Source.STANDING_ANSWER,
+            Reason.STANDING_ANSWER,
+            rule.option_key,
+            detail=str(rule.seq),
         )
 
     def _compare(self, record: Record, fate: Wait | Automatic) -> None:
@@ -140,7 +142,9 @@ class Replay:
         if isinstance(fate, Wait):
             counts.interrupts_after += 1
             if not record.review.escalated:
-                counts.added_by["within_budget" if fate.spends_budget else "must_escalate"] += 1
+                counts.added_by[
+                    "within_budget" if (fate.reason is Reason.WITHIN_BUDGET) else "must_escalate"
+                ] += 1
             return
         counts.refused += fate.source == REFUSED
         if record.review.escalated:
@@ -162,7 +166,7 @@ def _action_key(record: Record, edited: dict[str, Any] | None = None) -> str | N
     return (
         pruned.action_key
         if (pruned := record.question.pruned)
-        else rules.action_key(record.packet, record.question.key, edited)
+        else action_key(record.packet, record.question.key, edited)
     )
 
 

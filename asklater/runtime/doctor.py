@@ -15,8 +15,7 @@ from asklater.domain.errors import AsklaterError, SetupError
 from asklater.domain.text import count
 from asklater.runtime import embedded, preflight
 from asklater.runtime.config_file import load_config
-from asklater.runtime.doctor_slack import channels_in, check_slack
-from asklater.runtime.findings import Check
+from asklater.runtime.doctor_slack import Check, channels_in, check_slack
 from asklater.runtime.settings import Settings
 from asklater.service.notify.backups import routing_key_variables
 from asklater.storage import facts

@@ -1,28 +1,50 @@
-"""Doctor's checks of Slack. None of them posts anything."""
+"""Doctor's checks of Slack and its sockets. None of them posts anything."""
 
+import asyncio
 import json
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import replace
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
+from typing import Literal
 
+import aiohttp
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
+from sqlalchemy.exc import DBAPIError
 
 from asklater.blocks.card import card
 from asklater.blocks.frame import Frame
+from asklater.bot.connection import warning
 from asklater.bot.controls import MENU
-from asklater.bot.members import missing_from
-from asklater.bot.slack import ADVICE, BAD_TOKEN, FAULTS, Failure, SlackClient, web_client
+from asklater.bot.people import missing_from
+from asklater.bot.slack import ADVICE, BAD_TOKEN, FAULTS, TIMEOUT_SECONDS, Failure, SlackClient, web_client
 from asklater.domain.config import Config
 from asklater.domain.config_values import ANYONE, DIRECT
-from asklater.domain.errors import SetupError
+from asklater.domain.errors import AsklaterError, SetupError
+from asklater.domain.judge import History, on_silence
+from asklater.domain.packet import Packet
+from asklater.domain.record import Record
+from asklater.domain.risk import assess
 from asklater.domain.times import utc_now
-from asklater.runtime.findings import Check
+from asklater.domain.view import View, view_of
 from asklater.runtime.preflight import required
-from asklater.runtime.sample import sample_view
 from asklater.runtime.settings import Settings
-from asklater.service.review.reviewers import groups_in, is_group
+from asklater.service.reviewers import groups_in, is_group
+from asklater.storage import uptimes
+from asklater.storage.database import Database, sqlite_file
+from asklater.storage.migrations import versions
+
+
+@dataclass(frozen=True)
+class Check:
+    """The names are public: `asklater doctor --json` prints them."""
+
+    check: str
+    state: Literal["ok", "warning", "failed", "skipped"]
+    message: str
+
 
 _NEEDED_SCOPES = {"chat:write", "commands", "channels:history", "groups:history", "usergroups:read"}
 _DIRECT_SCOPE = "im:history"
@@ -83,8 +105,6 @@ def _check_way_in(settings: Settings, client: WebClient) -> Check:
     trouble = None
 
     def ask_for_a_socket() -> str:
-        from asklater.runtime.doctor_socket import socket_trouble  # aiohttp is slow to import
-
         nonlocal trouble
         [token] = required(settings, "slack_app_token")
         trouble = socket_trouble(settings, client.apps_connections_open(app_token=token)["url"], client.proxy)
@@ -173,3 +193,65 @@ def _validate_card(client: WebClient, config: Config) -> str:
     blocks = card(sample_view(config, now), Frame(config, now, MENU))
     client.api_call("blocks.validate", data={"blocks": json.dumps(blocks)})
     return "Slack accepts a sample card."
+
+
+def socket_trouble(settings: Settings, url: str, proxy: str | None) -> str | None:
+    if (own := _replicas(settings)) is None:
+        return None
+    try:
+        others = asyncio.run(_count_sockets(url, proxy)) - 1
+    except (aiohttp.ClientError, OSError, TypeError, ValueError) as error:
+        return (
+            f"Slack offers a socket, but it didn't open ({type(error).__name__}). Allow outgoing WebSockets."
+        )
+    return warning(others, max(own, _replicas(settings) or 0))
+
+
+async def _count_sockets(url: str, proxy: str | None) -> int:
+    """Closed as soon as Slack has greeted it, since a click that came this way would fail."""
+    async with (
+        asyncio.timeout(TIMEOUT_SECONDS),
+        aiohttp.ClientSession() as session,
+        session.ws_connect(url, proxy=proxy) as socket,
+    ):
+        return int((await socket.receive_json()).get("num_connections", 1))
+
+
+def _replicas(settings: Settings) -> int | None:
+    """None where the database can't say, which its own check reports."""
+    try:
+        if (file := sqlite_file(settings.database)) and not file.exists():
+            return 0
+        with closing(Database(settings.database, read_only=True)) as database, database.read() as db:
+            current, newest = versions(db)
+            return uptimes.count_listening(db, utc_now()) if current == newest else None if current else 0
+    except (AsklaterError, DBAPIError, OSError):
+        return None
+
+
+_PACKET = {
+    "id": "sample",
+    "task_id": "SAMPLE-1",
+    "raised_by": "doctor",
+    "question": "Drop the unused table?",
+    "context": "Nothing has read it for a year:\n```SELECT max(read_at) FROM old_orders```",
+    "options": [
+        {"key": "drop", "description": "Drop it", "consequence": "Its rows are gone"},
+        {"key": "keep", "description": "Keep it", "consequence": "Backups stay large"},
+    ],
+    "recommendation": {"option_key": "drop", "confidence": "high", "reason": "It has no readers"},
+    "safe_option_key": "keep",
+    "already_tried": ["Searched the code for its name"],
+    "blast_radius": "One table",
+    "reversible": False,
+    "timeout": "P1D",
+    "default_action": "abort_branch",
+    "action": {"tool": "drop_table", "params": {"name": "old_orders"}, "option_key": "drop"},
+}
+
+
+def sample_view(config: Config, now: datetime) -> View:
+    packet = Packet.model_validate(_PACKET)
+    record = Record.new(0, packet, json.dumps(_PACKET), "sample", assess(packet, config), now, config)
+    record.review.escalated = True
+    return view_of(record, config, on_silence(record, config, History()))

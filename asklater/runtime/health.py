@@ -16,9 +16,10 @@ from prometheus_client.registry import Collector
 from asklater.bot.connection import Connection
 from asklater.bot.http_connection import HttpConnection
 from asklater.bot.slack import BAD_TOKEN
-from asklater.scheduler.loops import Loop
-from asklater.service.context import Context
-from asklater.storage import backlog, facts
+from asklater.scheduler import Task
+from asklater.service.reporting.status import Backlog, measure
+from asklater.service.transaction import Context
+from asklater.storage import facts
 from asklater.wire.queue import Entry, Queue
 
 T = TypeVar("T")
@@ -59,7 +60,7 @@ class Health(Collector):
         queue: Queue,
         connection: Connection,
         slack_failures: Mapping[str, int],
-        loops: Sequence[Loop],
+        loops: Sequence[Task],
         threads: Sequence[threading.Thread],
     ) -> None:
         self._context, self._queue, self._connection = context, queue, connection
@@ -144,9 +145,9 @@ class Health(Collector):
             facts.put(db, _PROBED_AT, self._context.clock().isoformat())
         return True
 
-    def _read_backlog(self) -> backlog.Backlog:
+    def _read_backlog(self) -> Backlog:
         with self._context.database.read() as db:
-            return backlog.measure(db, self._context.config, self._context.clock())
+            return measure(db, self._context.config, self._context.clock())
 
     def _read_inbox(self) -> tuple[int, Entry | None]:
         redis: Any = self._queue.redis
@@ -154,7 +155,7 @@ class Health(Collector):
         return redis.xlen(self._queue.keys.inbox), Entry(oldest[0][0].decode(), {}) if oldest else None
 
 
-def _operating(stored: backlog.Backlog, now: float) -> Iterator[Metric]:
+def _operating(stored: Backlog, now: float) -> Iterator[Metric]:
     owed, deserted = stored.unfinished, Counter[str]()
     age = max(0, now - owed.oldest.timestamp()) if owed.oldest else 0
     for (_, pipeline), number in owed.deserted.items():

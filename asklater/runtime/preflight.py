@@ -9,7 +9,7 @@ from typing import Any
 import redis
 from filelock import FileLock, Timeout
 
-from asklater.client.transports.redis_address import RedisAddress
+from asklater.client.transports.over_redis import RedisAddress
 from asklater.domain.config import Config
 from asklater.domain.errors import SetupError
 from asklater.runtime import queue_access

@@ -1,13 +1,29 @@
-"""Who may do what in the built-in queue. Only whoever can read its folder has the service's password."""
+"""Access to the built-in Redis: an agent's rights, and the service's password in the data folder."""
 
 import os
+import re
 import secrets
 import stat
 from hashlib import sha256
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from asklater.wire.access import agents_rights
+from asklater.domain.errors import SetupError
+
+_AGENT = (
+    "+select (+xadd ~{prefix}inbox) (+blpop ~{prefix}receipt:*) (+get ~{prefix}status:*) "
+    "(+subscribe &{prefix}status:*) (+xreadgroup +xack +xautoclaim +xrange +xgroup|create "
+    "~{prefix}decisions) (+eval +time +ping) "
+    "(+get +set +del +exists +expire +hget +hmget +hset +hdel +zadd +zrem +zrange ~{prefix}worker:*)"
+)
+
+
+def agents_rights(prefix: str) -> str:
+    """As rules of an ACL."""
+    if not re.fullmatch(r"[^\s()*?\[\]\\\"']+", prefix):
+        raise SetupError("ASKLATER_REDIS_PREFIX can't have spaces, quotes, brackets, *, ? or \\ in it.")
+    return _AGENT.format(prefix=prefix)
+
 
 HOST, SERVICE = "127.0.0.1", "service"
 USERS, PORT = "users.acl", "port"

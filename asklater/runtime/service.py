@@ -1,46 +1,46 @@
-"""The one place where the parts are wired together."""
+"""The running service: where its parts are wired together, and its table of jobs and loops."""
 
+import gc
 import logging
 import threading
 import time
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
-from asklater.bot.background_calls import BackgroundCalls
-from asklater.bot.bot import Bot
+from asklater.bot.bot import BackgroundCalls, Bot
 from asklater.bot.connection import Connection, SocketConnection
 from asklater.bot.controls import MENU
-from asklater.bot.delivery.home import refresh_homes
-from asklater.bot.delivery.slack_sender import SlackSender
-from asklater.bot.members import refresh_members
+from asklater.bot.people import refresh_members
+from asklater.bot.private_replies import refresh_homes
 from asklater.bot.slack import web_client
+from asklater.bot.slack_sender import SlackSender
 from asklater.domain.config import Config
 from asklater.domain.errors import SetupError
 from asklater.domain.times import Clock, utc_now
-from asklater.runtime.addresses import Address
+from asklater.runtime.config_file import load_config
 from asklater.runtime.embedded import EmbeddedQueue
 from asklater.runtime.preflight import check_redis, check_routing_keys, open_database, open_queue, required
-from asklater.runtime.settings import Settings
-from asklater.scheduler.loops import Loop, at_most
+from asklater.runtime.settings import Address, Settings
+from asklater.scheduler import Jobs, Loop, Task, at_most, every, on_the_minute
 from asklater.service.admin.clock_jumps import watch_clock
-from asklater.service.admin.startup import adopt_config
-from asklater.service.changes import log_changes_by_commands
-from asklater.service.context import Context
+from asklater.service.admin.configuring import adopt_config, changes_to, replace_config
 from asklater.service.effects.steps import sweep_leases
-from asklater.service.effects.watch import end_stale_approvals, watch_workers
+from asklater.service.effects.unrun import end_stale_approvals, watch_workers
 from asklater.service.intake.redis_inbox import Inbox
 from asklater.service.notify.backups import call_backups
-from asklater.service.notify.destinations import SENDERS
-from asklater.service.notify.digest_slots import open_due_digests
-from asklater.service.notify.dispatcher import Dispatcher
-from asklater.service.notify.redis_statuses import RedisSender
-from asklater.service.notify.sender import Endpoints, Sender
+from asklater.service.notify.digests import is_requested, open_due_digests
+from asklater.service.notify.dispatcher import Dispatcher, RedisSender, Sender
+from asklater.service.notify.pagerduty import PagerDutySender
+from asklater.service.notify.webhooks import WebhookSender
+from asklater.service.outages import OpenClicks
 from asklater.service.reporting.metrics import close_sprint
-from asklater.service.review.expiry import keep_time, sweep
-from asklater.service.review.open_clicks import OpenClicks
+from asklater.service.review.deadlines import keep_time, sweep
+from asklater.service.transaction import Context, log_changes_by_commands
 from asklater.storage import feed, outbox
+from asklater.storage.database import cause_of
 from asklater.wire.keys import DEFAULT_URL
 from asklater.wire.queue import RETENTION
 
@@ -49,6 +49,7 @@ if TYPE_CHECKING:
 
     from asklater.api.app import Api
     from asklater.runtime.web import WebServer
+
 
 log = logging.getLogger(__name__)
 
@@ -79,6 +80,8 @@ class Service:
         self.servers: dict[Address, WebServer] = {}
         self._routers: dict[Address, list[APIRouter]] = {}
         self._loops: list[Loop] = []
+        self._tasks: list[Task] = []
+        self._owes_a_digest = False
         self._threads: list[threading.Thread] = []
 
     def __enter__(self) -> Self:
@@ -105,9 +108,13 @@ class Service:
             adopt_config(self.context)
             self.connection = self._open_connection(secret)
             self.context.heartbeat.probe = self.connection.probe
-            endpoints = Endpoints(self.queue, settings.pagerduty_url)
             slack = SlackSender(self.context, self._slack, lambda: self.connection.is_up)
-            senders: list[Sender[Any]] = [slack, *(sender(endpoints) for sender in SENDERS)]
+            senders: list[Sender[Any]] = [
+                slack,
+                RedisSender(self.queue),
+                PagerDutySender(settings.pagerduty_url),
+                WebhookSender(),
+            ]
             self.dispatchers = {each.destination: Dispatcher(self.context, each) for each in senders}
             self.inbox = Inbox(self.context, self.queue, self.dispatchers[outbox.REDIS])
             stack.callback(at_most, 1, self.connection.close)
@@ -132,7 +139,7 @@ class Service:
             from asklater.runtime.health import Health
 
             failures = self._slack.failures
-            health = Health(self.context, self.queue, self.connection, failures, self._loops, self._threads)
+            health = Health(self.context, self.queue, self.connection, failures, self._tasks, self._threads)
             self._routers.setdefault(self._health, []).append(health.router)
         if self._api_at:
             from asklater.api.app import Api
@@ -148,7 +155,7 @@ class Service:
             log.info(
                 "Listening at http://%s for %s.",
                 server.address,
-                ", ".join(server.paths + ["/v1", "/docs"] * bool(api)),
+                ", ".join(server.paths + (["/v1", "/docs"] if api else [])),
             )
 
     def start(self, stopping: threading.Event | None = None) -> None:
@@ -162,33 +169,25 @@ class Service:
         for name, each in self.dispatchers.items():
             self._loops.append(Loop(each.sender.activity, each.step, each.rest))
             context.database.after_commit[name] = self._loops[-1].wake
+        jobs = self._jobs = self._table_of_jobs()
         self._loops += [
             Loop("Intake", lambda: self.inbox.step(1000), 0),
-            Loop("The heartbeat", lambda: keep_time(context), 1),
+            Loop("The heartbeat", self._beat, 1),
             Loop(
                 "Sharing lost clicks", lambda: context.clicks.exchange(context.database, context.clock()), 1
             ),
             Loop("Expiry", lambda: sweep(context), 1),
-            Loop("Watching the clock", lambda: watch_clock(context), 10),
-            Loop("Comparing Redis with the database", self.inbox.reconciler.step, 2),
-            Loop("Watching leases", lambda: sweep_leases(context), 2),
-            Loop("Watching workers", lambda: watch_workers(context, self.queue), 2),
-            Loop("Watching approvals", lambda: end_stale_approvals(context), 4),
-            Loop("Logging commands' changes", lambda: log_changes_by_commands(context.database), 2),
-            Loop("Opening digests", self._open_digests, 1),
-            Loop("Upkeep", self._keep_up, 2),
-            Loop("Refreshing App Home", lambda: refresh_homes(self.bot), 2),
-            Loop("Calling backups", lambda: call_backups(context), 2),
-            Loop("Closing the sprint", lambda: close_sprint(context), 60),
-            Loop("Reading user groups", self._refresh_members, 10),
-            Loop("Trimming decisions", self._trim_decisions, 600),
         ]
         if self._api:
             self._loops.append(following_the_feed(context, self._api))
-        self._stack.callback(self._stop)
-        self._threads += [*self._loops, *(server.thread for server in self.servers.values())]
+        self._tasks += [*self._loops, *jobs.tasks]
+        self._threads += [each.thread for each in self._loops] + [
+            each.thread for each in self.servers.values()
+        ]
         for thread in self._threads:
             thread.start()
+        self._threads.append(jobs.start())
+        self._stack.callback(self._stop)
         connecting = Loop("Connecting to Slack", self._connect, 3)
         signing_in = threading.Thread(target=connecting.try_once, daemon=True)
         signing_in.start()
@@ -198,7 +197,33 @@ class Service:
             raise self.fatal
         if not (self.connection.has_signed_in or signing_in.is_alive()):
             self._loops.append(connecting)
-            connecting.start()
+            self._tasks.append(connecting)
+            connecting.thread.start()
+
+    def _table_of_jobs(self) -> Jobs:
+        context = self.context
+        return Jobs(
+            [
+                ("Opening digests", self._open_digests, on_the_minute()),
+                ("Opening requested digests", self._open_digests_out_of_turn, every(1)),
+                ("Closing the sprint", lambda: close_sprint(context), on_the_minute()),
+                ("Calling backups", lambda: call_backups(context), every(2)),
+                ("Comparing Redis with the database", self.inbox.reconciler.step, every(2)),
+                ("Watching leases", lambda: sweep_leases(context), every(2)),
+                ("Watching workers", lambda: watch_workers(context, self.queue), every(2)),
+                ("Watching approvals", lambda: end_stale_approvals(context), every(4)),
+                ("Watching the clock", lambda: watch_clock(context), every(10)),
+                ("Logging commands' changes", lambda: log_changes_by_commands(context.database), every(2)),
+                ("Upkeep", self._keep_up, every(2)),
+                ("Refreshing App Home", lambda: refresh_homes(self.bot), every(2)),
+                ("Reading user groups", self._refresh_members, every(10)),
+                ("Trimming decisions", self._trim_decisions, every(600)),
+            ]
+        )
+
+    def _beat(self) -> None:
+        self._jobs.follow_the_clock()
+        keep_time(self.context)
 
     def _refresh_members(self) -> None:
         if self.connection.has_signed_in:
@@ -209,8 +234,14 @@ class Service:
             self.queue.trim_decisions(self.context.clock() - RETENTION)
 
     def _open_digests(self) -> None:
+        self._owes_a_digest = True
         if self.inbox.caught_up.is_set() or time.monotonic() - self._started > _BACKLOG_SECONDS:
-            open_due_digests(self.context)
+            self._owes_a_digest = not open_due_digests(self.context)
+
+    def _open_digests_out_of_turn(self) -> None:
+        """Open those that someone asked for, and those that couldn't be opened on their minute."""
+        if self._owes_a_digest or is_requested(self.context):
+            self._open_digests()
 
     def _keep_up(self) -> None:
         if not self.connection.is_stopping:
@@ -240,8 +271,13 @@ class Service:
         self.context.clicks.share(made_before=self.context.clock())
         for loop in self._loops:
             loop.stop()
-        last_statuses = Loop(RedisSender.activity, self.dispatchers[outbox.REDIS].step, 0)
-        at_most(_LOOP_SECONDS, last_statuses.try_once, *(loop.join for loop in self._loops))
+        last_statuses = Task(RedisSender.activity, self.dispatchers[outbox.REDIS].step)
+        at_most(
+            _LOOP_SECONDS,
+            last_statuses.try_once,
+            self._jobs.finish,
+            *(loop.thread.join for loop in self._loops),
+        )
         finishing: list[BackgroundCalls | Dispatcher] = [self.bot.background, *self.dispatchers.values()]
         at_most(_SLACK_SECONDS, *(partial(each.finish, _SLACK_SECONDS) for each in finishing))
 
@@ -250,3 +286,29 @@ def following_the_feed(context: Context, api: "Api") -> Loop:
     loop = Loop("Waking agents' waits", api.waits.follow, api.waits.rest)
     context.database.after_commit[feed.NEWS] = api.waits.wake_follower = loop.wake
     return loop
+
+
+def reload_config(context: Context, file: Path) -> None:
+    """No fault in it stops the service."""
+    config: Config | str
+    try:
+        check_routing_keys(config := load_config(file))
+    except (SetupError, OSError) as error:
+        config = str(error)
+    if isinstance(config, str):  # out here, since a traceback would read as a crash
+        log.error("The config wasn't reloaded, and nothing changed: %s", config)
+        return
+    try:
+        changes = changes_to(context, config)
+        log.info("Reloading the config, which changes %s.", ", ".join(changes.settings) or "no setting")
+        for line in changes.effects_in_words():
+            log.info("%s", line)
+        replace_config(context, config)
+    except Exception as error:
+        log.error("Reloading the config failed, so send the signal again: %s", cause_of(error))
+
+
+def tune_interpreter() -> None:
+    # A batch makes thousands of short-lived objects, and the libraries' own never become garbage.
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 10)

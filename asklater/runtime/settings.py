@@ -1,13 +1,17 @@
-"""What comes from the environment: secrets, and where things are."""
+"""Settings from the environment and the command line: secrets, places and addresses."""
 
+import ipaddress
 import re
+import socket
 from pathlib import Path
+from typing import NamedTuple, Self
 from urllib.parse import unquote
 
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from asklater.domain.errors import SetupError
 from asklater.wire.keys import DEFAULT_PREFIX
 
 
@@ -56,3 +60,34 @@ class Settings(BaseSettings):
         if self.database_url:
             return re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", self.database_url)
         return f"sqlite:///{self.data_dir.absolute() / 'asklater.sqlite3'}"
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    @classmethod
+    def read(cls, option: str, text: str) -> Self:
+        found = re.fullmatch(r"(?:\[([\w:.%]+)\]|([\w.-]+)):(\d{1,5})", text.strip(), re.ASCII)
+        if not found or int(found[3]) > 65535:
+            raise SetupError(
+                f"{option} must be HOST:PORT, such as 127.0.0.1:3000, 0.0.0.0:3000 or [::]:3000."
+            )
+        return cls((found[1] or found[2]).lower(), int(found[3]))
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
+    def bind(self) -> socket.socket:
+        try:
+            return socket.create_server(self, family=socket.AF_INET6 if ":" in self.host else socket.AF_INET)
+        except OSError as error:
+            reason = (error.strerror or str(error)).partition(" (while")[0]
+            raise SetupError(f"Can't listen on {self}: {reason}.") from None
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"

@@ -13,7 +13,7 @@ from fastapi.routing import APIRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from asklater.runtime.addresses import Address
+from asklater.runtime.settings import Address
 
 # A click carries the whole message or form that it came from, escaped twice.
 MAX_BODY_BYTES = 4 * 2**20

@@ -1,13 +1,28 @@
-"""Messages: `chat.*`, `conversations.*`, and replies to commands and clicks."""
+"""Messages: `chat.*`, `conversations.*`, replies to commands and clicks, and whom they notify."""
 
 from dataclasses import replace
 from decimal import Decimal
 
 from asklater.sandbox.limits import problems, text_size
 from asklater.sandbox.model import APP_ID, BOT_ID, BOT_USER_ID, TEAM_ID, ApiError, Channel, Json, Message
-from asklater.sandbox.notifications import notified_by
 from asklater.sandbox.reading import with_ids
 from asklater.sandbox.workspace import Workspace
+
+_BROADCASTS = ("here", "channel", "everyone")
+
+
+def notified_by(space: Workspace, message: Message) -> set[str]:
+    channel = space.channels[message.channel]
+    if channel.partner:
+        return {channel.partner}
+    people = set(space.followers.get((message.channel, message.thread_ts or ""), ()))
+    for name in space.pings(message):
+        if name not in _BROADCASTS:
+            people.update(space.groups.get(name, []) if name.startswith("S") else [name])
+        elif not message.thread_ts:
+            people.update(space.users.keys() - (space.away if name == "here" else set()))
+    return people - channel.absent
+
 
 MAX_UPDATE_BYTES = 4000
 RESPONSE_URL_USES = 5
@@ -67,7 +82,7 @@ def members(space: Workspace, params: Json) -> Json:
     end = start + min(int(params.get("limit") or 100), space.page_size)
     return {
         "members": people[start:end],
-        "response_metadata": {"next_cursor": str(end) * (end < len(people))},
+        "response_metadata": {"next_cursor": str(end) if end < len(people) else ""},
     }
 
 

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from asklater.sandbox import chat, forms, signed_requests, views
+from asklater.sandbox import chat, views
+from asklater.sandbox.delivery import SocketMode, post
 from asklater.sandbox.model import (
     APP_ID,
     BOT_USER_ID,
@@ -20,7 +21,7 @@ from asklater.sandbox.model import (
     View,
 )
 from asklater.sandbox.reading import controls, with_ids
-from asklater.sandbox.socket_mode import SocketMode
+from asklater.sandbox.views import fields, refusals, reported, state
 from asklater.sandbox.workspace import ResponseUrl, Trigger, Workspace
 
 COMMAND = "/escalations"
@@ -86,10 +87,10 @@ class Interactions:
             view = self._modal(user)
             if "submit" not in view.raw:
                 raise ValueError("This modal has no submit button.")
-            if unknown := values.keys() - {block["block_id"] for block, _ in forms.fields(view.blocks)}:
+            if unknown := values.keys() - {block["block_id"] for block, _ in fields(view.blocks)}:
                 raise ValueError(f"This modal has no inputs with the block ids {sorted(unknown)}.")
             typed = view.typed | values
-            view = replace(view, typed=typed, errors=forms.refusals(view.blocks, typed))
+            view = replace(view, typed=typed, errors=refusals(view.blocks, typed))
             payload = self._interactive("view_submission", user)
             payload |= {"view": views.view_json(view), "response_urls": []}
             views.store(space, view)
@@ -134,7 +135,7 @@ class Interactions:
 
     async def _deliver(self, kind: str, payload: Json) -> Ack:
         if url := self._space.request_url:
-            return await signed_requests.post(self._space, url, kind, payload)
+            return await post(self._space, url, kind, payload)
         return await self._sockets.deliver(kind, payload)
 
     def _interactive(self, kind: str, id: str) -> Json:
@@ -167,14 +168,14 @@ class Interactions:
             }
         if option is None:
             raise ValueError(f"A click on a {element['type']} needs an option.")
-        return action | forms.reported(element, option)
+        return action | reported(element, option)
 
     def _from_message(self, user: str, message: Message) -> Json:
         container = {"type": "message", "message_ts": message.ts, "channel_id": message.channel}
         found: Json = {
             "container": {**container, "is_ephemeral": bool(message.only_for)},
             "channel": {"id": message.channel, "name": self._channel_name(message.channel)},
-            "state": forms.state(message.blocks, {}),
+            "state": state(message.blocks, {}),
             "response_url": self._response_url(user, message.channel, message),
         }
         if message.thread_ts:

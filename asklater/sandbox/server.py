@@ -1,19 +1,125 @@
-"""The HTTP server, on a thread and an event loop of its own."""
+"""The sandbox's HTTP server, and the endpoints of its browser page."""
 
 import asyncio
+import json
 import socket
 import threading
 from collections.abc import Coroutine
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from asklater.sandbox.delivery import SocketMode
 from asklater.sandbox.interactions import Interactions
-from asklater.sandbox.page import Page
-from asklater.sandbox.socket_mode import SocketMode
+from asklater.sandbox.model import InputRefused, Json, Message, NoAck, View
+from asklater.sandbox.reading import controls
 from asklater.sandbox.web_api import WebApi
 from asklater.sandbox.workspace import Workspace
+
+STATIC = Path(__file__).parent / "static"
+# Named here because some systems' own tables call .js plain text, which browsers won't run as a module.
+CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+POLICY = "default-src 'self'; img-src data:; frame-ancestors 'none'"
+
+
+class Page:
+    def __init__(self, space: Workspace, interactions: Interactions) -> None:
+        self._space = space
+        self._interactions = interactions
+
+    async def file(self, request: web.Request) -> web.Response:
+        name = request.match_info.get("name", "index.html")
+        path = next((p for p in STATIC.iterdir() if p.name == name and p.suffix in CONTENT_TYPES), None)
+        if path is None:
+            raise web.HTTPNotFound
+        headers = {"Content-Security-Policy": POLICY, "Cache-Control": "no-cache"}
+        return web.Response(
+            text=path.read_text("utf-8"), content_type=CONTENT_TYPES[path.suffix], headers=headers
+        )
+
+    async def live(self, request: web.Request) -> web.WebSocketResponse:
+        socket = web.WebSocketResponse(timeout=0.1, compress=False)
+        await socket.prepare(request)
+        feed = asyncio.create_task(self._feed(socket, request.query.get("user")))
+        try:
+            async for _ in socket:
+                pass
+        finally:
+            feed.cancel()
+        return socket
+
+    async def act(self, request: web.Request) -> web.Response:
+        try:
+            await self._act(request.match_info["action"], await request.json())
+        except InputRefused:
+            pass  # the feed shows the errors beside their fields
+        except NoAck as error:
+            return web.json_response({"error": str(error)}, status=504)
+        except (ValueError, LookupError, TypeError) as error:
+            return web.json_response({"error": str(error)}, status=400)
+        return web.json_response({})
+
+    async def _act(self, action: str, body: Json) -> None:
+        people, user = self._interactions, body["user"]
+        match action:
+            case "click":
+                # The page sends its own copy, so a click can race an update as it does in Slack.
+                surface = View(**body["surface"]) if "raw" in body["surface"] else Message(**body["surface"])
+                element = controls([surface.blocks[body["block"]]])[body["element"]]
+                await people.click(user, surface, element, body.get("option"), body.get("values", {}))
+            case "command":
+                await people.command(user, body["text"], body["channel"])
+            case "submit":
+                await people.submit(user, body["values"])
+            case "close":
+                await people.close_modal(user, body["everything"])
+            case "home":
+                await people.open_home(user)
+            case _:
+                raise web.HTTPNotFound
+
+    async def _feed(self, socket: web.WebSocketResponse, user: str | None) -> None:
+        changed = asyncio.Event()
+        watcher = partial(asyncio.get_running_loop().call_soon_threadsafe, changed.set)
+        with self._space.lock:
+            self._space.watchers.add(watcher)
+        try:
+            with suppress(ConnectionError):
+                while True:
+                    changed.clear()
+                    await socket.send_json(self._seen_by(user), dumps=partial(json.dumps, default=vars))
+                    await changed.wait()
+        finally:
+            with self._space.lock:
+                self._space.watchers.remove(watcher)
+
+    def _seen_by(self, user: str | None) -> Json:
+        space = self._space
+        with space.lock:
+            user = user if user in space.users else next(iter(space.users), "U0VISITOR")
+            channels = {
+                id: {"id": id, "name": c.name, "archived": c.archived}
+                for id, c in space.channels.items()
+                if c.partner in (None, user) and not (id.startswith("G") and user in c.absent)
+            }
+            return {
+                "user": user,
+                "users": list((space.users | {user: space.user(user)}).values()),
+                "groups": dict(space.group_names),
+                "channels": list(channels.values()),
+                "messages": [
+                    m for m in space.posts.values() if m.channel in channels and m.only_for in (None, user)
+                ],
+                "modals": list(space.stacks.get(user, [])),
+                "home": space.home(user),
+                "connections": space.connections or int(bool(space.request_url)),
+                "now": space.now(),
+            }
+
 
 T = TypeVar("T")
 

@@ -1,13 +1,93 @@
-"""Modals and Home: `views.*`, and the response actions of a submission."""
+"""Modals, Home and their inputs: `views.*`, and what Slack checks in a submission."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
-from asklater.sandbox import forms
-from asklater.sandbox.limits import MAX_VIEW_BYTES, view_problems, view_size
+from asklater.sandbox.limits import (
+    CHOICES,
+    MAX_INPUT,
+    MAX_VIEW_BYTES,
+    TEXT_FIELDS,
+    is_number,
+    view_problems,
+    view_size,
+)
 from asklater.sandbox.model import APP_ID, BOT_ID, TEAM_ID, ApiError, Json, View
-from asklater.sandbox.reading import with_ids
+from asklater.sandbox.reading import controls, with_ids
 from asklater.sandbox.workspace import Workspace
+
+
+def fields(blocks: list[Json]) -> Iterator[tuple[Json, Json]]:
+    """Each element that holds a value, with its block."""
+    for block in with_ids(blocks):
+        yield from ((block, e) for e in controls([block]) if e["type"] in CHOICES | TEXT_FIELDS)
+
+
+def state(blocks: list[Json], typed: Json) -> Json:
+    values: Json = {}
+    for block, element in fields(blocks):
+        value = typed.get(block["block_id"], _initial(element))
+        values.setdefault(block["block_id"], {})[element["action_id"]] = reported(element, value)
+    return {"values": values}
+
+
+def reported(element: Json, value: Any) -> Json:
+    """A value in the shape that payloads give it."""
+    match kind := element["type"]:
+        case "users_select":
+            return {"type": kind, "selected_user": value or None}
+        case "checkboxes":
+            return {"type": kind, "selected_options": [_option(element, each) for each in value or []]}
+        case "static_select" | "radio_buttons" | "overflow":
+            return {"type": kind, "selected_option": _option(element, value) if value else None}
+    return {"type": kind, "value": None if value in (None, "") else str(value)}
+
+
+def refusals(blocks: list[Json], typed: Json) -> dict[str, str]:
+    return {
+        block["block_id"]: refusal
+        for block, element in fields(blocks)
+        if block["type"] == "input"
+        and (refusal := _refusal(block, element, typed.get(block["block_id"], _initial(element))))
+    }
+
+
+def _initial(element: Json) -> Any:
+    keys = ("initial_value", "initial_option", "initial_options", "initial_user")
+    return next((element[key] for key in keys if key in element), None)
+
+
+def _option(element: Json, wanted: Json | str) -> Json:
+    """An option, given itself, its value or its label."""
+    options: list[Json] = element["options"]
+    found = [o for o in options if wanted in (o, o["value"])] or [
+        o for o in options if o["text"]["text"] == wanted
+    ]
+    if not found:
+        raise ValueError(f"{wanted!r} is not among the options {[o['value'] for o in options]}")
+    return {key: value for key, value in found[0].items() if key != "url"}
+
+
+def _refusal(block: Json, element: Json, value: Any) -> str | None:
+    if value in (None, "", []):
+        return None if block.get("optional") else "Please complete this required field."
+    text = str(value)
+    if element["type"] == "plain_text_input":
+        if len(text) > (most := element.get("max_length", MAX_INPUT)):
+            return f"Enter at most {most} characters."
+        if len(text) < (least := element.get("min_length", 0)):
+            return f"Enter at least {least} characters."
+    if element["type"] == "number_input":
+        if not is_number(text, element["is_decimal_allowed"]):
+            return "Enter a number." if element["is_decimal_allowed"] else "Enter a whole number."
+        if Decimal(text) < Decimal(element.get("min_value", "-inf")):
+            return f"Enter {element['min_value']} or more."
+        if Decimal(text) > Decimal(element.get("max_value", "inf")):
+            return f"Enter {element['max_value']} or less."
+    return None
+
 
 TRIGGER_SECONDS = 3
 MAX_STACK = 3
@@ -89,7 +169,7 @@ def view_json(view: View) -> Json:
         "app_id": APP_ID,
         "bot_id": BOT_ID,
         "blocks": with_ids(view.blocks),
-        "state": forms.state(view.blocks, view.typed),
+        "state": state(view.blocks, view.typed),
     }
 
 
@@ -122,7 +202,7 @@ def _redraw(space: Workspace, view: View, params: Json) -> View:
         raise ApiError("hash_conflict")
     # Typed input survives where the ids stay the same, and so do the options it chose from.
     before, after = (
-        {(b["block_id"], e["action_id"], e["type"], str(e.get("options"))) for b, e in forms.fields(blocks)}
+        {(b["block_id"], e["action_id"], e["type"], str(e.get("options"))) for b, e in fields(blocks)}
         for blocks in (view.blocks, raw["blocks"])
     )
     typed = {id: view.typed[id] for id, *_ in before & after if id in view.typed}

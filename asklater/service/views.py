@@ -5,16 +5,14 @@ from dataclasses import replace
 from typing import cast
 
 from asklater.domain.answers import Person, Result
+from asklater.domain.judge import on_silence
 from asklater.domain.masking import Mask, hidden
 from asklater.domain.posts import Post, ReportLine, is_direct
 from asklater.domain.record import Record
-from asklater.domain.ruling import on_silence
 from asklater.domain.view import View, view_of
-from asklater.service.context import Context
-from asklater.service.notify import audience
 from asklater.service.review import histories
-from asklater.service.review.reviewers import may_decide, scope_of
-from asklater.service.transaction import Transaction
+from asklater.service.reviewers import may_decide, scope_of, shows_its_cards
+from asklater.service.transaction import Context, Transaction
 from asklater.storage.messages import Message
 from asklater.storage.posts import post_of
 
@@ -46,7 +44,7 @@ def view_of_post(tx: Transaction, message: Message) -> Post[View]:
 
     everything = [*post.cards, *post.listed, *post.routine_in_thread, *post.spot_checks, *post.unfinished]
     theirs = {each.seq: each for each in everything if is_theirs(each)}
-    is_seen = audience.shows_its_cards(tx.db, config, message, tx.now)
+    is_seen = shows_its_cards(tx.db, config, message, tx.now)
     shown = dict(zip(theirs, views(tx, theirs.values(), are_being_shown=is_seen), strict=True))
 
     def of(records: list[Record]) -> list[View]:

@@ -6,9 +6,9 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from asklater.domain.fair_shares import Candidate
 from asklater.domain.keys import agent_of
 from asklater.domain.posts import Topic
-from asklater.domain.shares import Candidate
 from asklater.storage.records import DIGEST_ORDER, PENDING
 from asklater.storage.tables import audit, keys, packets
 

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from asklater.domain import chain
 from asklater.domain.posts import ReportLine, Topic
 from asklater.storage import facts, records, tables
-from asklater.storage.bulk import insert_all
+from asklater.storage.database import insert_all
 from asklater.storage.tables import audit
 
 SERVICE, OPERATOR = "asklater", "operator"

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 import sqlalchemy as sa
 
 from asklater.domain.config import Budget
-from asklater.domain.rules import remaining_budget
-from asklater.storage.bulk import rows_with
-from asklater.storage.database import upsert
+from asklater.domain.decision import remaining_budget
+from asklater.storage.database import rows_with, upsert
 from asklater.storage.tables import budgets
 
 # One statement, where psycopg would send one for each row.

@@ -9,8 +9,7 @@ import sqlalchemy as sa
 from asklater.domain.status import State
 from asklater.domain.text import content_key
 from asklater.storage import outbox, tables
-from asklater.storage.bulk import rows_with
-from asklater.storage.database import announce
+from asklater.storage.database import announce, rows_with
 from asklater.storage.tables import feed
 
 NEWS = "feed"  # what a transaction that adds to it announces

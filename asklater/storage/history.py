@@ -1,4 +1,4 @@
-"""Queries over past decisions. The database counts, so a sprint costs no Python for each packet."""
+"""Queries over past decisions, for figures, suggestions and precedents."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,11 +6,15 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from asklater.domain.history import Evidence, Tally
+from asklater.domain.history import WRONG, Evidence, Tally
 from asklater.domain.posts import Kind
+from asklater.domain.precedents import PrecedentQuery
+from asklater.domain.record import Record
 from asklater.domain.status import Outcome
+from asklater.domain.text import slug
+from asklater.storage import records
 from asklater.storage.records import PRUNED
-from asklater.storage.tables import digests, messages, packets, task_ends
+from asklater.storage.tables import SHORT_CATEGORY, digests, messages, packets, task_ends
 
 Group = tuple[str | None, ...]
 
@@ -106,3 +110,29 @@ def evidence(db: sa.Connection, since: datetime) -> list[Evidence]:
     query = query.where(ANSWERED, packets.c.decided_at >= since, packets.c.bulk.is_(None), ~PRUNED)
     newest = db.execute(query.order_by(packets.c.decided_at.desc()).limit(_MOST_EVIDENCE))
     return [Evidence._make([*row, "params" in (details or {})]) for *row, details in newest][::-1]
+
+
+_LOOKED_AT = 1000
+
+
+def matching(db: sa.Connection, query: PrecedentQuery, key: str | None) -> list[Record]:
+    """Overrides first, then the newest."""
+    given = {"tool": query.tool, "category": query.category and slug(query.category)}
+    kinds = [packets.c[name] == value for name, value in given.items() if value is not None]
+    task = [packets.c.task_id == query.task_id] if query.task_id else []
+    considered = ANSWERED & packets.c.bulk.is_(None) & packets.c.grade.is_distinct_from(WRONG)
+    considered &= ~records.PRUNED & (packets.c.key == key)
+    # Selected and not filtered on, or a search with few matches would read on without end.
+    wanted = sa.and_(considered, *kinds, *task).label("wanted")
+    some = sa.select(wanted, packets.c.overridden, packets.c.decided_at, packets.c.seq).limit(_LOOKED_AT)
+    rows = db.execute(some.where(*task).order_by(packets.c.outcome)).all() if task else []
+    # A task's index isn't in order of time, so it serves only a task that it gives whole.
+    if not task or len(rows) == _LOOKED_AT:
+        indexed = some.where(ANSWERED, *([packets.c.key == key] if key else kinds[:1]))
+        if query.category and not (query.tool or key):
+            indexed = indexed.where(sa.text(SHORT_CATEGORY))
+        rows = db.execute(indexed.order_by(packets.c.decided_at.desc())).all()
+    best = sorted((tuple(row) for row in rows if row[0]), reverse=True)
+    seqs = [seq for *_, seq in best[: query.limit]]
+    found = records.by_seq(db, seqs)
+    return [found[seq] for seq in seqs]

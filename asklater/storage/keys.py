@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from asklater.storage.bulk import rows_with
+from asklater.storage.database import rows_with
 from asklater.storage.tables import feed, keys
 
 Key = sa.Row[Any]

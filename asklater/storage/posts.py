@@ -45,9 +45,7 @@ def post_of(db: sa.Connection, message: Message) -> Post:
     sure = _CARDS.where(
         cards.c.message_seq.in_(posted), records.PENDING, packets.c.confidence == "high", taken
     )
-    # The first release didn't note its last packet, so its digests count their own cards.
-    own = sa.select(cards.c.packet_seq).where(everywhere)
-    last = message.content.get("last_packet")
+    last = message.content["last_packet"]
     owed = records.by_seq(db, listed := message.content.get("unfinished", {}).get("listed", []))
     return Post(
         message.kind,
@@ -60,12 +58,7 @@ def post_of(db: sa.Connection, message: Message) -> Post:
         routine_in_thread=records.load(db, sure),
         spot_checks=[each for _, each in sorted(records.by_seq(db, message.content["spot_checks"]).items())],
         seq=message.seq,
-        waiting=_waiting(
-            db,
-            packets.c.seq.in_(own)
-            if last is None
-            else (packets.c.route == message.route) & (packets.c.seq <= last),
-        ),
+        waiting=_waiting(db, (packets.c.route == message.route) & (packets.c.seq <= last)),
         listed=shown[:_LISTED]
         + records.load(db, _CARDS.where(in_thread).limit(max(_LISTED - len(shown), 0))),
         ended=ended,

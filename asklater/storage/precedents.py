@@ -2,17 +2,21 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
 from asklater.domain.answers import OPEN_ENDED_REASONS
+from asklater.domain.decision import Decision, action_key, question_key
+from asklater.domain.history import ACTIVE, REVOKED, SUSPENDED, Ending, StandingAnswer
+from asklater.domain.masking import hidden
 from asklater.domain.packet import Packet
+from asklater.domain.reasons import Reason
 from asklater.domain.record import Record
-from asklater.domain.rules import Decision, action_key, question_key
 from asklater.domain.status import Outcome, Source
 from asklater.storage import records
 from asklater.storage.database import upsert
-from asklater.storage.tables import packets, rejections, standing_answers
+from asklater.storage.tables import audit, packets, rejections, standing_answers
 
 
 def sets_precedent(decision: Decision) -> bool:
@@ -41,8 +45,8 @@ def waiting_twins(db: sa.Connection, rejected: Record) -> list[Record]:
 
 
 def rejection_like(packet_id: str, reason_class: str | None, note: str | None) -> Decision:
-    rule = f"rejected before, in {packet_id}"
-    return Decision(Outcome.REJECTED, Source.PRECEDENT, rule, reason_class=reason_class, note=note)
+    said: dict[str, Any] = {"reason_class": reason_class, "note": note, "detail": packet_id}
+    return Decision(Outcome.REJECTED, Source.PRECEDENT, Reason.REJECTED_BEFORE, **said)
 
 
 class EarlierAnswers:
@@ -68,8 +72,9 @@ class EarlierAnswers:
             (row.route, row.question_key): Decision(
                 Outcome.OPTION,
                 Source.STANDING_ANSWER,
-                f"standing answer {row.seq}, accepted by {row.accepted_by}",
+                Reason.STANDING_ANSWER,
                 row.option_key,
+                detail=f"{row.seq}, accepted by {row.accepted_by}",
                 standing_answer=row.seq,
             )
             for row in db.execute(active)
@@ -83,3 +88,33 @@ class EarlierAnswers:
 
     def standing_answer(self, packet: Packet, route: str) -> Decision | None:
         return self._standing.get((route, question_key(packet))) if self._standing else None
+
+
+def all_standing_answers(db: sa.Connection) -> list[StandingAnswer]:
+    """The oldest first."""
+    rows = db.execute(standing_answers.select().order_by(standing_answers.c.seq))
+    return [StandingAnswer(**row) for row in rows.mappings()]
+
+
+def add_standing_answer(db: sa.Connection, **row: Any) -> int:
+    insert = standing_answers.insert().returning(standing_answers.c.seq)
+    seq: int = db.execute(insert, row | {"state": ACTIVE}).scalar_one()
+    return seq
+
+
+def set_state(db: sa.Connection, rule: StandingAnswer, state: str, ended_at: datetime | None) -> None:
+    own = standing_answers.update().where(standing_answers.c.seq == rule.seq)
+    db.execute(own.values(state=state, ended_at=ended_at))
+
+
+def standing_answer_endings(db: sa.Connection, rules: Sequence[StandingAnswer]) -> dict[int, Ending]:
+    """For each of these that was stopped, by its number."""
+    ended = {rule.seq: rule.example_seq for rule in rules if rule.state != ACTIVE}
+    query = sa.select(audit.c.actor, audit.c.detail).order_by(audit.c.seq)
+    stops = audit.c.event.in_([f"rule_{SUSPENDED}", f"rule_{REVOKED}"])
+    rows = db.execute(query.where(stops, audit.c.packet_seq.in_(list(ended.values()))))
+    return {
+        said["rule"]: Ending(actor, said.get("graded_id") and hidden(said["graded_id"]))
+        for actor, said in rows
+        if said["rule"] in ended
+    }

@@ -27,6 +27,7 @@ metadata = sa.MetaData()
 
 # PostgreSQL refuses to index a value of over 2,704 bytes, and a category can be of any length.
 SHORT_CATEGORY = "length(category) <= 600"
+HAS_RUN = "effect_state = 'committed'"
 
 
 def _required(name: str, kind: Any, **options: Any) -> sa.Column[Any]:
@@ -96,6 +97,10 @@ packets = sa.Table(
     sa.Column("resumed_revision", sa.Integer),
     sa.Column("unfinished", sa.Text),
     sa.Column("pipeline", sa.Text),  # only while it is unfinished
+    sa.Column("reason", sa.Text),
+    sa.Column("identity", sa.Text),
+    # Worked out by the database, which refuses a row that fits no phase, and a move not in `transitions`.
+    sa.Column("phase", sa.Text, server_default=sa.FetchedValue()),
     _required("body", sa.Text),  # as the agent sent it; last, so that SQLite reads the rest without it
     sa.Index("packets_by_id", "id", unique=True),
     _partial_index("pending_in_order", "route", "rank", "expires_at", "seq", where="outcome IS NULL"),
@@ -117,6 +122,25 @@ packets = sa.Table(
     _partial_index("held_by_end", "held_until", "seq", where="held_until IS NOT NULL"),
     _partial_index("leases_by_end", "lease_until", where="lease_until IS NOT NULL"),
     _partial_index("resolved_by_time", "decided_at", where="decided_at IS NOT NULL"),
+    _partial_index("packets_by_identity", "identity", "seq", where="identity IS NOT NULL"),
+    _partial_index("runs_by_identity", "identity", where=f"identity IS NOT NULL AND {HAS_RUN}"),
+)
+
+# A copy of `TRANSITIONS` in `domain/phases.py`.
+transitions = sa.Table(
+    "transitions",
+    metadata,
+    sa.Column("source", sa.Text, primary_key=True),
+    sa.Column("target", sa.Text, primary_key=True),
+)
+
+# An index of packets' labels.
+labels = sa.Table(
+    "labels",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("value", sa.Text, primary_key=True),
+    sa.Column("packet_seq", Serial, primary_key=True),
 )
 
 # The newest invalid status of an id that no valid packet has used.

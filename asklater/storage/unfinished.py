@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from asklater.domain.config import Config
+from asklater.domain.ledger import Unfinished
 from asklater.domain.times import parse_duration
-from asklater.domain.unfinished import Unfinished
 from asklater.storage import workers
 from asklater.storage.tables import packets
 
@@ -51,7 +51,7 @@ def tally(db: sa.Connection, which: Condition, now: datetime) -> Tally:
     query = sa.select(*parts, sa.func.count(), sa.func.min(_ROW.decided_at)).where(which).group_by(*parts)
     for kind, key, pipeline, number, first in db.execute(query):
         counts[kind] += number
-        times += [first] * (kind != Unfinished.STALE)
+        times += [first] if kind != Unfinished.STALE else []
         name = (key or "", pipeline or "")
         needs_one = kind == Unfinished.NO_WORKER or (kind == Unfinished.UNRUN and pipeline)
         if needs_one and name not in present:

@@ -1,11 +1,40 @@
-"""The stretches of time in which a replica could record clicks. Outages are the gaps between them."""
+"""Uptimes, in which a replica could record clicks, and outages, which are the gaps between them."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from asklater.domain.outages import Outage, gaps
 from asklater.storage.tables import uptimes
+
+LONGEST_AFTERMATH = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class Outage:
+    """A time in which no replica could have recorded a click. Before the first start, `since` is None."""
+
+    since: datetime | None
+    until: datetime
+
+    def casts_doubt_on(self, raised_at: datetime, deadline: datetime) -> bool:
+        """Whoever was turned away gets as long as the outage lasted to come back."""
+        since = self.since or raised_at
+        aftermath = min(self.until - since, LONGEST_AFTERMATH)
+        return raised_at < self.until and since < deadline < self.until + aftermath
+
+
+def gaps(uptimes: Iterable[tuple[datetime, datetime]], now: datetime) -> list[Outage]:
+    """The times up to now that no uptime covers, oldest first."""
+    outages: list[Outage] = []
+    covered: datetime | None = None
+    for since, until in sorted([*(each for each in uptimes if each[0] <= now), (now, now)]):
+        if covered is None or since > covered:
+            outages.append(Outage(covered, since))
+        covered = max(covered or until, until)
+    return outages
+
 
 # A replica that is silent for longer was frozen, or couldn't write.
 LONGEST_PAUSE = timedelta(seconds=3)

@@ -9,7 +9,8 @@ import pytest
 
 from asklater import AsyncClient, Client
 from asklater.adapters.function_calling import AskTool, AsyncAskTool, in_words
-from asklater.adapters.mcp import Asker, Tools
+from asklater.adapters.mcp import Tools
+from asklater.client.asking import Asker
 from tests.adapters.test_mcp import call, question
 
 # What both providers' strict modes take.

@@ -12,8 +12,8 @@ import mcp
 import pytest
 
 from asklater import AsyncClient, Client
-from asklater.adapters.mcp import Asker, Tools
-from asklater.adapters.mcp_tools import TOOLS
+from asklater.adapters.mcp import TOOLS, Tools
+from asklater.client.asking import Asker
 from tests.support.packets import packet
 
 # The command as the mcp extra alone installs it. It leaves its process id for the test.

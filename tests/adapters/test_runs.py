@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from asklater import ActionFailed, AsklaterError, AsyncClient, Client, Evidence, SetupError, Worker
-from asklater.adapters.runs import idempotency_key
+from asklater.adapters.openai_agents import idempotency_key
 from asklater.adapters.runs.store import Folder
 from tests.adapters import claude_model
 from tests.adapters.contract.drivers import openai_agents, pydantic_ai

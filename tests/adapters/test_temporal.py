@@ -18,8 +18,7 @@ from temporalio.worker import ActivityInboundInterceptor, Interceptor, Replayer,
 
 import asklater
 from asklater.adapters.temporal import AsklaterPlugin
-from asklater.adapters.temporal_activities import ASK
-from asklater.adapters.temporal_plugin import SIGNAL, _signal
+from asklater.adapters.temporal_plugin import ASK, SIGNAL, _signal
 from asklater.storage import records
 from tests.adapters.temporal_shop import Order
 from tests.support.packets import packet

@@ -5,7 +5,7 @@ from urllib.parse import quote
 import pytest
 
 from asklater import Client, Parked, SetupError, branch, guard
-from asklater.client.asking.questions import Asker
+from asklater.client.asking import Asker
 from asklater.domain.keys import new_token
 from asklater.service.admin.keys import add_key, revoke_key
 from asklater.storage import tables

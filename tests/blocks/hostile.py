@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 from hypothesis import strategies as st
 
 from asklater.domain.config import Config
+from asklater.domain.judge import History, on_silence
 from asklater.domain.packet import Packet
 from asklater.domain.record import Record, Review
 from asklater.domain.risk import assess
-from asklater.domain.ruling import History, on_silence
 from asklater.domain.validation import MAX_BYTES, parse
 from asklater.domain.view import view_of
 from tests.support.packets import packet

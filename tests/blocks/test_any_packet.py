@@ -7,26 +7,27 @@ from itertools import count, product
 
 from hypothesis import HealthCheck, example, given, settings
 
-from asklater.blocks import forms, replies, review_all
-from asklater.blocks.bulk import bulk_button, in_digest
+from asklater.blocks import modals, replies, review_all
 from asklater.blocks.card import card, decided_line
+from asklater.blocks.digest import accept_routine_button, bulk_button
 from asklater.blocks.frame import LEAST_ROOM, ROOM, Frame, Origin, Surface
 from asklater.blocks.group import confirmation
-from asklater.blocks.home import home
+from asklater.blocks.modals import whole_packet
 from asklater.blocks.posts import draw_post
-from asklater.blocks.whole import whole_packet
-from asklater.bot.controls import MENU, edit, hand_over, reject, write_in
-from asklater.domain.alike import gathered
+from asklater.blocks.replies import home
+from asklater.bot.controls import MENU, draw_edit, draw_hand_over, draw_reject, draw_write_in
 from asklater.domain.answers import Result, Verdict
 from asklater.domain.config import Reviewing
+from asklater.domain.decision import Decision
+from asklater.domain.groups import gathered
 from asklater.domain.posts import Kind, Post, ReportLine, Topic, Waiting
+from asklater.domain.reasons import Reason
 from asklater.domain.record import Edit, Held, Referral
-from asklater.domain.rules import Decision
 from asklater.domain.status import Outcome, Source
 from asklater.domain.text import as_written, prose, visible, without_colours
 from asklater.sandbox import controls, problems, text_of, view_problems
 from asklater.sandbox.reading import nodes
-from asklater.service.notify.digest_slots import REPORT_LINES
+from asklater.service.notify.digests import REPORT_LINES
 from tests.blocks.hostile import CONFIG, NOW, REVIEWERS, TAINT, packets, record_of, texts
 from tests.support.packets import packet
 
@@ -58,7 +59,7 @@ def copy_of(record, seq):
 def settled(record):
     """A copy that a person decided, and one that timed out."""
     chosen, expired = copy_of(record, 101), copy_of(record, 102)
-    chosen.resolve(Decision(Outcome.OPTION, Source.HUMAN, "chosen", "a", tuple(REVIEWERS)), NOW)
+    chosen.resolve(Decision(Outcome.OPTION, Source.HUMAN, Reason.OTHER, "a", tuple(REVIEWERS)), NOW)
     expired.resolve(record.on_silence, NOW)
     return [chosen, expired]
 
@@ -80,7 +81,9 @@ def answered(record, typed):
     give_an_edit(copies[0], typed)
     for copy, (outcome, key, details) in zip(copies, answers, strict=True):
         copy.resolve(
-            Decision(outcome, Source.HUMAN, "answered", key, tuple(REVIEWERS), **details), NOW, as_edited=True
+            Decision(outcome, Source.HUMAN, Reason.OTHER, key, tuple(REVIEWERS), **details),
+            NOW,
+            as_edited=True,
         )
     return copies
 
@@ -220,19 +223,19 @@ def test_a_packet_fits_the_private_replies_and_every_page_of_its_modal(data, typ
 def test_a_packet_fits_its_forms_and_home(data, typed):
     record = record_of(data)
     recent = [*settled(record), *answered(record, typed)]
-    for draw in (reject.draw, write_in.draw, hand_over.draw):
+    for draw in (draw_reject, draw_write_in, draw_hand_over):
         check_view(draw(record))
     edited = copy_of(replace(record, risk=replace(record.risk, approvals=2)), 2)
     give_an_edit(edited, typed)
     edited.review.assignee = REVIEWERS[1]
     for each in (record, edited) if record.question.tool else ():
-        check_view(view := edit.draw(each))
+        check_view(view := draw_edit(each))
         assert "submit" in view or "Reject…" in text_of(view)
     check_view(whole_packet(recent[2], FRAME))
 
     explanation = replies.explain([Result(Verdict.ALREADY_DECIDED, recent[2])], FRAME).blocks
     for inputs in (1, 98):
-        check_view(late := forms.nothing_changed(explanation, [typed] * inputs))
+        check_view(late := modals.nothing_changed(explanation, [typed] * inputs))
         boxes = [node for node in nodes(late["blocks"]) if node.get("type") == "rich_text_preformatted"]
         kept = "".join(span["text"] for box in boxes for span in box["elements"])
         assert kept == prose(typed) * inputs or kept.endswith("no room here for the rest.)")
@@ -249,7 +252,10 @@ def test_a_packet_fits_review_all_alone_held_and_in_the_largest_group(data, type
     record = record_of(data)
     held = copy_of(record, 2)
     held.review.held = Held(
-        Decision(Outcome.WRITE_IN, Source.HUMAN, "", by=(REVIEWERS[0],), note=typed), False, NOW, NOW
+        Decision(Outcome.WRITE_IN, Source.HUMAN, Reason.OTHER, by=(REVIEWERS[0],), note=typed),
+        False,
+        NOW,
+        NOW,
     )
     handed = copy_of(record, 3)
     handed.review.assignee, handed.review.referral = REVIEWERS[1], Referral(None, typed)
@@ -279,9 +285,9 @@ def test_the_bulk_dialog_names_its_choices_and_covers_just_the_cards_marked_rout
     advice = {"option_key": "a", "confidence": "high", "reason": ""}
     short, long = (calling({"p": "x" * n}, options=options, recommendation=advice) for n in (1, 9000))
     cards = [record_of(long), *(record_of(short, seq) for seq in range(2, 16))]
-    assert ["Routine" in text_of(card(each, replace(FRAME, in_bulk=in_digest))) for each in cards] == [
-        False
-    ] + [True] * 14
+    assert [
+        "Routine" in text_of(card(each, replace(FRAME, in_bulk=accept_routine_button))) for each in cards
+    ] == [False] + [True] * 14
     [accept] = controls(bulk_button(cards, FRAME))
     dialog = accept["confirm"]["text"]["text"]
     assert "on 14 cards" in dialog and dialog.count("“aaaa") == 4

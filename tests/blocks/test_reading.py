@@ -6,10 +6,11 @@ import pytest
 
 from asklater.blocks.card import card
 from asklater.blocks.frame import Frame
-from asklater.blocks.whole import whole_packet
+from asklater.blocks.modals import whole_packet
 from asklater.bot.controls import MENU
+from asklater.domain.decision import Decision
+from asklater.domain.reasons import Reason
 from asklater.domain.record import Edit
-from asklater.domain.rules import Decision
 from asklater.sandbox import controls, text_of
 from asklater.sandbox.reading import nodes
 from tests.blocks.hostile import CONFIG, NOW, REVIEWERS, record_of
@@ -41,7 +42,7 @@ def test_options_that_begin_alike_differ_on_their_buttons_and_once_decided(start
     record = with_options(f"{start}tonight", f"{start}Sunday")
     first, second = (text_of(each) for each in controls(card(record, FRAME))[:2])
     assert first.endswith("tonight") and second.endswith("Sunday")
-    record.resolve(Decision("option", "human", "", "b", ("U1",)), NOW)
+    record.resolve(Decision("option", "human", Reason.OTHER, "b", ("U1",)), NOW)
     assert "Sunday — " in text_of(card(record, FRAME))
 
 
@@ -111,7 +112,7 @@ def test_the_byline_says_which_of_two_approvers_edited():
     record = record_of(calling({"to": "a"}))
     record.review = replace(record.review, edit=Edit({"to": "b"}, (), REVIEWERS[1], 1))
     record.edited_params = ("to",)
-    record.resolve(Decision("option", "human", "", "a", tuple(REVIEWERS)), NOW, as_edited=True)
+    record.resolve(Decision("option", "human", Reason.OTHER, "a", tuple(REVIEWERS)), NOW, as_edited=True)
     assert f"Edited by <@{REVIEWERS[1]}>, and approved by <@{REVIEWERS[0]}> and" in text_of(
         card(record, FRAME)
     )

@@ -4,9 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from asklater.bot.connection import SocketConnection
-from asklater.bot.shared_token import warning
-from asklater.runtime import doctor_socket
+from asklater.bot.connection import SocketConnection, warning
+from asklater.runtime import doctor_slack
 from asklater.runtime.doctor_slack import check_slack
 from asklater.storage import uptimes
 from tests.support.office import CHANNEL, SECOND
@@ -21,7 +20,7 @@ def warnings(office):
 
 @pytest.mark.parametrize(("replicas", "warned"), [(2, False), (1, True)])
 def test_a_socket_that_is_no_replicas_is_warned_of(office, caplog, monkeypatch, replicas, warned):
-    monkeypatch.setattr(doctor_socket, "utc_now", lambda: office.now)
+    monkeypatch.setattr(doctor_slack, "utc_now", lambda: office.now)
     second = SocketConnection(office.service.bot, office.slack.app_token)
     try:
         second.connect()

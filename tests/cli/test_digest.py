@@ -4,8 +4,8 @@ from datetime import timedelta
 import pytest
 
 from asklater.service.notify import slack_messages
-from asklater.service.notify.digest_slots import open_due_digests
-from asklater.service.notify.sender import Retry, Sent
+from asklater.service.notify.digests import open_due_digests
+from asklater.service.notify.dispatcher import Retry, Sent
 from tests.cli.kit import data, lines, run, service
 from tests.support.packets import packet
 from tests.support.rig import slack_dispatcher

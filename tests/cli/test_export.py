@@ -9,9 +9,9 @@ import pytest
 
 from asklater.domain.answers import Person
 from asklater.domain.record import Edit
+from asklater.service.reporting import export
 from asklater.service.reporting.export import decisions
 from asklater.service.review.decisions import decide
-from asklater.storage import export
 from tests.cli.kit import run
 from tests.support.packets import packet
 from tests.support.rig import Rig, action

@@ -7,16 +7,16 @@ import pytest
 import sqlalchemy as sa
 
 from asklater.domain.answers import Person, Reject
-from asklater.domain.inquiry import inquiry_about
 from asklater.domain.packet import Packet
 from asklater.domain.record import Edit
 from asklater.domain.validation import parse
+from asklater.service.effects.ledgers import inquiry_about
 from asklater.service.intake.admission import Admission
-from asklater.service.reporting import learning
-from asklater.service.reporting.replay import replay
+from asklater.service.reporting import export, learning
+from asklater.service.reporting.export import replay
+from asklater.service.review.deadlines import sweep
 from asklater.service.review.decisions import decide
-from asklater.service.review.expiry import sweep
-from asklater.storage import export, history, tables
+from asklater.storage import history, tables
 from asklater.storage.database import Database
 from benchmarks import filling
 from tests.cli.kit import data, run

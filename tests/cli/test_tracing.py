@@ -8,7 +8,7 @@ import pytest
 from asklater.runtime.embedded import free_port
 from asklater.runtime.logs import SafeFormatter
 from asklater.sandbox import text_of
-from asklater.service.changes import log_changes_by_commands
+from asklater.service.transaction import log_changes_by_commands
 from tests.cli.kit import data, run
 from tests.support.actions import email
 from tests.support.packets import packet

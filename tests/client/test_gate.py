@@ -5,7 +5,9 @@ from datetime import timedelta
 import pytest
 
 from asklater import Client, NotPerformed, Parked
-from asklater.client.gate import Call, Gate, passage
+from asklater.client.call import Call
+from asklater.client.clients import operations_of
+from asklater.client.gate import Gate
 
 
 class Model:
@@ -14,7 +16,9 @@ class Model:
 
     def call(self, **more):
         gate = Gate(self.client, Call("push", {"to": "main"}, {"task_id": "T-1"}, **more))
-        return gate.drive(gate.run_next(lambda params, key: self.runs.append(params)))
+        return gate.drive(
+            gate.run_next(gate.identify(gate.call.params), lambda params, key: self.runs.append(params))
+        )
 
     def parks(self, **more):
         with pytest.raises(Parked, match="very same call again") as parked:
@@ -54,7 +58,7 @@ def test_a_refusal_stands_for_a_while(model, live_rig, monkeypatch):
     for _ in range(3):
         with pytest.raises(NotPerformed, match="chose not to"):
             model.call()
-    monkeypatch.setattr(passage, "REFUSAL_STANDS", timedelta())
+    monkeypatch.setattr("asklater.client.gate.REFUSAL_STANDS", timedelta())
     again = model.parks()
     assert again.id != first.id and again.packet.context is None
 
@@ -65,3 +69,16 @@ def test_the_call_after_a_reviewers_question_answers_it(model, live_rig):
         model.call()
     follower = model.parks(answer="It is a hotfix.").packet
     assert (follower.follows, follower.context) == (first.id, "It is a hotfix.")
+
+
+def test_a_repeat_costs_the_same_however_often_it_ran_and_wakes_no_old_decision(model, live_rig, monkeypatch):
+    for _ in range(6):
+        model.hears(live_rig.choose, last := model.parks(), "run")
+        model.call()
+    live_rig.redis.delete(*live_rig.redis.keys("asklater:status:*"))
+    transport, looked_up = operations_of(model.client).transport, []
+    monkeypatch.setattr(
+        transport, "status", lambda id, real=transport.status: looked_up.append(id) or real(id)
+    )
+    assert model.parks().id == f"{last.question.identity}-7" and len(model.runs) == 6
+    assert {id.rpartition("-")[2] for id in looked_up} == {"6", "7"}

@@ -24,7 +24,7 @@ from langchain_core.messages import AIMessage
 from ruamel.yaml import YAML
 
 from asklater import Client, Evidence, Packet, Status, Worker, testing
-from asklater.cli import AGENT_SIDE
+from asklater.cli.agent_side import AGENT_SIDE
 from asklater.domain.validation import parse
 from asklater.runtime.config_file import parse_config
 from docs.generate import CLI, own_parser

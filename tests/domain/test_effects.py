@@ -7,7 +7,10 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from asklater.domain.effects import UNDER_WAY, EffectState, EffectStep, Ledger
+from asklater.domain.judge import Refuse
+from asklater.domain.ledger import EffectStep, Ledger
+from asklater.domain.phases import UNDER_WAY, Phase, check_move
+from asklater.domain.reasons import Reason
 
 CHOICES = {
     "granted": ["begin"] * 8 + ["release", "stale"],
@@ -50,16 +53,17 @@ class Story(RuleBasedStateMachine):
     def deliver(self, step):
         ledger, before = self.ledger, replace(self.ledger)
         ledger.advance(step, self.now, self.obstacle)
+        check_move(before.state, ledger.state)
         self.is_reported_done |= step.step == "commit"
         if step.step == "absent":
             self.cleared.add(step.run)
         if ledger.runs != before.runs:
             assert self.obstacle is None and ledger.runs == before.runs + 1
             assert self.begun <= self.cleared
-        if before.state in (EffectState.FAILED, EffectState.STALE):
-            assert ledger.state in (before.state, EffectState.COMMITTED)
-        if before.state == EffectState.ESCALATED:
-            assert ledger.state not in (EffectState.APPROVED, *UNDER_WAY)
+        if before.state in (Phase.FAILED, Phase.STALE):
+            assert ledger.state in (before.state, Phase.COMMITTED)
+        if before.state == Phase.ESCALATED:
+            assert ledger.state not in (Phase.APPROVED, *UNDER_WAY)
         if ledger.is_awaited and ledger.state not in UNDER_WAY:  # the service wakes the branch
             ledger.is_awaited = self.is_parked = False
         if (caller := self.callers[step.holder]).awaits is step:
@@ -113,26 +117,26 @@ class Story(RuleBasedStateMachine):
             self.ledger.lapse()
             self.is_parked = False
 
-    @precondition(lambda self: self.ledger.state == EffectState.ESCALATED)
+    @precondition(lambda self: self.ledger.state == Phase.ESCALATED)
     @rule()
     def a_person_says_again(self):
         self.cleared.add(self.ledger.runs)
-        self.ledger.rest(EffectState.APPROVED)
+        self.ledger.rest(Phase.APPROVED)
         self.ledger.absences = self.ledger.lapses = 0
 
     @precondition(lambda self: self.ledger.runs)
     @rule()
     def the_approval_ends(self):
-        self.obstacle = "The task was cancelled."
+        self.obstacle = Refuse(Reason.CANCELLED_SINCE)
 
     @invariant()
     def a_commit_is_kept_and_none_is_made_up(self):
-        assert (self.ledger.state == EffectState.COMMITTED) == self.is_reported_done
+        assert (self.ledger.state == Phase.COMMITTED) == self.is_reported_done
 
     @invariant()
     def a_parked_caller_has_something_to_wake_it(self):
         assert not self.is_parked or (self.ledger.is_awaited and self.ledger.state in UNDER_WAY)
-        assert self.ledger.lease_until or self.ledger.state != EffectState.EXECUTING
+        assert self.ledger.lease_until or self.ledger.state != Phase.EXECUTING
         assert (self.ledger.holder is None) == (self.ledger.lease_until is None)
 
 

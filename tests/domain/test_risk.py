@@ -1,9 +1,10 @@
 import pytest
 
 from asklater.domain.config import Config
+from asklater.domain.decision import Decision, approves
 from asklater.domain.packet import Packet
+from asklater.domain.reasons import Reason
 from asklater.domain.risk import assess
-from asklater.domain.rules import Decision, approves
 from asklater.domain.status import Outcome, Source
 from tests.support.packets import packet
 
@@ -63,5 +64,7 @@ def test_only_a_person_who_picks_its_option_approves_a_risky_action(tool):
     asked = calling(tool)
     every = [(outcome, source, key) for outcome in Outcome for source in Source for key in ("a", "b", None)]
     risk = assess(asked, CONFIG)
-    approving = [(o, s, key) for o, s, key in every if approves(asked, risk, Decision(o, s, "", key))]
+    approving = [
+        (o, s, key) for o, s, key in every if approves(asked, risk, Decision(o, s, Reason.OTHER, key))
+    ]
     assert approving == [("option", "human", "a")]

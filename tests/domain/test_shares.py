@@ -5,7 +5,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from asklater.domain.shares import Candidate, share_places
+from asklater.domain.fair_shares import Candidate, share_places
 
 URGENT, IRREVERSIBLE, ROUTINE = 0, 1, 3
 

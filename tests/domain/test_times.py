@@ -2,8 +2,7 @@ from datetime import UTC, datetime, time, timedelta
 
 import pytest
 
-from asklater.domain.slots import Schedule
-from asklater.domain.times import in_words, iso, parse_duration
+from asklater.domain.times import Schedule, in_words, iso, parse_duration
 
 
 @pytest.mark.parametrize(

@@ -14,14 +14,14 @@ from ruamel.yaml import YAML
 from slack_bolt import BoltRequest
 
 from asklater.bot.app import build_app
-from asklater.bot.members import missing_from
+from asklater.bot.people import missing_from
 from asklater.bot.slack import FAULTS, web_client
 from asklater.domain.config import Config
 from asklater.runtime.embedded import free_port
 from asklater.runtime.queue_access import HOST
 from asklater.runtime.service import Service
 from asklater.sandbox import controls
-from asklater.service.notify.digest_slots import request_digest
+from asklater.service.notify.digests import request_digest
 from tests.support.packets import packet
 from tests.support.waiting import eventually
 

@@ -13,7 +13,6 @@ import pytest
 from asklater.runtime.embedded import free_port
 from asklater.runtime.programs import find_or_fetch
 from asklater.service.notify.dispatcher import Dispatcher
-from asklater.service.notify.sender import Endpoints
 from asklater.service.notify.webhooks import WebhookSender
 from tests.support.api import serving_api
 from tests.support.waiting import eventually
@@ -70,5 +69,5 @@ def test_typescript_compiles_against_the_document_and_verifies_a_webhook(door, l
     with pytest.raises(HTTPError, match="401"):
         urlopen(f"http://127.0.0.1:{port}/", b'{"data": {"id": "notes-4.2", "status": "resolved"}}')
     live_rig.choose("notes-4.2", "hold")
-    assert Dispatcher(live_rig.context, WebhookSender(Endpoints(live_rig.queue))).send_next()
+    assert Dispatcher(live_rig.context, WebhookSender()).send_next()
     assert agent.says("Resumed: option hold from human").ends() == 0

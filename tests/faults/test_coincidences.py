@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
 
-from asklater.service.notify.digest_slots import open_due_digests
+from asklater.service.notify.digests import open_due_digests
 from tests.support.office import CHANNEL
 from tests.support.packets import packet
 

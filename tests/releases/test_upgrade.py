@@ -11,6 +11,7 @@ import pytest
 import sqlalchemy as sa
 
 from asklater import Client, Worker
+from asklater.domain.reasons import Reason
 from asklater.sandbox.model import Message
 from asklater.storage.database import sqlite_file
 from tests.cli.kit import data
@@ -62,6 +63,39 @@ def test_every_stored_value_is_kept(released, database_url):
     for name, old_rows in before.items():
         now = rows(database_url, f"SELECT {', '.join(old_rows[0])} FROM {name} ORDER BY 1, 2")
         assert [row for row in now if row.get("event") != "config_changed"] == old_rows
+
+
+def test_old_rows_gain_a_reason_a_phase_and_their_calls_identity(released, database_url):
+    released.open(**shop.CONFIG)
+    found = rows(database_url, "SELECT id, task_id, rule, reason, phase, identity FROM packets")
+    for row in filter(lambda row: row["rule"], found):
+        assert row["reason"] != "other" and row["rule"].startswith(Reason(row["reason"]).worded())
+    assert {"waiting", "closed", "approved"} <= {row["phase"] for row in found}
+    gated = [row for row in found if row["task_id"] in ("T-9", "s-1")]
+    assert [row for row in found if row["identity"]] == gated != []
+    assert all(row["id"] == f"{row['identity']}-1" for row in gated)
+
+
+@pytest.mark.parametrize("released", ["second"], indirect=True)
+def test_a_held_choice_becomes_final_and_labels_are_found(released, database_url, monkeypatch):
+    choice = {
+        "outcome": "option",
+        "source": "human",
+        "rule": "chosen in slack",
+        "option_key": "b",
+        "by": [REVIEWER],
+    }
+    held = json.dumps({"held": {"decision": choice, "as_edited": False, "at": released.now.isoformat()}})
+    load_database(
+        database_url,
+        f"""UPDATE packets SET details = '{held}', held_until = raised_at,
+        body = '{{"labels": {{"trace": "4bf9"}}, ' || substr(body, 2) WHERE id = 'waiting';""",
+    )
+    office = released.open(**shop.CONFIG)
+    office.pass_time(minutes=1)
+    monkeypatch.setenv("ASKLATER_DATABASE_URL", database_url)
+    [found] = data("list", "--label", "trace=4bf9")
+    assert (found["id"], found["option_key"], found["rule"]) == ("waiting", "b", "chosen in slack")
 
 
 def test_posted_buttons_decide_and_what_was_decided_still_counts(released):

@@ -8,7 +8,7 @@ from urllib.request import urlopen
 
 from ruamel.yaml import YAML
 
-from asklater.service.review.expiry import keep_time
+from asklater.service.review.deadlines import keep_time
 from tests.support.actions import email
 from tests.support.office import replica
 from tests.support.promtool import promtool

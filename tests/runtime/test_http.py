@@ -15,14 +15,14 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from asklater import Client
 from asklater.domain.errors import SetupError
-from asklater.runtime.addresses import Address
 from asklater.runtime.service import Service
+from asklater.runtime.settings import Address
 from asklater.runtime.web import MAX_BODY_BYTES, allow_many_connections
 from asklater.sandbox import NoAck, text_of
-from asklater.sandbox.signed_requests import signed_headers
+from asklater.sandbox.delivery import signed_headers
+from asklater.service.outages import Heartbeat
 from asklater.service.review import decisions
-from asklater.service.review.expiry import keep_time
-from asklater.service.review.heartbeat import Heartbeat
+from asklater.service.review.deadlines import keep_time
 from asklater.storage.database import Database
 from asklater.storage.tables import seen_requests
 from tests.support.forms import calling, fill_in, pick

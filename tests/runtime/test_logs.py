@@ -11,7 +11,7 @@ import logging, sys, threading, warnings
 import sqlalchemy as sa
 from asklater.runtime.logs import start_logging
 from asklater.runtime.settings import Settings
-from asklater.scheduler.loops import Loop
+from asklater.scheduler import Loop
 from asklater.storage.database import Database
 
 settings = Settings(slack_signing_secret="LEAK0123456789", redis_url="redis://:LEAK%2Fpassword@localhost")

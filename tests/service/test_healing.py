@@ -8,10 +8,10 @@ import pytest
 
 from asklater.domain.answers import Choose, Person, Verdict
 from asklater.service.admin.clock_jumps import watch_clock
+from asklater.service.outages import Heartbeat
 from asklater.service.reporting import export
+from asklater.service.review.deadlines import keep_time
 from asklater.service.review.decisions import decide
-from asklater.service.review.expiry import keep_time
-from asklater.service.review.heartbeat import Heartbeat
 from asklater.storage import facts, tables
 from tests.support.packets import packet
 from tests.support.rig import MONDAY, action, pick

@@ -4,14 +4,13 @@ from contextlib import suppress
 
 import pytest
 
-from asklater.domain.rules import Decision
+from asklater.domain.decision import Decision
+from asklater.domain.reasons import Reason
 from asklater.domain.status import Outcome, Source
-from asklater.service import transaction
-from asklater.service.notify.sender import Sender
 from asklater.storage import outbox, tables
 from tests.support.packets import packet
 
-WITHDRAWN = Decision(Outcome.WITHDRAWN, Source.AGENT, "a test")
+WITHDRAWN = Decision(Outcome.WITHDRAWN, Source.AGENT, Reason.OTHER)
 
 
 class Interruption(Exception):
@@ -56,18 +55,3 @@ def test_a_rollback_leaves_none_of_them_and_wakes_no_sender(each_database, is_fl
     with rig.context.transaction() as tx:
         withdraw(tx)
     assert woken == [True]
-
-
-def test_a_destination_hears_of_every_decision_those_at_intake_too(rig, monkeypatch):
-    heard = []
-
-    class Archive(Sender):
-        @classmethod
-        def follow(cls, db, changes, now):
-            heard.extend(seq for seq, columns in changes.items() if "outcome" in columns)
-
-    monkeypatch.setattr(transaction, "SENDERS", (*transaction.SENDERS, Archive))
-    rig.send_all([packet(), packet("p-2", category="naming_and_style")])
-    assert heard == [2]
-    rig.click()
-    assert heard == [2, 1]

@@ -11,9 +11,9 @@ import pytest
 
 from asklater.api.app import Api
 from asklater.domain.keys import digest_of, new_token
-from asklater.runtime.addresses import Address
 from asklater.runtime.embedded import free_port
 from asklater.runtime.service import following_the_feed
+from asklater.runtime.settings import Address
 from asklater.runtime.web import WebServer
 from asklater.service.admin.keys import add_key
 from asklater.storage import keys, tables
@@ -62,13 +62,13 @@ def serving_api(context, port=0):
     api = Api(context)
     server, follower = WebServer(Address("127.0.0.1", port), [], api.app), following_the_feed(context, api)
     server.thread.start()
-    follower.start()
+    follower.thread.start()
     try:
         yield Door(context, api, server.address.port)
     finally:
         api.waits.end_all()
         follower.stop()
-        follower.join()
+        follower.thread.join()
         server.close()
 
 

@@ -1,7 +1,7 @@
 """Filling in an Office's forms as a reviewer does."""
 
 from asklater.sandbox import text_of
-from asklater.service.review.schema_checks import CHECKS
+from asklater.service.review.edits import CHECKS
 from tests.support.office import REVIEWER
 from tests.support.packets import packet
 

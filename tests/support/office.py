@@ -8,19 +8,18 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from asklater.bot.delivery.home import refresh_homes
+from asklater.bot.private_replies import refresh_homes
 from asklater.domain.config import Config
-from asklater.runtime.addresses import Address
 from asklater.runtime.service import Service
-from asklater.runtime.settings import Settings
+from asklater.runtime.settings import Address, Settings
 from asklater.sandbox import Sandbox, controls, text_of
 from asklater.service.effects.steps import sweep_leases
-from asklater.service.effects.watch import end_stale_approvals
+from asklater.service.effects.unrun import end_stale_approvals
 from asklater.service.notify.backups import call_backups
-from asklater.service.notify.digest_slots import open_due_digests, request_digest
+from asklater.service.notify.digests import open_due_digests, request_digest
+from asklater.service.outages import NoOutages
 from asklater.service.review import homes
-from asklater.service.review.expiry import sweep
-from asklater.service.review.heartbeat import NoOutages
+from asklater.service.review.deadlines import sweep
 from asklater.storage import outbox
 from tests.support.configs import AT_ONCE, at_once
 from tests.support.in_process import InProcess

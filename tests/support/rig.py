@@ -10,26 +10,25 @@ from typing import ClassVar
 import pytest
 import redis
 
-from asklater.bot.delivery.slack_sender import SlackSender
+from asklater.bot.slack_sender import SlackSender
 from asklater.domain.answers import Choose, Person, Ref, Reject
 from asklater.domain.config import Config
+from asklater.domain.decision import Decision
 from asklater.domain.packet import option_number
+from asklater.domain.reasons import Reason
 from asklater.domain.record import Edit
-from asklater.domain.rules import Decision
 from asklater.domain.status import Source
 from asklater.domain.times import utc_now
-from asklater.service.admin.startup import adopt_config
-from asklater.service.context import Context
+from asklater.service.admin.configuring import adopt_config
 from asklater.service.effects.steps import sweep_leases
 from asklater.service.intake.redis_inbox import Inbox
-from asklater.service.notify.digest_slots import open_due_digests
-from asklater.service.notify.dispatcher import Dispatcher
-from asklater.service.notify.redis_statuses import RedisSender
-from asklater.service.notify.sender import Endpoints
-from asklater.service.review import decisions, more_time
-from asklater.service.review.expiry import sweep
-from asklater.service.review.heartbeat import NoOutages
+from asklater.service.notify.digests import open_due_digests
+from asklater.service.notify.dispatcher import Dispatcher, RedisSender
+from asklater.service.outages import NoOutages
+from asklater.service.review import decisions, deferring
+from asklater.service.review.deadlines import sweep
 from asklater.service.review.resolution import mark_shown, resolve
+from asklater.service.transaction import Context
 from asklater.storage import messages, outbox, tables
 from asklater.storage.database import Database
 from asklater.storage.migrations import migrate
@@ -71,7 +70,7 @@ class Rig(InProcess):
         """Forget what a process holds in memory, and start with this config."""
         self._sections = at_once(self.default_config | config)
         self.context = Context(self.database, Config.model_validate(self._sections), self.clock, NoOutages())
-        self.statuses = Dispatcher(self.context, RedisSender(Endpoints(self.queue)))
+        self.statuses = Dispatcher(self.context, RedisSender(self.queue))
         self.inbox = Inbox(self.context, self.queue, self.statuses)
         adopt_config(self.context)
 
@@ -106,7 +105,7 @@ class Rig(InProcess):
         return decisions.undo(self.context, [Ref.of(self.record(packet_id))], Person(by), self.now)[0].verdict
 
     def extend(self, packet_id="p-1", by="U1"):
-        return more_time.extend(self.context, Ref.of(self.record(packet_id)), Person(by)).verdict
+        return deferring.extend(self.context, Ref.of(self.record(packet_id)), Person(by)).verdict
 
     def show(self, packet_id="p-1"):
         drawn = [self.record(packet_id)]
@@ -194,7 +193,7 @@ class LiveRig(Rig):
             resolve(
                 tx,
                 record,
-                Decision(outcome, Source.HUMAN, "a test", option_key, (REVIEWER,), note=note),
+                Decision(outcome, Source.HUMAN, Reason.OTHER, option_key, (REVIEWER,), note=note),
                 as_edited=True,
             )
 

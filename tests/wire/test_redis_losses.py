@@ -6,7 +6,7 @@ import pytest
 import redis
 
 from asklater import Client, Unreachable, Worker
-from asklater.service.effects.resumes import redeliver
+from asklater.service.effects.ledgers import redeliver
 from tests.support.acl import refusals, rules_of, signed_in
 from tests.support.packets import packet
 from tests.support.rig import action

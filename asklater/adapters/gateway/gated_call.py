@@ -9,12 +9,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from asklater.adapters.gateway import exact_json, messages
-from asklater.adapters.gateway.messages import Json
+from asklater.adapters.gateway import messages
+from asklater.adapters.gateway.messages import Json, as_approved, for_review
 from asklater.adapters.gateway.upstream import Upstream
-from asklater.client.blocking import Client
+from asklater.client.call import Call
+from asklater.client.clients import Client, operations_of
 from asklater.client.errors import NotPerformed, NotStarted, Parked, WaitTimeout
-from asklater.client.gate import Call, Gate, Ran
+from asklater.client.gate import Gate, Ran
 from asklater.domain.errors import AsklaterError
 from asklater.domain.text import content_key, cut
 from asklater.domain.validation import quote
@@ -44,7 +45,7 @@ class GatedCall:
         self._tool: str = request["params"]["name"]
         self._sent = dict(request["params"].get("arguments") or {})
         self._answer = self._sent.pop(ANSWER, None)
-        self._arguments: Json = exact_json.for_review(self._sent)
+        self._arguments: Json = for_review(self._sent)
         self._output_schema: Any = None
         self._deadline = time.monotonic() + rules.wait
         self._forwarding = threading.Lock()
@@ -71,8 +72,10 @@ class GatedCall:
             else:
                 words = notice = self._through_the_gate()
         except NotPerformed as refusal:
-            how = f" Put your answer in an extra argument, `{ANSWER}`." * bool(
-                refusal.status.reviewer_question
+            how = (
+                f" Put your answer in an extra argument, `{ANSWER}`."
+                if refusal.status.reviewer_question
+                else ""
             )
             words = f"{refusal}{how}"
         except Parked as parked:
@@ -112,26 +115,26 @@ class GatedCall:
     def _run(self, gate: Gate) -> Ran:
         """It waits outside the gate, so that a call cancelled meanwhile leaves its approval unspent."""
         # An approval for one server mustn't serve for another with the same tools.
-        identity = [self._rules.server, self._rules.asker["raised_by"], self._arguments]
+        identity = gate.identify([self._rules.server, self._rules.asker["raised_by"], self._arguments])
         while True:
             try:
-                return gate.drive(gate.run_next(self._start, identity=identity))
+                return gate.drive(gate.run_next(identity, self._start))
             except Parked as parked:
                 if parked.state != "pending" or not self._has_news_in_time(parked):
                     raise
 
     def _has_news_in_time(self, parked: Parked) -> bool:
-        client, seen = self._rules.client, parked.revision or -1
+        operations, seen = operations_of(self._rules.client), parked.revision or -1
         while (left := self._deadline - time.monotonic()) > 0:
             with suppress(WaitTimeout):
-                client._driver.run(client._operations.wait(parked.id, min(left, _LOOK_UP_SECONDS), seen))
+                operations.run(operations.wait(parked.id, min(left, _LOOK_UP_SECONDS), seen))
                 return time.monotonic() < self._deadline
         return False
 
     def _start(self, arguments: Json, idempotency_key: str) -> Any:
         """Input that the server hasn't asked for is left out, since no reviewer saw it."""
         params = {key: value for key, value in self._request["params"].items() if key not in _NEXT_ROUND}
-        match reply := self._forward(params, exact_json.as_approved(self._sent, arguments)):
+        match reply := self._forward(params, as_approved(self._sent, arguments)):
             case {"error": {"code": messages.NEEDS_URL_INPUT}}:
                 raise NotStarted("The MCP server needs input first.")
             case {"error": {"code": messages.TURNED_AWAY, "message": why}}:

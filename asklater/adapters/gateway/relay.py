@@ -6,9 +6,9 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any, BinaryIO
 
-from asklater.adapters.gateway import exact_json, messages
+from asklater.adapters.gateway import messages
 from asklater.adapters.gateway.gated_call import GatedCall, Rounds, Rules
-from asklater.adapters.gateway.messages import Json
+from asklater.adapters.gateway.messages import Json, dumps, loads
 from asklater.adapters.gateway.upstream import Server, Upstream
 from asklater.domain.errors import AsklaterError
 
@@ -60,8 +60,8 @@ class Relay:
 
     def _read(self, text: str) -> None:
         try:
-            sent = exact_json.loads(text)
-            exact_json.dumps(sent)  # fails here, and not half way, for one that is nested too deeply
+            sent = loads(text)
+            dumps(sent)  # fails here, and not half way, for one that is nested too deeply
         except (ValueError, RecursionError):
             self._tell(messages.error(None, messages.PARSE_ERROR, "Each line must be JSON."))
             return

@@ -1,17 +1,17 @@
 """From interrupts to packets, and from decisions to the values that resume them."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from langgraph.types import Interrupt, interrupt
 
-from asklater.client.gate import words
-from asklater.domain.effects import Effect, EffectState
+from asklater.client.call import why_refused
+from asklater.client.identity import Identity
 from asklater.domain.errors import AsklaterError
+from asklater.domain.ledger import NOT_APPROVED, Effect
+from asklater.domain.phases import Phase
 from asklater.domain.status import Outcome, State, Status
-from asklater.domain.text import fingerprint
 
 # Keys in an interrupt's value: the tool calls under review, or the action whose outcome is awaited.
 CALLS = "asklater_calls"
@@ -23,7 +23,7 @@ ASKED = (
     "Call the tool again, and give your answer in the text of that same message."
 )
 
-_FINAL = (EffectState.COMMITTED, EffectState.FAILED, EffectState.STALE, EffectState.NOT_APPROVED)
+_FINAL = (Phase.COMMITTED, Phase.FAILED, Phase.STALE, NOT_APPROVED)
 _DEFAULTS = {
     "already_tried": [],
     "blast_radius": "The agent didn't say.",
@@ -51,11 +51,9 @@ class Stop:
     @classmethod
     def of(cls, raised: Interrupt, fields: Mapping[str, Any], address: Mapping[str, Any]) -> "Stop":
         """A question may override `fields`, but not `address`, which leads its decision back here."""
-        packets = [
-            _DEFAULTS | ({} if "options" in question else _YES_OR_NO) | {**fields, **question, **address}
-            for question in _questions(raised)
-        ]
-        return cls(raised, packets)
+        return cls(
+            raised, [with_defaults({**fields, **question, **address}) for question in _questions(raised)]
+        )
 
     @property
     def ids(self) -> list[str]:
@@ -85,8 +83,9 @@ class Stop:
         return {"decisions": decisions} if "action_requests" in value else decisions[0]
 
 
-def packet_id(*identity: object) -> str:
-    return "lg-" + fingerprint(json.dumps(identity, sort_keys=True, default=repr).encode())
+def with_defaults(fields: dict[str, Any]) -> dict[str, Any]:
+    """A graph's question with what it left out, as the manual promises it."""
+    return _DEFAULTS | ({} if "options" in fields else _YES_OR_NO) | fields
 
 
 def decision_for(status: Status, allowed: list[str]) -> dict[str, Any]:
@@ -102,7 +101,7 @@ def decision_for(status: Status, allowed: list[str]) -> dict[str, Any]:
     elif status.reviewer_question:
         why = f"{ASKED} Their question: {status.reviewer_question}"
     else:
-        why = words.refusal(status)[0]
+        why = why_refused(status)[0]
     return {"type": "reject", "message": why.strip()}
 
 
@@ -123,7 +122,7 @@ def _questions(raised: Interrupt) -> list[dict[str, Any]]:
             return [call["packet"] for call in value[CALLS]]
         if "question" in value:
             # With the content in the id, a changed question can't take the old answer.
-            return [{**value, "id": packet_id(raised.id, value)}]
+            return [{**value, "id": Identity.of_graph_step(raised.id, value).name}]
         if "action_requests" in value or "tool_call_id" in value:
             raise AsklaterError(
                 "HumanInTheLoopMiddleware alone can run an approved tool twice. "

@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -18,27 +17,19 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command
 from pydantic import ValidationError
 
-from asklater.adapters.langgraph.questions import ASKED, CALLS, METADATA_KEY, packet_id, settled
+from asklater.adapters.langgraph.questions import ASKED, CALLS, METADATA_KEY, settled, with_defaults
 from asklater.adapters.langgraph.sealed_tool import Seal, schema_of
-from asklater.client.asynchronous import AsyncClient
-from asklater.client.blocking import Client
+from asklater.client.call import EDITED, Call, no_effect, notice_for
+from asklater.client.clients import AsyncClient, Client, operations_of
 from asklater.client.errors import ActionFailed
-from asklater.client.gate import Call, Gate, words
+from asklater.client.gate import Gate, with_idempotency_key
+from asklater.client.identity import Identity
 from asklater.client.perform import Reconcile, Run
 from asklater.client.steps import Steps
-from asklater.domain.effects import Effect, EffectState
-from asklater.domain.errors import AsklaterError
+from asklater.domain.ledger import Effect
+from asklater.domain.phases import Phase
 
 Result = ToolMessage | Command[Any]
-
-_key: ContextVar[str] = ContextVar("asklater_idempotency_key")
-
-
-def idempotency_key() -> str:
-    """Inside an approved tool, the key to pass to the other system. `reconcile` gets the same one."""
-    if (key := _key.get(None)) is None:
-        raise AsklaterError("Only a tool call that ToolReview had approved has an idempotency key.")
-    return key
 
 
 class ToolReview(HumanInTheLoopMiddleware[Any, Any, Any]):
@@ -58,7 +49,7 @@ class ToolReview(HumanInTheLoopMiddleware[Any, Any, Any]):
         lease: float = 60,
         **options: Any,
     ) -> None:
-        worded: dict[str, Any] = {"edit_notice": words.EDITED} | options
+        worded: dict[str, Any] = {"edit_notice": EDITED} | options
         super().__init__(interrupt_on, **worded)
         # A deadline can reject any call.
         self.interrupt_on = {
@@ -78,12 +69,19 @@ class ToolReview(HumanInTheLoopMiddleware[Any, Any, Any]):
         """The author's `when` skips a question only where the operator's config doesn't insist on it."""
         if when(request):
             return True
-        config, call = get_config(), request.tool_call
-        notes = json.loads(config.get("metadata", {}).get(METADATA_KEY, "{}"))
-        fields = {"task_id": str(config["configurable"]["thread_id"]), "raised_by": notes.get("graph", "")}
-        fields |= notes.get("fields", {}) | dict(self._packet(call) if self._packet else {})
+        fields, operations = self._fields_of(call := request.tool_call), operations_of(self._client)
         about = (fields["task_id"], fields["raised_by"], call["name"], fields.get("category"))
-        return self._client._driver.run_blocking(self._client._operations.must_ask(*about))
+        return operations.run(operations.must_ask(*about))
+
+    def _fields_of(self, call: ToolCall) -> dict[str, Any]:
+        """The packet's fields that the thread, its `run` and `packet` give."""
+        config = get_config()
+        notes = json.loads(config.get("metadata", {}).get(METADATA_KEY, "{}"))
+        fields = {
+            "task_id": str(config["configurable"]["thread_id"]),
+            "raised_by": notes.get("graph", "agent"),
+        }
+        return {**fields, **notes.get("fields", {}), **(self._packet(call) if self._packet else {})}
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., ModelResponse[Any]]) -> Any:
         return self._after_a_turn(request, handler(request))
@@ -134,9 +132,9 @@ class ToolReview(HumanInTheLoopMiddleware[Any, Any, Any]):
                 with call.running(params, key) as granted:
                     return call.keep(handler(granted))
 
-            if client._driver.run(call.was_never_asked()):
+            if operations_of(client).run(call.was_never_asked()):
                 return handler(approved)
-            return call.report(client._driver.run(call.perform(approved, run)), approved)
+            return call.report(operations_of(client).run(call.perform(approved, run)), approved)
 
         with call.asking():
             return super().wrap_tool_call(request, run_once)
@@ -156,9 +154,9 @@ class ToolReview(HumanInTheLoopMiddleware[Any, Any, Any]):
                 with call.running(params, key) as granted:
                     return call.keep(await handler(granted))
 
-            if await client._driver.run(call.was_never_asked()):
+            if await operations_of(client).run_async(call.was_never_asked()):
                 return await handler(approved)
-            return call.report(await client._driver.run(call.perform(approved, run)), approved)
+            return call.report(await operations_of(client).run_async(call.perform(approved, run)), approved)
 
         with call.asking():
             return await super().awrap_tool_call(request, run_once)
@@ -167,19 +165,18 @@ class ToolReview(HumanInTheLoopMiddleware[Any, Any, Any]):
     def _describe(self, call: ToolCall, state: Any, description: str, tool: object) -> dict[str, Any]:
         config = self.interrupt_on[call["name"]]
         # The stock description only repeats the arguments, which the card shows.
-        fields = {"context": description} if "description" in config else {}
-        answer = _proposal(state).text.strip()
+        fields = ({"context": description} if "description" in config else {}) | self._fields_of(call)
+        answer, packet_id = _proposal(state).text.strip(), _id_of(call, state)
         asked = Call(
             call["name"],
             call["args"],
-            fields | dict(self._packet(call) if self._packet else {}),
+            with_defaults(fields),
             schema_of(tool),
             answer=answer,
             follows=_questioned_before(call, state) if answer else None,
-            authorised_by="yes",
+            identity=packet_id,
         )
-        # Without the gate's defaults: `Threads` has its own, which `run` may override.
-        return {"packet": asked.bare_packet(_id_of(call, state)), "allowed": config["allowed_decisions"]}
+        return {"packet": asked.packet(packet_id), "allowed": config["allowed_decisions"]}
 
 
 class _ReviewedCall:
@@ -216,7 +213,7 @@ class _ReviewedCall:
     def was_never_asked(self) -> Steps[bool]:
         """`when` may have changed its mind since a rejection, so the service must say it was never asked."""
         is_optional = "when" in self._review.interrupt_on[self._call["name"]]
-        return is_optional and not (yield from self._review._client._operations.stored_status(self.id))
+        return is_optional and not (yield from operations_of(self._review._client).stored_status(self.id))
 
     def perform(self, approved: ToolCallRequest, run: Run) -> Steps[Effect]:
         review, call = self._review, Call(approved.tool_call["name"], approved.tool_call["args"], {})
@@ -228,11 +225,8 @@ class _ReviewedCall:
     @contextmanager
     def running(self, params: dict[str, Any], key: str) -> Iterator[ToolCallRequest]:
         self._seal = Seal(self._request.tool, params)
-        token = _key.set(key)
-        try:
+        with with_idempotency_key(key):
             yield self._seal.around(self._request)
-        finally:
-            _key.reset(token)
 
     def keep(self, result: Result) -> Any:
         """Returns what the ledger stores for a replay."""
@@ -246,9 +240,9 @@ class _ReviewedCall:
         return {"content": result.content, "artifact": result.artifact}
 
     def report(self, effect: Effect, approved: ToolCallRequest) -> Result:
-        if settled(effect).state != EffectState.COMMITTED:
-            return self.message(words.no_effect(self._call["name"], effect))
-        notice = words.notice(
+        if settled(effect).state != Phase.COMMITTED:
+            return self.message(no_effect(self._call["name"], effect))
+        notice = notice_for(
             Call(self._call["name"], approved.tool_call["args"], {}), effect, not self._result
         )
         result = self._result or self.message(**effect.result or {"content": notice}, status="success")
@@ -268,7 +262,9 @@ def _proposal(state: Any) -> AIMessage:
 
 def _id_of(call: ToolCall, state: Any) -> str:
     """Some models reuse call ids in later turns. The arguments stay out, so that changed ones are stale."""
-    return packet_id(str(get_config()["configurable"]["thread_id"]), _proposal(state).id, call["id"])
+    return Identity.of_graph_step(
+        str(get_config()["configurable"]["thread_id"]), _proposal(state).id, call["id"]
+    ).name
 
 
 def _questioned_before(call: ToolCall, state: Any) -> str | None:

@@ -12,8 +12,7 @@ from langgraph.pregel import Pregel
 from langgraph.types import Command, StateSnapshot
 
 from asklater.adapters.langgraph.questions import METADATA_KEY, Stop
-from asklater.client.asynchronous import AsyncClient
-from asklater.client.blocking import Client
+from asklater.client.clients import AsyncClient, Client, operations_of
 from asklater.client.gate import ask_once
 from asklater.domain.errors import AsklaterError, SetupError
 from asklater.domain.status import State, Status
@@ -56,6 +55,8 @@ class _Conductor:
         if graph.interrupt_before_nodes or graph.interrupt_after_nodes:
             raise SetupError("A static breakpoint looks like a crash and would be passed. Call `interrupt`.")
         self._client, self._pipeline, self._context = client, pipeline, context
+        self._operations = operations = operations_of(client)
+        self._carry_out: Callable[..., Any] = operations.run_async if is_async else operations.run
         self._name = graph.get_name()
         self._invoke: Callable[..., Any] = graph.ainvoke if is_async else graph.invoke
         self._get_state: Callable[..., Any] = graph.aget_state if is_async else graph.get_state
@@ -153,7 +154,7 @@ class _Conductor:
         statuses: dict[str, Status] = {}
         for packet in (packet for stop in self._stops(thread) for packet in stop.packets):
             id = packet["id"]
-            asking = partial(self._client._driver.run, ask_once(self._client._operations, id, packet.copy))
+            asking = partial(self._carry_out, ask_once(self._operations, id, packet.copy))
             statuses[id] = decision if decision and decision.id == id else (yield asking)
         return statuses
 

@@ -11,14 +11,11 @@ from collections import Counter
 from pathlib import Path
 from typing import NoReturn
 
-from asklater.cli.demo.agents import Agents
-from asklater.cli.demo.history import show_history
-from asklater.cli.demo.narration import print_outcomes
-from asklater.cli.demo.script import SCRIPT
+from asklater.cli.demo.agents import Agents, print_outcomes
+from asklater.cli.demo.script import SCRIPT, Await
+from asklater.cli.demo.simulation import show_history
 from asklater.cli.demo.stage import DATA, Stage
-from asklater.cli.demo.steps import Await
-from asklater.cli.failures import refuse
-from asklater.cli.output import say, warn
+from asklater.cli.output import refuse, say, warn
 from asklater.cli.rehearsal import agents_environment, for_commands
 from asklater.domain.text import count
 from asklater.service.admin.keys import add_key

@@ -1,21 +1,168 @@
-"""What the reviewers do in `asklater demo --headless`, in order."""
+"""The headless demo's reviewers: the moves that they can make, and their script."""
 
-from asklater.cli.demo.stage import SECOND
-from asklater.cli.demo.steps import (
-    AcceptRoutine,
-    Await,
-    Click,
-    ClickInDirectMessage,
-    ClickInHome,
-    ClickInModal,
-    ClickInQueue,
-    ReviewAll,
-    Say,
-    Step,
-    Submit,
-)
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
 
-SCRIPT: list[Step | Await] = [
+from asklater.cli.demo.agents import print_aside
+from asklater.cli.demo.stage import PATIENCE, REVIEWER, SECOND, Stage
+from asklater.domain.answers import Ref
+from asklater.sandbox import Message, View, controls, text_of
+from asklater.sandbox.model import Json
+from asklater.service.review.edits import CHECKS
+
+# A control, and its option if it is a menu.
+_Target = tuple[Message | View, Json, Json | None]
+
+
+class Move(Protocol):
+    def play(self, stage: Stage) -> None: ...
+
+
+@dataclass(frozen=True)
+class Click:
+    """Press the button or menu item of a posted card whose label holds `label`, confirming if asked."""
+
+    packet_id: str
+    label: str
+    by: str = REVIEWER
+
+    def play(self, stage: Stage) -> None:
+        _press(stage, self.by, stage.slack.messages, self.label, [self.packet_id])
+
+
+@dataclass(frozen=True)
+class ClickInHome(Click):
+    def play(self, stage: Stage) -> None:
+        stage.slack.open_home(self.by)
+        _press(stage, self.by, lambda: [stage.slack.home(self.by)], self.label, [self.packet_id])
+
+
+@dataclass(frozen=True)
+class ClickInDirectMessage(Click):
+    def play(self, stage: Stage) -> None:
+        _press(stage, self.by, lambda: stage.slack.direct_messages(self.by), self.label, [self.packet_id])
+
+
+@dataclass(frozen=True)
+class ClickInQueue(Click):
+    """Type /escalations, and press a button on its first page."""
+
+    def play(self, stage: Stage) -> None:
+        stage.slack.command(self.by)
+        _press(stage, self.by, lambda: stage.slack.ephemerals(self.by)[-1:], self.label, [self.packet_id])
+
+
+@dataclass(frozen=True)
+class AcceptRoutine:
+    """Press the digest's bulk button, once it covers these packets."""
+
+    packet_ids: list[str]
+    by: str = REVIEWER
+
+    def play(self, stage: Stage) -> None:
+        _press(stage, self.by, stage.slack.messages, "routine ones", self.packet_ids)
+
+
+@dataclass(frozen=True)
+class ClickInModal:
+    """Press a control in the modal that the step before opened, then close it."""
+
+    label: str
+    by: str = REVIEWER
+
+    def play(self, stage: Stage) -> None:
+        slack = stage.slack
+        pressed = _press(stage, self.by, lambda: [slack.modal(self.by)], self.label, [])
+        slack.wait_for(lambda: slack.modal(self.by) != pressed, PATIENCE)
+        slack.close_modal(self.by, everything=True)
+
+
+@dataclass(frozen=True)
+class Submit:
+    """Fill in the open form, by its labels. If it comes back with errors, it stays open for the next step."""
+
+    values: dict[str, Any]
+    by: str = REVIEWER
+
+    def play(self, stage: Stage) -> None:
+        slack = stage.slack
+        form = slack.wait_for(lambda: slack.modal(self.by), PATIENCE)
+        ids = {text_of(block["label"]): block["block_id"] for block in form.blocks if "label" in block}
+        CHECKS.finish_warming_up()
+        ack = slack.submit(self.by, {ids[label]: value for label, value in self.values.items()})
+        for label, block_id in ids.items():
+            if error := ack.payload.get("errors", {}).get(block_id):
+                print_aside(f"The form refuses {label}: {error}")
+
+
+@dataclass(frozen=True)
+class ReviewAll:
+    """Open the modal from the digest, press these controls in turn, and close it."""
+
+    clicks: list[Click]
+    by: str = REVIEWER
+
+    def play(self, stage: Stage) -> None:
+        slack = stage.slack
+        _press(stage, self.by, slack.messages, "Review all", [])
+        for click in self.clicks:
+            pressed = _press(stage, self.by, lambda: [slack.modal(self.by)], click.label, [click.packet_id])
+            slack.wait_for(lambda: slack.modal(self.by) != pressed, PATIENCE)  # noqa: B023
+        slack.close_modal(self.by, everything=True)
+
+
+@dataclass(frozen=True)
+class Await:
+    """The reviewers do nothing until an agent has heard of this decision."""
+
+    packet_id: str
+
+
+@dataclass(frozen=True)
+class Say:
+    """For what no agent hears of."""
+
+    text: str
+
+    def play(self, stage: Stage) -> None:
+        print_aside(self.text)
+
+
+def _press(
+    stage: Stage,
+    person: str,
+    surfaces: Callable[[], Sequence[Message | View | None]],
+    label: str,
+    packet_ids: list[str],
+) -> Message | View:
+    """Wait for a control with this label that acts on these packets. Returns where it was."""
+    wanted = {record.seq if record else None for record in map(stage.record, packet_ids)}
+
+    def find() -> _Target | None:
+        found = (each for surface in surfaces() if surface for each in _labelled(surface, label))
+        return next((each for each in found if wanted <= _acts_on(each)), None)
+
+    target = stage.slack.wait_for(find, PATIENCE)
+    stage.slack.click(person, *target)
+    return target[0]
+
+
+def _labelled(surface: Message | View, label: str) -> list[_Target]:
+    return [
+        (surface, control, option)
+        for control in controls(surface)
+        for option in control.get("options", [None])
+        if label in text_of(option or control)
+    ]
+
+
+def _acts_on(target: _Target) -> set[int]:
+    _, control, option = target
+    return {Ref.read(text).seq for text in (option or control).get("value", "").split()}
+
+
+SCRIPT: list[Move | Await] = [
     Say("Reviewer taps Review all, slips on the urgent one, and takes that back."),
     ReviewAll([Click("wallet-payments-failing", "2 · "), Click("wallet-payments-failing", "Undo")]),
     ClickInQueue("wallet-payments-failing", "Hide the wallet button"),

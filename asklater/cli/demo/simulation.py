@@ -1,31 +1,110 @@
-"""Six seeded sprints through the real service, with scripted agents and reviewers, and no Slack or Redis."""
+"""Six seeded sprints of a simulated team through the real service, for the demo's report."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import closing
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from random import Random
 from typing import Any
 
-from asklater.cli.demo.workload import Scripted, sprint_of_work
+from asklater.cli.output import say, warn
+from asklater.cli.report import write_report
 from asklater.domain.answers import Choose, Person, Ref
 from asklater.domain.config import Config
 from asklater.domain.view import View
+from asklater.insights.reading import percent
 from asklater.insights.suggestions import Advice
 from asklater.insights.wording import Suggestion
-from asklater.service.admin.startup import adopt_config
-from asklater.service.context import Context
+from asklater.service.admin.configuring import adopt_config
 from asklater.service.intake.batches import Incoming, take_in
-from asklater.service.notify.digest_slots import open_due_digests
+from asklater.service.notify.digests import open_due_digests
+from asklater.service.outages import NoOutages
 from asklater.service.reporting import learning
+from asklater.service.reporting.metrics import summaries
+from asklater.service.review.deadlines import sweep
 from asklater.service.review.decisions import decide
-from asklater.service.review.expiry import sweep
-from asklater.service.review.heartbeat import NoOutages
 from asklater.service.review.resolution import mark_shown
+from asklater.service.transaction import Context
 from asklater.service.views import view_of_post
 from asklater.storage import messages, tables
 from asklater.storage.database import Database
 from asklater.storage.migrations import migrate
+
+WORKING_DAYS = 10
+TASKS_A_DAY = 3
+
+
+@dataclass(frozen=True)
+class Recurring:
+    category: str
+    question: str  # one without {task} recurs word for word
+    options: tuple[str, ...]  # the agent recommends the first
+    a_sprint: int
+    override_chance: float
+    confidence: str = "high"
+    reversible: bool = True
+
+
+_RECURRING = [
+    Recurring("log_levels", "Log the retries of {task} as warnings?", ("Warnings", "Errors", "Debug"), 18, 0),
+    Recurring("patch_upgrades", "Take the patch release that {task} needs?", ("Upgrade", "Stay"), 11, 0),
+    Recurring("naming_and_style", "Name the module of {task} in the plural?", ("Plural", "Singular"), 6, 0),
+    Recurring(
+        "product_behaviour", "Which zone do exports use for times?", ("UTC", "The shop's"), 9, 0, "medium"
+    ),
+    Recurring("product_behaviour", "Do guests count as customers?", ("No", "Yes"), 4, 1, "medium"),
+    Recurring(
+        "product_behaviour", "What does {task} show when empty?", ("A hint", "Nothing"), 7, 0.4, "medium"
+    ),
+    Recurring("pricing_rules", "How does {task} round a discount?", ("Down", "Up", "To even"), 5, 0.9, "low"),
+    Recurring(
+        "data_removal", "Drop the table that {task} replaces?", ("Drop it", "Keep it"), 3, 0.3, "high", False
+    ),
+]
+
+
+@dataclass(frozen=True)
+class Scripted:
+    packet: dict[str, Any]
+    considered_answer: int  # the option that a careful reviewer picks
+
+
+def sprint_of_work(number: int, chance: Random) -> list[dict[str, list[Scripted]]]:
+    """For each working day, its tasks with their questions."""
+    tasks: dict[str, list[Scripted]] = {f"SIM-{number}{n:02}": [] for n in range(WORKING_DAYS * TASKS_A_DAY)}
+    names, kinds = list(tasks), [kind for kind in _RECURRING for _ in range(kind.a_sprint)]
+    chance.shuffle(kinds)
+    for kind in kinds:
+        # The less busy of two, so that some tasks go over budget and most don't.
+        task = min(chance.sample(names, 2), key=lambda name: len(tasks[name]))
+        packet = _packet(kind, task, len(tasks[task]), chance.choice(["planner", "coder-a", "coder-b"]))
+        is_overridden = chance.random() < kind.override_chance
+        tasks[task].append(Scripted(packet, chance.randrange(1, len(kind.options)) if is_overridden else 0))
+    return [{name: tasks[name] for name in names[day::WORKING_DAYS]} for day in range(WORKING_DAYS)]
+
+
+def _packet(kind: Recurring, task: str, number: int, agent: str) -> dict[str, Any]:
+    return {
+        "id": f"{task}/{number}",
+        "task_id": task,
+        "raised_by": agent,
+        "category": kind.category,
+        "question": kind.question.format(task=task),
+        "options": [{"key": text, "description": text, "consequence": "Simulated"} for text in kind.options],
+        "recommendation": {
+            "option_key": kind.options[0],
+            "confidence": kind.confidence,
+            "reason": "Simulated",
+        },
+        "already_tried": [],
+        "blast_radius": "Simulated",
+        "reversible": kind.reversible,
+        "timeout": "PT8H",
+        "default_action": "proceed_with_recommendation",
+    }
+
 
 SPRINTS = 6
 _FIRST_MONDAY = datetime(2026, 1, 5, tzinfo=UTC)
@@ -126,3 +205,30 @@ class Simulation:
         document.setdefault("escalation_policy", {})[key.strip()] = json.loads(value)
         self.context = replace(self.context, config=Config.model_validate(document))
         adopt_config(self.context)
+
+
+_NOTE = (
+    "Simulated history: scripted agents and reviewers ran through the real service, "
+    "and accepted its suggestions. No real team is measured here."
+)
+
+
+def show_history(folder: Path, report: Path | None) -> None:
+    with closing(Database(f"sqlite:///{folder / 'simulated.sqlite3'}")) as database:
+        context = Simulation(database).run().context
+        first, *_, last = (each.figures for each in summaries(context))
+        say(
+            f"\nIn {SPRINTS} simulated sprints, a team that accepts the suggestions goes from "
+            f"{first.escalations_per_task:.2f} escalations per task to {last.escalations_per_task:.2f}. "
+            f"What is left needs a person, who corrects {percent(last.override_rate)} of it, "
+            f"up from {percent(first.override_rate)}."
+        )
+        if report is None:
+            say("Add --report FILE for its charts.")
+            return
+        try:
+            write_report(context, report, _NOTE)
+        except OSError as error:
+            warn(f"Can't write the report to {report} ({error.strerror}). Give another --report.")
+        else:
+            say(f"Its report:\n\n    {report.resolve().as_uri()}\n")

@@ -10,12 +10,11 @@ from asklater import Client
 from asklater.cli.rehearsal import isolated
 from asklater.domain.errors import SetupError
 from asklater.domain.view import View
-from asklater.runtime.addresses import Address
 from asklater.runtime.config_file import load_config
 from asklater.runtime.service import Service
-from asklater.runtime.settings import Settings
+from asklater.runtime.settings import Address, Settings
 from asklater.sandbox import Sandbox
-from asklater.service.notify.digest_slots import request_digest
+from asklater.service.notify.digests import request_digest
 from asklater.service.views import views
 from asklater.storage import digests
 from asklater.wire.keys import DEFAULT_PREFIX

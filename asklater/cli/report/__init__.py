@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from asklater.cli.failures import refuse
-from asklater.cli.output import say
+from asklater.cli.output import refuse, say
 from asklater.insights.sprints import no_such_sprint
 from asklater.insights.wording import NO_FIGURES
 
 if TYPE_CHECKING:
-    from asklater.service.context import Context
+    from asklater.service.transaction import Context
 
 
 def report(

@@ -1,14 +1,146 @@
-"""The parts of a caller's objects that their JSON leaves out: secrets, and excluded fields."""
+"""A guarded function's arguments as the JSON that a reviewer sees and may edit, and back."""
 
 import dataclasses
 import hashlib
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+import inspect
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any, NamedTuple, get_type_hints
 
-from pydantic import BaseModel
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PydanticUserError,
+    TypeAdapter,
+    ValidationError,
+    create_model,
+)
 from pydantic_core import to_jsonable_python
 
+from asklater.client.errors import ActionFailed
 from asklater.domain.text import canonical
+
+KEY = "idempotency_key"
+
+_ANY: TypeAdapter[Any] = TypeAdapter(Any)
+_ADVICE = "Give it a type that pydantic can write as JSON, or list it in guard(unreviewed=[...])."
+
+
+class Signature:
+    def __init__(self, function: Callable[..., Any], tool: str, unreviewed: Collection[str]) -> None:
+        self._function, self._tool = function, tool
+        self._whole = inspect.signature(function)
+        parameters = self._whole.parameters
+        self.for_callers = self._whole.replace(parameters=[p for p in parameters.values() if p.name != KEY])
+        if unknown := set(unreviewed) - set(parameters):
+            raise TypeError(f"unreviewed lists {min(unknown)!r}, which is no parameter of {tool}.")
+        receiver = {"self", "cls"}.intersection(list(parameters)[:1])
+        self._reviewed = [name for name in parameters if name not in {KEY, *receiver, *unreviewed}]
+
+    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[dict[str, Any], set[str]]:
+        """Every argument by name, and the names of those that the caller gave."""
+        if KEY in kwargs and KEY in self._whole.parameters:
+            raise TypeError(f"The guard supplies {self._tool}'s {KEY}; leave it out of the call.")
+        bound = self.for_callers.bind(*args, **kwargs)
+        given = set(bound.arguments)
+        bound.apply_defaults()
+        return bound.arguments, given
+
+    def params(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        params = {}
+        for name in self._reviewed:
+            try:
+                params[name] = as_json(arguments[name])
+            except ValueError as error:
+                raise TypeError(f"{self._tool}'s {name} can't be shown: {error}. {_ADVICE}") from None
+        return params
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        # Aliases, since a parameter may have a name that pydantic keeps for itself.
+        fields: dict[str, Any] = {
+            f"field_{index}": (kind, Field(alias=name))
+            for index, (name, kind) in enumerate(self._types.items())
+        }
+        model: type[BaseModel] = create_model(self._tool, __config__=ConfigDict(extra="forbid"), **fields)
+        return model.model_json_schema()
+
+    def approved(
+        self, arguments: dict[str, Any], proposed: dict[str, Any], params: dict[str, Any]
+    ) -> dict[str, Any]:
+        """The caller's own objects, except where the approved parameters differ from them."""
+        arguments = dict(arguments)
+        for name, value in params.items():
+            if name not in proposed:
+                raise ActionFailed(f"the approval includes {name}, which {self._tool} doesn't take")
+            if canonical(value) != canonical(proposed[name]):
+                edited = merged(arguments[name], proposed[name], value)
+                try:
+                    # Not strict, since what the reviewer changed is still in its JSON form.
+                    arguments[name] = TypeAdapter(self._types[name]).validate_python(edited, strict=False)
+                except ValidationError as error:
+                    raise ActionFailed(f"the approved {name} won't do: {error.errors()[0]['msg']}") from None
+                if has_a_mask_for_a_secret(arguments[name]):
+                    raise ActionFailed(f"the approved {name} has asterisks in place of a secret")
+        return arguments
+
+    def call(self, arguments: dict[str, Any], idempotency_key: str) -> Any:
+        bound = self._whole.bind_partial()
+        bound.arguments.update(arguments | {KEY: idempotency_key})
+        return self._function(*bound.args, **bound.kwargs)
+
+    def restored(self, result: Any) -> Any:
+        """A stored result as the type that the function returns, or as JSON where it doesn't fit that."""
+        with suppress(NameError, PydanticUserError, ValidationError):
+            return TypeAdapter(self._resolve(self._whole.return_annotation)).validate_json(canonical(result))
+        return result
+
+    @cached_property
+    def _types(self) -> dict[str, Any]:
+        """Read at the first call, when the names in annotations exist."""
+        types = {}
+        for name in self._reviewed:
+            parameter = self._whole.parameters[name]
+            try:
+                kind = self._resolve(parameter.annotation)
+                if parameter.kind is parameter.VAR_POSITIONAL:
+                    kind = list[kind]  # type: ignore[valid-type]
+                elif parameter.kind is parameter.VAR_KEYWORD:
+                    kind = dict[str, kind]  # type: ignore[valid-type]
+                TypeAdapter(kind).json_schema()
+            except (NameError, PydanticUserError) as error:
+                raise TypeError(f"{self._tool}'s {name} has no JSON Schema. {_ADVICE}") from error
+            types[name] = kind
+        return types
+
+    def _resolve(self, annotation: Any) -> Any:
+        if annotation is inspect.Parameter.empty:
+            return Any
+        names = getattr(inspect.unwrap(self._function), "__globals__", {})
+        holder = SimpleNamespace(__annotations__={"it": annotation})
+        return get_type_hints(holder, names, include_extras=True)["it"]
+
+
+def as_json(value: Any) -> Any:
+    """The same in every process. Raises ValueError for what has no JSON form."""
+    plain = to_jsonable_python(_in_order(_ANY.dump_python(value, by_alias=True)))
+    canonical(plain)
+    return plain
+
+
+def _in_order(value: Any) -> Any:
+    if isinstance(value, Iterator):
+        raise ValueError("reading an iterator would use it up")
+    if isinstance(value, dict):
+        return {key: _in_order(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_in_order(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(as_json, value), key=canonical)
+    return value
 
 
 class _Part(NamedTuple):

@@ -19,6 +19,6 @@ def transport_for(
     api_key = (api_key or os.environ.get("ASKLATER_API_KEY", "")).strip()
     if redis_url or not (url or api_key):
         return RedisTransport(redis_url, prefix)
-    from asklater.client.transports.over_http import HttpTransport  # urllib is slow to import
+    from asklater.client.transports.over_http import HttpTransport  # urllib3 is slow to import
 
     return HttpTransport(url, api_key)

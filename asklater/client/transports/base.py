@@ -1,14 +1,73 @@
-"""What a transport must do. Everything above it is written once."""
+"""What a transport must do, and the listener through which its waiters share one connection."""
 
+import threading
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, Protocol
 
 from pydantic import ValidationError
 
 from asklater.client.steps import Exchange, Steps
-from asklater.client.transports.listener import Listener
 from asklater.domain.errors import AsklaterError
 from asklater.domain.status import Status
+
+Wake = Callable[[], object]
+
+_RECONNECT_SECONDS = 0.25
+
+
+class Listener(ABC):
+    """A thread that runs while anyone waits. It only says when to look: the status holds the answer."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._waiters: dict[str, set[Wake]] = {}
+        self._thread: threading.Thread | None = None
+        self.closed = threading.Event()
+
+    @contextmanager
+    def watching(self, packet_id: str, wake: Wake) -> Iterator[None]:
+        """`wake` is called on the listener's thread, and must not block."""
+        with self._lock:
+            self._waiters.setdefault(packet_id, set()).add(wake)
+            if not (self._thread and self._thread.is_alive()):
+                self._thread = threading.Thread(target=self._run, name="asklater-listener", daemon=True)
+                self._thread.start()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._waiters[packet_id].discard(wake)
+                if not self._waiters[packet_id]:
+                    del self._waiters[packet_id]
+
+    def close(self) -> None:
+        self.closed.set()
+        self._wake(self._wanted())
+
+    @abstractmethod
+    def _listen(self) -> bool:
+        """For the life of one connection. False after a fault, which the waiters' own polls report."""
+
+    def _run(self) -> None:
+        while True:
+            with self._lock:
+                if not self._waiters or self.closed.is_set():
+                    self._thread = None
+                    return
+            if not self._listen():
+                self.closed.wait(_RECONNECT_SECONDS)
+
+    def _wanted(self) -> set[str]:
+        with self._lock:
+            return set(self._waiters)
+
+    def _wake(self, packet_ids: Iterable[str]) -> None:
+        with self._lock:
+            for packet_id in packet_ids:
+                for wake in self._waiters.get(packet_id, ()):
+                    wake()
 
 
 class Connections(Protocol):
@@ -47,6 +106,9 @@ class Transport(ABC):
 
     @abstractmethod
     def status(self, packet_id: str) -> Steps[Status | None]: ...
+
+    def release(self) -> None:  # noqa: B027
+        """Close any connections that the transport itself keeps."""
 
     @property
     def scope(self) -> list[str]:

@@ -2,26 +2,24 @@
 
 import asyncio
 import json
+import os
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
-from http.client import HTTPException
 from typing import Any, NamedTuple
-from urllib import request
-from urllib.error import HTTPError
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import quote, unquote, urlencode, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
+import urllib3
 from pydantic import BaseModel
 
 from asklater.client.errors import Unreachable
-from asklater.client.steps import Exchange, Pause, Request, Steps
-from asklater.client.transports.base import Connections, Transport, read_status
-from asklater.client.transports.listener import Listener
+from asklater.client.steps import Exchange, Request, Sleep, Steps
+from asklater.client.transports.base import Connections, Listener, Transport, read_status
 from asklater.domain.errors import AsklaterError, SetupError
 from asklater.domain.keys import may_claim, name_in
 from asklater.domain.status import State, Status
 from asklater.domain.text import one_line
-from asklater.wire.http import opener
 
 _POSTED = {"packet": "packets", "task": "tasks", "note": "notes", "effect": "effects", "status": "statuses"}
 _TRIES_WHEN_LIMITED = 5
@@ -52,6 +50,7 @@ class HttpTransport(Transport):
                 "With ASKLATER_URL, set ASKLATER_API_KEY to a whole key from `asklater keys add`."
             )
         self._url, self._name, self.key_name = url.rstrip("/"), name, name
+        self._pool, self._pid = _pool_for(self._url), os.getpid()
         self._headers = {
             "Authorization": f"Bearer {api_key}",
             "Content-Type": "application/json",
@@ -85,7 +84,7 @@ class HttpTransport(Transport):
         for _ in range(_TRIES_WHEN_LIMITED):
             if (reply := (yield exchange)).code != HTTPStatus.TOO_MANY_REQUESTS:
                 break
-            yield Pause(1)
+            yield Sleep(1)
         return self._understood(reply)
 
     def receipt(self, made: Reply, seconds: float) -> Steps[Status | None]:
@@ -109,20 +108,17 @@ class HttpTransport(Transport):
         return reply.body
 
     def execute(self, exchange: Request) -> Reply:
-        outgoing = request.Request(
-            self._url + exchange.path, exchange.body, self._headers, method=exchange.method
-        )
         try:
             try:
-                response = opener().open(outgoing, timeout=exchange.seconds)
-            except HTTPError as refusal:
-                response = refusal
-            with response:
-                is_json = response.headers.get_content_type().endswith("json")
-                body = json.loads(response.read()) if is_json else {}
-                return Reply(response.status, body if isinstance(body, dict) else {})
-        except (OSError, HTTPException, ValueError) as error:
-            cause = one_line(str(getattr(error, "reason", error)), 200)
+                response = self._send(exchange)
+            except urllib3.exceptions.ProtocolError:
+                # The server may have closed a kept connection just now. Every request is safe to repeat.
+                response = self._send(exchange)
+            is_json = response.headers.get("Content-Type", "").partition(";")[0].endswith("json")
+            body = json.loads(response.data) if is_json else {}
+            return Reply(response.status, body if isinstance(body, dict) else {})
+        except (urllib3.exceptions.HTTPError, ValueError) as error:
+            cause = one_line(str(error.__cause__ or error), 200)
             if "CERTIFICATE_VERIFY_FAILED" in cause:
                 advice = "For a private authority, set SSL_CERT_FILE."
                 raise SetupError(
@@ -133,7 +129,23 @@ class HttpTransport(Transport):
             ) from None
 
     def close(self) -> None:
-        """Each request has a connection of its own."""
+        """Do nothing, since all of a client's drivers share the transport's connections."""
+
+    def release(self) -> None:
+        self._pool.clear()
+
+    def _send(self, exchange: Request) -> urllib3.BaseHTTPResponse:
+        if self._pid != os.getpid():  # a forked child mustn't share its parent's sockets
+            self._pool, self._pid = _pool_for(self._url), os.getpid()
+        return self._pool.urlopen(
+            exchange.method,
+            self._url + exchange.path,
+            body=exchange.body,
+            headers=self._headers,
+            timeout=exchange.seconds,
+            retries=False,
+            redirect=False,  # it would take the key elsewhere
+        )
 
     def _understood(self, reply: Reply) -> Reply:
         """What is left is a success, or a refusal that names a field."""
@@ -153,9 +165,19 @@ class HttpTransport(Transport):
         return f"{self._url} isn't asklater's API, or redirects. Check ASKLATER_URL."
 
 
+def _pool_for(url: str) -> urllib3.PoolManager:
+    """Connections that are kept between requests, through the environment's proxy if it has one."""
+    target = urlsplit(url)
+    if not (proxy := getproxies().get(target.scheme)) or proxy_bypass(target.netloc):
+        return urllib3.PoolManager(maxsize=_MOST_AT_ONCE)
+    login = urllib3.util.parse_url(proxy := proxy if "://" in proxy else f"http://{proxy}").auth
+    headers = urllib3.make_headers(proxy_basic_auth=login and unquote(login))
+    return urllib3.ProxyManager(proxy, proxy_headers=headers, maxsize=_MOST_AT_ONCE)
+
+
 def _path_of(packet_id: str) -> str:
-    # No packet has an empty id, and no route has an empty name.
-    return "/v1/packets/" + quote(packet_id or "\0", safe="", errors="replace")
+    # No packet has an empty id, and no route has an empty name. An id of dots mustn't read as a folder.
+    return "/v1/packets/" + quote(packet_id or "\0", safe="", errors="replace").replace(".", "%2E")
 
 
 class _OnThreads:

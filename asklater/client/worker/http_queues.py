@@ -64,7 +64,7 @@ class HttpQueues(BranchQueues):
         """The database has it already."""
 
     def disconnect(self) -> None:
-        """Each request has a connection of its own."""
+        self._transport.release()
 
     def _post(self, route: str, **body: Any) -> dict[str, Any]:
         return self._transport.fetch(Request("POST", f"/v1/{route}", json.dumps(body).encode()))

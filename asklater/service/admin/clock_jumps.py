@@ -5,9 +5,8 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from asklater.domain.effects import LONGEST_LEASE
-from asklater.service.context import Context
-from asklater.service.transaction import Transaction
+from asklater.domain.ledger import LONGEST_LEASE
+from asklater.service.transaction import Context, Transaction
 from asklater.storage import digests as slots
 from asklater.storage import facts, records
 from asklater.storage.tables import digests, gates, messages, outbox, packets, uptimes

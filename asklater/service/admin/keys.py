@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from asklater.domain.errors import SetupError
 from asklater.domain.keys import NAME_RULE, digest_of, is_a_name, new_token
-from asklater.service.context import Context
 from asklater.service.review import homes
+from asklater.service.transaction import Context
 from asklater.storage import audit, feed, keys, outbox, tables
 
 

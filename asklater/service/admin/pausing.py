@@ -6,24 +6,23 @@ import sqlalchemy as sa
 
 from asklater.domain.answers import Person
 from asklater.domain.config import DEFAULT_ROUTE, Config
+from asklater.domain.decision import Decision
 from asklater.domain.errors import SetupError
 from asklater.domain.masking import hidden
-from asklater.domain.outages import Doubt
 from asklater.domain.pauses import LONGEST_GLOB, LONGEST_REASON, MOST_PAUSES, Pause, Target, pause_on, to_lift
 from asklater.domain.posts import Kind
+from asklater.domain.reasons import Reason
 from asklater.domain.record import Record
-from asklater.domain.rules import WITHDRAWN_BY_OPERATOR, Decision
 from asklater.domain.status import Outcome, Source
-from asklater.service.context import Context
 from asklater.service.effects import ledgers
 from asklater.service.review import homes
 from asklater.service.review.resolution import resolve
-from asklater.service.review.reviewers import scope_of
-from asklater.service.transaction import Transaction
-from asklater.storage import doubts, messages, pauses, records
+from asklater.service.reviewers import scope_of
+from asklater.service.transaction import Context, Transaction
+from asklater.storage import lost_answers, messages, pauses, records
 from asklater.storage.tables import packets
 
-_WITHDRAWN = Decision(Outcome.WITHDRAWN, Source.AGENT, WITHDRAWN_BY_OPERATOR)
+_WITHDRAWN = Decision(Outcome.WITHDRAWN, Source.AGENT, Reason.WITHDRAWN_BY_OPERATOR)
 _BATCH, _RECENT = 500, 10_000
 
 
@@ -81,7 +80,9 @@ def unpause(
             return [], tx.pauses, 0
         # A deadline that fell in the pause may not have been acted on yet.
         overdue = records.load(tx.db, packets.select().where(records.PENDING, packets.c.expires_at <= tx.now))
-        doubts.add(tx.db, [each.id for each in overdue if pause_on(each, lifted, tx.config)], Doubt.PAUSED)
+        lost_answers.add(
+            tx.db, [each.id for each in overdue if pause_on(each, lifted, tx.config)], Reason.PAUSED
+        )
         _put_in_force(tx, [each for each in tx.pauses if each not in lifted])
         for each in lifted:
             tx.log("unpaused", by, detail=dict(vars(each.target)))

@@ -1,31 +1,35 @@
-"""Taking in a run of packets with a fixed number of queries."""
+"""Admitting packets: repeats, quotas, follow-ups and the policy, in a fixed number of queries."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
+import sqlalchemy as sa
+
+from asklater.domain.answers import NEEDS_INFORMATION, Person
+from asklater.domain.config import Quotas
+from asklater.domain.decision import Decision
+from asklater.domain.judge import History, Refuse, Wait, judge
 from asklater.domain.keys import spenders
-from asklater.domain.labels import labels_in
-from asklater.domain.outages import DOUBT_RULES, Doubt
-from asklater.domain.packet import RETURNED_FIELDS, Packet
+from asklater.domain.packet import RETURNED_FIELDS, Packet, labels_in
 from asklater.domain.pauses import pause_on
-from asklater.domain.record import Record
+from asklater.domain.posts import Kind
+from asklater.domain.reasons import Reason
+from asklater.domain.record import Record, Referral
 from asklater.domain.risk import Risk, assess, category_meant
-from asklater.domain.rules import TASK_CANCELLED, Decision
-from asklater.domain.ruling import History, Refuse, Wait, judge
-from asklater.domain.status import ErrorCode, Problem
+from asklater.domain.status import ErrorCode, Problem, Source
 from asklater.domain.text import content_key
 from asklater.domain.times import iso
 from asklater.domain.validation import Parsed, problem_at, sound_fields
-from asklater.service.intake import follow_ups, quotas
 from asklater.service.intake.receipts import Receipt, invalid
 from asklater.service.notify import immediate_posts
+from asklater.service.review import homes
 from asklater.service.review.resolution import resolve
+from asklater.service.reviewers import may_decide, people_in
 from asklater.service.transaction import Transaction
-from asklater.storage import feed, outbox, records
-from asklater.storage.bulk import rows_with
-from asklater.storage.database import upsert
+from asklater.storage import agents, feed, messages, outbox, records
+from asklater.storage.database import rows_with, upsert
 from asklater.storage.precedents import EarlierAnswers
 from asklater.storage.tables import refusals, task_ends
 
@@ -58,7 +62,7 @@ class Admission:
         self._sprints = {task.task_id: task.sprint for task in ended if task.names_sprint}
         tx.accounts.load(owners)
         self._earlier = EarlierAnswers(db, valid, tx.sender, tx.now)
-        self._usage = quotas.Usage(db, tx.config.escalation_policy.quotas)
+        self._usage = _QuotaUsage(db, tx.config.escalation_policy.quotas)
         self._seq = records.last_seq(db)
         self._waiting: list[Record] = []
         self._unpublished: list[int] = []  # those whose status no receipt carries to Redis
@@ -89,7 +93,7 @@ class Admission:
         risk = replace(assess(parsed.message, self._config).at_least(about.risk), must_escalate=True)
         record = self._record(parsed.message, parsed, risk, self._now)
         record.question.about_seq, record.question.key = about.seq, about.question.key
-        self._escalate(record, Wait("an action ended unclearly"))
+        self._escalate(record, Wait(Reason.ENDED_UNCLEARLY))
         self._unpublished.append(record.seq)
 
     def finish(self) -> None:
@@ -145,7 +149,7 @@ class Admission:
         self._escalate(record, ruling)
         record.review.budget_remaining = self._tx.accounts.remaining(*asked.spenders)
         if history.follows:
-            follow_ups.refer_back(self._tx, record, self._known[history.follows])
+            refer_back(self._tx, record, self._known[history.follows])
             self._tx.save(record)
         return record
 
@@ -159,7 +163,7 @@ class Admission:
             rejection=self._earlier.rejection(packet),
             is_being_rejected=self._earlier.is_being_rejected(packet),
             standing_answer=self._earlier.standing_answer(packet, record.risk.route),
-            follows=earlier.id if earlier and not follow_ups.objection(self._tx, record, earlier) else None,
+            follows=earlier.id if earlier and not _why_it_cant_follow(self._tx, record, earlier) else None,
         )
 
     def _followed_by(self, record: Record) -> Record | None:
@@ -168,12 +172,12 @@ class Admission:
 
     def _escalate(self, record: Record, wait: Wait) -> None:
         asked, review = record.question, record.review
-        review.escalated, review.charged = True, wait.spends_budget
+        review.escalated, review.charged = True, wait.reason is Reason.WITHIN_BUDGET
         schedule = self._config.route(record.risk.route).digest.schedule
         review.due_at = asked.raised_at if asked.urgent else schedule.next_after(asked.raised_at)
-        if wait.spends_budget:
+        if review.charged:
             self._tx.accounts.spend(*asked.spenders)
-        self._tx.save(record, "escalated", asked.raised_by, rule=wait.rule)
+        self._tx.save(record, "escalated", asked.raised_by, rule=wait.words)
         self._waiting.append(record)
 
     def _record(self, packet: Packet, parsed: Parsed[Packet], risk: Risk, raised_at: datetime) -> Record:
@@ -186,17 +190,17 @@ class Admission:
         return record
 
     def _warnings(self, record: Record) -> list[str]:
-        if record.decision and record.decision.rule == TASK_CANCELLED.rule:
+        if record.decision and record.decision.reason is Reason.TASK_CANCELLED:
             return ["the task was cancelled, so the packet is withdrawn; ask under a new task_id"]
-        warnings = quotas.warnings(record, self._config.escalation_policy.quotas)
-        if record.decision and record.decision.rule == DOUBT_RULES[Doubt.PAUSED]:
+        warnings = _quota_warnings(record, self._config.escalation_policy.quotas)
+        if record.decision and record.decision.reason is Reason.PAUSED:
             warnings.append("paused: no rule may go ahead for now, so the packet took its safe option")
         if meant := category_meant(record.packet.category, self._config):
             warnings.append(
                 f'category is close to "{meant}", so it counts as that; use that name, or a clearer one'
             )
         if record.packet.follows is not None:
-            if not (why := follow_ups.objection(self._tx, record, self._followed_by(record))):
+            if not (why := _why_it_cant_follow(self._tx, record, self._followed_by(record))):
                 return warnings
             warnings.append(f"follows {why}, so this is an ordinary question")
         return warnings + self._unseen(record)
@@ -214,3 +218,87 @@ class Admission:
             f"expires at {iso(record.review.expires_at)}, before the next digest at {iso(digest_at)}, "
             f'so {fate}; use a longer timeout or timeout_starts: "shown"'
         ]
+
+
+_HOUR = timedelta(hours=1)
+
+
+class _QuotaUsage:
+    def __init__(self, db: sa.Connection, quotas: Quotas) -> None:
+        self._db, self._quotas = db, quotas
+        self._pending: dict[str, int] = {}
+        self._urgent: dict[str, list[datetime]] = {}
+
+    def is_full(self, record: Record) -> bool:
+        if (most := self._quotas.pending_per_agent) == "unlimited":
+            return False
+        if (agent := record.question.agent) not in self._pending:
+            self._pending[agent] = agents.count_pending(self._db, agent)
+        return self._pending[agent] >= most
+
+    def add_pending(self, record: Record) -> None:
+        """Ask `is_full` first."""
+        if self._pending:
+            self._pending[record.question.agent] += 1
+
+    def take_urgent(self, record: Record) -> bool:
+        asked, most = record.question, self._quotas.urgent_per_agent_per_hour
+        if most == "unlimited":
+            return True
+        if asked.agent not in self._urgent:
+            self._urgent[asked.agent] = agents.latest_urgent(self._db, asked.agent, most)
+        times = self._urgent[asked.agent]
+        if has_room := sum(at > asked.raised_at - _HOUR for at in times) < most:
+            times.append(asked.raised_at)
+        return has_room
+
+
+def _quota_warnings(record: Record, quotas: Quotas) -> list[str]:
+    if record.decision and record.decision.reason is Reason.OVER_QUOTA:
+        return [
+            f"over quota: this agent had reached pending_per_agent ({quotas.pending_per_agent}), so this "
+            "packet took its safe option; wait for answers or withdraw some, then ask under a new id"
+        ]
+    if record.packet.urgent and not record.question.urgent:
+        return [
+            f"over quota: this agent had reached urgent_per_agent_per_hour "
+            f"({quotas.urgent_per_agent_per_hour}), so this packet waits for the digest"
+        ]
+    return []
+
+
+def _why_it_cant_follow(tx: Transaction, record: Record, earlier: Record | None) -> str | None:
+    """Why this packet can't follow that one. The words are the same for an unknown id and another task's."""
+    if earlier is None or earlier.question.spenders[0] != record.question.spenders[0]:
+        return "is no packet of this task"
+    asked = earlier.decision
+    if not (asked and asked.source == Source.HUMAN and asked.reason_class == NEEDS_INFORMATION):
+        return "is no packet on which a reviewer asked a question"
+    if earlier.review.followed_by not in (None, record.id):
+        return "is already followed by another packet"
+    # Whether they are from another company isn't stored, so `anyone` on another route doesn't do.
+    named = people_in(tx.db_without_saves, tx.config.route(record.risk.route).reviewers)
+    if asked.by[0] in named or (
+        earlier.risk.route == record.risk.route and may_decide(tx, earlier, Person(asked.by[0]))
+    ):
+        return None
+    return "was asked by someone who doesn't review this packet's route"
+
+
+def refer_back(tx: Transaction, record: Record, earlier: Record) -> None:
+    assert earlier.decision
+    review, reviewer = record.review, earlier.decision.by[0]
+    review.assignee, review.referral, review.due_at = (
+        reviewer,
+        Referral(None, earlier.decision.note or ""),
+        tx.now,
+    )
+    # A backup who asked may decide the answer too.
+    review.backup_at = earlier.review.backup_at if earlier.risk.route == record.risk.route else None
+    review.is_follow_up, earlier.review.followed_by = True, record.id
+    tx.save(earlier, "followed", record.question.raised_by, detail={"by": record.id})
+    homes.outdate(tx.db, reviewer)
+    route = tx.config.route(record.risk.route)
+    messages.create(
+        tx.db, Kind.FOLLOW_UP, route, tx.now, [record.seq], content={"to": reviewer}, channel=reviewer
+    )

@@ -9,30 +9,36 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from asklater.domain.effects import EffectStep
 from asklater.domain.keys import KEY_MARK, may_claim
+from asklater.domain.ledger import EffectStep
 from asklater.domain.packet import BudgetQuery, Note, Packet, StatusQuery, TaskUpdate, Withdrawal
 from asklater.domain.precedents import PrecedentQuery
 from asklater.domain.status import ErrorCode
 from asklater.domain.validation import Parsed, parse
-from asklater.service.context import Context
 from asklater.service.effects import steps
-from asklater.service.intake import precedent_queries, task_messages
 from asklater.service.intake.admission import Admission
+from asklater.service.intake.other_messages import (
+    end_task,
+    take_note,
+    tell_budget,
+    tell_precedents,
+    tell_status,
+    withdraw,
+)
 from asklater.service.intake.receipts import Receipt, invalid, refusal
-from asklater.service.transaction import Transaction
+from asklater.service.transaction import Context, Transaction
 from asklater.storage import keys
 from asklater.storage.database import cause_of
 
 log = logging.getLogger(__name__)
 
 _HANDLERS: dict[str, tuple[type[BaseModel], Callable[[Transaction, Any], dict[str, Any]]]] = {
-    "task": (TaskUpdate, task_messages.end_task),
-    "withdraw": (Withdrawal, task_messages.withdraw),
-    "status": (StatusQuery, task_messages.tell_status),
-    "note": (Note, task_messages.take_note),
-    "budget": (BudgetQuery, task_messages.tell_budget),
-    "precedents": (PrecedentQuery, precedent_queries.tell_precedents),
+    "task": (TaskUpdate, end_task),
+    "withdraw": (Withdrawal, withdraw),
+    "status": (StatusQuery, tell_status),
+    "note": (Note, take_note),
+    "budget": (BudgetQuery, tell_budget),
+    "precedents": (PrecedentQuery, tell_precedents),
     "effect": (EffectStep, steps.take_step),
 }
 KINDS = {"packet": Packet} | {name: model for name, (model, _) in _HANDLERS.items()}

@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 import redis
 
-from asklater.service.context import Context
 from asklater.service.intake.batches import KINDS, Incoming, take_in
 from asklater.service.intake.receipts import Receipt, refusal
 from asklater.service.notify.dispatcher import Dispatcher
 from asklater.service.notify.reconciler import Reconciler
+from asklater.service.transaction import Context
 from asklater.wire.queue import BATCH, Entry, Queue, Reply
 
 _RECLAIM_EVERY = timedelta(seconds=2)

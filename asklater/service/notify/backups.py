@@ -1,16 +1,19 @@
-"""Who else is told when an urgent or must-escalate packet has waited too long. Each step happens once."""
+"""Calling a route's backup when a packet has waited too long, or every reviewer is away."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
 from asklater.domain.config import Config, PagerDuty, Route
+from asklater.domain.posts import Kind
 from asklater.domain.record import Record
 from asklater.domain.times import parse_duration
-from asklater.service.context import Context
-from asklater.service.notify import allowances, audience, unattended
-from asklater.service.transaction import Transaction
-from asklater.storage import audit, outbox, records
+from asklater.service.notify.immediate_posts import BACKUP, allowance, content_for, with_a_card
+from asklater.service.review import homes
+from asklater.service.reviewers import all_away_until, ends_after, tell_directly
+from asklater.service.transaction import Context, Transaction
+from asklater.storage import audit, digests, facts, messages, outbox, records
 from asklater.storage.tables import alerts, packets
 
 # While a route has this many incidents open, further packets are gathered for a while.
@@ -22,11 +25,11 @@ def call_backups(context: Context) -> bool:
     routes = [route for route in context.config.all_routes.values() if route.backup]
     with context.reading() as tx:
         is_due = any(any(_due(tx.db, route, tx.now)) for route in routes)
-        if not (is_due or unattended.needs_cover(tx)):
+        if not (is_due or needs_cover(tx)):
             return False
     context.database.give_way()
     with context.transaction() as tx:
-        unattended.cover(tx)
+        cover_unattended(tx)
         for route in routes:
             _call(tx, route)
     return is_due
@@ -40,11 +43,9 @@ def _due(db: sa.Connection, route: Route, now: datetime) -> tuple[list[Record], 
     def waited(span: timedelta, untold: sa.ColumnElement[bool]) -> list[Record]:
         return records.waited_since(db, route.name, now - span, untold, packets.c.expires_at > now)
 
-    patience = (
-        timedelta() if audience.all_away_until(db, route.reviewers, now) else parse_duration(backup.after)
-    )
+    patience = timedelta() if all_away_until(db, route.reviewers, now) else parse_duration(backup.after)
     unpaged = packets.c.seq.not_in(sa.select(alerts.c.packet_seq))
-    left = allowances.allowance(db, route.name, allowances.BACKUP, now)
+    left = allowance(db, route.name, BACKUP, now)
     untold = packets.c.backup_at.is_(None) & packets.c.agent.not_in(left.without_mentions)
     return (
         waited(patience, untold) if backup.reviewers and left.has_mentions else [],
@@ -54,14 +55,14 @@ def _due(db: sa.Connection, route: Route, now: datetime) -> tuple[list[Record], 
 
 def _call(tx: Transaction, route: Route) -> None:
     to_tell, to_page = _due(tx.db, route, tx.now)
-    left = allowances.allowance(tx.db, route.name, allowances.BACKUP, tx.now)
-    cards = {record.seq: record for record, _ in allowances.with_a_card(tx.db, left, to_tell)}
+    left = allowance(tx.db, route.name, BACKUP, tx.now)
+    cards = {record.seq: record for record, _ in with_a_card(tx.db, left, to_tell)}
     for record in to_tell:
         record.review.backup_at = tx.now
         # A flood's other packets are in the backup's queue, without a card.
         tx.save(record, "backup_told" if record.seq in cards else "backup_may_decide")
     if cards:
-        unattended.tell_backup(tx, route, list(cards.values()))
+        tell_backup(tx, route, list(cards.values()))
     if to_page and route.backup and route.backup.pagerduty:
         _page(tx, route.name, route.backup.pagerduty, to_page)
 
@@ -89,3 +90,70 @@ def _page(tx: Transaction, route: str, pagerduty: PagerDuty, due: list[Record]) 
 def routing_key_variables(config: Config) -> set[str]:
     backups = (route.backup for route in config.all_routes.values())
     return {backup.pagerduty.routing_key_env for backup in backups if backup and backup.pagerduty}
+
+
+_ANNOUNCED = "unattended_routes"
+
+
+def unattended_routes(db: sa.Connection, config: Config, now: datetime) -> dict[str, datetime]:
+    """By name, with when the first reviewer is back."""
+    found = {name: all_away_until(db, r.reviewers, now) for name, r in config.all_routes.items()}
+    return {name: until for name, until in found.items() if until}
+
+
+def unattended_at_their_deadlines(
+    db: sa.Connection, config: Config, waiting: Sequence[Record], now: datetime
+) -> set[int]:
+    """The numbers of those whose every reviewer is away: at the deadline, or now if that is sooner."""
+    moments = [min(record.review.expires_at, now) for record in waiting]
+    if not ends_after(db, min(moments)):
+        return set()
+    return {
+        record.seq
+        for record, moment in zip(waiting, moments, strict=True)
+        if all_away_until(db, config.route(record.risk.route).reviewers, moment)
+    }
+
+
+def needs_cover(tx: Transaction) -> bool:
+    names = unattended_routes(tx.db, tx.config, tx.now).keys()
+    return names != _announced(tx.db) or any(_missed(tx, name) for name in names)
+
+
+def cover_unattended(tx: Transaction) -> None:
+    """Their cards are due and not shown, whoever saw them earlier. Their backups hear of it once."""
+    unattended, announced = unattended_routes(tx.db, tx.config, tx.now), _announced(tx.db)
+    for name, until in unattended.items():
+        for record in _missed(tx, name):
+            review = record.review
+            review.due_at = min(filter(None, [review.due_at, review.shown_at, tx.now]))
+            review.shown_at = None
+            tx.save(record, "unattended")
+        if name not in announced:
+            tx.log("all_away", audit.SERVICE, route=name, detail={"until": until.isoformat()})
+            tell_backup(tx, tx.config.route(name), [])
+    if unattended.keys() != announced:
+        facts.put(tx.db, _ANNOUNCED, list(unattended))
+        homes.redraw_deadlines(tx.db, tx.now)
+
+
+def tell_backup(tx: Transaction, route: Route, cards: list[Record]) -> None:
+    if route.backups:
+        packet_seqs = [each.seq for each in cards]
+        until = all_away_until(tx.db, route.reviewers, tx.now)
+        content = content_for(cards) | ({"away_until": int(until.timestamp())} if until else {})
+        messages.create(tx.db, Kind.BACKUP, route, tx.now, packet_seqs, content=content)
+        tell_directly(tx.db, Kind.BACKUP, route, packet_seqs, tx.now, content=content)
+
+
+def _announced(db: sa.Connection) -> set[str]:
+    return set(facts.get(db, _ANNOUNCED) or [])
+
+
+def _missed(tx: Transaction, route: str) -> list[Record]:
+    """Those that count as shown, and those that a digest has had or that expire before the next."""
+    row, last = packets.c, digests.latest(tx.db, route)
+    passed_over = row.raised_at <= last.opened_at if last and last.slot != digests.START else sa.false()
+    due_early = (row.due_at > tx.now) & ((row.expires_at <= row.due_at) | passed_over)
+    waiting = packets.select().where(records.WAITING, row.route == route, row.expires_at > tx.now)
+    return records.load(tx.db, waiting.where(row.shown_at.is_not(None) | due_early).limit(500))

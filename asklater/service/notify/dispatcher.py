@@ -1,15 +1,75 @@
-"""The stages that every destination shares: claim, send, then record or put off."""
+"""Emptying the outbox: what a sender must do, the dispatcher that drives one, and Redis's sender."""
 
 import logging
 import threading
 import uuid
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, ClassVar, Generic, TypeVar
 
-from asklater.service.context import Context
-from asklater.service.notify.sender import Claim, Retry, Sender, Sent
-from asklater.service.transaction import Transaction
+import sqlalchemy as sa
+
+from asklater.service.transaction import Context, Transaction
 from asklater.storage import outbox, tables
 from asklater.storage.database import announce, cause_of
+from asklater.storage.outbox import Owed
+from asklater.wire.queue import Queue, Reply
+
+Payload = TypeVar("Payload")
+
+
+@dataclass(frozen=True)
+class Claim:
+    """The right to send some rows, as they were when it was taken."""
+
+    owed: list[Owed]
+    holder: str
+    at: datetime
+
+    def is_held(self, db: sa.Connection) -> bool:
+        return outbox.is_held(db, self.owed[0], self.holder)
+
+
+@dataclass(frozen=True)
+class Sent:
+    """`then` runs in the transaction that records it."""
+
+    then: Callable[[Transaction], object] = lambda _: None
+
+
+@dataclass(frozen=True)
+class Retry:
+    """`then` runs only if the claim is still held."""
+
+    pause: timedelta
+    error: str | None = None
+    then: Callable[[Transaction], object] = lambda _: None
+
+
+class Sender(ABC, Generic[Payload]):
+    destination: ClassVar[str]  # stored in the outbox
+    activity: ClassVar[str]  # names its loop in logs and metrics
+    # None where sending twice is harmless, which saves a write before each send.
+    lease: ClassVar[timedelta | None] = timedelta(seconds=30)
+    most_in_flight: ClassVar[int] = 1
+    poll_seconds: ClassVar[float] = 3  # for the rows of other processes
+
+    def pick(self, db: sa.Connection, now: datetime) -> list[Owed]:
+        return outbox.next_ready(db, self.destination, now)
+
+    @abstractmethod
+    def prepare(self, tx: Transaction, owed: list[Owed]) -> Payload | None:
+        """Draw it from the rows as they are now. None if it is no longer worth sending.
+
+        To keep it for later instead, add it to the outbox again.
+        """
+
+    @abstractmethod
+    def send(self, payload: Payload, claim: Claim) -> Sent | Retry:
+        """Outside any transaction. After an exception it is tried again when its lease ends."""
+
 
 log = logging.getLogger(__name__)
 
@@ -111,3 +171,21 @@ class Dispatcher:
             log.error("A delivery failed, and is tried again when its lease ends: %s", cause_of(error))
         finally:
             del self._in_flight[claim.holder]
+
+
+class RedisSender(Sender[list[Reply]]):
+    destination, activity, lease, poll_seconds = outbox.REDIS, "Writing to Redis", None, 1
+
+    def __init__(self, queue: Queue) -> None:
+        self._queue = queue
+
+    def pick(self, db: sa.Connection, now: datetime) -> list[outbox.Owed]:
+        return outbox.oldest(db, self.destination)
+
+    def prepare(self, tx: Transaction, owed: list[outbox.Owed]) -> list[Reply]:
+        changed = tx.load(*(each.subject for each in owed))
+        return [Reply(record.status_in_redis(tx.config, tx.now), is_status=True) for record in changed]
+
+    def send(self, payload: list[Reply], claim: Claim) -> Sent:
+        self._queue.send(payload)
+        return Sent()

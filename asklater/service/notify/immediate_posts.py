@@ -1,6 +1,6 @@
-"""Packets that can't wait for the digest: the urgent lane and the quiet last call."""
+"""Posting what can't wait for the digest, urgent cards and last calls, within a route's allowance."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -9,11 +9,11 @@ import sqlalchemy as sa
 
 from asklater.domain.config import Config, Route
 from asklater.domain.config_values import DIRECT
-from asklater.domain.posts import Kind
+from asklater.domain.fair_shares import MOST_MENTIONS, WINDOW, Allowance
+from asklater.domain.posts import Kind, is_direct
 from asklater.domain.record import Record
-from asklater.domain.shares import MOST_MENTIONS
-from asklater.service.notify import allowances, audience
-from asklater.storage import digests, messages
+from asklater.service.reviewers import reaches_someone, tell_directly
+from asklater.storage import agents, digests, messages
 
 
 def post_early(db: sa.Connection, config: Config, waiting: Sequence[Record], now: datetime) -> None:
@@ -30,19 +30,17 @@ def post_early(db: sa.Connection, config: Config, waiting: Sequence[Record], now
     for name, cards in urgent.items():
         _post_urgent(db, config, config.route(name), cards, now)
     for name, cards in last_calls.items():
-        taken = allowances.with_a_card(db, allowances.allowance(db, name, allowances.LAST_CALLS, now), cards)
+        taken = with_a_card(db, allowance(db, name, LAST_CALLS, now), cards)
         _join_thread(db, config, Kind.LAST_CALL, config.route(name), [record for record, _ in taken], now)
 
 
 def _post_urgent(db: sa.Connection, config: Config, route: Route, cards: list[Record], now: datetime) -> None:
-    left, prompt, slow = allowances.allowance(db, route.name, allowances.EARLY, now), [], []
-    for record, earlier in allowances.with_a_card(db, left, cards):
+    left, prompt, slow = allowance(db, route.name, EARLY, now), [], []
+    for record, earlier in with_a_card(db, left, cards):
         if left.take_mention(record.question.agent):
-            messages.create(
-                db, Kind.URGENT, route, now, [record.seq], content=allowances.content_for([record])
-            )
-            if not audience.reaches_someone(db, route.channel, route.reviewers, now):
-                audience.tell_directly(db, Kind.URGENT, route, [record.seq], now)
+            messages.create(db, Kind.URGENT, route, now, [record.seq], content=content_for([record]))
+            if not reaches_someone(db, route.channel, route.reviewers, now):
+                tell_directly(db, Kind.URGENT, route, [record.seq], now)
         elif earlier < MOST_MENTIONS:
             prompt.append(record)
         else:
@@ -68,5 +66,38 @@ def _join_thread(
     digest_seq = max((period.seq for name in neighbours if (period := digests.latest(db, name))), default=0)
     # A direct message finds its thread when it is copied for its reader.
     root = None if route.channel == DIRECT else messages.thread_root(db, kind, digest_seq, route.channel)
-    more |= {"digest_seq": digest_seq, "parent_seq": root, "content": allowances.content_for(cards)}
+    more |= {"digest_seq": digest_seq, "parent_seq": root, "content": content_for(cards)}
     messages.create(db, kind, route, now, [record.seq for record in cards], **more)
+
+
+# The first kind of each mentions people.
+EARLY, BACKUP = (Kind.URGENT, Kind.FLOOD), (Kind.BACKUP,)
+LAST_CALLS = (Kind.LAST_CALL,)
+_AGENTS = "agents"  # in a message's content
+
+
+def allowance(db: sa.Connection, route: str, kinds: Sequence[Kind], now: datetime) -> Allowance:
+    mentions, cards = list[str](), Counter[str]()
+    for message in messages.recent(db, route, kinds, now - WINDOW):
+        was_dropped = message.gone and not message.ts and message.channel != DIRECT
+        if not (was_dropped or is_direct(message.channel)) and (theirs := message.content.get(_AGENTS)):
+            cards.update(theirs)
+            mentions += [next(iter(theirs))] if message.kind == kinds[0] else []
+    return Allowance(mentions, cards)
+
+
+def with_a_card(db: sa.Connection, left: Allowance, wanted: Sequence[Record]) -> list[tuple[Record, int]]:
+    """Those that get one, each with the number of cards that its agent has had before."""
+    familiar, taken = None, []
+    for record in wanted:
+        agent = record.question.agent
+        if left.is_crowded and familiar is None:
+            familiar = agents.familiar(db)
+        if left.take_card(agent, agent in (familiar or ())):
+            taken.append((record, left.cards[agent] - 1))
+    return taken
+
+
+def content_for(cards: Sequence[Record]) -> dict[str, Any]:
+    """Makes a message count against the allowance."""
+    return {_AGENTS: Counter(each.question.agent for each in cards)}

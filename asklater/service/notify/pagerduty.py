@@ -3,10 +3,10 @@
 import json
 import logging
 import os
-from datetime import datetime, timedelta
+from datetime import timedelta
 from http import HTTPStatus
 from http.client import HTTPException
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 from urllib.request import Request, urlopen
 
 import sqlalchemy as sa
@@ -16,13 +16,11 @@ from asklater.domain.record import Record
 from asklater.domain.text import one_line
 from asklater.domain.times import iso
 from asklater.domain.view import view_of
-from asklater.service.notify.sender import Changes, Claim, Endpoints, Retry, Sender, Sent, is_new
+from asklater.service.notify.dispatcher import Claim, Retry, Sender, Sent
+from asklater.service.transaction import Transaction
 from asklater.storage import outbox
 from asklater.storage.records import PENDING
 from asklater.storage.tables import alerts, packets
-
-if TYPE_CHECKING:
-    from asklater.service.transaction import Transaction
 
 log = logging.getLogger(__name__)
 
@@ -30,9 +28,6 @@ log = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 10
 # PagerDuty asks for a pause of some minutes after a 429.
 _THROTTLED, _REFUSED, _FAILED = timedelta(minutes=2), timedelta(minutes=10), timedelta(seconds=30)
-_INCIDENTS_OF = sa.select(sa.func.coalesce(alerts.c.joins, alerts.c.packet_seq)).where(
-    alerts.c.packet_seq.in_(sa.bindparam("seqs", expanding=True))
-)
 
 
 class Alert(NamedTuple):
@@ -48,17 +43,10 @@ class Alert(NamedTuple):
 class PagerDutySender(Sender[Alert]):
     destination, activity = outbox.PAGERDUTY, "PagerDuty"
 
-    def __init__(self, endpoints: Endpoints) -> None:
-        self._url = endpoints.pagerduty_url
+    def __init__(self, url: str) -> None:
+        self._url = url
 
-    @classmethod
-    def follow(cls, db: sa.Connection, changes: Changes, now: datetime) -> None:
-        if resolved := [
-            seq for seq, columns in changes.items() if "outcome" in columns and not is_new(columns)
-        ]:
-            outbox.add(db, cls.destination, db.scalars(_INCIDENTS_OF, {"seqs": resolved}).all(), now)
-
-    def prepare(self, tx: "Transaction", owed: list[outbox.Owed]) -> Alert | None:
+    def prepare(self, tx: Transaction, owed: list[outbox.Owed]) -> Alert | None:
         first = owed[0].subject
         row = tx.db.execute(alerts.select().where(alerts.c.packet_seq == first)).first()
         members = sa.select(packets.c.seq).join(alerts, alerts.c.packet_seq == packets.c.seq)
@@ -104,7 +92,7 @@ class PagerDutySender(Sender[Alert]):
             return result
         return sent
 
-    def _pause_all(self, tx: "Transaction") -> None:
+    def _pause_all(self, tx: Transaction) -> None:
         outbox.hold_until(tx.db, outbox.to(self.destination), tx.now + _THROTTLED)
 
 

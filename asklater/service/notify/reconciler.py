@@ -1,4 +1,4 @@
-"""Comparing Redis with the database, by each packet's revision.
+"""Comparing Redis with the database, by each packet's revision, and repairing either's losses.
 
 Where Redis is behind, it has lost writes, and they are made again. Where it is ahead, the database
 has been restored, and may have forgotten a refusal.
@@ -8,17 +8,66 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple, TypeVar
 
-from asklater.domain.outages import Doubt
+import sqlalchemy as sa
+
+from asklater.domain.reasons import Reason
 from asklater.domain.text import count
-from asklater.service.context import Context
-from asklater.storage import audit, doubts, outbox, published, records
-from asklater.storage.published import Published
+from asklater.service.transaction import Context
+from asklater.storage import audit, lost_answers, outbox, records
+from asklater.storage.records import PENDING
+from asklater.storage.tables import packets, refusals
 from asklater.wire import holdings
 from asklater.wire.holdings import Announced
 from asklater.wire.queue import BATCH, RETENTION, Queue, Reply
+
+
+class Published(NamedTuple):
+    seq: int
+    id: str
+    revision: int
+    pending: bool
+    in_outbox: bool
+
+
+def _published(db: sa.Connection, decided_since: datetime, seqs: range | None = None) -> list[Published]:
+    in_outbox = packets.c.seq.in_(outbox.subjects(outbox.REDIS))
+    columns = sa.select(packets.c.seq, packets.c.id, packets.c.revision, PENDING, in_outbox)
+    is_recent = packets.c.decided_at >= decided_since
+    query = (
+        columns.where(packets.c.seq.between(seqs[0], seqs[-1]), PENDING | is_recent)
+        if seqs
+        else sa.union_all(columns.where(PENDING), columns.where(is_recent))
+    )
+    return [Published(*row) for row in db.execute(query)]
+
+
+def _stretches(db: sa.Connection, decided_since: datetime, size: int) -> list[range]:
+    """The ranges of so many numbers that hold any of those packets."""
+    stretch = sa.select((packets.c.seq // sa.literal_column(str(size), sa.Integer)).label("n"))
+    both = sa.union(stretch.where(PENDING), stretch.where(packets.c.decided_at >= decided_since))
+    return [range(n * size, (n + 1) * size) for n in sorted(db.scalars(both))]
+
+
+def refusals_since(db: sa.Connection, since: datetime) -> list[dict[str, Any]]:
+    return list(
+        db.scalars(sa.select(refusals.c.status).where(refusals.c.at >= since, refusals.c.key.is_(None)))
+    )
+
+
+def pending_ids(db: sa.Connection, raised_before: datetime | None = None) -> list[str]:
+    query = sa.select(packets.c.id).where(PENDING)
+    return list(db.scalars(query.where(packets.c.raised_at < raised_before) if raised_before else query))
+
+
+def _handled(db: sa.Connection, seqs: Collection[int]) -> set[int]:
+    """Those whose present revision a worker is known to have handled."""
+    handled = packets.c.resumed_revision == packets.c.revision
+    return set(db.scalars(sa.select(packets.c.seq).where(packets.c.seq.in_(seqs), handled)))
+
 
 log = logging.getLogger(__name__)
 
@@ -81,10 +130,10 @@ class Reconciler:
         """Whether Redis lacks nothing, as is usual. A long queue takes no more memory."""
         since = self._context.clock() - RETENTION
         with self._context.database.read() as db:
-            refused, stretches = published.refusals_since(db, since), published.stretches(db, since, _STRETCH)
+            refused, stretches = refusals_since(db, since), _stretches(db, since, _STRETCH)
         for seqs in stretches:
             with self._context.database.read() as db:
-                packets = published.statuses(db, since, seqs)
+                packets = _published(db, since, seqs)
             held = holdings.status_revisions(self._queue, [each.id for each in packets])
             self._catch_up(packets, held, {})
             if any(held[p.id] < p.revision for p in packets if not p.in_outbox and p.seq <= up_to_seq):
@@ -96,7 +145,7 @@ class Reconciler:
         since = self._context.clock() - RETENTION
         # The database first: what it says was published must then be in Redis.
         with self._context.database.read() as db:
-            packets, refused = published.statuses(db, since), published.refusals_since(db, since)
+            packets, refused = _published(db, since), refusals_since(db, since)
         held = holdings.status_revisions(self._queue, [p.id for p in packets] + [r["id"] for r in refused])
         sent = [p for p in packets if not p.in_outbox and p.seq <= up_to_seq]
         finals = {p.id: p.revision for p in sent if not p.pending} | {r["id"]: r["revision"] for r in refused}
@@ -140,7 +189,7 @@ class Reconciler:
                 outbox.add(db, outbox.REDIS, [record.seq for record in pending], self._context.clock())
                 # Its agent may yet send a forgotten packet again.
                 lost = [record.id for record in pending] + [id for id in ids if id not in known]
-                doubts.add(db, lost, Doubt.RESTORED)
+                lost_answers.add(db, lost, Reason.RESTORED)
                 doubted += len(lost)
         if doubted:
             log.warning(
@@ -154,13 +203,13 @@ class Reconciler:
         with self._context.database.read() as db:
             if is_intact:
                 # A pending status never expires, but the refusal that replaced it does.
-                old = published.pending_ids(db, raised_before=self._context.clock() - RETENTION)
+                old = pending_ids(db, raised_before=self._context.clock() - RETENTION)
                 ids = [id for id in old if held.get(id) == 0]
             else:
-                ids = published.pending_ids(db)
+                ids = pending_ids(db)
         if ids:
             with self._context.database.write() as db:
-                doubts.add(db, ids, Doubt.RESTORED)
+                lost_answers.add(db, ids, Reason.RESTORED)
             log.warning(
                 "Redis can't vouch for %s, so the database may have been restored. "
                 "None of them proceeds on a timeout.",
@@ -175,7 +224,7 @@ class Reconciler:
             context.database.give_way()
             seqs = [packet.seq for packet in batch if not packet.pending]
             with context.database.read() as db:
-                finished = published.finished(db, seqs)
+                finished = _handled(db, seqs)
                 in_stream = {p.seq for p in batch if not (p.pending or p.id in unannounced)}
                 loaded = records.by_seq(db, finished | in_stream)
             status = {

@@ -1,4 +1,4 @@
-"""Slack's side of the outbox, in the database: which message is next, and what its sending changes."""
+"""Slack's side of the outbox: which message is next, its copies for direct routes, and its result."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -10,17 +10,25 @@ from asklater.domain.answers import is_routine
 from asklater.domain.config_values import DIRECT
 from asklater.domain.posts import Kind, is_direct
 from asklater.domain.record import Record
-from asklater.service.notify import audience, digest_slots, direct_messages
+from asklater.service.notify.digests import owed
 from asklater.service.review.resolution import mark_shown
+from asklater.service.reviewers import (
+    addressees,
+    all_away_until,
+    is_away,
+    people_in,
+    present,
+    shows_its_cards,
+)
 from asklater.service.transaction import Transaction
-from asklater.storage import facts, gates, messages, outbox, records, tables
+from asklater.storage import digests, facts, messages, outbox, rate_limits, records, tables
 from asklater.storage.messages import Message
 from asklater.storage.posts import post_of
 
-_POSTS = gates.Rate(timedelta(seconds=1.05), burst=3)  # in one channel
-_UPDATES = gates.Rate(timedelta(seconds=1.55), burst=10)  # in the whole workspace
+_POSTS = rate_limits.Rate(timedelta(seconds=1.05), burst=3)  # in one channel
+_UPDATES = rate_limits.Rate(timedelta(seconds=1.55), burst=10)  # in the whole workspace
 # Slower than a channel takes them, so that it always has room for another agent's urgent card.
-_FLOOD_POSTS = gates.Rate(timedelta(seconds=3), burst=1)
+_FLOOD_POSTS = rate_limits.Rate(timedelta(seconds=3), burst=1)
 _UPDATE_GATE, _FLOOD_GATE = "update", "flood"
 
 _MESSAGE, _ROW, _PARENT = tables.messages.c, tables.outbox.c, tables.messages.alias("parent").c
@@ -50,7 +58,7 @@ def gate_of(message: Message) -> str:
 
 def pick(db: sa.Connection, now: datetime) -> list[outbox.Owed]:
     # One call at a time in a channel keeps pages in order, and a stalled channel to one sender.
-    closed, busy = gates.closed(db, now), list(db.scalars(_IN_FLIGHT, {"now": now}))
+    closed, busy = rate_limits.closed(db, now), list(db.scalars(_IN_FLIGHT, {"now": now}))
     lowest = messages.FLOOD_PRIORITY - (_FLOOD_GATE in closed)
     found = list(db.execute(_NEXT_POST, {"now": now, "busy": [*busy, *closed], "lowest": lowest}))
     if found or _UPDATE_GATE in closed:
@@ -71,15 +79,15 @@ def prepare(tx: Transaction, seq: int) -> Outgoing | None:
         messages.refresh_digests_of(db, [message], tx.now)
         return None
     if message.channel == DIRECT:
-        direct_messages.copy_for_each(tx, message)
+        copy_for_each(tx, message)
         return None
-    if is_direct(message.channel) and not message.ts and direct_messages.drop_if_outdated(tx, message):
+    if is_direct(message.channel) and not message.ts and drop_if_outdated(tx, message):
         return None
     # Noted before the call, so that whoever comes after a crash looks for the post first.
     messages.change(db, seq, attempted_at=None if message.ts else message.attempted_at or tx.now)
-    gates.pass_through(db, gate_of(message), _UPDATES if message.ts else _POSTS, tx.now)
+    rate_limits.pass_through(db, gate_of(message), _UPDATES if message.ts else _POSTS, tx.now)
     if message.priority == messages.FLOOD_PRIORITY and not message.ts:
-        gates.pass_through(db, _FLOOD_GATE, _FLOOD_POSTS, tx.now)
+        rate_limits.pass_through(db, _FLOOD_GATE, _FLOOD_POSTS, tx.now)
     parent = messages.get(db, message.parent_seq) if message.parent_seq else None
     named = message.channel.startswith("#") or is_direct(message.channel)
     channel_id = facts.get(db, facts.id_of(message.channel)) if named else message.channel
@@ -102,7 +110,7 @@ def is_superseded(tx: Transaction, message: Message) -> bool:
     if message.parent_seq or is_direct(message.channel):
         return False
     if message.kind == Kind.DIGEST and (
-        route in digest_slots.owed(tx.db, tx.config, tx.now) or facts.get(tx.db, facts.DIGEST_REQUEST)
+        route in owed(tx.db, tx.config, tx.now) or facts.get(tx.db, facts.DIGEST_REQUEST)
     ):
         return True
     return bool(route.channel_for(message.kind) != message.channel)
@@ -143,7 +151,7 @@ def record_sent(
         facts.put(db, facts.id_of(sent.message.channel), channel_id)
     if message.ts is None and (drawn is None or any(map(is_routine, drawn))):
         messages.refresh_digests_of(db, [sent.message], tx.now)
-    if drawn and audience.shows_its_cards(db, tx.config, message, tx.now):
+    if drawn and shows_its_cards(db, tx.config, message, tx.now):
         # A copy from before a packet moved is in front of its earlier reviewers.
         route = tx.config.route(message.route).name
         mark_shown(tx, [each for each in drawn if each.risk.route == route])
@@ -159,3 +167,45 @@ def leave_direct(tx: Transaction, message: Message, error: str) -> None:
     [record] = post_of(tx.db, message).cards
     thread = messages.thread_of_newest_copy(tx.db, record.seq, channel)
     messages.change(tx.db, message.seq, channel=channel, parent_seq=thread)
+
+
+# In `messages.error`.
+ALL_AWAY = "every reviewer is away"
+_NOBODY_KNOWN = "no member of the reviewers' user groups is known"
+_UNTIL_GROUPS_ARE_READ = timedelta(seconds=10)
+_ORIGINAL = "copy_of"  # in a copy's content
+
+
+def copy_for_each(tx: Transaction, message: Message) -> None:
+    db, route, kind = tx.db, tx.config.route(message.route), Kind(message.kind)
+    reviewers = addressees(route, kind)
+    people = present(db, reviewers, tx.now)
+    if reviewers and not (people or all_away_until(db, reviewers, tx.now)):
+        outbox.add(db, outbox.SLACK, [message.seq], tx.now)
+        waiting = outbox.about(outbox.SLACK, message.seq)
+        outbox.change(db, waiting, held_until=tx.now + _UNTIL_GROUPS_ARE_READ, error=_NOBODY_KNOWN)
+        return
+    seqs = messages.take_back_pages(db, message)
+    same = {"content": message.content | {_ORIGINAL: message.seq}, "digest_seq": message.digest_seq}
+    same["priority"] = message.priority
+    for person in people:
+        shares_a_thread = kind in (Kind.LAST_CALL, Kind.FLOOD)
+        root = messages.thread_root(db, kind, message.digest_seq, person) if shares_a_thread else None
+        messages.create(db, kind, route, tx.now, seqs, channel=person, parent_seq=root, **same)
+    messages.give_up(db, message.seq, None if people else ALL_AWAY)
+
+
+def drop_if_outdated(tx: Transaction, message: Message) -> bool:
+    """While a direct message waits, its reader may leave, and a newer digest or config may replace it."""
+    db, route, original = tx.db, tx.config.route(message.route), message.content.get(_ORIGINAL)
+    latest = digests.latest(db, message.route) if message.kind == Kind.DIGEST else None
+    is_replaced = bool(latest and latest.seq != message.digest_seq)
+    if original and not is_replaced:
+        if (channel := route.channel_for(message.kind)) != DIRECT:
+            messages.send_after_all(db, original, channel, tx.now)
+        readers = people_in(db, addressees(route, message.kind))
+        is_replaced = channel != DIRECT or message.channel not in readers
+    if is_outdated := is_replaced or is_away(db, message.channel, tx.now):
+        messages.take_back_pages(db, message)
+        messages.give_up(db, message.seq)
+    return is_outdated

@@ -6,20 +6,18 @@ import json
 import logging
 from datetime import datetime, timedelta
 from email.utils import parsedate_to_datetime
+from functools import cache
 from http import HTTPStatus
 from http.client import HTTPException
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from urllib.error import HTTPError
-from urllib.request import Request
+from urllib.request import HTTPRedirectHandler, OpenerDirector, Request, build_opener
 
 from asklater.domain.text import one_line
 from asklater.domain.times import iso
-from asklater.service.notify.sender import Claim, Endpoints, Retry, Sender, Sent
+from asklater.service.notify.dispatcher import Claim, Retry, Sender, Sent
+from asklater.service.transaction import Transaction
 from asklater.storage import feed, keys, outbox, tables
-from asklater.wire.http import opener
-
-if TYPE_CHECKING:
-    from asklater.service.transaction import Transaction
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +27,18 @@ _PAUSES = [timedelta(seconds=each) for each in (5, 30, 300, 1800, 2 * 3600)]
 _GIVE_UP_AFTER = timedelta(days=7)
 _LONGEST_PAUSE_OF_A_KEY, _LONGEST_RETRY_AFTER = 60, 6 * 3600
 _GONE = "It answered 410 Gone, so nothing more is sent."
+
+
+class _NoRedirects(HTTPRedirectHandler):
+    """Makes a redirect an error, since it would take the decision elsewhere."""
+
+    def redirect_request(self, *arguments: object, **options: object) -> None:
+        return None
+
+
+@cache
+def _opener() -> OpenerDirector:
+    return build_opener(_NoRedirects)
 
 
 class Delivery(NamedTuple):
@@ -44,10 +54,7 @@ class Delivery(NamedTuple):
 class WebhookSender(Sender[Delivery]):
     destination, activity, most_in_flight, poll_seconds = outbox.WEBHOOK, "Webhooks", 256, 1
 
-    def __init__(self, endpoints: Endpoints) -> None:
-        pass
-
-    def prepare(self, tx: "Transaction", owed: list[outbox.Owed]) -> Delivery | None:
+    def prepare(self, tx: Transaction, owed: list[outbox.Owed]) -> Delivery | None:
         key = tx.db.execute(tables.keys.select().where(tables.keys.c.seq == owed[0].subject)).one()
         if key.revoked_at or not key.webhook_url or not (entry := feed.next_webhook(tx.db, key.name)):
             return None
@@ -62,7 +69,7 @@ class WebhookSender(Sender[Delivery]):
     def send(self, payload: Delivery, claim: Claim) -> Sent | Retry:
         request = Request(payload.key.webhook_url, payload.body, _headers(payload, claim.at))
         try:
-            opener().open(request, timeout=_TIMEOUT_SECONDS).close()
+            _opener().open(request, timeout=_TIMEOUT_SECONDS).close()
         except HTTPError as refusal:
             with refusal:
                 if refusal.code == HTTPStatus.GONE:
@@ -88,7 +95,7 @@ class WebhookSender(Sender[Delivery]):
             lambda tx: self._note(tx, payload, error, None if is_too_old else again_at),
         )
 
-    def _note(self, tx: "Transaction", sent: Delivery, error: str | None, again_at: datetime | None) -> None:
+    def _note(self, tx: Transaction, sent: Delivery, error: str | None, again_at: datetime | None) -> None:
         feed.change(
             tx.db, tables.feed.c.seq == sent.entry.seq, notify_at=again_at, attempts=sent.entry.attempts + 1
         )
@@ -96,7 +103,7 @@ class WebhookSender(Sender[Delivery]):
         outbox.add(tx.db, self.destination, [sent.key.seq], tx.now)
 
 
-def _stop(tx: "Transaction", key: keys.Key) -> None:
+def _stop(tx: Transaction, key: keys.Key) -> None:
     log.warning("The webhook of the key %s has ended. %s", key.name, _GONE)
     if (now := keys.active(tx.db, [key.name]).get(key.name)) and now.digest == key.digest:
         keys.change(tx.db, key.seq, webhook_url=None, webhook_error=_GONE)

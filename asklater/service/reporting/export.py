@@ -1,17 +1,118 @@
-"""Decisions and audit events as flat rows, without secrets or agents' own state. The names are public."""
+"""Reading the whole history in pages, to export it, verify its chain or replay it.
 
-from collections.abc import Iterator
-from datetime import datetime
+One long read would keep SQLite from emptying its write-ahead log, and PostgreSQL from vacuuming,
+for as long as a slow consumer takes.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from functools import cache
+from itertools import chain as in_turn
+from types import SimpleNamespace
 from typing import Any
 
+import sqlalchemy as sa
+
 from asklater.domain import chain
-from asklater.domain.masking import Mask, hidden
+from asklater.domain.chain import Link, Verification
+from asklater.domain.config import Config
+from asklater.domain.errors import SetupError
+from asklater.domain.history import REVOKED, SUSPENDED, StandingAnswer
+from asklater.domain.masking import MASK, Mask, hidden
+from asklater.domain.record import Record
 from asklater.domain.status import State
 from asklater.domain.times import iso
 from asklater.domain.view import View, view_of
-from asklater.service.context import Context
-from asklater.storage import export, records
-from asklater.storage.rows import row_of
+from asklater.insights.replay import Replay
+from asklater.service.transaction import Context
+from asklater.storage import audit, records, tables
+from asklater.storage.database import Database
+from asklater.storage.precedents import all_standing_answers
+from asklater.storage.records import record_of, row_of
+from asklater.storage.tables import packets, task_ends
+
+PAGE = 500
+
+Row = sa.Row[Any]
+
+
+def packet_records(database: Database, sprint: str | None, since: datetime | None) -> Iterator[Record]:
+    """In the order of intake. `since` goes by the decision, or by the question while there is none."""
+    query = packets.select()
+    if sprint is not None:
+        query = query.where(packets.c.sprint == sprint)
+    if since:
+        query = query.where(sa.func.coalesce(packets.c.decided_at, packets.c.raised_at) >= since)
+    for page in _pages(database, query, packets.c.seq):
+        yield from (record_of(row._mapping) for row in page)
+
+
+def events(database: Database, sprint: str | None, since: datetime | None) -> Iterator[Row]:
+    """With the sprint of each one's packet or task. Those that have neither pass the filter."""
+    its_sprint = sa.func.coalesce(packets.c.sprint, task_ends.c.sprint)
+    earlier = tables.audit.alias("earlier").c
+    previous = (
+        sa.select(earlier.hash).where(earlier.seq < tables.audit.c.seq).order_by(earlier.seq.desc()).limit(1)
+    )
+    query = (
+        sa.select(tables.audit, packets.c.id.label("packet_id"), packets.c.tool, its_sprint.label("sprint"))
+        .add_columns(previous.scalar_subquery().label("previous"))
+        .outerjoin_from(tables.audit, packets, packets.c.seq == tables.audit.c.packet_seq)
+        .outerjoin(
+            task_ends, tables.audit.c.packet_seq.is_(None) & (task_ends.c.task_id == tables.audit.c.task_id)
+        )
+    )
+    if sprint is not None:
+        query = query.where(sa.func.coalesce(its_sprint, sprint) == sprint)
+    if since:
+        # From the first such event on, since times aren't quite in order and a gap would break the chain.
+        with database.read() as db:
+            first = db.scalar(sa.select(sa.func.min(tables.audit.c.seq)).where(tables.audit.c.at >= since))
+        query = query.where(tables.audit.c.seq >= first if first else sa.false())
+    for page in _pages(database, query, tables.audit.c.seq):
+        yield from page
+
+
+def whole_log(database: Database) -> Iterator[Row]:
+    """Times and details come as stored, since a changed one may no longer parse."""
+    raw = {"detail": sa.cast(tables.audit.c.detail, sa.Text).label("detail")}
+    raw |= {"at": sa.cast(tables.audit.c.at, sa.Text).label("at")} if database.is_sqlite else {}
+    query = (
+        sa.select(*(raw.get(column.name, column) for column in tables.audit.c))
+        .order_by(tables.audit.c.seq)
+        .limit(PAGE)
+    )
+    following = query
+    while True:
+        with database.read() as db:
+            if not (page := db.execute(following).all()):
+                return
+        yield from page
+        following = query.where(tables.audit.c.seq > page[-1].seq)
+
+
+def timeline(database: Database, kinds: list[str]) -> Iterator[tuple[Row, Record]]:
+    """Events of these kinds with their packets. Writers take turns, so the order is the true one."""
+    query = sa.select(
+        tables.audit.c.at, tables.audit.c.event, tables.audit.c.packet_seq, tables.audit.c.detail
+    )
+    for page in _pages(database, query.where(tables.audit.c.event.in_(kinds)), tables.audit.c.seq):
+        with database.read() as db:
+            found = records.by_seq(db, {event.packet_seq for event in page})
+        yield from ((event, found[event.packet_seq]) for event in page)
+
+
+def _pages(database: Database, query: sa.Select[Any], key: sa.Column[int]) -> Iterator[list[Row]]:
+    """Ranges of the key up to its present end. With LIMIT, a narrow filter would mean one long scan."""
+    with database.read() as db:
+        last = db.scalar(sa.select(sa.func.max(key))) or 0
+    query = query.where(key > sa.bindparam("after"), key <= sa.bindparam("until")).order_by(key)
+    for after in range(0, last, PAGE):
+        with database.read() as db:
+            page = list(db.execute(query, {"after": after, "until": min(after + PAGE, last)}))
+        yield page
+
 
 DECISION_FIELDS = (
     *("id", "task_id", "run_id", "sprint", "raised_by", "category", "route", "question"),
@@ -32,14 +133,14 @@ _NAMES = ("actor", "packet_id", "task_id", "sprint", "rule", "hashed")
 
 
 def decisions(context: Context, sprint: str | None, since: datetime | None) -> Iterator[dict[str, Any]]:
-    for record in export.packet_records(context.database, sprint, since):
+    for record in packet_records(context.database, sprint, since):
         view = view_of(record, context.config)
         yield _row(DECISION_FIELDS, dict.fromkeys(DECISION_FIELDS) | row_of(view) | _derived(view))
 
 
 def audit_events(context: Context, sprint: str | None, since: datetime | None) -> Iterator[dict[str, Any]]:
     config, of_no_call = context.config, Mask()
-    for event in export.events(context.database, sprint, since):
+    for event in events(context.database, sprint, since):
         its_sprint = event.sprint or config.sprint_at(event.at)
         if sprint in (None, its_sprint):
             mask = _mask_of(context, event) if event.packet_seq and event.event in WITH_TEXT else of_no_call
@@ -50,7 +151,7 @@ def audit_events(context: Context, sprint: str | None, since: datetime | None) -
             yield _row(AUDIT_FIELDS, row | shown | {"previous": event.previous or chain.START})
 
 
-def _mask_of(context: Context, event: export.Row) -> Mask:
+def _mask_of(context: Context, event: Row) -> Mask:
     with context.database.read() as db:
         return view_of(records.by_seq(db, [event.packet_seq])[event.packet_seq], context.config).mask
 
@@ -86,3 +187,85 @@ def _derived(view: View) -> dict[str, Any]:
 
 def _row(fields: tuple[str, ...], values: dict[str, Any]) -> dict[str, Any]:
     return {name: iso(value) if isinstance(value := values[name], datetime) else value for name in fields}
+
+
+_UNREADABLE = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
+
+
+def verify_database(database: Database, anchor: str | None) -> Verification:
+    # First, since a running service goes on appending.
+    with database.read() as db:
+        end = audit.head(db)
+    return chain.verify(map(_stored, whole_log(database)), anchor, end=end)
+
+
+def _stored(row: Row) -> Link:
+    try:
+        at = datetime.fromisoformat(row.at) if isinstance(row.at, str) else row.at
+        at = at if at.tzinfo else at.replace(tzinfo=UTC)
+        read = dict(zip(row._fields, row, strict=True), at=at, detail=row.detail and json.loads(row.detail))
+        return Link(row.seq, chain.text_of(SimpleNamespace(**read)), row.hash)
+    except _UNREADABLE:
+        return Link(row.seq, None, row.hash)
+
+
+class Export:
+    """The lines of `asklater export audit`. It may start anywhere in the log, but may leave nothing out."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        self._rows = (self._read(number, line) for number, line in enumerate(lines, 1) if line.strip())
+        self.masked = 0  # events whose detail can't be checked
+
+    def verify(self, anchor: str | None) -> Verification:
+        if (first := next(self._rows, None)) is None:
+            raise SetupError("The file is empty. Make one with `asklater export audit --output FILE.jsonl`.")
+        return chain.verify(map(self._link, in_turn([first], self._rows)), anchor, str(first["previous"]))
+
+    def _read(self, number: int, line: str) -> dict[str, Any]:
+        try:
+            row: dict[str, Any] = json.loads(line)
+            return row | {"seq": int(row["seq"]), "previous": row["previous"]}
+        except _UNREADABLE:
+            raise SetupError(
+                f"Line {number} isn't an event of `asklater export audit`, as JSON Lines."
+            ) from None
+
+    def _link(self, row: dict[str, Any]) -> Link:
+        """What a reader sees must be what was hashed."""
+        if MASK in str(row.get("hashed")):
+            raise SetupError(f"Event {row['seq']} has a secret in a name, so only the database can prove it.")
+        try:
+            hashed = dict(zip(chain.FIELDS, json.loads(row["hashed"]), strict=True))
+            is_masked = row["masked"] is True and row["event"] in WITH_TEXT
+            self.masked += is_masked
+            agrees = (
+                all(row[name] == hashed[name] for name in ("event", "actor", "task_id", "route", "rule"))
+                and row["at"] == iso(datetime.fromisoformat(hashed["at"]))
+                and (is_masked or chain.detail_hash(row["detail"]) == hashed["detail"])
+            )
+        except _UNREADABLE:
+            agrees = False
+        return Link(row["seq"], row["hashed"] if agrees else None, row.get("hash"))
+
+
+_EVENTS = ["escalated", "resolved", "rule_accepted", "rule_restored", f"rule_{REVOKED}", f"rule_{SUSPENDED}"]
+
+
+def replay(database: Database, config: Config, most_listed: int) -> Replay:
+    @cache  # read on first use, so that it has every rule that the timeline can mention
+    def rules() -> dict[int, StandingAnswer]:
+        with database.read() as db:
+            return {rule.seq: rule for rule in all_standing_answers(db)}
+
+    run = Replay(config, most_listed)
+    for event, record in timeline(database, _EVENTS):
+        match event.event:
+            case "resolved" if record.review.escalated:
+                run.resolved(record)
+            case "escalated" | "resolved":
+                run.raised(record, event.at)
+            case "rule_accepted" | "rule_restored":
+                run.rule_began(rules()[event.detail["rule"]])
+            case _:
+                run.rule_ended(rules()[event.detail["rule"]])
+    return run

@@ -6,21 +6,26 @@ import sqlalchemy as sa
 
 from asklater.domain.answers import Person, Ref, Result, Verdict
 from asklater.domain.config import Config
+from asklater.domain.decision import question_key
 from asklater.domain.history import ACTIVE, REVOKED, SUSPENDED, WRONG, Rule, StandingAnswer, can_be_graded
 from asklater.domain.limits import Conflict
 from asklater.domain.record import Record
 from asklater.domain.risk import assess
-from asklater.domain.rules import question_key
 from asklater.domain.text import width
 from asklater.domain.times import parse_duration
 from asklater.domain.view import view_of
 from asklater.insights.suggestions import WINDOW, Advice, Finding, findings
 from asklater.insights.wording import LONGEST_CALL, Suggestion, call_of, suggestion
-from asklater.service.context import Context
 from asklater.service.review.decisions import check
-from asklater.service.review.reviewers import scope_of
-from asklater.service.transaction import Transaction
-from asklater.storage import facts, history, messages, records, standing
+from asklater.service.reviewers import scope_of
+from asklater.service.transaction import Context, Transaction
+from asklater.storage import facts, history, messages, records
+from asklater.storage.precedents import (
+    add_standing_answer,
+    all_standing_answers,
+    set_state,
+    standing_answer_endings,
+)
 
 _DISMISSED = "dismissed_suggestions"
 _OPERATOR = "operator"
@@ -39,7 +44,7 @@ def grade(context: Context, ref: Ref, person: Person, verdict: str) -> Result:
         record.grade = verdict
         tx.save(record, "graded", person.id, detail={"grade": verdict})
         messages.refresh(tx.db, history.spot_checking(tx.db, record.seq, record.decision.at), tx.now)
-        for each in standing.every(tx.db) if verdict == WRONG else []:
+        for each in all_standing_answers(tx.db) if verdict == WRONG else []:
             if each.state == ACTIVE and _answers_like(each, record):
                 _end(tx, each, SUSPENDED, person.id, graded_id=record.id)
         return Result(Verdict.GRADED, record)
@@ -79,7 +84,7 @@ def suggestions(context: Context, person: Person | None = None) -> list[Suggesti
     """For a person, those whose evidence is all from routes that they review."""
     config, now = context.config, context.clock()
     with context.database.read() as db:
-        found = findings(history.evidence(db, now - WINDOW), standing.every(db), config, now)
+        found = findings(history.evidence(db, now - WINDOW), all_standing_answers(db), config, now)
         dismissed = _dismissed(db, now)
         routes = scope_of(db, config, person).routes if person else config.all_routes
         examples = records.by_seq(db, [each.example.seq for each in found])
@@ -133,12 +138,12 @@ def accept_standing_answer(context: Context, example: Ref, person: Person) -> bo
             return False
         rule = (record.risk.route, record.question.question_key, record.option_key)
         supported = [each.example for each in offered if each.advice == Advice.STANDING_ANSWER]
-        active = [each for each in standing.every(db) if each.state_at(now) == ACTIVE]
+        active = [each for each in all_standing_answers(db) if each.state_at(now) == ACTIVE]
         if rule not in [(each.route, each.question_key, each.option_key) for each in supported]:
             return False
         if rule[:2] in [(each.route, each.question_key) for each in active]:
             return False
-        number = standing.add(
+        number = add_standing_answer(
             db,
             route=record.risk.route,
             question_key=record.question.question_key,
@@ -175,11 +180,11 @@ def restore(context: Context, number: int, person: Person | None) -> bool:
         return False
     with context.transaction() as tx:
         alike = (rule.answer.route, rule.answer.question_key)
-        if [each for each in standing.every(tx.db) if (each.route, each.question_key) == alike][
+        if [each for each in all_standing_answers(tx.db) if (each.route, each.question_key) == alike][
             -1
         ] != rule.answer:
             return False
-        standing.set_state(tx.db, rule.answer, ACTIVE, None)
+        set_state(tx.db, rule.answer, ACTIVE, None)
         [example] = tx.load(rule.answer.example_seq)
         tx.log("rule_restored", person.id if person else _OPERATOR, example, detail={"rule": number})
     return True
@@ -187,13 +192,16 @@ def restore(context: Context, number: int, person: Person | None) -> bool:
 
 def _in_scope(db: sa.Connection, config: Config, person: Person | None) -> list[StandingAnswer]:
     routes = scope_of(db, config, person).routes if person else config.all_routes
-    return [each for each in standing.every(db) if config.route(each.route).name in routes]
+    return [each for each in all_standing_answers(db) if config.route(each.route).name in routes]
 
 
 def _rules(db: sa.Connection, context: Context, person: Person | None) -> list[Rule]:
     config, now, found = context.config, context.clock(), _in_scope(db, context.config, person)
     newest = {(each.route, each.question_key): each for each in found}.values()
-    examples, endings = records.by_seq(db, [each.example_seq for each in found]), standing.endings(db, found)
+    examples, endings = (
+        records.by_seq(db, [each.example_seq for each in found]),
+        standing_answer_endings(db, found),
+    )
 
     def restorable(rule: StandingAnswer) -> bool:
         # Once its example is pruned, nobody could see what it answers.
@@ -208,5 +216,5 @@ def _rules(db: sa.Connection, context: Context, person: Person | None) -> list[R
 
 
 def _end(tx: Transaction, answer: StandingAnswer, state: str, actor: str, **detail: str) -> None:
-    standing.set_state(tx.db, answer, state, tx.now)
+    set_state(tx.db, answer, state, tx.now)
     tx.log(f"rule_{state}", actor, packet_seq=answer.example_seq, detail={"rule": answer.seq, **detail})

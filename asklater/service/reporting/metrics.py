@@ -16,8 +16,8 @@ from asklater.insights import sprints
 from asklater.insights.figures import Figures, figures
 from asklater.insights.reading import Reading, reading
 from asklater.insights.wording import headline
-from asklater.service.context import Context
 from asklater.service.reporting import learning
+from asklater.service.transaction import Context
 from asklater.storage import facts, history, messages
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ class Summary:
     @property
     def title(self) -> str:
         name = one_line(hidden(self.figures.sprint), 100)
-        return f"{'Sprint ' * ('sprint' not in name.lower())}{name}{' so far' * self.running}"
+        return f"{'Sprint ' if 'sprint' not in name.lower() else ''}{name}{' so far' if self.running else ''}"
 
 
 def sprint_names(context: Context) -> list[str]:

@@ -9,18 +9,17 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from asklater.domain.effects import Resumed
+from asklater.domain.ledger import Resumed, Unfinished
 from asklater.domain.masking import Mask
 from asklater.domain.pauses import pause_on
 from asklater.domain.record import Record
 from asklater.domain.text import canonical
 from asklater.domain.times import in_words
-from asklater.domain.unfinished import Unfinished
 from asklater.domain.view import View
 from asklater.service.transaction import Transaction
 from asklater.service.views import views
 from asklater.storage import records, unfinished, workers
-from asklater.storage.tables import packets, refusals
+from asklater.storage.tables import labels, packets, refusals
 
 _PAGE = 200
 
@@ -57,18 +56,33 @@ def find(tx: Transaction, search: Search, limit: int) -> list[Record]:
         query = query.where(records.PENDING if search.pending else ~records.PENDING)
     if search.unfinished:
         query = query.where(unfinished.condition(tx.db, tx.config, tx.now))
-    # Labels have no index, which intake would pay for. JSON has only one likely spelling of these words.
-    for text in filter(None, [search.branch, *search.labels.values()]):
-        word = max(re.findall(r"[A-Za-z0-9_.-]*", text), key=len)
+    newest_first: sa.ColumnElement[int] = packets.c.seq
+    if search.labels:
+        rarest, *others = sorted(
+            map(_labelled, search.labels.items()), key=lambda each: _how_common(tx, each)
+        )
+        newest_first = (first := rarest.subquery()).c.packet_seq
+        query = query.join(first, newest_first == packets.c.seq)
+        query = query.where(*(each.where(labels.c.packet_seq == packets.c.seq).exists() for each in others))
+    if search.branch:
+        # Branches have no index, which intake would pay for. JSON has only one likely spelling of a word.
+        word = max(re.findall(r"[A-Za-z0-9_.-]*", search.branch), key=len)
         query = query.where(packets.c.body.contains(word, autoescape=True))
-    query = query.order_by(*(records.DIGEST_ORDER if search.pending else [packets.c.seq.desc()]))
-    seqs = tx.db.scalars(query if search.branch or search.labels else query.limit(limit)).all()
-    found = (
-        record for start in range(0, len(seqs), _PAGE) for record in tx.load(*seqs[start : start + _PAGE])
-    )
+    query = query.order_by(*(records.DIGEST_ORDER if search.pending else [newest_first.desc()]))
+    seqs = tx.db.scalars(query if search.branch else query.limit(limit)).all()
+    pages = (seqs[start : start + _PAGE] for start in range(0, len(seqs), _PAGE))
+    found = (record for page in pages for record in map(records.by_seq(tx.db, page).__getitem__, page))
     return list(
         islice((r for r in found if search.fits(r.question.task_id, r.packet.resume, r.labels)), limit)
     )
+
+
+def _labelled(label: tuple[str, str]) -> sa.Select[Any]:
+    return sa.select(labels.c.packet_seq).where(labels.c.name == label[0], labels.c.value == label[1])
+
+
+def _how_common(tx: Transaction, labelled: sa.Select[Any]) -> int:
+    return len(tx.db.scalars(labelled.limit(_PAGE)).all())
 
 
 def find_invalid(tx: Transaction, search: Search, limit: int) -> list[dict[str, Any]]:

@@ -4,22 +4,22 @@ from datetime import datetime
 
 from asklater.domain.absence import Cover
 from asklater.domain.answers import Person
-from asklater.service.context import Context
-from asklater.service.notify import audience, digest_slots, unattended
-from asklater.service.review.reviewers import scope_of
-from asklater.storage import absences
+from asklater.service.notify.backups import cover_unattended, unattended_routes
+from asklater.service.notify.digests import request_digest
+from asklater.service.reviewers import is_away, scope_of, set_return, without_the_absent
+from asklater.service.transaction import Context
 
 
 def leave(context: Context, person: Person, until: datetime) -> list[Cover]:
     with context.transaction() as tx:
-        absences.set_return(tx.db, person.id, until, tx.now)
+        set_return(tx.db, person.id, until, tx.now)
         tx.log("away", person.id, detail={"until": until.isoformat()})
-        unattended.cover(tx)
+        cover_unattended(tx)
         return [
             Cover(
                 route.name,
-                audience.without_the_absent(tx.db, route.reviewers, tx.now),
-                audience.without_the_absent(tx.db, route.backups, tx.now),
+                without_the_absent(tx.db, route.reviewers, tx.now),
+                without_the_absent(tx.db, route.backups, tx.now),
             )
             for route in map(tx.config.route, scope_of(tx.db, tx.config, person).routes)
         ]
@@ -28,14 +28,14 @@ def leave(context: Context, person: Person, until: datetime) -> list[Cover]:
 def come_back(context: Context, person: Person) -> bool:
     """False if they weren't away. A route that nobody attended gets a digest now."""
     with context.transaction() as tx:
-        if not audience.is_away(tx.db, person.id, tx.now):
+        if not is_away(tx.db, person.id, tx.now):
             return False
-        unattended.cover(tx)
-        before = unattended.routes(tx.db, tx.config, tx.now).keys()
-        absences.set_return(tx.db, person.id, tx.now, tx.now)
+        cover_unattended(tx)
+        before = unattended_routes(tx.db, tx.config, tx.now).keys()
+        set_return(tx.db, person.id, tx.now, tx.now)
         tx.log("back", person.id)
-        attended_again = before - unattended.routes(tx.db, tx.config, tx.now).keys()
-        unattended.cover(tx)
+        attended_again = before - unattended_routes(tx.db, tx.config, tx.now).keys()
+        cover_unattended(tx)
     if attended_again:
-        digest_slots.request_digest(context, attended_again)
+        request_digest(context, attended_again)
     return True

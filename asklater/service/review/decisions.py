@@ -7,22 +7,20 @@ from typing import Any
 
 from asklater.domain import answers
 from asklater.domain.answers import Answer, Choose, Person, Ref, Reject, Result, Verdict, WriteIn
+from asklater.domain.decision import COMMAND_LINE, Decision
+from asklater.domain.judge import Refuse, Ruling
 from asklater.domain.limits import Conflict
-from asklater.domain.outages import Doubt
+from asklater.domain.reasons import Reason
 from asklater.domain.record import Edit, Record
 from asklater.domain.risk import assess
-from asklater.domain.rules import COMMAND_LINE, Decision
-from asklater.domain.ruling import Refuse, Ruling
 from asklater.domain.status import Outcome, Source
 from asklater.domain.text import canonical
-from asklater.service.context import Context
-from asklater.service.review import held_choices
-from asklater.service.review.expiry import expire_overdue
+from asklater.service.review.deadlines import expire_overdue
 from asklater.service.review.histories import judge_choice
-from asklater.service.review.resolution import mark_shown
-from asklater.service.review.reviewers import may_decide
-from asklater.service.transaction import Transaction
-from asklater.storage import doubts
+from asklater.service.review.resolution import choose, mark_shown, take_back
+from asklater.service.reviewers import may_decide
+from asklater.service.transaction import Context, Transaction
+from asklater.storage import lost_answers
 
 SLACK = "slack"
 NO_COMMAND_LINE = "The config has `review: {command_line: false}`, so this can be answered only in Slack."
@@ -67,7 +65,7 @@ def check_click(tx: Transaction, target: Ref | str, person: Person, made_at: dat
     result = check(tx, target, person)
     record, earliest = result.record, min(tx.now, made_at or tx.now)
     if result.verdict is Verdict.TOO_LATE and record and earliest < record.review.expires_at:
-        doubts.add(tx.db, [record.id], Doubt.LOST_CLICK)
+        lost_answers.add(tx.db, [record.id], Reason.LOST_CLICK)
     return result
 
 
@@ -125,8 +123,8 @@ def accept_routine(context: Context, shown: Sequence[Ref], person: Person) -> li
             result = check(tx, ref, person)
             if result.verdict is Verdict.ALLOWED and (record := result.record) and answers.is_routine(record):
                 key, by = record.question.recommended_key, (person.id,)
-                decision = Decision(Outcome.OPTION, Source.HUMAN, "accepted in bulk", key, by, bulk=True)
-                held_choices.choose(tx, record, decision, tx.config.review.undo_window)
+                decision = Decision(Outcome.OPTION, Source.HUMAN, Reason.IN_BULK, key, by, bulk=True)
+                choose(tx, record, decision, tx.config.review.undo_window)
                 result = Result(Verdict.DECIDED, record)
             results.append(result)
     return results
@@ -135,7 +133,7 @@ def accept_routine(context: Context, shown: Sequence[Ref], person: Person) -> li
 def undo(context: Context, refs: Sequence[Ref], person: Person, made_at: datetime) -> list[Result]:
     """Take back this person's choices, where their agents haven't heard of them."""
 
-    def take_back(tx: Transaction, ref: Ref) -> Result:
+    def undo_one(tx: Transaction, ref: Ref) -> Result:
         result = check(tx, ref, person)
         if (record := result.record) is None:
             return result
@@ -145,12 +143,12 @@ def undo(context: Context, refs: Sequence[Ref], person: Person, made_at: datetim
             return Result(Verdict.TOO_LATE_TO_UNDO, record)
         if person.id not in record.choosers:
             return Result(Verdict.NOT_YOURS if record.choosers else Verdict.NOTHING_TO_UNDO, record)
-        held_choices.take_back(tx, record, person.id)
+        take_back(tx, record, person.id)
         expire_overdue(tx, [record])
         return Result(Verdict.UNDONE, record)
 
     with context.transaction(context.clock()) as tx:
-        return [take_back(tx, ref) for ref in refs]
+        return [undo_one(tx, ref) for ref in refs]
 
 
 @dataclass(frozen=True)
@@ -166,7 +164,7 @@ class _Answering:
         match answer:
             case Choose(index) if record.unreadable:
                 # The button may be one of the packet's own, whose meaning is lost.
-                return self._resolve(Outcome.ABORT_BRANCH if index else Outcome.SAFE_OPTION, "chosen")
+                return self._resolve(Outcome.ABORT_BRANCH if index else Outcome.SAFE_OPTION, Reason.CHOSEN)
             case Choose(index) if 0 <= index < len(options):
                 return self._choose(options[index].key)
             case Edit(dict(params), steps) if answers.takes_edit(record):
@@ -178,7 +176,7 @@ class _Answering:
             case Reject(reason_class, note) if reason_class in answers.REASON_CLASSES:
                 return self._reject(reason_class, note)
             case WriteIn(text):
-                return self._resolve(Outcome.WRITE_IN, "written", note=text)
+                return self._resolve(Outcome.WRITE_IN, Reason.WRITTEN, note=text)
         return Result(Verdict.UNKNOWN)
 
     def replace_held_choice(self, answer: Answer) -> Result:
@@ -195,7 +193,9 @@ class _Answering:
     def _reject(self, reason_class: str, note: str) -> Result:
         # After a colleague's edit, what is rejected is the call that this person saw.
         as_edited = self.saw_current_params
-        return self._resolve(Outcome.REJECTED, "rejected", as_edited, reason_class=reason_class, note=note)
+        return self._resolve(
+            Outcome.REJECTED, Reason.REJECTED, as_edited, reason_class=reason_class, note=note
+        )
 
     def _edit(self, params: dict[str, Any], steps: tuple[str, ...]) -> Result:
         record, action, earlier = self.record, self.record.packet.action, self.record.review.edit
@@ -205,7 +205,7 @@ class _Answering:
         if (canonical(params), tuple(steps)) != (canonical(record.params), earlier.invalidated_steps):
             own = None if canonical(params) == canonical(action.params) else params
             record.review.edit = Edit(own, tuple(steps), self.person.id, earlier.number + 1)
-            ruling = self._judge(self._decision(Outcome.OPTION, "chosen", option_key=action.option_key))
+            ruling = self._judge(self._decision(Outcome.OPTION, Reason.CHOSEN, option_key=action.option_key))
             if isinstance(ruling, Refuse):
                 record.review.edit = earlier
                 return Result(Verdict.CONFLICT, record, ruling.conflicts)
@@ -223,7 +223,7 @@ class _Answering:
         takes_votes = record.risk.approvals > 1 and key != record.packet.safe_option_key
         votes = ((review.votes if takes_votes else None) or {}) | {self.person.id: key}
         voters = tuple(voter for voter, chosen in votes.items() if chosen == key)
-        ruling = self._judge(self._decision(Outcome.OPTION, "chosen", option_key=key, by=voters))
+        ruling = self._judge(self._decision(Outcome.OPTION, Reason.CHOSEN, option_key=key, by=voters))
         if isinstance(ruling, Refuse):
             return Result(Verdict.CONFLICT, record, ruling.conflicts)
         if is_a_new_vote := takes_votes and votes != review.votes:
@@ -238,10 +238,10 @@ class _Answering:
     def _judge(self, choice: Decision) -> Ruling:
         return judge_choice(self.tx, self.record, choice, at_hand=self.person.id)
 
-    def _decision(self, outcome: Outcome, how: str, **more: Any) -> Decision:
-        return replace(Decision(outcome, Source.HUMAN, f"{how} in {self.via}", by=(self.person.id,)), **more)
+    def _decision(self, outcome: Outcome, how: Reason, **more: Any) -> Decision:
+        return replace(Decision(outcome, Source.HUMAN, how, by=(self.person.id,), detail=self.via), **more)
 
-    def _resolve(self, outcome: Outcome, how: str, as_edited: bool = False, **more: Any) -> Result:
+    def _resolve(self, outcome: Outcome, how: Reason, as_edited: bool = False, **more: Any) -> Result:
         if isinstance(ruling := self._judge(self._decision(outcome, how, **more)), Decision):
             return self._settle(ruling, as_edited)
         return Result(Verdict.CONFLICT, self.record, (_NEEDS_OPTIONS,))
@@ -249,7 +249,7 @@ class _Answering:
     def _settle(self, decision: Decision, as_edited: bool) -> Result:
         self._note_the_way()
         window = self.tx.config.review.undo_window if self.via == SLACK else timedelta()
-        held_choices.choose(self.tx, self.record, decision, window, as_edited)
+        choose(self.tx, self.record, decision, window, as_edited)
         return Result(Verdict.DECIDED, self.record)
 
     def _note_the_way(self) -> None:

@@ -4,20 +4,22 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from asklater.domain.answers import Person
+from asklater.domain.decision import Decision
 from asklater.domain.history import ACTIVE
-from asklater.domain.outages import LONGEST_AFTERMATH, Doubt
+from asklater.domain.judge import History, Ruling, judge
 from asklater.domain.pauses import pause_on
+from asklater.domain.reasons import Reason
 from asklater.domain.record import Record
 from asklater.domain.risk import assess
-from asklater.domain.rules import Decision
-from asklater.domain.ruling import History, Ruling, judge
 from asklater.domain.status import Source
-from asklater.service.notify import unattended
-from asklater.service.review.reviewers import may_decide
+from asklater.service.notify.backups import unattended_at_their_deadlines
+from asklater.service.reviewers import may_decide
 from asklater.service.transaction import Transaction
-from asklater.storage import digests, doubts, keys, standing
-from asklater.storage.bulk import rows_with
+from asklater.storage import digests, keys, lost_answers
+from asklater.storage.database import rows_with
+from asklater.storage.precedents import all_standing_answers
 from asklater.storage.tables import task_ends
+from asklater.storage.uptimes import LONGEST_AFTERMATH
 
 
 def judge_choice(tx: Transaction, record: Record, choice: Decision, at_hand: str | None = None) -> Ruling:
@@ -37,7 +39,7 @@ def judge_decided(tx: Transaction, record: Record, as_edited: Mapping[str, Any] 
         ended and ended.cancelled_at and ended.cancelled_at >= record.question.raised_at
     )
     if record.decision.source != Source.HUMAN:
-        history.doubt = _recorded_doubts(tx, [record]).get(record.id)
+        history.distrust = _recorded_distrust(tx, [record]).get(record.id)
     if as_edited and record.changes:
         risk = assess(record.packet.model_copy(update=as_edited), tx.config)
         if risk.route != assess(record.packet, tx.config).route:
@@ -45,7 +47,7 @@ def judge_decided(tx: Transaction, record: Record, as_edited: Mapping[str, Any] 
             history.removed = [each for each in by if not may_decide(tx, record, Person(each), risk.route)]
     if number := record.decision.standing_answer:
         history.has_lost_its_standing_answer = any(
-            each.seq == number and each.state != ACTIVE for each in standing.every(tx.db)
+            each.seq == number and each.state != ACTIVE for each in all_standing_answers(tx.db)
         )
     return judge(record, tx.config, history, tx.now)
 
@@ -56,38 +58,40 @@ def of_waiting(tx: Transaction, waiting: Sequence[Record], *, are_being_shown: b
         return []
     db, now = tx.db, tx.context.clock()
     first_raised = min(record.question.raised_at for record in waiting)
-    recorded = _recorded_doubts(tx, waiting)
-    deleted = () if are_being_shown else doubts.with_every_card_deleted(db, [each.seq for each in waiting])
-    all_away = unattended.at_their_deadlines(db, tx.config, waiting, now)
+    recorded = _recorded_distrust(tx, waiting)
+    deleted = (
+        () if are_being_shown else lost_answers.with_every_card_deleted(db, [each.seq for each in waiting])
+    )
+    all_away = unattended_at_their_deadlines(db, tx.config, waiting, now)
     routes = {record.risk.route for record in waiting}
     opened = {route: digests.opened_between(db, route, first_raised, now) for route in routes}
     earliest = min(now, *(record.review.expires_at for record in waiting)) - LONGEST_AFTERMATH
     outages = tx.context.heartbeat.outages(db, earliest, now)
 
-    def doubt(record: Record) -> Doubt | None:
+    def distrust(record: Record) -> Reason | None:
         raised_at, review = record.question.raised_at, record.review
         posts_due = [review.due_at, *opened[record.risk.route]]
         was_due = any(at and raised_at <= at <= min(review.expires_at, now) for at in posts_due)
         if review.undone:
-            return Doubt.UNDONE
+            return Reason.UNDONE
         if record.id in recorded:
             return recorded[record.id]
         if (was_due and not (review.shown_at or are_being_shown)) or record.seq in all_away:
-            return Doubt.NEVER_SHOWN
+            return Reason.NEVER_SHOWN
         if any(outage.casts_doubt_on(raised_at, review.expires_at) for outage in outages):
-            return Doubt.OUTAGE
-        return Doubt.DELETED if record.seq in deleted else None
+            return Reason.OUTAGE
+        return Reason.DELETED if record.seq in deleted else None
 
-    return [History(pause_on(record, tx.pauses, tx.config), doubt(record)) for record in waiting]
+    return [History(pause_on(record, tx.pauses, tx.config), distrust(record)) for record in waiting]
 
 
-def _recorded_doubts(tx: Transaction, records: Sequence[Record]) -> dict[str, Doubt]:
+def _recorded_distrust(tx: Transaction, records: Sequence[Record]) -> dict[str, Reason]:
     """A new key under the same name doesn't vouch for what the old one sent."""
     active = keys.active(tx.db, {each.question.key for each in records if each.question.key})
     revoked = {
-        each.id: Doubt.REVOKED
+        each.id: Reason.REVOKED
         for each in records
         if (name := each.question.key)
         and (name not in active or active[name].made_at > each.question.raised_at)
     }
-    return revoked | doubts.about(tx.db, [each.id for each in records])
+    return revoked | lost_answers.about(tx.db, [each.id for each in records])

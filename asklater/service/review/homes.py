@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from asklater.domain.answers import STILLNESS
 from asklater.domain.packet import option_number
 from asklater.domain.record import Record
-from asklater.service.context import Context
+from asklater.service.transaction import Context
 from asklater.storage import messages, records
 from asklater.storage.database import upsert
 from asklater.storage.tables import cards, homes, packets
@@ -49,7 +49,7 @@ def _standing(record: Record) -> str:
     # By number, since a view may hide an option's key.
     votes = {who: option_number(record.packet, key) for who, key in (review.votes or {}).items()} or None
     stands = f"{record.outcome} {votes} {review.edit.number or None} {review.assignee}"
-    return stands + " held" * bool(review.held) + "+" * review.extensions
+    return stands + (" held" if review.held else "") + "+" * review.extensions
 
 
 def outdate(db: sa.Connection, reviewer: str) -> None:

@@ -1,20 +1,111 @@
-"""The two changes that a pending packet goes through: being shown, and being resolved."""
+"""Resolving a packet: holding a choice while it can be undone, and then making it final."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
-from asklater.domain.outages import DOUBT_RULES
+from asklater.domain.decision import Decision
+from asklater.domain.judge import Wait
 from asklater.domain.posts import Topic
-from asklater.domain.record import Record
-from asklater.domain.rules import OVER_QUOTA, WITHDRAWN_BY_OPERATOR, Decision
+from asklater.domain.reasons import DISTRUSTED_SILENCE, Reason
+from asklater.domain.record import Edit, Held, Record
 from asklater.domain.status import Outcome, Source
 from asklater.service.effects import ledgers
+from asklater.service.review.histories import judge_choice
 from asklater.service.transaction import Transaction
-from asklater.storage import audit, keys, workers
+from asklater.storage import audit, keys, lost_answers, precedents, workers
 
-_TOPIC_OF_RULE = {rule: doubt.value for doubt, rule in DOUBT_RULES.items()} | {
-    OVER_QUOTA: Topic.OVER_QUOTA.value
-}
+
+def choose(
+    tx: Transaction, record: Record, decision: Decision, window: timedelta, as_edited: bool = False
+) -> None:
+    if not window:
+        _take_effect(tx, record, decision, as_edited)
+        return
+    mark_shown(tx, [record])
+    record.review.held = Held(decision, as_edited, tx.now, tx.now + window)
+    # Earlier doubts were about silence. One that comes from here on may stand for an Undo.
+    lost_answers.forget(tx.db_without_saves, record.id)
+    detail = {"outcome": decision.outcome, "option_key": decision.option_key}
+    tx.save(record, "chosen", ",".join(decision.by), detail=detail)
+
+
+def take_back(tx: Transaction, record: Record, person: str | None, why: str | None = None) -> None:
+    """With no person, the service takes back everyone's."""
+    review = record.review
+    theirs = {person} if person else record.choosers
+    review.votes = {voter: key for voter, key in (review.votes or {}).items() if voter not in theirs} or None
+    if review.edit.by in theirs:
+        # The edit was part of their choice, and whoever agreed with it agreed to something else.
+        review.edit, review.votes = Edit(number=review.edit.number + 1), None
+    review.held, review.undone = None, True
+    tx.save(record, "undone", person or audit.SERVICE, rule=why)
+
+
+def close_windows(tx: Transaction, chosen: Sequence[Record]) -> None:
+    """An outage is never consent, so a window that one cut into opens again after it."""
+    if not chosen:
+        return
+    tx.context.clicks.note(tx.db)
+    doubted = lost_answers.about(tx.db, [record.id for record in chosen])
+    since = min(record.review.held.at for record in chosen if record.review.held)
+    outages = tx.context.heartbeat.outages(tx.db, since, tx.context.clock())
+    for record in chosen:
+        if (held := record.review.held) is None:
+            continue
+        ends = (
+            each.until for each in outages if each.until > held.at and (each.since or held.at) < held.until
+        )
+        until = max((end + tx.config.review.undo_window for end in ends), default=held.until)
+        goes_ahead = held.decision.option_key not in (None, record.packet.safe_option_key)
+        if goes_ahead and record.id in doubted:
+            take_back(tx, record, None, "an Undo may have been lost")
+        elif until > held.until:
+            record.review.held = replace(held, until=until)
+            tx.save(record)
+        else:
+            _make_final(tx, record, held)
+
+
+def count_again(tx: Transaction, pending: Sequence[Record]) -> None:
+    """A vote counts only while its voter may decide, so a change of reviewers can complete a choice."""
+    for record in pending:
+        votes, action = record.review.votes or {}, record.packet.action
+        for key in dict.fromkeys(votes.values()):
+            if record.waiting and record.review.expires_at > tx.now:
+                voters = tuple(voter for voter, chosen in votes.items() if chosen == key)
+                choice = Decision(Outcome.OPTION, Source.HUMAN, Reason.RECOUNTED, key, voters)
+                if isinstance(ruling := judge_choice(tx, record, choice), Decision):
+                    as_edited = action is not None and key == action.option_key
+                    choose(tx, record, ruling, tx.config.review.undo_window, as_edited)
+
+
+def _make_final(tx: Transaction, record: Record, held: Held) -> None:
+    """Under the config that is in force by now."""
+    record.tighten(tx.config)
+    choice, review = held.decision, record.review
+    ruling = judge_choice(tx, record, choice)
+    if isinstance(ruling, Decision):
+        _take_effect(tx, record, ruling, held.as_edited)
+    elif isinstance(ruling, Wait) and choice.option_key is not None and record.risk.approvals > 1:
+        review.held, review.votes = None, (review.votes or {}) | dict.fromkeys(choice.by, choice.option_key)
+        tx.save(record, "reopened", rule=ruling.words)
+    else:
+        take_back(tx, record, None, ruling.words)
+
+
+def _take_effect(tx: Transaction, record: Record, decision: Decision, as_edited: bool) -> None:
+    if decision.outcome == Outcome.REJECTED:
+        record.review.edit = replace(record.review.edit, invalidated_steps=())
+    resolve(tx, record, decision, as_edited=as_edited)
+    if precedents.sets_precedent(decision):
+        precedents.remember_rejection(tx.db, record)
+        for twin in tx.load(*(each.seq for each in precedents.waiting_twins(tx.db, record))):
+            resolve(tx, twin, precedents.rejection_like(record.id, decision.reason_class, decision.note))
+
+
+_REPORTED_BY_REASON = (*DISTRUSTED_SILENCE, Reason.OVER_QUOTA)
 
 
 def resolve(tx: Transaction, record: Record, decision: Decision, *, as_edited: bool = False) -> None:
@@ -53,16 +144,17 @@ def _for_the_log(record: Record, decision: Decision) -> dict[str, Any]:
     topic = None if by_agent or decision.source == Source.HUMAN else decision.source
     if decision.source == Source.TIMEOUT:
         topic = (Topic.NEVER_SHOWN if record.review.shown_at is None else Topic.TIMEOUT).value
-    topic = topic and _TOPIC_OF_RULE.get(decision.rule, topic)
+    if topic and decision.reason in _REPORTED_BY_REASON:
+        topic = Topic(decision.reason).value
     detail = {
         name: getattr(record.decision, name)
         for name in ("outcome", "option_key", "source", "approved", "config_version")
     }
     detail |= {name: value for name in ("bulk", "reason_class") if (value := getattr(decision, name))}
-    actor = audit.OPERATOR if decision.rule == WITHDRAWN_BY_OPERATOR else record.question.raised_by
+    actor = audit.OPERATOR if decision.reason is Reason.WITHDRAWN_BY_OPERATOR else record.question.raised_by
     return {
         "actor": ",".join(decision.by) or (actor if by_agent else audit.SERVICE),
-        "rule": decision.rule,
+        "rule": decision.words,
         "detail": detail,
         "topic": topic,
         "follow_up": decision.outcome == Outcome.ABORT_BRANCH,

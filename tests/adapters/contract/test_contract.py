@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from asklater.domain import inquiry
+from asklater.service.effects import ledgers
 from tests.adapters.contract.world import ANSWER, QUESTION
 from tests.support.waiting import eventually
 
@@ -14,7 +14,7 @@ ACME, BOLT = {"to": "acme", "cents": 500}, {"to": "bolt", "cents": 700}
 
 
 def _is_a_doubt(packet):
-    return packet.action.option_key == inquiry.AGAIN
+    return packet.action.option_key == ledgers.AGAIN
 
 
 def _payment(packet):
@@ -49,7 +49,7 @@ class Desk:
         """Asked whether the action took place, say that it did."""
         for packet in self.reviewer.pending():
             if _is_a_doubt(packet):
-                self.reviewer.answer(packet, inquiry.DONE)
+                self.reviewer.answer(packet, ledgers.DONE)
 
 
 @pytest.fixture

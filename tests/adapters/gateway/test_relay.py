@@ -5,7 +5,7 @@ import json
 import pytest
 
 from asklater import AsklaterError, Client
-from asklater.adapters.gateway.stdio_server import StdioServer
+from asklater.adapters.gateway.upstream import StdioServer
 from tests.adapters.gateway.kit import relayed, words
 from tests.support.waiting import eventually
 

@@ -10,8 +10,7 @@ import redis
 
 from asklater.adapters.gateway import messages
 from asklater.adapters.gateway.http_server import HttpServer
-from asklater.adapters.gateway.stdio_server import StdioServer
-from asklater.adapters.gateway.upstream import Upstream
+from asklater.adapters.gateway.upstream import StdioServer, Upstream
 from tests.adapters.gateway import shop
 from tests.adapters.gateway.kit import GATEWAY, relayed, words
 from tests.adapters.gateway.test_command import on_http
@@ -116,10 +115,10 @@ def test_waiting_out_a_pause_sends_nothing_and_ends_with_it(plain, asklater_revi
     before = sent()
     with relayed(StdioServer(plain.command), wait=0.5) as peer:
         assert "held until a pause is lifted" in words(peer.call("pay", cents=1))
-    assert sent() == before + 1
+    assert sent() == before + 2  # which attempt this is, and a claim
     with relayed(StdioServer(plain.command), wait=60) as peer:
         peer.send("tools/call", name="pay", arguments={"cents": 1})
-        eventually(lambda: sent() == before + 2)
+        eventually(lambda: sent() == before + 4)
         run("unpause")
         assert words(peer.read()["result"]) == '{"cents": 1}'
 

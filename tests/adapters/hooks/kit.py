@@ -3,9 +3,8 @@
 import io
 import json
 
-from asklater.adapters.hooks.event import read_event
-from asklater.adapters.hooks.hosts import HOSTS
-from asklater.adapters.hooks.review import review
+from asklater.adapters.hooks.hook import review
+from asklater.adapters.hooks.hosts import HOSTS, read_event
 
 
 def event(tool, arguments, **changes):

@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from asklater.bot.members import refresh_groups
+from asklater.bot.people import refresh_groups
 from asklater.domain.config import Config
 from asklater.domain.errors import SetupError
 from asklater.runtime.config_file import parse_config
 from asklater.sandbox import chat, text_of
 from asklater.sandbox.model import ApiError
-from asklater.service.notify import digest_slots
+from asklater.service.notify import digests
 from asklater.service.reporting.metrics import close_sprint
 from tests.cli.kit import run
 from tests.support.forms import fill_in, pick
@@ -213,13 +213,13 @@ def test_the_command_says_whom_a_digest_missed(office, refusing, monkeypatch, re
         office.settle()
         return slot
 
-    real = digest_slots.request_digest
+    real = digests.request_digest
     for user in away:
         office.command("away friday", user)
     refusing.update(refused)
     office.push(packet())
     monkeypatch.setenv("ASKLATER_DATABASE_URL", office.settings.database)
-    monkeypatch.setattr(digest_slots, "request_digest", request_and_serve)
+    monkeypatch.setattr(digests, "request_digest", request_and_serve)
     result = run("digest")
     assert said in result.output and result.exit_code == (state == "refused")
     assert [each["state"] for each in json.loads(run("digest", "--json").stdout)] == [state]

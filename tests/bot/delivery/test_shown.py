@@ -2,7 +2,7 @@
 
 import pytest
 
-from asklater.bot.members import refresh_members
+from asklater.bot.people import refresh_members
 from asklater.sandbox import text_of
 from asklater.storage import records
 from tests.support.forms import calling, fill_in, pick

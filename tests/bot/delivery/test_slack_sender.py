@@ -5,10 +5,10 @@ from datetime import timedelta
 
 import pytest
 
-from asklater.bot.delivery.slack_sender import SlackSender
+from asklater.bot.slack_sender import SlackSender
 from asklater.sandbox import text_of
 from asklater.service.notify import slack_messages
-from asklater.service.notify.digest_slots import open_due_digests
+from asklater.service.notify.digests import open_due_digests
 from asklater.storage import messages
 from tests.support.office import CHANNEL, REVIEWER, SECURITY
 from tests.support.packets import packet

@@ -2,7 +2,7 @@
 
 import pytest
 
-from asklater.bot.members import refresh_groups
+from asklater.bot.people import refresh_groups
 from asklater.domain.answers import Person, Reject
 from asklater.sandbox import text_of, web_api
 from asklater.service.review import decisions

@@ -7,7 +7,7 @@ import pytest
 from asklater.domain.answers import Choose, Person
 from asklater.domain.times import iso
 from asklater.sandbox import text_of
-from asklater.service.reporting.replay import replay
+from asklater.service.reporting.export import replay
 from asklater.service.review import decisions
 from tests.support.configs import NO_BUDGET, REVERSIBLE_TAG
 from tests.support.forms import calling, fill_in

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 import sqlalchemy as sa
 
-from asklater.bot.members import refresh_groups
+from asklater.bot.people import refresh_groups
 from asklater.sandbox import NoAck, text_of
 from tests.support.office import CHANNEL, REVIEWER, SECOND, STRANGER, option_buttons
 from tests.support.packets import packet

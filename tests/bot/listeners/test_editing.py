@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from asklater.sandbox import text_of
-from asklater.service.review import schema_checks
+from asklater.service.review import edits
 from asklater.storage import audit
 from tests.support.forms import DRAFT, calling, fill_in, inputs, modal_text, pick
 from tests.support.office import REVIEWER, SECOND
@@ -131,7 +131,7 @@ def test_an_agents_schema_can_neither_fetch_nor_stall(office, monkeypatch):
         server.shutdown()
     assert asked == []
 
-    monkeypatch.setattr(schema_checks, "_CHECK_SECONDS", 1)
+    monkeypatch.setattr(edits, "_CHECK_SECONDS", 1)
     office.push(calling({"to": "a"}, "p-2", schema={"properties": {"to": {"pattern": "^(a|aa)+$"}}}))
     office.slack.close_modal(REVIEWER)
     pick(office, "Edit…", "p-2")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from asklater.blocks.diff import diff
+from asklater.blocks.card import diff
 from asklater.blocks.kit import rich_text
 from tests.cli.kit import run
 from tests.support.forms import calling, fill_in, inputs, modal_text, pick

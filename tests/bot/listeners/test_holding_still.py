@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from asklater.bot import background_calls
-from asklater.bot.delivery.home import refresh_homes
+from asklater.bot import bot as background_calls
+from asklater.bot.private_replies import refresh_homes
 from asklater.sandbox import controls, text_of
 from tests.support.forms import fill_in
 from tests.support.office import REVIEWER, SECOND
@@ -103,13 +103,10 @@ def test_paging_skips_no_card_whatever_colleagues_do_meanwhile(office, name):
     assert pages[-1][0] == 11
 
 
-def test_the_first_releases_page_buttons_still_turn(office):
+def test_a_page_button_of_an_earlier_form_opens_the_first_page(office):
     page = office.command()
-    for action_id, value, expected in (
-        ("turn:on", "5", [5, 6, 7, 8, 9]),
-        ("turn:back", "7", [2, 3, 4, 5, 6]),
-    ):
-        button = controls(page)[-1] | {"action_id": action_id, "value": value}
+    for action_id in ("turn:on", "turn:back"):
+        button = controls(page)[-1] | {"action_id": action_id, "value": "7"}
         old = replace(page, blocks=[{"type": "actions", "block_id": "queue.5.pages", "elements": [button]}])
         office.press("Next", old)
-        assert questions(office.slack.ephemerals(REVIEWER)[0]) == expected
+        assert questions(office.slack.ephemerals(REVIEWER)[0]) == [0, 1, 2, 3, 4]

@@ -3,7 +3,7 @@
 import pytest
 
 from asklater.sandbox import controls, text_of
-from asklater.service.notify.digest_slots import open_due_digests, request_digest
+from asklater.service.notify.digests import open_due_digests, request_digest
 from asklater.storage import audit
 from tests.support.forms import calling, fill_in
 from tests.support.office import REVIEWER, SECOND, STRANGER

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from asklater.sandbox import NoAck
-from asklater.service.review.heartbeat import NoOutages
+from asklater.service.outages import NoOutages
 from tests.support.office import MONDAY, replica
 from tests.support.packets import packet
 

@@ -10,7 +10,7 @@ from asklater.domain.answers import Choose, Person, Ref
 from asklater.domain.config import Policy
 from asklater.sandbox import controls, text_of
 from asklater.service.reporting import learning
-from asklater.service.reporting.replay import replay
+from asklater.service.reporting.export import replay
 from asklater.service.review import decisions
 from tests.cli.kit import data, run
 from tests.support.histories import answer_often, ask

@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 from playwright.sync_api import sync_playwright
 
-from asklater.cli.demo.history import show_history
+from asklater.cli.demo.simulation import show_history
 from tests.support.chromium import OFFLINE_FLAGS, system_chromium
 
 PICTURE = Path(__file__).parents[3] / "docs/images/report.png"

@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel, Field, SecretStr
 
 from asklater import NotPerformed, Worker, guard
-from asklater.client.guard import calls
+from asklater.client.guard import branches
 from tests.client.guard.kit import parks, replay
 from tests.support.waiting import eventually
 
@@ -60,7 +60,7 @@ def test_calls_that_differ_only_in_what_is_hidden_are_different(client):
 
 def test_a_call_with_a_secret_finds_the_packet_of_the_first_release(client, approve, monkeypatch):
     with monkeypatch.context() as released:
-        released.setattr(calls, "hidden_digest", lambda *_: None)
+        released.setattr(branches, "hidden_digest", lambda *_: None)
         approve(parks(client, connect, [login()]))
     assert replay(client, connect, [login()]) == [("ann", "hunter2", "eu")]
 

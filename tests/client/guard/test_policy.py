@@ -6,8 +6,8 @@ import pytest
 from pydantic import SecretStr
 
 from asklater import NotPerformed, Parked, guard
+from asklater.domain.ledger import Unfinished
 from asklater.domain.pauses import Target
-from asklater.domain.unfinished import Unfinished
 from asklater.service.admin import pausing
 from tests.client.guard.kit import parks, replay
 from tests.support.rig import REVIEWER

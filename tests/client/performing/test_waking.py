@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from asklater import AsyncClient, Unreachable, Worker
-from asklater.domain.effects import EffectStep
+from asklater.domain.ledger import EffectStep
 from asklater.domain.times import utc_now
 from tests.support.packets import payment
 from tests.support.waiting import eventually

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from asklater import Client, Parked, Unreachable, Worker
-from asklater.service.effects.resumes import redeliver
+from asklater.service.effects.ledgers import redeliver
 from asklater.storage import records
 from tests.client.worker.kit import STREAM
 from tests.support.packets import packet

@@ -6,7 +6,7 @@ import pytest
 
 from asklater import SetupError, Worker
 from asklater.service.admin.keys import revoke_key
-from asklater.service.effects.resumes import redeliver
+from asklater.service.effects.ledgers import redeliver
 from tests.support.packets import packet
 from tests.support.waiting import eventually
 

@@ -8,9 +8,9 @@ from asklater.domain.pauses import Target
 from asklater.sandbox import text_of
 from asklater.service.admin import pausing
 from asklater.service.admin.keys import add_key
-from asklater.service.effects.watch import end_stale_approvals
+from asklater.service.effects.unrun import end_stale_approvals
 from asklater.service.intake.batches import Incoming, take_in
-from asklater.service.review.expiry import sweep
+from asklater.service.review.deadlines import sweep
 from tests.cli.kit import data, run
 from tests.support.actions import email, step
 from tests.support.office import REVIEWER, SECOND, STRANGER, THIRD

@@ -5,18 +5,18 @@ import pytest
 from asklater import Client
 from asklater.blocks.card import card
 from asklater.blocks.frame import Frame
-from asklater.blocks.whole import whole_packet
+from asklater.blocks.modals import whole_packet
 from asklater.bot.controls import MENU
 from asklater.domain.answers import Person, Ref, Reject, Verdict, WriteIn
+from asklater.domain.decision import params_fingerprint
 from asklater.domain.record import Edit
-from asklater.domain.rules import params_fingerprint
 from asklater.service.admin import pruning
 from asklater.service.admin.keys import add_key
 from asklater.service.intake.batches import Incoming, take_in
-from asklater.service.notify.digest_slots import owed
+from asklater.service.notify.digests import owed
 from asklater.service.reporting import learning
 from asklater.service.review import decisions
-from asklater.storage import standing, tables
+from asklater.storage import precedents, tables
 from tests.cli.kit import data, run
 from tests.support.actions import email, leave_unclear, step
 from tests.support.packets import packet
@@ -124,7 +124,7 @@ def test_what_is_still_needed_is_kept(start_long_ago, sqlite_url):
     rule = {"route": "default", "question_key": "q", "option_key": "a", "accepted_by": "U1"}
     with rig.database.write() as db:
         times = {"accepted_at": rig.now, "expires_at": rig.now.replace(year=2999)}
-        standing.add(db, example_seq=rig.record("example").seq, **rule, **times)
+        precedents.add_standing_answer(db, example_seq=rig.record("example").seq, **rule, **times)
         db.execute(tables.outbox.delete().where(tables.outbox.c.destination == "slack"))
     done = data(*PRUNE, "--yes")
     assert [done[name] for name in ("packets", "kept", "threads", "digests")] == [1, 4, 0, 0]

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from asklater.cli import AGENT_SIDE
+from asklater.cli.agent_side import AGENT_SIDE
 from asklater.cli.app import COMMANDS
 from asklater.runtime.preflight import open_database
 from asklater.runtime.settings import Settings
 from asklater.sandbox import Sandbox
-from asklater.service.review.expiry import sweep
+from asklater.service.review.deadlines import sweep
 from asklater.storage import records
 from asklater.storage.migrations import VERSION_TABLE
 from tests.cli.kit import run

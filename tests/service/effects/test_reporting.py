@@ -2,7 +2,7 @@
 
 import pytest
 
-from asklater.service.effects.resumes import redeliver
+from asklater.service.effects.ledgers import redeliver
 from tests.support.packets import payment
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from asklater import Worker
 from asklater.sandbox import text_of
-from asklater.service.effects.watch import watch_workers
+from asklater.service.effects.unrun import watch_workers
 from tests.cli.kit import data, run
 from tests.support.actions import email, step
 from tests.support.api import serving_api
@@ -12,13 +12,18 @@ from tests.support.office import REVIEWER
 from tests.support.packets import packet
 from tests.support.rig import point_commands_at
 
-GUARDED = f"send_email-{'a' * 32}-1"
+GUARDED = "send_email-a-1"
 
 
 @pytest.fixture
 def office(office, monkeypatch, redis_url):
     point_commands_at(office, monkeypatch, redis_url)
     return office
+
+
+def guarded(**more):
+    made = email(GUARDED, **more)
+    return made | {"action": made["action"] | {"identity": "send_email-a"}}
 
 
 def unfinished():
@@ -33,7 +38,7 @@ def work(harness, redis_url, pipeline, handler=lambda decision: None):
 
 
 def test_a_typo_in_the_pipeline_shows_everywhere_and_then_the_approval_goes_stale(office, redis_url):
-    office.push(email(GUARDED, pipeline="shpo"))
+    office.push(guarded(pipeline="shpo"))
     office.digest()
     office.click("1 ·", GUARDED)
     work(office, redis_url, "shop")
@@ -116,7 +121,7 @@ def test_a_dead_letter_stays_until_it_is_resumed(office, redis_url):
 
 
 def test_a_run_ends_it(operated):
-    operated.send(email(GUARDED))
+    operated.send(guarded())
     operated.click(GUARDED)
     assert unfinished() == {GUARDED: "unrun"}
     step(operated, GUARDED, "claim")
@@ -138,7 +143,7 @@ def test_a_move_to_an_empty_redis_wakes_only_the_branches_that_wait(operated, re
 
 
 def test_a_digest_that_is_redrawn_no_longer_warns_of_what_was_done(office):
-    office.push(email(GUARDED), packet())
+    office.push(guarded(), packet())
     office.digest()
     office.click("1 ·", GUARDED)
     [digest] = office.digest()

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from asklater import Client, Evidence, Packet
-from asklater.domain.evidence import readable
+from asklater.domain.packet import readable
 from tests.support.configs import NO_BUDGET
 from tests.support.packets import packet
 

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 import sqlalchemy as sa
 
-from asklater.bot.shared_rates import at_most_every
+from asklater.bot.slack import at_most_every
 from asklater.service.intake import batches
 from asklater.wire.queue import BATCH, RETENTION
 from tests.support.packets import packet

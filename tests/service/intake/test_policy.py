@@ -5,10 +5,10 @@ from datetime import timedelta
 import pytest
 
 from asklater.domain.answers import Person, Reject, Verdict
-from asklater.domain.rules import question_key
-from asklater.service.admin.startup import config_in_force
+from asklater.domain.decision import question_key
+from asklater.service.admin.configuring import config_in_force
 from asklater.service.review.decisions import decide
-from asklater.storage import configs, tables
+from asklater.storage import tables
 from tests.support.packets import packet
 from tests.support.rig import TOOLS, action, pick
 
@@ -158,17 +158,6 @@ def test_a_packet_that_becomes_must_escalate_gets_its_last_call_once(rig):
     rig.restart(escalation_policy={"must_escalate": ["schema"]})
     rig.restart(escalation_policy={"must_escalate": ["schema", "billing"]})
     assert [[card.id for card in post.cards] for post in rig.posts("last_call")] == [["p-1"]]
-
-
-def test_a_restart_finds_packets_that_an_older_process_filed_under_a_former_route(rig):
-    current = rig.context.config
-    rig.restart(routes=[{"agent": "coder"}])
-    rig.send(packet())
-    with rig.database.write() as db:
-        configs.publish(db, current)
-    rig.restart()
-    rig.tick("PT1H")
-    assert [card.id for post in rig.posts() for card in post.cards] == ["p-1"]
 
 
 def test_commands_read_the_config_that_the_service_started_with(each_database):

@@ -4,7 +4,7 @@ from asklater.domain.answers import Choose, Person, Ref, Reject, WriteIn
 from asklater.domain.record import Edit
 from asklater.service.reporting import learning
 from asklater.service.review import decisions
-from asklater.storage import recent_answers
+from asklater.storage import history
 from tests.support.packets import packet
 from tests.support.rig import action
 
@@ -62,7 +62,7 @@ def test_edits_are_shown_with_secrets_masked_and_everything_short(rig):
 
 
 def test_a_task_too_long_to_read_whole_gives_its_latest_answers(rig, monkeypatch):
-    monkeypatch.setattr(recent_answers, "_LOOKED_AT", 3)
+    monkeypatch.setattr(history, "_LOOKED_AT", 3)
     rig.restart(escalation_policy={"budget": "unlimited"})
     for name in "abcd":
         answer(rig, name, Choose(0), task_id="T")

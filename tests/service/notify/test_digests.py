@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from asklater.service.notify.digest_slots import open_due_digests, request_digest
+from asklater.service.notify.digests import open_due_digests, request_digest
 from asklater.storage import digests, tables
 from tests.support.packets import packet
 from tests.support.rig import MONDAY

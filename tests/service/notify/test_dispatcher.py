@@ -4,8 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from asklater.service.notify.dispatcher import Dispatcher
-from asklater.service.notify.sender import Retry, Sender, Sent
+from asklater.service.notify.dispatcher import Dispatcher, Retry, Sender, Sent
 from asklater.storage import outbox, tables
 
 

@@ -32,7 +32,7 @@ def send(rig, after=None):
     """As a process that has just started."""
     if after:
         rig.jump(after)
-    dispatcher = Dispatcher(rig.context, WebhookSender(None))
+    dispatcher = Dispatcher(rig.context, WebhookSender())
     while dispatcher.send_next():
         pass
 
@@ -80,7 +80,7 @@ def test_a_receiver_that_hangs_delays_no_other(rig):
         add_key(rig.context, "bob", well.url)
         decide(rig, "ann", "a-1", "a-2")
         decide(rig, "bob", "b-1", "b-2")
-        dispatcher = Dispatcher(rig.context, WebhookSender(None))
+        dispatcher = Dispatcher(rig.context, WebhookSender())
         eventually(lambda: not dispatcher.step() and got(well) == ["b-1", "b-2"] and got(dead))
         assert got(dead) == ["a-1"]
         released.set()

@@ -9,11 +9,11 @@ from asklater.domain.config import Config
 from asklater.domain.pauses import Target
 from asklater.sandbox import text_of
 from asklater.service.admin import pausing
+from asklater.service.admin.configuring import replace_config
 from asklater.service.admin.keys import add_key, revoke_key
-from asklater.service.admin.startup import replace_config
 from asklater.service.intake.batches import Incoming, take_in
 from asklater.service.reporting import learning
-from asklater.service.review.handover import hand_over
+from asklater.service.review.deferring import hand_over
 from tests.support.actions import step
 from tests.support.configs import at_once
 from tests.support.forms import calling, fill_in

@@ -8,26 +8,26 @@ import pytest
 import sqlalchemy as sa
 
 from asklater.domain.answers import Verdict
-from asklater.service.review.group_commit import GroupCommit
 from asklater.storage import tables
 from tests.support.packets import packet
 from tests.support.waiting import eventually
 
 
 class Turnstile:
-    """Gives a rig a GroupCommit whose transactions each wait for the test before they commit."""
+    """Makes each of a rig's batches of clicks wait for the test before it commits."""
 
     def __init__(self, rig, pool):
         self._rig, self._pool, self._passes = rig, pool, threading.Semaphore(0)
         self.arrivals = 0
-        self.together = rig.context.together = GroupCommit(self._transaction)
+        self.together, self._real = rig.context.together, rig.context.transaction
+        rig.context.transaction = self._transaction
 
     def queue_up(self, *calls):
         """Start these while another commit is under way, then let that one end. Returns their futures."""
         ahead = self._pool.submit(self.together, lambda tx: None)
         eventually(lambda: self.arrivals)
         futures = [self._pool.submit(call) for call in calls]
-        eventually(lambda: len(self.together._waiting) == len(calls))
+        eventually(lambda: len(self._rig.context.click_batches._waiting.get(None, ())) == len(calls))
         self.let_through(1)
         ahead.result(15)
         return futures
@@ -46,9 +46,11 @@ class Turnstile:
         return lambda: self.together(work)
 
     @contextmanager
-    def _transaction(self):
-        with self._rig.context.transaction() as tx:
+    def _transaction(self, at=None):
+        with self._real(at) as tx:
             yield tx
+            if not threading.current_thread().name.startswith("batches"):
+                return
             self.arrivals += 1
             assert self._passes.acquire(timeout=15)
 

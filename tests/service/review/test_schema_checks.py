@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from asklater.service.review import schema_checks
+from asklater.service.review import edits
 
 SCHEMA, BROKEN = {"properties": {"n": {"maximum": 3}}}, [[["n"], "maximum", 3, ""]]
 
@@ -14,9 +14,9 @@ SCHEMA, BROKEN = {"properties": {"n": {"maximum": 3}}}, [[["n"], "maximum", 3, "
 def checks(tmp_path, monkeypatch):
     """Its processes note their start, and then wait for the file `go`."""
     script = 'echo started >>"$0/starts"; until [ -e "$0/go" ]; do sleep 0.02; done; exec "$@"'
-    monkeypatch.setattr(schema_checks, "_COMMAND", ["sh", "-c", script, tmp_path, *schema_checks._COMMAND])
-    monkeypatch.setattr(schema_checks, "_HURRIED_START_SECONDS", 0.01)
-    with closing(schema_checks.SchemaChecks()) as checks:
+    monkeypatch.setattr(edits, "_COMMAND", ["sh", "-c", script, tmp_path, *edits._COMMAND])
+    monkeypatch.setattr(edits, "_HURRIED_START_SECONDS", 0.01)
+    with closing(edits.SchemaChecks()) as checks:
         yield checks
 
 
@@ -31,5 +31,5 @@ def test_trying_again_uses_the_process_that_was_starting(checks, tmp_path):
 
 
 def test_outside_slack_the_start_is_not_counted(checks, tmp_path):
-    threading.Timer(schema_checks._CHECK_SECONDS, (tmp_path / "go").touch).start()
+    threading.Timer(edits._CHECK_SECONDS, (tmp_path / "go").touch).start()
     assert checks.broken_rules(SCHEMA, {"n": 4}, hurried=False) == BROKEN

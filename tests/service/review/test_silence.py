@@ -7,12 +7,11 @@ import sqlalchemy as sa
 
 from asklater.domain.answers import Choose, Person, Ref, Verdict
 from asklater.domain.config import Reviewing
-from asklater.service.notify.digest_slots import open_due_digests, request_digest
+from asklater.service.notify.digests import open_due_digests, request_digest
+from asklater.service.outages import Heartbeat, OpenClicks
+from asklater.service.review.deadlines import keep_time, sweep
 from asklater.service.review.decisions import decide
-from asklater.service.review.expiry import keep_time, sweep
-from asklater.service.review.heartbeat import Heartbeat
-from asklater.service.review.open_clicks import OpenClicks
-from asklater.storage import doubts, messages, tables, uptimes
+from asklater.storage import lost_answers, messages, tables, uptimes
 from tests.support.packets import packet
 from tests.support.rig import action, pick
 
@@ -197,7 +196,7 @@ def test_a_packet_whose_every_card_was_deleted_is_held_back(one, deleted, expect
         one.deliver()
     with one.database.write() as db:
         for row in db.execute(tables.messages.select().limit(deleted)).all():
-            messages.give_up(db, row.seq, doubts.DELETED)
+            messages.give_up(db, row.seq, lost_answers.DELETED)
     run(8, one)
     assert fate(one) == expected
 

@@ -4,7 +4,7 @@ import io
 import threading
 from contextlib import contextmanager
 
-from asklater.adapters.gateway.stdio_server import StdioServer
+from asklater.adapters.gateway.upstream import StdioServer
 from tests.adapters.gateway.kit import pipe, relayed, words
 
 

@@ -1,1 +1,0 @@
-"""Sending: the outbox's senders, App Home and private replies."""

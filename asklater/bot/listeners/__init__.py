@@ -1,1 +1,0 @@
-"""What the bot does with a click, a form or a command."""

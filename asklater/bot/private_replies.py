@@ -1,0 +1,187 @@
+"""Sending to one person, by reply or on Home, with a fallback for whatever Slack refuses."""
+
+import json
+import logging
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
+
+from slack_sdk import WebClient, WebhookClient
+from slack_sdk.errors import SlackApiError, SlackClientError
+
+from asklater.blocks import notices, replies
+from asklater.blocks.card import WITHHELD, card_around, flattened
+from asklater.blocks.digest import is_bulk_button
+from asklater.blocks.frame import Origin, Surface
+from asklater.blocks.kit import Json
+from asklater.blocks.posts import Drawing
+from asklater.blocks.replies import home
+from asklater.bot.bot import Bot
+from asklater.bot.slack import FAULTS, TIMEOUT_SECONDS, Failure, at_most_every
+from asklater.domain.answers import Person
+from asklater.domain.view import View
+from asklater.service.review import homes, queues
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+class Draft:
+    """A refused card loses its formatting. Refused again, it is withheld, buttons and all."""
+
+    def __init__(self, blocks: Sequence[Json]) -> None:
+        self._blocks = list(blocks)
+        self._withheld: set[int] = set()
+        self.plain: set[int] = set()  # the numbers of the packets whose cards were refused
+
+    def send(self, call: Callable[[list[Json]], T]) -> T:
+        while True:
+            try:
+                return call(self._blocks)
+            except SlackApiError as error:
+                failure, before = Failure.of(error), self._blocks
+                if failure.refused_blocks:
+                    self._simplify(failure.refused_blocks, may_withhold=True)
+                elif failure.code == "invalid_blocks":
+                    self._simplify(range(len(before)), may_withhold=False)
+                if self._blocks == before:
+                    raise
+                log.warning("Slack refused a block, so its card goes in plainer form: %s", failure)
+
+    def shown(self, drawn: Sequence[View]) -> list[View]:
+        return [record for record in drawn if record.seq not in self._withheld]
+
+    def _simplify(self, refused: Sequence[int], may_withhold: bool) -> None:
+        blocks, done_from = list(self._blocks), len(self._blocks)
+        # From the end, so that a card whose length changes moves none that is still to come.
+        for index in sorted(refused, reverse=True):
+            if index >= done_from or blocks[index]["type"] == "input":
+                continue
+            place, seqs = card_around(blocks, index)
+            done_from, old = place.start, blocks[place]
+            if (plainer := flattened(old)) != old:
+                blocks[place] = plainer
+            elif may_withhold:
+                blocks[place] = [WITHHELD]
+                self._withheld.update(seqs)
+            if plainer != old or may_withhold:
+                self.plain.update(seqs)
+        # It could accept a card that nobody can read.
+        self._blocks = [block for block in blocks if not (self._withheld and is_bulk_button(block))]
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where the person started. A modal's payloads don't say, so the modal carries this along."""
+
+    surface: str = Surface.POST
+    after: int = 0
+    channel: str | None = None
+    thread_ts: str | None = None
+    response_url: str | None = None
+    steps: list[list[int]] = field(default_factory=list)  # in `Review all`: the packets of each card
+
+    @classmethod
+    def read(cls, carried: Json) -> "Place":
+        """A form may have been opened by another release."""
+        return cls(**{name: value for name, value in carried.items() if name in cls.__dataclass_fields__})
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.surface, self.after)
+
+
+@dataclass(frozen=True)
+class PrivateReply:
+    client: WebClient
+    user: str
+    place: Place
+    drawing: Drawing
+    replaces: bool = False  # the view that the person clicked in
+
+    def send(self) -> Sequence[View]:
+        """Returns the cards that Slack took. Raises the last failure if no way works."""
+        ways: list[Callable[[list[Json]], object]] = [self._in_channel] if self.place.channel else []
+        if self.place.response_url:
+            # Only the URL can replace a view, or reach a channel that the bot isn't in. It knows no threads.
+            ways.insert(len(ways) if self.place.surface == Surface.POST else 0, self._by_response_url)
+        draft = Draft(self.drawing.blocks)
+        for way in ways:
+            try:
+                draft.send(way)
+            except FAULTS as error:
+                log.warning("A reply to a reviewer takes another way: %s", Failure.of(error), exc_info=True)
+            else:
+                return draft.shown(self.drawing.shown)
+        draft.send(self._directly)
+        return draft.shown(self.drawing.shown)
+
+    def _by_response_url(self, blocks: list[Json]) -> None:
+        hook = WebhookClient(str(self.place.response_url), timeout=TIMEOUT_SECONDS, retry_handlers=[])
+        hook.proxy = self.client.proxy
+        body = {"response_type": "ephemeral", "text": self.drawing.text, "blocks": blocks}
+        if (status := hook.send_dict(body | {"replace_original": self.replaces}).status_code) != 200:
+            # A response URL doesn't say which block it refused. If it refused one, this raises and does.
+            self.client.api_call("blocks.validate", data={"blocks": json.dumps(blocks)})
+            raise ResponseUrlError(f"HTTP {status} from the response URL")
+
+    def _in_channel(self, blocks: list[Json]) -> None:
+        self.client.chat_postEphemeral(
+            channel=str(self.place.channel),
+            user=self.user,
+            thread_ts=self.place.thread_ts,
+            text=self.drawing.text,
+            blocks=blocks,
+        )
+
+    def _directly(self, blocks: list[Json]) -> None:
+        self.client.chat_postMessage(
+            channel=self.user, text=self.drawing.text, blocks=blocks, unfurl_links=False, unfurl_media=False
+        )
+
+
+class ResponseUrlError(SlackClientError):
+    pass
+
+
+# This leaves most of Slack's hundred a minute for people's own clicks.
+_REFRESH_SECONDS = 1.5
+# So that a slow, older drawing doesn't land after a newer one.
+_one_at_a_time: dict[str, threading.Lock] = defaultdict(threading.Lock)
+
+
+def publish_home(bot: Bot, person: Person, after: int, in_use: bool = True) -> None:
+    """Without `in_use` nobody may be looking, so its cards don't count as shown."""
+    context, client = bot.context, bot.client
+    with _one_at_a_time[person.id]:
+        page = queues.queue_of(context, person, after, replies.CARDS_A_PAGE)
+        frame = bot.frame(Origin(Surface.HOME, page.after if page else 0))
+        if page:
+            queue = replies.queue_page(page.records, page.total, frame, earlier=page.earlier)
+        else:
+            queue = replies.say(replies.NOT_A_REVIEWER)
+        paused = notices.paused(queues.pauses_for(context, person), frame)
+        view = home([*paused, *queue.blocks], queues.recent_decisions(context, person), frame)
+        remember = partial(homes.remember, context, person.id, frame.origin.after, queue.shown, in_use=in_use)
+        draft = Draft(view["blocks"])
+        try:
+            draft.send(lambda blocks: client.views_publish(user_id=person.id, view=view | {"blocks": blocks}))
+        except FAULTS as error:
+            # A limited Home stays outdated. A refused one mustn't be tried for ever ahead of the others.
+            if not Failure.of(error).retry_after:
+                remember()
+            raise
+        remember()
+    if in_use:
+        queues.note_shown(context, draft.shown(queue.shown), context.clock())
+
+
+def refresh_homes(bot: Bot) -> None:
+    for reviewer, after in list(homes.outdated(bot.context, still=True).items())[:1]:
+        # Only the workspace's own members have its apps' Homes.
+        refresh = partial(publish_home, bot, Person(reviewer), after, in_use=False)
+        at_most_every(_REFRESH_SECONDS, "views.publish", bot.context, refresh)

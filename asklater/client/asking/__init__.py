@@ -1,1 +1,0 @@
-"""A model that writes its own questions, over MCP or by plain function calling."""

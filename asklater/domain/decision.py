@@ -1,0 +1,85 @@
+"""A decision, and the keys that tell one action or question from another."""
+
+import unicodedata
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from asklater.domain.config import Budget
+from asklater.domain.keys import scoped
+from asklater.domain.packet import Packet
+from asklater.domain.reasons import Explained, Reason
+from asklater.domain.risk import Risk
+from asklater.domain.status import Outcome, Source
+from asklater.domain.text import canonical, fingerprint
+from asklater.domain.times import parse_duration
+
+LONGEST_WAIT_TO_BE_SHOWN = timedelta(days=7)
+COMMAND_LINE = "the command line"
+
+
+@dataclass(frozen=True)
+class Decision(Explained):
+    outcome: str
+    source: str
+    reason: Reason
+    option_key: str | None = None
+    by: tuple[str, ...] = ()
+    reason_class: str | None = None
+    note: str | None = None
+    standing_answer: int | None = None
+    bulk: bool = False  # accepted together with other routine ones
+    detail: str = ""  # for the reason's words
+
+
+TASK_CANCELLED = Decision(Outcome.WITHDRAWN, Source.AGENT, Reason.TASK_CANCELLED)
+
+
+def approves(packet: Packet, risk: Risk, decision: Decision) -> bool:
+    """What a decision says of the action. Whether that may run when its time comes is for `judge`."""
+    if packet.action is None or decision.outcome != Outcome.OPTION:
+        return False
+    needs_person = risk.irreversible or risk.must_escalate
+    return decision.option_key == packet.action.option_key and (
+        decision.source == Source.HUMAN or not needs_person
+    )
+
+
+def first_deadline(packet: Packet, raised_at: datetime, starts_when_shown: bool) -> datetime:
+    deadline = raised_at + parse_duration(packet.timeout)
+    return deadline + LONGEST_WAIT_TO_BE_SHOWN if starts_when_shown else deadline
+
+
+def remaining_budget(budget: Budget, task_spent: int, run_spent: int | None) -> int | None:
+    """`run_spent` is None for a packet outside any run. The result is None when nothing limits it."""
+    left = [] if budget.per_task == "unlimited" else [budget.per_task - task_spent]
+    if run_spent is not None and budget.per_run != "unlimited":
+        left.append(budget.per_run - run_spent)
+    return max(min(left), 0) if left else None
+
+
+def action_key(packet: Packet, key: str | None, edited: dict[str, Any] | None = None) -> str | None:
+    """The same for two packets that propose the same call in the same task and plan."""
+    if packet.action is None:
+        return None
+    params = packet.action.params if edited is None else edited
+    return fingerprint(
+        canonical([scoped(key, packet.task_id), packet.plan_version, packet.action.tool, params])
+    )
+
+
+def question_key(packet: Packet) -> str:
+    """The same for two packets that ask the same thing, letter case, spacing and option order aside."""
+
+    def plain(text: str) -> str:
+        return " ".join(unicodedata.normalize("NFC", text).casefold().split()).rstrip("?.! ")
+
+    options = sorted(
+        [option.key, plain(option.description), plain(option.consequence)] for option in packet.options
+    )
+    action = packet.action and [packet.action.tool, packet.action.params, packet.action.option_key]
+    return fingerprint(canonical([plain(packet.question), options, action]))
+
+
+def params_fingerprint(params: dict[str, Any]) -> str:
+    return fingerprint(canonical(params))
