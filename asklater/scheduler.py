@@ -22,7 +22,7 @@ _BEAT = datetime.fromtimestamp((time.time() - time.monotonic()) % 60, UTC)  # th
 
 
 def at_most(seconds: float, *waits: Callable[[], object]) -> None:
-    """Run these side by side, and leave behind any that outlasts the time."""
+    """Run functions side by side, and leave behind any that outlasts the time."""
     deadline = time.monotonic() + seconds
     threads = [threading.Thread(target=wait, name="stopping", daemon=True) for wait in waits]
     for thread in threads:
@@ -139,7 +139,7 @@ def on_the_minute() -> BaseTrigger:
 
 
 class _SkippingMissedRuns(BaseTrigger):  # type: ignore[misc]
-    """APScheduler would list each run that it missed, which after a jump of the clock can be millions."""
+    """A trigger that skips missed runs. APScheduler would list each, which can be millions after a jump."""
 
     def __init__(self, trigger: BaseTrigger) -> None:
         self._trigger = trigger

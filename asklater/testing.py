@@ -58,7 +58,7 @@ __all__ = ["Reviewer", "asklater_config", "asklater_reviewer"]
 
 
 class Reviewer:
-    """What `asklater_reviewer` gives. When a method returns, Redis already has the new status."""
+    """The reviewer that `asklater_reviewer` gives. When a method returns, Redis has the new status."""
 
     def __init__(self, context: Context, statuses: Dispatcher, client: Client) -> None:
         self._context, self._statuses, self._client = context, statuses, client
@@ -178,7 +178,7 @@ def _reviewer(number: int) -> Person:
 
 
 def _still_pending(record: Record, result: Result) -> bool:
-    """Raises if the answer didn't count."""
+    """Whether the packet is still pending after an answer. Raises if the answer didn't count."""
     __tracebackhide__ = True
     if not result.took_effect:
         why = "; ".join(map(str, result.conflicts)) or result.verdict.name
@@ -188,7 +188,7 @@ def _still_pending(record: Record, result: Result) -> bool:
 
 @pytest.fixture
 def asklater_config() -> Mapping[str, Any] | str | os.PathLike[str]:
-    """Override or parametrize this with the path of an asklater.yml, or its sections as a dict."""
+    """The test service's config. Override or parametrize it with an asklater.yml's path, or a dict."""
     return {}
 
 
@@ -237,7 +237,7 @@ def asklater_reviewer(
 
 
 def _open_to_anyone(given: Mapping[str, Any] | str | os.PathLike[str]) -> Config:
-    """Without Slack, the members of a user group aren't known."""
+    """Return the config with every route open to anyone. Without Slack, groups' members aren't known."""
     slack = {"channel": "#review", "reviewers": [ANYONE]}
     config = (
         Config.model_validate({"slack": slack, **given})

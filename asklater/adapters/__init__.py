@@ -1,1 +1,1 @@
-"""One module and one install extra for each framework."""
+"""Adapters for agent frameworks, with one module and one install extra for each."""

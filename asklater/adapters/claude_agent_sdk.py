@@ -192,7 +192,7 @@ class _Session:
         return PermissionResultDeny(message=f"You don't have permission to use {tool}.")
 
     async def _after(self, event: Any, call_id: str | None, context: Any) -> Any:
-        """A tool that reports an error has run too: a failing command is an everyday result."""
+        """Record a tool's outcome, even an error: a failing command has run, and is an everyday result."""
         if call := self._running(call_id):
             call.outcome.set_result(event.get("tool_response", event.get("error")))
             with suppress(Exception):  # the stretch has it
@@ -223,7 +223,7 @@ def _decision(decision: str, **more: Any) -> Any:
 
 
 async def _no_prompt() -> AsyncIterator[dict[str, Any]]:
-    """A resumed session makes its deferred call again by itself."""
+    """Yield no messages, since a resumed session makes its deferred call again by itself."""
     nothing: list[dict[str, Any]] = []
     for message in nothing:
         yield message

@@ -56,14 +56,14 @@ class _Tool:
 
 
 class AskTool(_Tool):
-    """One task's tool. Its fields are fixed here, so the model can't pick another task, or a fresh budget."""
+    """The ask tool for one task. Its fields are fixed, so the model can't pick another task or budget."""
 
     def definition(self, format: Format) -> dict[str, Any]:
-        """For the request's `tools`. "openai" is the Responses API, and "openai-chat" Chat Completions."""
+        """Return the entry for `tools`. "openai" is the Responses API, "openai-chat" Chat Completions."""
         return self._operations.run(self._definition(format))
 
     def prompt(self) -> str:
-        """For the system prompt: the budget, the categories, the next digest and how to ask well."""
+        """Return system prompt text: the budget, the categories, the next digest and how to ask well."""
         return self._operations.run(self._prompt())
 
     def ask(self, arguments: Mapping[str, Any] | str) -> Status:

@@ -77,7 +77,7 @@ _UNKNOWN, _ERROR = "unknown", "error"
 
 
 class Tools:
-    """The tools. They keep nothing in the process, so a restarted server carries on."""
+    """The MCP server's tools. They keep nothing in the process, so a restarted server carries on."""
 
     def __init__(self, client: AsyncClient, asker: Asker) -> None:
         self._client, self._asker = client, asker
@@ -110,7 +110,7 @@ class Tools:
         return {"status": _ERROR, "next": f"There is no tool {quote(tool)}. Use one of {names}."}
 
     async def listed(self) -> list[types.Tool]:
-        """With the operator's categories and the next digest, unless the service is down."""
+        """List the tools, with the operator's categories and the next digest unless the service is down."""
         with suppress(AsklaterError):
             return [
                 TOOLS[0].model_copy(update={"input_schema": question(await self._policy())}),

@@ -83,12 +83,12 @@ def _request(item: ToolApprovalItem, said: str) -> Request:
 
 
 def _call_id(tool: str | None, own_id: str | None) -> str:
-    """An agent that runs as a tool numbers its calls apart from its caller's."""
+    """Return a call's id with its tool's name, since an agent run as a tool numbers its calls separately."""
     return f"{tool} {own_id}"
 
 
 def _parsed(arguments: str | None) -> Any:
-    """What isn't a JSON object makes an invalid packet, and the model hears why."""
+    """Parse a call's arguments. What isn't a JSON object makes an invalid packet, and the model hears why."""
     try:
         return json.loads(arguments or "{}")
     except (ValueError, RecursionError):
@@ -106,7 +106,7 @@ def _tool_of(item: ToolApprovalItem) -> FunctionTool:
 
 
 def _put_the_ledger_around(tool: FunctionTool) -> None:
-    """In place, since the SDK has no hook around a tool. Other calls go through as before."""
+    """Make a tool's approved calls go through the ledger. It is changed in place, as the SDK has no hook."""
     if getattr(tool, _HAS_LEDGER, False):
         return
     as_it_was = copy.copy(tool).on_invoke_tool
@@ -146,7 +146,7 @@ def _put_the_ledger_around(tool: FunctionTool) -> None:
 
 
 def _keep_notices_from_the_output(agent: Agent[Any]) -> None:
-    """A tool's result can be the run's, and a notice is only for the model. In place, as the ledger is."""
+    """Change the agent in place, so that a tool result that becomes the run's output has no notice in it."""
     behaviour = agent.tool_use_behavior
     if behaviour == "run_llm_again" or getattr(behaviour, _HAS_LEDGER, False):
         return

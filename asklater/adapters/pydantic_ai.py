@@ -88,7 +88,7 @@ class Runs(BaseRuns[AgentRunResult[Any]]):
 
 @dataclass
 class _Ledger(AbstractCapability[Any]):
-    """The innermost toolset wrapper is inside every hook, so no retry or rewrite gets past it."""
+    """The capability that puts the ledger around tools. It is innermost, so no retry or rewrite gets past."""
 
     stretch: Stretch
     definitions: dict[str, ToolDefinition] = field(default_factory=dict)

@@ -30,7 +30,7 @@ _ACTION_TIMEOUT = timedelta(days=7)
 
 
 async def ask(packet: Packet | Mapping[str, Any]) -> Status:
-    """The packet's decision, or its `invalid` status. There is no timer here: the packet has the deadline."""
+    """Ask, and return the decision or the `invalid` status. The packet has the deadline, so no timer runs."""
     fields = packet.model_dump(exclude_unset=True) if isinstance(packet, Packet) else dict(packet)
     if any(fields.get(name) is not None for name in ("resume", "pipeline")):
         raise ApplicationError("Leave out `resume` and `pipeline`: they lead the decision to this workflow.")
@@ -80,7 +80,7 @@ class _Mailbox:
 
     @classmethod
     def of_this_workflow(cls) -> "_Mailbox":
-        """Workflows share this module, so the state lives in the workflow's own signal handler."""
+        """Return this workflow's mailbox, kept in its signal handler since workflows share this module."""
         mailbox = getattr(workflow.get_signal_handler(SIGNAL), "__self__", None)
         if not isinstance(mailbox, cls):
             mailbox = cls()

@@ -119,7 +119,7 @@ _OUTAGES = (
 
 
 class AsklaterPlugin(SimplePlugin):
-    """Give it to the worker of each task queue whose workflows ask. The mappings go by tool name."""
+    """The plugin for the worker of each task queue whose workflows ask. The mappings go by tool name."""
 
     def __init__(
         self,
@@ -179,7 +179,10 @@ async def _signal(client: temporalio.client.Client, decision: Status) -> None:
 
 
 def _let_through(runner: temporalio.worker.WorkflowRunner | None) -> temporalio.worker.WorkflowRunner:
-    """The sandbox would load these afresh for each workflow, and it forbids what redis does on import."""
+    """Pass asklater's modules through the workflow sandbox.
+
+    It would load them afresh for each workflow, and it forbids what redis does on import.
+    """
     runner = runner or SandboxedWorkflowRunner()
     if not isinstance(runner, SandboxedWorkflowRunner):
         return runner

@@ -69,7 +69,7 @@ class _ForKeys(Generic[In, Out]):
 
 
 class Api:
-    """`app` is the ASGI application. A loop must run `waits.follow`."""
+    """The HTTP API for agents. `app` is the ASGI application, and a loop must run `waits.follow`."""
 
     def __init__(self, context: Context) -> None:
         self._context, self._callers, self.waits = context, Callers(context), Waits(context)
@@ -195,7 +195,10 @@ async def _hang_up(request: Request) -> None:
 
 
 def _receipt(receipt: Json, status: int = 200, is_a_refusal: bool = True) -> Response:
-    """Reading the stored status of an invalid packet is no fault. A refusal that isn't stored always is."""
+    """Return a receipt as a response, or raise Refused for an invalid one.
+
+    Reading the stored status of an invalid packet is no fault. A refusal that isn't stored always is.
+    """
     if receipt["status"] == State.INVALID and (is_a_refusal or not receipt["revision"]):
         rest = {name: value for name, value in receipt.items() if name not in ("status", "errors")}
         raise Refused.because_of([Problem(**each) for each in receipt["errors"]], **rest)

@@ -27,7 +27,7 @@ class Caller:
 
 
 class Callers:
-    """Only the event loop counts, so nothing here needs a lock."""
+    """The known callers and their rate limits. Only the event loop counts, so nothing needs a lock."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -35,7 +35,10 @@ class Callers:
         self._strangers, self._read_at = Caller("", ""), 0.0  # all without a valid key share one allowance
 
     async def admit(self, authorization: str) -> Caller:
-        """From memory where it can. So whatever then reads or writes must call `still_valid`."""
+        """Identify and rate-limit a caller, from memory if possible.
+
+        So whatever then reads or writes must call `still_valid`.
+        """
         scheme, _, token = authorization.strip().partition(" ")
         name, digest = (
             name_in(token.strip()) if scheme.lower() == "bearer" else None,
@@ -56,7 +59,10 @@ class Callers:
             raise try_later(429, "There are too many requests without a valid key.")
 
     async def _look_up(self, caller: Caller | None) -> Caller:
-        """Past the strangers' rate, one reading of all keys a second lets a new one in."""
+        """Look up a caller's key in the database.
+
+        Past the strangers' rate, one reading of all keys a second lets a new one in.
+        """
         now = self._context.clock().timestamp()
         has_room = self._takes_one(self._strangers, _STRANGERS_A_SECOND)
         if caller and (has_room or abs(now - self._read_at) >= 1):

@@ -23,7 +23,7 @@ _BY_CODE: dict[str | None, int] = {
 
 
 class Refused(Exception):
-    """Ends a request from wherever the fault is found."""
+    """A refusal that ends a request from wherever the fault is found."""
 
     def __init__(
         self, status: int, detail: str, headers: Mapping[str, str] | None = None, **more: Any
@@ -57,7 +57,7 @@ M = TypeVar("M", bound=BaseModel)
 
 
 async def body_of(request: Request) -> bytes:
-    """Refused as soon as its length is known to be too great."""
+    """Read a request's body, and refuse it as soon as it is known to be too long."""
     size, chunks = int(request.headers.get("content-length", 0)), []
     if size <= MAX_READ_BYTES:
         size = 0
@@ -72,7 +72,7 @@ async def body_of(request: Request) -> bytes:
 
 
 def parameters_of(request: Request, model: type[M]) -> M:
-    """They are all text, so they are read leniently, and then checked as a body would be."""
+    """Read the path and query parameters leniently, as they are all text, then check them like a body."""
     given: dict[str, Any] = {**request.query_params, **request.path_params}
     try:
         read = model.model_validate({n: given[n] for n in model.model_fields if n in given}, strict=False)

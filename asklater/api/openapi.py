@@ -56,7 +56,7 @@ class Resolved(BaseModel):
 
 @cache
 def document() -> Json:
-    """The document, as FastAPI makes it from the table of operations."""
+    """The OpenAPI document, as FastAPI makes it from the table of operations."""
     api = FastAPI(
         title="asklater", version=version("asklater"), description=_ABOUT, separate_input_output_schemas=False
     )
@@ -93,7 +93,7 @@ def page() -> str:
 
 
 def _with_inputs_of(operation: Operation) -> Callable[..., None]:
-    """A signature for FastAPI to read. Requests go to intake's own parser, which also serves Redis."""
+    """Return a function whose signature shows FastAPI the inputs. Requests go to intake's own parser."""
     inputs: dict[str, Any] = {"body": operation.given}
     if operation.method != "POST":
         inputs = {}

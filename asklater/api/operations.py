@@ -86,7 +86,7 @@ class TurnEnded(BaseModel):
 
 @dataclass(frozen=True)
 class Operation:
-    """A POST takes `given` as its body, and any other method from its path and query."""
+    """One route of the API. A POST takes `given` as its body, and other methods from the path and query."""
 
     name: str
     method: str

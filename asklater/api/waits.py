@@ -25,7 +25,7 @@ class Waits:
 
     @contextmanager
     def on(self, topic: Topic) -> Iterator[asyncio.Event]:
-        """Enter this before looking, so that no news falls in between."""
+        """Yield an event that is set on a topic's news. Enter this before looking, so none is missed."""
         self._loop, was_idle = asyncio.get_running_loop(), not self._waiting
         self._waiting[topic].add(news := asyncio.Event())
         if was_idle:
@@ -45,11 +45,11 @@ class Waits:
             self._wake({(entry.key, id) for entry in entries for id in (entry.packet_id, None)})
 
     def rest(self) -> float:
-        """This process's own commits wake the follower sooner."""
+        """Seconds until the follower looks again. This process's own commits wake it sooner."""
         return _WHILE_WAITING if self._waiting else _OTHERWISE
 
     def end_all(self) -> None:
-        """Each answers with things as they stand, and its caller asks another replica."""
+        """End every long poll. Each answers with things as they stand, and its caller asks elsewhere."""
         self.is_ending = True
         self._wake(None)
 

@@ -48,7 +48,7 @@ _MOST_FENCES = 6
 
 
 def boxed(text: str, language: str | None) -> list[Json]:
-    """An unknown language becomes a caption, since the word after a fence may be the code's first."""
+    """Draw text as a code box. An unknown language becomes a caption, as it may be the code's first word."""
     known = _LANGUAGES.get((language or "").lower())
     caption = [paragraph(span(one_line(language, 40), "italic"))] if language and not known else []
     return [*caption, code_box(text, known)]
@@ -70,7 +70,10 @@ def language_of(name: str, params: Mapping[str, Any]) -> str | None:
 
 
 def with_fences(lead: list[Json], text: str, *, quoted: bool = False) -> list[Json]:
-    """`lead` begins the first paragraph. Unquoted prose takes one line, so it can't pose as a field."""
+    """Draw text with its fenced code in boxes, and `lead` at the start of the first paragraph.
+
+    Unquoted prose takes one line, so it can't pose as a field.
+    """
     parts = _FENCED.split(text, _MOST_FENCES)
     drawn = []
     for index in range(0, len(parts), 3):
@@ -92,7 +95,7 @@ _PHONE_COLUMNS = 36  # of a fixed-width font
 
 
 def names(record: View) -> list[Json]:
-    """As elements of small print."""
+    """List the titles of a packet's evidence, as elements of small print."""
     pieces, missing = readable(record.packet.evidence)
     listed = [f"{one_line(each.title, 60)} ({each.kind})" for each in pieces]
     listed += ["some that the agent sent can't be shown"] if missing else []
@@ -100,7 +103,7 @@ def names(record: View) -> list[Json]:
 
 
 def whole(record: View) -> list[Json]:
-    """As paragraphs."""
+    """Draw all of a packet's evidence, as paragraphs."""
     drawn = []
     for piece in readable(record.packet.evidence)[0]:
         size = count(len(piece.text.splitlines()), "line")
@@ -112,7 +115,7 @@ def whole(record: View) -> list[Json]:
 
 
 def change(record: View, cap: int | None) -> list[Json]:
-    """For the card: a diff that is quicker to read than the texts that the action writes. Never cut."""
+    """Draw a diff for the card, if it is shorter than the texts that the action writes. It is never cut."""
     if not (record.packet.evidence and record.packet.action) or record.changes:
         return []
     written = sum(len(value) for name, value in record.params.items() if is_code(name, value))
@@ -132,7 +135,7 @@ def _text(piece: Evidence) -> list[Json]:
 
 
 def _table(text: str) -> list[Json]:
-    """Columns if they fit a phone, and otherwise a paragraph for each row."""
+    """Draw CSV as columns if they fit a phone, and otherwise as a paragraph for each row."""
     as_sent = [code_box(prose(text))]
     try:
         read = csv.reader(io.StringIO(text.removeprefix("\ufeff"), newline=""), strict=True)
@@ -161,7 +164,7 @@ _visible, _prose = lru_cache(maxsize=32)(visible), lru_cache(maxsize=32)(prose)
 
 
 class Body:
-    """After drawing, `was_cut` and `hides_params` say what the cap took from the card itself."""
+    """A packet's fields, drawn within a cap. `was_cut` and `hides_params` say what the card itself lost."""
 
     def __init__(self, record: View, cap: int | None = None) -> None:
         self._record, self._packet, self._cap = record, record.packet, cap
@@ -197,7 +200,7 @@ class Body:
         return shown
 
     def _line(self, text: str, at_least: int = 0, *, exact: bool = False) -> str:
-        """On one line, so that no field can pose as the next."""
+        """Fit a text on one line, so that no field can pose as the next."""
         return " ".join(self._fit(text, at_least, exact=exact).split())
 
     def _labelled(self, label: str, text: str) -> list[Json]:
@@ -207,7 +210,7 @@ class Body:
         return self._labelled("If it's wrong:", self._packet.blast_radius)
 
     def _lead(self) -> list[Json]:
-        """Why this is in front of the reader now."""
+        """Draw the lines that say why this packet is in front of the reader now."""
         packet, referral = self._packet, self._record.review.referral
         lead = self._labelled("Why now:", packet.urgent_reason or "") if packet.urgent else []
         if step := position_in(packet.sequence):
@@ -273,7 +276,7 @@ def as_json(value: Any) -> str:
 
 
 def _value(value: Any) -> str:
-    """A long list or object gets a line for each item."""
+    """Return a value as JSON, with a line for each item of a long list or object."""
     if len(text := as_json(value)) <= _SHORT_VALUE or not isinstance(value, list | dict):
         return text
     if isinstance(value, list):

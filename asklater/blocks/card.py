@@ -47,7 +47,7 @@ def card(record: View, frame: Frame) -> list[Json]:
 
 
 def fitted(record: View, frame: Frame) -> Body:
-    """With its longest fields cut until the card fits."""
+    """Return the packet's body, with its longest fields cut until the card fits."""
     for cap in _CAPS:
         body = Body(record, cap)
         if size(_words(record, frame, body)) + _AROUND_THE_WORDS <= frame.room // 2:
@@ -56,7 +56,7 @@ def fitted(record: View, frame: Frame) -> Body:
 
 
 def _words(record: View, frame: Frame, body: Body) -> list[Json]:
-    """Blocks of their own set the parts apart."""
+    """Draw a card's text, with separate blocks to set its parts apart."""
     edits = diff(record, _DIFF_ROOM)
     asked = [body.question, *body.lead, *body.change]
     parts = (asked, body.options, [*body.reason, *body.stakes, *body.action, *edits])
@@ -127,7 +127,7 @@ def standing(record: View, frame: Frame) -> list[Json]:
 
 
 def decided_line(record: View, frame: Frame) -> list[Json]:
-    """A choice that is still held reads the same, with `Undo` in place of the menu."""
+    """Draw a decided packet as a line. A held choice reads the same, with `Undo` in place of the menu."""
     shown, is_held = record.as_chosen, record.review.held is not None
     notes = [plain(note) for note in (outcomes.remark(shown), outcomes.effect(shown)) if note]
     control = undo_button([record]) if is_held else menu(record, frame)
@@ -158,7 +158,7 @@ def labels(packet: Packet) -> list[str]:
 
 
 def option_row(record: View, frame: Frame, *, hides_params: bool) -> Json:
-    """Where the view hides parameters, the action's button opens them instead."""
+    """Draw the options' buttons. Where the view hides parameters, the action's button opens them instead."""
     packet, ref = record.packet, str(Ref.of(record))
     drawn = []
     for index, (choice, label) in enumerate(zip(packet.options, labels(packet), strict=True)):
@@ -184,7 +184,7 @@ def last_row(record: View, frame: Frame, *, with_read_all: bool) -> Json:
 
 
 def spare_row(record: View, frame: Frame) -> list[Json]:
-    """What the menu has no room for. It goes at the foot of a modal."""
+    """Draw buttons for the controls that the menu has no room for, to go at the foot of a modal."""
     spare = [_own_button(item, record) for item in _in_menu(record, frame)[_MENU_SIZE:]]
     return [actions(frame.origin.block_id("spare"), spare)] if spare else []
 
@@ -254,7 +254,7 @@ def _change(name: str, values: tuple[Any, Any], room: int | None) -> Json:
 
 
 def _in_line(before: str, after: str) -> list[Json]:
-    """Nothing, where old and new words would be interleaved."""
+    """Draw a change word by word, or return nothing where old and new words would be interleaved."""
     old, new = (re.findall(r"\S+|\s+", text) for text in (before, after))
     spans, changes = [], 0
     for kind, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
@@ -278,7 +278,7 @@ def _replaced(taken: str, put: str) -> list[Json]:
 
 
 def _spelled(text: str) -> str:
-    """Only a single space between two words is left to the eye."""
+    """Spell out a text's white space, except a single space between two words."""
     marks = {" ": "␣", "\n": " ⏎ ", "\t": " ⇥ "}
     return re.sub(r"(?<!\S) | (?!\S)|[\n\t]", lambda match: marks[match[0]], text) or "(empty)"
 
@@ -293,7 +293,7 @@ _MARGINS = {"rich_text_quote": "> ", "rich_text_preformatted": "│ "}
 
 
 def flattened(blocks: Sequence[Json]) -> list[Json]:
-    """The same words and buttons, with no rich text."""
+    """Return blocks with the same words and buttons, and no rich text."""
     return [new for old in blocks for new in (_sections(old) if old["type"] == "rich_text" else [old])]
 
 

@@ -38,7 +38,7 @@ def review_all_button(label: str = "Review all", after: int = 0) -> Json:
 
 
 def overview(post: Post[View], frame: Frame) -> tuple[str, list[Json]]:
-    """The notification's one line, and the blocks."""
+    """Return a digest's overview: the notification's one line, and the blocks."""
     facts, waiting = post.content, post.waiting
     if waiting.total:
         title = f"{count(waiting.total, 'decision is', 'decisions are')} waiting"
@@ -76,7 +76,7 @@ def overview(post: Post[View], frame: Frame) -> tuple[str, list[Json]]:
 
 
 def _contents(post: Post[View], frame: Frame) -> list[Json]:
-    """Decided questions keep their lines, so that nothing below them moves."""
+    """Draw a digest's list of questions. Decided ones keep their lines, so that nothing below them moves."""
     groups = gathered(post.listed, frame.config, in_runs=True) if frame.room >= ROOM else []
     ways_in = [review_all_button()]
     if len(left := [group for group in groups if any(each.waiting for each in group)]) > 1:
@@ -136,7 +136,7 @@ _TOPICS: dict[str, str] = {
 
 
 def summary(post: Post[View], frame: Frame) -> list[Json]:
-    """Above the cards: only what needs follow-up."""
+    """Draw the part of the report that goes above the cards: only what needs follow-up."""
     aborted = post.content["report"]["aborted"]
     warning = section(
         markup(f"🛑 *{count(aborted, 'aborted branch needs', 'aborted branches need')} follow-up*")
@@ -148,7 +148,7 @@ def summary(post: Post[View], frame: Frame) -> list[Json]:
 
 
 def details(post: Post[View], frame: Frame) -> list[Json]:
-    """Below the cards, so that they don't push the first one off a phone's screen."""
+    """Draw the rest of the report, below the cards so as not to push the first off a phone's screen."""
     counts, fitting = post.content["report"]["counts"], _fitting(post, frame)
     if not counts:
         return []
@@ -198,7 +198,10 @@ def accept_routine_button(record: View) -> bool:
 
 
 def in_thread(record: View) -> bool:
-    """The button is elsewhere, so an action's parameters may never have been on screen."""
+    """Whether the bulk button covers a card in the thread.
+
+    An action's parameters may never have been on screen there, so it covers no action.
+    """
     return accept_routine_button(record) and record.packet.action is None
 
 

@@ -18,7 +18,7 @@ LEAST_ROOM = 2000
 
 
 class Act(StrEnum):
-    """An action id is one of these, a colon and an argument."""
+    """The kinds of action id. An id is its kind, a colon and an argument."""
 
     CHOOSE = "choose"  # the option's index; the value is one packet's reference, or each of a group's
     CONFIRM = "confirm"  # the same, but it first shows the whole group
@@ -78,7 +78,7 @@ class Origin:
 
     @classmethod
     def read(cls, block_id: str) -> "Origin":
-        """Slack makes up an id for a block that has none."""
+        """Read the origin from a block id, which may be one that Slack made up."""
         surface, *rest = block_id.split(".")
         return cls(surface, int(rest[2]) if rest[2:] else 0) if surface in list(Surface) else cls(Surface.ONE)
 
@@ -110,5 +110,5 @@ def mentions(reviewers: Iterable[str]) -> str:
 
 
 def alert(reviewers: Collection[str]) -> str:
-    """For what can't wait. Unlike @channel, @here would pass over everyone who is away from their desk."""
+    """Mention the reviewers for what can't wait. Unlike @channel, @here would miss all who are away."""
     return f"{mentions(reviewers)} {'<!channel>' if ANYONE in reviewers else ''}".strip()

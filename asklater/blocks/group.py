@@ -86,7 +86,7 @@ class Comparison:
 
 
 def group_title(members: Sequence[View]) -> str:
-    """One that is true of them all."""
+    """Return a title that is true of every member of a group."""
     first = members[0]
     is_shared = len({each.packet.question for each in members}) == 1 or not first.packet.action
     return first.packet.question if is_shared else f"Calls of {first.question.tool}"
@@ -116,7 +116,7 @@ def _who(record: View) -> str:
 
 
 def group_card(members: Sequence[View], frame: Frame) -> list[Json]:
-    """Any number of members, in any state."""
+    """Draw a group's card, for any number of members in any state."""
     waiting, done = [each for each in members if each.waiting], [each for each in members if not each.waiting]
     lines = _decided_together(done, frame) if done[1:] else decided_line(done[0], frame) if done else []
     if not waiting[1:]:
@@ -137,7 +137,7 @@ def group_card(members: Sequence[View], frame: Frame) -> list[Json]:
 
 
 def confirmation(members: Sequence[View], index: int) -> Json:
-    """Every member with nothing cut, above the one button that answers them all."""
+    """Draw a modal with every member uncut, above the one button that answers them all."""
     first = members[0]
     style = "danger" if needs_confirming(first, first.packet.options[index].key) else "primary"
     choose = button(
@@ -173,13 +173,13 @@ def _option_buttons(members: Sequence[View], is_cut: bool) -> list[Json]:
 
 
 def _is_worded_apart(members: Sequence[View], key: str) -> bool:
-    """Only an action's own option can be."""
+    """Whether the members word this option differently, as only an action's own option can be."""
     wordings = {option.description for each in members for option in each.packet.options if option.key == key}
     return members[0].packet.action is not None and len(wordings) > 1
 
 
 def _on_silence(members: Sequence[View], frame: Frame) -> Json:
-    """The earliest deadline of each fate."""
+    """Draw what happens if nobody answers, with the earliest deadline for each outcome."""
     in_order = sorted(members, key=lambda each: each.deadline_if_shown(frame.now), reverse=True)
     lines = {outcomes.fate(each): outcomes.on_silence(each, frame) for each in in_order}
     return small_print(*map(markup, reversed(lines.values())))

@@ -67,7 +67,7 @@ def local_time(moment: datetime, form: str = "{date_short_pretty} {time}") -> st
 
 
 def small_lines(lines: Iterable[str]) -> Json:
-    """Each is already one line, and `plain` would join them."""
+    """Draw lines of small print, keeping the line breaks that `plain` would remove."""
     return small_print(plain("-") | {"text": "\n".join(lines)})
 
 
@@ -84,7 +84,7 @@ def code_box(text: str, language: str | None = None) -> Json:
 
 
 def rich_text(paragraphs: Iterable[Json]) -> list[Json]:
-    """As few blocks as hold the paragraphs. A long one has a block to itself, so it can be copied whole."""
+    """Pack paragraphs into as few blocks as hold them. A long one has its own, to be copied whole."""
     groups: list[list[Json]] = []
     used = _RICH_BLOCK_SIZE
     for piece in (piece for each in paragraphs for piece in _pieces(each)):
@@ -106,7 +106,7 @@ def _pieces(whole: Json) -> Iterator[Json]:
 
 
 def weight(value: Any) -> int:
-    """Bytes, as the SDK sends them."""
+    """Return a value's size in bytes, as the SDK sends it."""
     return len(json.dumps(value))
 
 

@@ -40,7 +40,7 @@ def note_input(label: str, longest: int, *, hint: str = "", optional: bool = Fal
 
 
 def nothing_changed(explanation: list[Json], typed: Sequence[str]) -> Json:
-    """What the person typed stays on screen, to be copied."""
+    """Draw the modal for a form that changed nothing. What was typed stays on screen, to be copied."""
     kept = rich_text(code_box(text) for text in _within_a_view(typed))
     heading = [section(markup("*What you wrote*"))] if kept else []
     # No menu, since what it opens would replace this view.

@@ -72,7 +72,7 @@ def _line(record: View) -> str:
 
 
 def log_head(post: Post[View]) -> list[Json]:
-    """An anchor outside the database, for `asklater verify --head`."""
+    """Draw the audit log's head: an anchor outside the database, for `asklater verify --head`."""
     head = post.content.get("log_head")
     return [small_print(markup(f"Audit log head `{head}`"))] if head else []
 
@@ -82,7 +82,7 @@ _MOST_NAMES = 10
 
 
 def leaving(until: datetime, covers: Sequence[Cover]) -> tuple[str, list[Json]]:
-    """`until` is in the reader's time zone."""
+    """Draw the reply to a reviewer who goes away. `until` is in their time zone."""
     text = (
         f"You are away, and count as back on *{spelled(until)} at {until:%H:%M}* ({until.tzinfo}). "
         "Until then you get no mentions, direct messages or hand-overs. You can still decide, "
@@ -97,7 +97,10 @@ def leaving(until: datetime, covers: Sequence[Cover]) -> tuple[str, list[Json]]:
 
 
 def backup_heading(post: Post[View], frame: Frame) -> tuple[str, list[Json]]:
-    """With no cards it is the notice that the absence has begun, which needs no @channel."""
+    """Draw the heading that tells a backup that every reviewer is away.
+
+    With no cards it is the notice that the absence has begun, which needs no @channel.
+    """
     until = datetime.fromtimestamp(post.content["away_until"], UTC)
     when = local_time(until, "{date_short} {time}")
     then = (

@@ -103,7 +103,7 @@ def choice(record: View) -> str:
 
 
 def option_label(packet: Packet, key: str, limit: int) -> str:
-    """Where options begin alike, it is the part that differs."""
+    """Return an option's label. Where options begin alike, it is the part that differs."""
     number = option_number(packet, key) or 1
     texts = [one_line(option.description, 2000) for option in packet.options]
     text = texts.pop(number - 1)
@@ -133,7 +133,10 @@ def byline(record: View, frame: Frame) -> str:
 
 
 def by_command(record: View, people: Sequence[str]) -> str:
-    """Slack has proved who clicked. At the command line, the name is only claimed."""
+    """Return ", from the command line" or the like, if these people decided there.
+
+    Slack has proved who clicked. At the command line, the name is only claimed.
+    """
     theirs = [each for each in people if each in (record.review.by_command or ())]
     if not theirs:
         return ""

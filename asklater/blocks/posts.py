@@ -60,7 +60,7 @@ def draw_post(post: Post[View], frame: Frame, *, first_time: bool) -> Drawing:
 
 
 def _closing(post: Post[View], shown: Sequence[View], frame: Frame) -> list[Json]:
-    """Under a digest's own cards."""
+    """Draw what goes under a digest's own cards: the count in the thread, and the bulk button."""
     routine = []
     for records, is_covered in (
         (shown, digest.accept_routine_button),

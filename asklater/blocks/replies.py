@@ -80,7 +80,7 @@ def explain(results: Sequence[Result[View]], frame: Frame) -> Drawing:
 
 
 def _passed_on(record: View, verdict: Verdict, frame: Frame) -> list[Json]:
-    """Which question it was, since the next one may follow on the same screen."""
+    """Draw which question was passed on, since the next one may follow on the same screen."""
     can_undo = verdict is Verdict.COUNTED and frame.config.review.undo_window
     question, block_id = plain(record.packet.question, 90), frame.origin.block_id(f"passed-{record.seq}")
     people = standing(record, frame)[:-1]  # without its deadline
@@ -115,7 +115,10 @@ def fitting(records: Sequence[View], frame: Frame, above: Sequence[Json] = ()) -
 def queue_page(
     records: Sequence[View], total: int, frame: Frame, above: Sequence[Json] = (), earlier: int = 0
 ) -> Drawing:
-    """`above` is what came of the reader's last click. `earlier` cards wait on the pages before."""
+    """Draw a page of a reviewer's queue.
+
+    `above` is what came of their last click. `earlier` cards wait on the pages before.
+    """
     if not records:
         said = say("Nothing is waiting for you. 🎉")
         return Drawing(said.text, [*above, *said.blocks])

@@ -34,7 +34,7 @@ _MOST_BYTES, _MOST_BLOCKS = 220_000, 85
 
 
 def one_card(members: Sequence[View], at: int, total: int, above: Sequence[Json], frame: Frame) -> Json:
-    """The background comes below the buttons, so that they stay on the first screen."""
+    """Draw one card of `Review all`. The background goes below the buttons, to keep them on screen."""
     frame, first, below = replace(frame, room=_ROOM), members[0], []
     if members[1:] or not first.waiting:
         blocks = group_card(members, frame)
@@ -65,7 +65,7 @@ def one_card(members: Sequence[View], at: int, total: int, above: Sequence[Json]
 
 
 def in_place(confirmation: Json, at: int) -> Json:
-    """A group's confirmation takes the card's place, so that nothing needs closing afterwards."""
+    """Put a group's confirmation in the card's place, so that nothing needs closing afterwards."""
     back = actions(
         Origin(Surface.REVIEW).block_id("steps"),
         [button("Go back", f"{Act.REVIEW}:{Move.BACK}", str(at + 1))],
@@ -76,7 +76,10 @@ def in_place(confirmation: Json, at: int) -> Json:
 def the_end(
     passed: Sequence[View], person: str, steps: int, then: int | None, above: Sequence[Json], frame: Frame
 ) -> Json:
-    """If other questions wait, `then` is the number of the packet before them, or 0."""
+    """Draw the summary at the end of a round.
+
+    If other questions wait, `then` is the number of the packet before them, or 0.
+    """
     parts = [(each, _own_part(each, person)) for each in passed]
     lines = Counter(line for _, line in parts if line)
     handed = sum(number for line, number in lines.items() if line.startswith(_HANDED))

@@ -94,7 +94,7 @@ def _acknowledging(bot: Bot, listener: Listener) -> Callable[..., BoltResponse]:
 
 
 def _errors_only(name: str) -> logging.Logger:
-    """Below this level Bolt logs request bodies."""
+    """Return a logger that logs only errors. Below that level Bolt logs request bodies."""
     logger = logging.getLogger(name)
     logger.setLevel(logging.ERROR)
     return logger

@@ -30,14 +30,20 @@ class BackgroundCalls:
         self._lock = threading.Lock()
 
     def run(self, task: Task, view: str | None = None) -> None:
-        """One that Slack limits runs again after Retry-After, unless a newer one draws the same `view`."""
+        """Run a task in the background.
+
+        If Slack limits it, it runs again after Retry-After, unless a newer one draws the same `view`.
+        """
         key = view or object()
         with self._lock:
             self._newest[key] = task
         self._submit(task, key, 1)
 
     def run_when_still(self, task: Task, view: str | None = None) -> None:
-        """For one that may move buttons. A newer one for the same `view` takes its place, and waits anew."""
+        """Run a task that may move buttons after a delay.
+
+        A newer one for the same `view` takes its place, and waits anew.
+        """
         key = view or object()
         timer = threading.Timer(STILLNESS.total_seconds(), self._release, [key, task])
         timer.daemon = True
@@ -46,7 +52,7 @@ class BackgroundCalls:
         timer.start()
 
     def finish(self, seconds: float) -> None:
-        """Run what is waiting for stillness too."""
+        """Wait for the running tasks, then run and wait for the delayed ones, for up to `seconds`."""
         deadline = time.monotonic() + seconds
         self.join(seconds)
         while (waiting := self._waiting.copy()) and time.monotonic() < deadline:
@@ -56,7 +62,7 @@ class BackgroundCalls:
             self.join(deadline - time.monotonic())
 
     def join(self, seconds: float) -> None:
-        """A task may start another, which is waited for too."""
+        """Wait up to `seconds` for the running tasks, and for any that they start."""
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0 and (
             running := [future for future in self._open.copy() if not future.done()]

@@ -102,7 +102,7 @@ _TITLES = {Verdict.COUNTED: "Counted", Verdict.FLAGGED: "Noted", Verdict.UNDONE:
 
 
 def after_click(interaction: Interaction, *outcomes: Result) -> None:
-    """A card that changed says so itself, and `Review all` has room for any explanation."""
+    """Show a person what came of a click. A changed card says so itself, and so does `Review all`."""
     results = viewed(interaction.context, outcomes)
     effects = [each.took_effect for each in results]
     if not interaction.is_in_review and (interaction.modal or not all(effects)):
@@ -158,7 +158,7 @@ def _beside_their_fields(interaction: Interaction, result: Result[View], fields:
 
 
 def _fits(answer: object) -> bool:
-    """As the SDK writes it, with six bytes or more for a character outside ASCII."""
+    """Whether an answer is short enough as the SDK writes it, with six bytes or more for non-ASCII."""
     return len(json.dumps(answer)) <= _LONGEST_ANSWER
 
 
@@ -167,7 +167,7 @@ def _input_blocks(interaction: Interaction) -> list[Json]:
 
 
 def _typed(interaction: Interaction) -> list[str]:
-    """What the person changed."""
+    """Return the texts that the person changed in a form."""
     pairs = (
         (interaction.inputs.get(b["block_id"], {}).get("value"), b["element"])
         for b in _input_blocks(interaction)

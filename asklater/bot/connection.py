@@ -42,7 +42,7 @@ def warning(sockets: int, own: int) -> str | None:
 
 
 class SharedTokenWatch:
-    """Compares the count in Slack's greeting with the replicas that this database knows."""
+    """A watch for another installation on the token, by Slack's count of sockets against known replicas."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -62,7 +62,7 @@ class SharedTokenWatch:
             self._unchecked = (sockets, own, self._context.clock())
 
     def check(self) -> None:
-        """A little later, when replicas that started at the same moment have made themselves known."""
+        """Warn of extra sockets, once replicas that started at the same moment have had time to appear."""
         if self._unchecked and self._context.clock() - self._unchecked[2] >= uptimes.LONGEST_PAUSE:
             (sockets, own, _), self._unchecked = self._unchecked, None
             if said := warning(sockets, max(own, self._replicas())):
@@ -109,7 +109,10 @@ class Connection:
             )
 
     def connect(self) -> None:
-        """A refused token is the operator's to fix. An outage is only logged: call this again later."""
+        """Sign in to Slack and connect.
+
+        A refused token is the operator's to fix. An outage is only logged: call this again later.
+        """
         if self.has_signed_in:
             return
         try:
@@ -141,7 +144,7 @@ class Connection:
 
 
 class SocketConnection(Connection):
-    """Once the socket has been open, the SDK keeps it so."""
+    """A Socket Mode connection. Once the socket has been open, the SDK keeps it so."""
 
     def __init__(self, bot: Bot, app_token: str) -> None:
         super().__init__(bot)
@@ -157,11 +160,14 @@ class SocketConnection(Connection):
 
     @property
     def is_up(self) -> bool:
-        """A firewall can refuse the socket while the Web API works."""
+        """Whether the socket is connected. A firewall can refuse it while the Web API works."""
         return self.has_signed_in and self._socket.is_connected()
 
     def probe(self) -> bool:
-        """A cut line looks open to the SDK for twenty seconds. A pong comes after any earlier click."""
+        """Ping Slack, and say whether the pong came, which it does after any earlier click.
+
+        A cut line looks open to the SDK for twenty seconds.
+        """
         session, sent_at, give_up_at = (
             self._socket.current_session,
             time.time(),

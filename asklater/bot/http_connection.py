@@ -102,7 +102,7 @@ _KEPT = timedelta(minutes=15)
 
 
 def remember(db: sa.Connection, signature: str, signed_at: datetime, now: datetime) -> bool:
-    """Whether the request is new."""
+    """Record a request's signature, and say whether it is new."""
     if db.scalar(sa.select(seen_requests.c.signature).where(seen_requests.c.signature == signature)):
         return False
     db.execute(seen_requests.delete().where(seen_requests.c.at < now - _KEPT))

@@ -53,7 +53,7 @@ def grade(interaction: Interaction) -> None:
 
 
 def accept(interaction: Interaction) -> None:
-    """Any button in the list of suggestions."""
+    """Handle any button in the list of suggestions."""
     context, person, gone = (
         interaction.context,
         interaction.person,
@@ -73,7 +73,7 @@ def accept(interaction: Interaction) -> None:
 
 
 def revoke(interaction: Interaction) -> None:
-    """Any button in the list of rules."""
+    """Handle any button in the list of rules."""
     context, person, number, page = interaction.context, interaction.person, interaction.argument, 0
     match _verb(interaction):
         case insights.PAGE:

@@ -79,12 +79,12 @@ class Interaction:
 
     @property
     def is_in_review(self) -> bool:
-        """In `Review all` itself, and not in a view on top of it."""
+        """Whether the person acted in `Review all` itself, and not in a view on top of it."""
         return self.modal is not None and self.modal["callback_id"] == review_all.CALLBACK
 
     @property
     def made_at(self) -> datetime:
-        """A form doesn't say when it was sent. A longer delay than this would be an outage."""
+        """When the person acted. A form doesn't say, so it gets the longest delay short of an outage."""
         stamp = self.action.get("action_ts")
         return datetime.fromtimestamp(float(stamp), UTC) if stamp else self.context.clock() - LONGEST_PAUSE
 
@@ -101,7 +101,7 @@ class Interaction:
         return {block_id: held["value"] for block_id, held in values.items() if "value" in held}
 
     def text(self, block_id: str) -> str:
-        """What was typed or selected there."""
+        """Return what was typed or selected in a block."""
         held = self.inputs.get(block_id, {})
         return str((held.get("selected_option") or held).get("value") or "")
 
@@ -128,14 +128,14 @@ class Interaction:
             self.bot.background.run(lambda: self.reply(drawing))
 
     def redraw(self, task: Task) -> None:
-        """For whatever changes the view that the person started from."""
+        """Schedule a task that changes the view that the person started from."""
         place, container = self.place, self.body.get("container") or {}
         view = "" if place.surface == Surface.HOME else container.get("message_ts") or place.response_url
         view = self.modal["root_view_id"] if self.modal and place.surface == Surface.REVIEW else view
         self.bot.background.run_when_still(task, f"{self.user} {place.surface} {view}")
 
     def reply(self, drawing: Drawing, *, replace: bool = False) -> None:
-        """At once. Its cards count as shown when Slack has taken them."""
+        """Send a private reply at once. Its cards count as shown when Slack has taken them."""
         shown = PrivateReply(self.bot.client, self.user, self.place, drawing, replace).send()
         queues.note_shown(self.context, shown, self.context.clock())
 
@@ -147,14 +147,14 @@ class Interaction:
         return view | {"private_metadata": json.dumps(memory, separators=(",", ":"))}
 
     def show_modal(self, view: Json, **carried: Any) -> None:
-        """Open it: on top of `Review all`, and in place of any other modal."""
+        """Open a modal: on top of `Review all`, and in place of any other modal."""
         replaced = self.modal["id"] if self.modal and not self.is_in_review else None
         self.bot.background.run(
             lambda: self.send_modal(self.with_memory(view, **carried), replaced), replaced
         )
 
     def send_modal(self, view: Json, replaced: str | None) -> Draft | None:
-        """At once. None if it didn't open."""
+        """Open or replace a modal at once. Returns None if it didn't open."""
         client, draft = self.bot.client, Draft(view["blocks"])
         if replaced:
             # With the hash, a slow answer to an earlier click can't replace a newer one.
@@ -185,5 +185,5 @@ _QUOTES = "\"'`“”‘’"
 
 
 def spellings(typed: str) -> list[str]:
-    """As it came, and then without Slack's escapes and any quotes around it."""
+    """Return the typed text as it came, and then without Slack's escapes and any quotes around it."""
     return list(dict.fromkeys([typed, html.unescape(typed).strip(_QUOTES)]))

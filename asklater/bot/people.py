@@ -32,7 +32,10 @@ class People:
         self.enterprise_id: str | None = None
 
     def acting(self, user: str, team: str | None) -> Person:
-        """Raises while Slack can't say, so that a colleague's click fails openly instead of being refused."""
+        """Return the person who acted, noting whether they are an outsider.
+
+        Raises while Slack can't say, so that a colleague's click fails openly instead of being refused.
+        """
         if team and team in (self.team_id, self.enterprise_id):
             return Person(user)
         # On Enterprise Grid a colleague's workspace can differ. A payload's own enterprise may be the app's.
@@ -40,7 +43,7 @@ class People:
         return Person(user, outsider=not (profile and self._is_colleague(profile)))
 
     def picked(self, user: str) -> Person:
-        """The people picker also offers bots and other companies' people, and gives only an id."""
+        """Return the person for an id from the people picker, which also offers bots and outsiders."""
         profile = self._profile_if_at_hand(user)
         return Person(user, outsider=bool(profile and not self._is_colleague(profile)))
 
@@ -67,7 +70,7 @@ class People:
         return is_ours and not (profile.get("is_bot") or profile.get("deleted"))
 
     def _profile(self, user: str) -> Json | None:
-        """None where Slack won't tell, as with an app that lacks `users:read`."""
+        """Return a user's profile, or None where Slack won't tell, as when the app lacks `users:read`."""
         until, known = self._profiles.get(user, (0, None))
         if monotonic() < until:
             return known

@@ -31,7 +31,10 @@ T = TypeVar("T")
 
 
 class Draft:
-    """A refused card loses its formatting. Refused again, it is withheld, buttons and all."""
+    """Blocks that are simplified until Slack takes them.
+
+    A refused card loses its formatting. Refused again, it is withheld, buttons and all.
+    """
 
     def __init__(self, blocks: Sequence[Json]) -> None:
         self._blocks = list(blocks)
@@ -87,7 +90,7 @@ class Place:
 
     @classmethod
     def read(cls, carried: Json) -> "Place":
-        """A form may have been opened by another release."""
+        """Read the place that a modal carried, ignoring any fields that another release added."""
         return cls(**{name: value for name, value in carried.items() if name in cls.__dataclass_fields__})
 
     @property
@@ -104,7 +107,7 @@ class PrivateReply:
     replaces: bool = False  # the view that the person clicked in
 
     def send(self) -> Sequence[View]:
-        """Returns the cards that Slack took. Raises the last failure if no way works."""
+        """Send the reply, and return the cards that Slack took. Raises the last failure if no way works."""
         ways: list[Callable[[list[Json]], object]] = [self._in_channel] if self.place.channel else []
         if self.place.response_url:
             # Only the URL can replace a view, or reach a channel that the bot isn't in. It knows no threads.
@@ -155,7 +158,7 @@ _one_at_a_time: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
 def publish_home(bot: Bot, person: Person, after: int, in_use: bool = True) -> None:
-    """Without `in_use` nobody may be looking, so its cards don't count as shown."""
+    """Draw a person's Home. Without `in_use` nobody may be looking, so its cards don't count as shown."""
     context, client = bot.context, bot.client
     with _one_at_a_time[person.id]:
         page = queues.queue_of(context, person, after, replies.CARDS_A_PAGE)

@@ -23,7 +23,7 @@ def queue(interaction: Interaction, after: int, above: Sequence[Json] = ()) -> D
 
 
 def turn(interaction: Interaction, direction: str, value: int) -> None:
-    """A button with another direction, whose value is no packet's number, opens the first page."""
+    """Go to another page of the queue. An unknown direction opens the first page."""
     if direction == Direction.BEFORE:
         value = _ahead_of_page_before(interaction, value)
     _turn_to(interaction, value if direction in list(Direction) else 0)
@@ -56,7 +56,7 @@ def _turn_to(interaction: Interaction, after: int) -> None:
 
 
 def _ahead_of_page_before(interaction: Interaction, seq: int) -> int:
-    """Long cards make short pages, so a fixed step back would skip some."""
+    """Return the number of the packet ahead of the previous page, or 0. Long cards make short pages."""
     earlier = queues.waiting_before(interaction.context, interaction.person, seq, replies.CARDS_A_PAGE + 1)
     size = len(replies.fitting(earlier[: replies.CARDS_A_PAGE], interaction.frame()).shown)
     return earlier[size].seq if earlier[size:] else 0

@@ -85,7 +85,7 @@ def _is_open(record: View, interaction: Interaction) -> bool:
 def _show(
     interaction: Interaction, steps: Steps, at: int, above: Sequence[Json] = (), *, onwards: bool = False
 ) -> None:
-    """With `onwards`, it passes over what colleagues have decided meanwhile."""
+    """Show the card at a step, or the end. `onwards` skips what colleagues have decided meanwhile."""
 
     def draw() -> None:
         context, person, frame = (

@@ -50,7 +50,7 @@ _REPLIES = ("views.open", "views.update", "views.publish", "chat.postEphemeral")
 
 
 class SlackClient(WebClient):
-    """While a reply's Retry-After lasts, its method is refused here, as Slack would refuse it."""
+    """A Web API client that refuses a method while its Retry-After lasts, as Slack would."""
 
     def __init__(self, token: str, api_url: str) -> None:
         # The SDK's own retry would send a digest twice after a dropped connection.
@@ -60,7 +60,7 @@ class SlackClient(WebClient):
         self.scopes: set[str] = set()  # as Slack's latest reply named them
 
     def lacks(self, scope: str) -> bool:
-        """An app has only the scopes of the manifest that it was installed from."""
+        """Whether the app is known to lack a scope. It has only those of the manifest it was made from."""
         return bool(self.scopes) and scope not in self.scopes
 
     def api_call(self, api_method: str, **arguments: Any) -> SlackResponse:

@@ -144,7 +144,10 @@ class SlackSender(Sender[Outgoing]):
         return Sent(lambda tx: slack_messages.record_sent(tx, outgoing, *posted, redraw))
 
     def _still_holds(self, message: Message, claim: Claim) -> bool:
-        """A post is then held for its whole call, since renewals can fail and no search finds it yet."""
+        """Whether the claim is still held.
+
+        A post is then held for its whole call, since renewals can fail and no search finds it yet.
+        """
         database = self._context.database
         with database.read() if message.ts else database.write() as db:
             if (is_held := claim.is_held(db)) and not message.ts:
@@ -154,7 +157,7 @@ class SlackSender(Sender[Outgoing]):
             return is_held
 
     def _find(self, outgoing: Outgoing) -> str | None:
-        """Slack has no idempotency key, so a post whose reply was lost is known by its metadata."""
+        """Find a post whose reply was lost by its metadata, since Slack has no idempotency key."""
         for posted in self._posted_since(outgoing):
             if posted.get("metadata", {}).get("event_payload", {}).get("token") == outgoing.message.token:
                 return str(posted["ts"])

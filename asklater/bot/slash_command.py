@@ -107,7 +107,7 @@ def unpause(interaction: Interaction, rest: str) -> Drawing:
 
 
 def _read(interaction: Interaction, typed: str) -> tuple[Target, str, bool]:
-    """The last says whether a name could as well be the reason's second word."""
+    """Return a pause's target and reason, and whether a name could as well be the reason's second word."""
     names, may_be_prose = {}, False
     while found := _NAMED.match(typed):
         names[found[1].lower()], typed = spellings(found[2] or found[3])[-1], typed[found.end() :]

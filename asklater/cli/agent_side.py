@@ -22,7 +22,7 @@ def agent_side_command(name: str) -> Callable[[], None]:
 def parser_for(
     command: Callable[[], None], *, without_task: str = "Required", without_agent: str | None = None
 ) -> argparse.ArgumentParser:
-    """With the options that say who asks. The keywords are for the help page."""
+    """Return a command's parser, with the options that say who asks. The keywords are for the help page."""
     name = command.__name__
     parser = argparse.ArgumentParser(prog=f"asklater {name}", description=command.__doc__, allow_abbrev=False)
     agent = without_agent or name
@@ -44,7 +44,7 @@ def add_wait(parser: argparse.ArgumentParser, purpose: str) -> None:
 def asker(
     parser: argparse.ArgumentParser, options: argparse.Namespace, agent: str, task: str | None = None
 ) -> dict[str, str]:
-    """Those options as a packet's fields. `agent` and `task` stand in for ones that weren't given."""
+    """Return the options that say who asks as packet fields. `agent` and `task` are the defaults."""
     if not (options.task or task):
         parser.error("name the task with --task or ASKLATER_TASK_ID")
     fields = {

@@ -122,7 +122,7 @@ def _text(given: str) -> str:
 
 
 def _read(file: str) -> str:
-    """A yes must be about all of it, so too much is refused and not cut."""
+    """Read a file or standard input. A yes must be about all of it, so too much is refused and not cut."""
     from asklater.domain.packet import LONGEST_TEXT
 
     is_a_file = file != _STANDARD_INPUT
@@ -140,7 +140,7 @@ def _read(file: str) -> str:
 
 
 def _status_of(packet: dict[str, Any], wait: float) -> tuple["Status", str | None]:
-    """With the pause that holds its yes, if one does."""
+    """Ask and wait, then return the status and any pause that holds its yes."""
     from asklater import Client
     from asklater.client.clients import operations_of
 

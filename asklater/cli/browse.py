@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def storable(text: str | None) -> str | None:
-    """An argument can hold bytes that aren't UTF-8. They match nothing, but would fail the query."""
+    """Escape any bytes of an argument that aren't UTF-8. They match nothing, but would fail the query."""
     return text and text.encode(errors="backslashreplace").decode()
 
 

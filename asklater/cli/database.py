@@ -29,7 +29,10 @@ PUBLISHING_SECONDS = 5.0
 
 @contextmanager
 def service_context() -> Iterator[Context]:
-    """Never creates or migrates a database: an empty one at a mistyped path would pass for an empty queue."""
+    """Open the service's database.
+
+    It never creates or migrates one: an empty one at a mistyped path would pass for an empty queue.
+    """
     url = Settings().database
     if (file := sqlite_file(url)) and not file.exists():
         raise _unused(str(file))
@@ -56,14 +59,14 @@ def service_context() -> Iterator[Context]:
 
 @contextmanager
 def in_a_reviewers_name() -> Iterator[Context]:
-    """Nothing proves the name, so the audit log gets the account and the machine too."""
+    """Open a context that also logs the account and the machine, since nothing proves a reviewer's name."""
     with service_context() as context:
         context.witness = {"account": _account(), "host": socket.gethostname()}
         yield context
 
 
 def wait_until_published(context: Context, packet_id: str) -> bool:
-    """The service passes a change on to Redis. False if it hasn't, as when it isn't running."""
+    """Wait for the service to pass a change on to Redis. False if it hasn't, as when it isn't running."""
     give_up_at = time.monotonic() + PUBLISHING_SECONDS
     seq = sa.select(packets.c.seq).where(packets.c.id == packet_id)
     while True:
@@ -79,7 +82,7 @@ def wait_until_published(context: Context, packet_id: str) -> bool:
 
 
 def _account() -> str:
-    """By the process's owner, since anyone can set USER."""
+    """Return the name of the process's owner, since anyone can set USER."""
     if sys.platform == "win32":
         return getpass.getuser()
     import pwd

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 
 def member_id(text: str) -> str:
-    """The audit log must name a person, so a group or `anyone` won't do."""
+    """Check that a text is one person's member id. The audit log can't name a group or `anyone`."""
     try:
         name: str = TypeAdapter(Reviewers).validate_python(text.strip())[0]
     except ValidationError:
@@ -138,7 +138,7 @@ def _approve_edited(
     yes: bool,
     as_json: bool,
 ) -> Result:
-    """With the checks of Slack's form, and values as they would be typed there."""
+    """Approve an edited action, with the checks of Slack's form, and values as they would be typed there."""
     from asklater.domain.editing import fields_of
     from asklater.service.review.edits import approve_edited
 
@@ -174,7 +174,7 @@ def _index_of(packet: Packet, given: str) -> int:
 
 
 def _is_another_number(packet: Packet, index: int) -> bool:
-    """With the keys 0, 1 and 2, someone who types 1 may well mean the first."""
+    """Whether an option's key is another option's number, as with the keys 0, 1 and 2."""
     return packet.options[index].key in {str(n + 1) for n in range(len(packet.options)) if n != index}
 
 

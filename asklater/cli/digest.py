@@ -71,7 +71,10 @@ def digest(
 
 
 def _progress(route: Route, rows: "list[Row[Any]]") -> _Progress:
-    """A direct digest has a row for each reviewer. It is posted once all were tried and one has it."""
+    """Return how a route's digest stands.
+
+    A direct digest has a row for each reviewer. It is posted once all were tried and one has it.
+    """
     from asklater.service.notify.slack_messages import ALL_AWAY
 
     if not (posts := [row for row in rows if row.channel and (row.ts or row.error or not row.gone)]):

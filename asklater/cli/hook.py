@@ -77,7 +77,7 @@ def _reply() -> str:
 
 
 def _own_command() -> str:
-    """-P keeps the agent's folder, where it can write, off Python's path."""
+    """Return the hook's command line. -P keeps the agent's writable folder off Python's path."""
     words = [sys.executable, "-P", "-m", "asklater", *(w for w in sys.argv[1:] if w != "--print-config")]
     # The shell covers what no program can: being uninstalled, or killed outright.
     return f"{shlex.join(words)} || exit 2"
@@ -91,7 +91,7 @@ def _block_after(seconds: float, why: str) -> threading.Timer:
 
 
 def _block(why: str) -> NoReturn:
-    """From any thread, whatever the others are stuck in."""
+    """Block the call by exiting with 2, from any thread, whatever the others are stuck in."""
     with suppress(BaseException):
         text = f"asklater couldn't check this call, so it is blocked. Don't work around that. {why}\n"
         os.write(2, text.encode(errors="replace"))

@@ -82,7 +82,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def print_fields(fields: Iterable[tuple[str, str | None]], stderr: bool = False) -> None:
-    """Labels in a column of their own, where no line of a value can pass for one. Nothing is cut."""
+    """Print labels and values uncut, in two columns, so that no line of a value can pass for a label."""
     from rich.table import Table
 
     grid = Table.grid(padding=(0, 2))
@@ -95,7 +95,7 @@ def print_fields(fields: Iterable[tuple[str, str | None]], stderr: bool = False)
 
 
 def _print_trimmed(table: "Table", stderr: bool = False) -> None:
-    """Rich pads each line to the table's width, which wraps badly once it is pasted or paged."""
+    """Print a table without Rich's trailing spaces, which wrap badly once it is pasted or paged."""
     from rich.text import Text
 
     target = console(stderr)
@@ -150,7 +150,7 @@ def confirm(caution: str, otherwise: str) -> None:
 
 
 def _explain(error: Exception) -> str | None:
-    """None for a bug, whose traceback is worth having."""
+    """Return the message for an error, or None for a bug, whose traceback is worth having."""
     if isinstance(error, AsklaterError):
         return str(error)
     if isinstance(error, OSError):

@@ -50,7 +50,7 @@ class Item:
 
 
 def read_packets(path: Path) -> list[Item]:
-    """`-` is standard input."""
+    """Read and check the packets in a file. `-` is standard input."""
     if str(path) == "-" and sys.stdin.isatty():
         raise SetupError("Give a file of packets, or pipe them in.")
     content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
@@ -66,7 +66,7 @@ def read_packets(path: Path) -> list[Item]:
 
 
 def _split(text: str) -> Iterator[tuple[int, int | None, Parsed[Packet]]]:
-    """One object, an array and JSON Lines are all a run of JSON values."""
+    """Yield each packet with its place, from one object, an array or JSON Lines."""
     end = 0
     while found := _NEXT_VALUE.search(text, end):
         start = found.start()
@@ -97,7 +97,7 @@ def _end_of_broken(text: str, start: int) -> int:
 
 
 def _diagnose(text: str, start: int, end: int) -> tuple[int, Parsed[Packet]]:
-    """The syntax error, placed in the file and not in the packet."""
+    """Return a broken packet's syntax error, placed in the file and not in the packet."""
     broken = text[start:end].rstrip()
     try:
         _SCANNER.decode(broken)
@@ -163,7 +163,7 @@ def _read(file: Path) -> list[Item]:
 
 
 def _send(items: list[Item]) -> Iterator[Status]:
-    """One at a time, because their order decides which of them the budget covers."""
+    """Send packets one at a time, because their order decides which of them the budget covers."""
     with Client() as client:
         for sent, item in enumerate(items, 1):
             yield (receipt := client.ask(item.parsed.data))
@@ -173,7 +173,7 @@ def _send(items: list[Item]) -> Iterator[Status]:
 
 
 def _queue(items: list[Item]) -> list[Status]:
-    """Once the service has missed one receipt, waiting for each of the others would only waste time."""
+    """Put packets in the inbox without waiting for receipts, once the service has missed one."""
     inbox = Keys.from_environment().inbox
     with redis.Redis.from_url(RedisAddress(None).url, **CONNECTION_OPTIONS) as connection:
         for item in items:

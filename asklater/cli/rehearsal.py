@@ -65,7 +65,7 @@ def rehearsing(config: Config) -> Iterator[Rehearsal]:
 
 @contextmanager
 def isolated(slack: Sandbox, pagerduty_url: str, folder_prefix: str) -> Iterator[Settings]:
-    """Runs a queue, and deletes it and the database afterwards."""
+    """Yield settings for a service with its own queue and database, and delete both afterwards."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix=folder_prefix)))
         # Not on the usual port, where a real installation's agents would find it.
@@ -85,7 +85,7 @@ def isolated(slack: Sandbox, pagerduty_url: str, folder_prefix: str) -> Iterator
 
 
 def agents_environment(settings: Settings) -> dict[str, str]:
-    """What points an agent at this service. Nothing in it can decide."""
+    """Return the variables that point an agent at this service. None of them lets it decide."""
     inherited = ("ASKLATER_URL", "ASKLATER_API_KEY")  # they would win
     return {"ASKLATER_REDIS_URL": str(settings.redis_url), "ASKLATER_REDIS_PREFIX": settings.redis_prefix} | {
         name: "" for name in inherited if name in os.environ
@@ -100,7 +100,10 @@ def for_commands(settings: Settings) -> str:
 
 
 def _add_channels(slack: Sandbox, config: Config) -> str:
-    """Returns the id of the default route's. Direct messages need a channel too, to type commands in."""
+    """Add the config's channels, and return the default route's id.
+
+    Direct messages need a channel too, to type commands in.
+    """
     ids: dict[str, str] = {}
     for route in reversed(config.all_routes.values()):
         for channel in (route.channel, route.channel_for("backup")):
@@ -111,7 +114,10 @@ def _add_channels(slack: Sandbox, config: Config) -> str:
 
 
 def _add_people(slack: Sandbox, config: Config) -> str:
-    """Returns a reviewer of the default route. A group, and `anyone`, get enough made-up members."""
+    """Add the config's people, and return a reviewer of the default route.
+
+    A group, and `anyone`, get enough made-up members.
+    """
     routes = [config.route(DEFAULT_ROUTE), *config.all_routes.values()]
     backups = [route.backup.reviewers or [] for route in routes if route.backup]
     listed = [each for reviewers in [*(route.reviewers for route in routes), *backups] for each in reviewers]

@@ -1,4 +1,4 @@
-"""asklater serve"""
+"""`asklater serve`."""
 
 import logging
 import os

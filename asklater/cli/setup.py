@@ -56,7 +56,7 @@ def init(
 
 
 def _checked(option: str, kind: Any, value: object) -> Any:
-    """By the config's own rules, so that what is written will load."""
+    """Check an option's value by the config's own rules, so that what is written will load."""
     try:
         return TypeAdapter(kind).validate_python(value)
     except ValidationError as failure:

@@ -34,7 +34,10 @@ def keyed(purpose: str) -> Json:
 
 
 def question(policy: Status | None = None) -> Json:
-    """`policy` is the receipt of a budget query, which names the categories and the next digest."""
+    """Return the schema of a model's question.
+
+    `policy` is the receipt of a budget query, which names the categories and the next digest.
+    """
     schema: Json = json.loads(_question_as_json())
     if policy:
         fields = schema["properties"]
@@ -62,7 +65,7 @@ def _question_as_json() -> str:
 
 
 def _inlined(schema: Any, definitions: Json) -> Any:
-    """Not every model provider follows `$ref`."""
+    """Return a schema with its references inlined, since not every model provider follows `$ref`."""
     if isinstance(schema, list):
         return [_inlined(item, definitions) for item in schema]
     if not isinstance(schema, dict):
@@ -75,12 +78,12 @@ def _inlined(schema: Any, definitions: Json) -> Any:
 
 
 def _variant(schema: Json) -> Json:
-    """Of an optional field, what it is when it is given."""
+    """Return the schema that an optional field has when it is given."""
     return dict(schema["anyOf"][0]) if "anyOf" in schema else schema
 
 
 def strict(schema: Json, is_optional: bool = False) -> Json:
-    """What both providers' strict modes take: closed objects, every field required, and no bounds."""
+    """Return a schema for both providers' strict modes: closed objects, all fields required, no bounds."""
     given = _variant(schema)
     notes = [schema.get("description"), *(text.format(given[n]) for n, text in _BOUNDS.items() if n in given)]
     result: Json = {name: given[name] for name in ("type", "enum") if name in given}
@@ -136,7 +139,7 @@ class Asker:
     namespace: str = "mcp"
 
     def packet_id(self, operations: Operations, key: str) -> str:
-        """A key has no slash, so no key of one task spells an id of another."""
+        """Return the packet id for a model's key. A key has no slash, so no two tasks share an id."""
         if scope := operations.transport.scope:
             return f"{self.namespace}:{content_key([*scope, self.task_id])}/{key}"
         if len(self.task_id) > _LONGEST_TASK_IN_AN_ID:
@@ -193,7 +196,7 @@ def in_words(status: Status) -> str:
 
 
 def next_step(status: Status, later: str) -> str:
-    """`later` says how the model learns of the decision."""
+    """Tell the model what to do next. `later` says how it learns of the decision."""
     match status.status:
         case State.INVALID:
             return "Nothing changed. Fix every field that `errors` names, and call again."

@@ -22,7 +22,7 @@ WORDING = ("reason", "confidence", "if_run", "if_skipped")
 
 @dataclass(frozen=True)
 class Call:
-    """`fields` go into the packet. `answer` replies to a reviewer's question on the packet `follows`."""
+    """A tool call. `fields` go into its packet. `answer` replies to a reviewer's question on `follows`."""
 
     tool: str
     params: Mapping[str, Any]
@@ -117,7 +117,7 @@ _HELD_BACK: dict[str | None, str] = {
 
 
 class CallAgainLater(Parked):
-    """For a model whose only way on is to make the call again."""
+    """`Parked`, worded for a model whose only way on is to make the call again."""
 
     def __str__(self) -> str:
         return (
@@ -139,7 +139,7 @@ def why_paused(effect: Effect) -> str:
 
 
 def as_a_repeat(call: Call) -> Call:
-    """The one line here that is for the reviewer. In the question, since a card leaves out the context."""
+    """Tell the reviewer that the call ran before: in the question, since a card leaves out the context."""
     return replace(call, fields={**call.fields, "question": f"This same call ran before. {call.question}"})
 
 
@@ -168,7 +168,7 @@ def is_stale_for(effect: Effect, reason: Reason) -> bool:
 
 
 def no_effect(tool: str, effect: Effect) -> str:
-    """For a call that the ledger turned away, or that failed."""
+    """Return the model's message for a call that the ledger turned away, or that failed."""
     if effect.state == NOT_APPROVED:
         return f"{tool} had no effect. It isn't approved. {effect.reason or ''} {_GIVE_UP}"
     kind = "It failed" if effect.state == Phase.FAILED else "Its approval no longer holds"

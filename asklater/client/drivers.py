@@ -78,7 +78,7 @@ class Driver:
     run_blocking = run
 
     async def run_async(self, steps: Steps[T]) -> T:
-        """On connections of its own, since these would block the loop."""
+        """Run steps from asyncio, on new connections, since this driver's would block the loop."""
         own = AsyncDriver(self._transport)
         try:
             return await own.run(steps)
@@ -122,7 +122,7 @@ class AsyncDriver:
     run_async = run
 
     def run_blocking(self, steps: Steps[T]) -> T:
-        """On connections of its own, since these belong to the loop."""
+        """Run steps from blocking code, on new connections, since this driver's belong to the loop."""
         with closing(Driver(self._transport)) as own:
             return own.run(steps)
 
@@ -162,7 +162,10 @@ _RETRY_SECONDS = 0.1
 
 @contextmanager
 def renewing_lease(transport: Transport, call: RunFunction) -> Iterator[None]:
-    """On a thread and a connection of its own, so neither a blocked event loop nor a full pool stops it."""
+    """Renew a call's lease during the block.
+
+    It has its own thread and connection, so neither a blocked event loop nor a full pool stops it.
+    """
     over = threading.Event()
 
     def renew() -> None:

@@ -14,7 +14,7 @@ class WaitTimeout(AsklaterError, TimeoutError):
 
 
 class ActionFailed(AsklaterError):
-    """Raise this from `run` when you know that the action had no effect. Any other exception is unclear."""
+    """The error for `run` to raise when the action surely had no effect. Any other exception is unclear."""
 
 
 class Parked(AsklaterError):
@@ -24,7 +24,7 @@ class Parked(AsklaterError):
     """
 
     def __init__(self, id: str, state: str = "pending", why: str = "", revision: int = 0) -> None:
-        """`revision` is that of a decision which has come, and can't be acted on yet."""
+        """Note why the call is parked. `revision` is that of a decision that can't be acted on yet."""
         super().__init__(id, state, why, revision)
         usual = "waits for a decision" if state == "pending" else f"may have run already ({state})"
         self.id, self.state, self.why, self.revision = id, state, why or usual, revision
@@ -35,7 +35,7 @@ class Parked(AsklaterError):
 
 
 class NotStarted(AsklaterError):
-    """From `run`, which knows that nothing began. The approval stands. Internal."""
+    """The error that `run` raises when it knows that nothing began. The approval stands. Internal."""
 
 
 class NotPerformed(AsklaterError):

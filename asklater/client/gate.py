@@ -48,7 +48,7 @@ _NO_EFFECT = (NOT_APPROVED, Phase.STALE, Phase.FAILED)
 
 @dataclass(frozen=True)
 class Ran:
-    """In a replay the function ran earlier, not now. `notice` is for the model, and may be empty."""
+    """A call that ran: earlier and not now, if `is_replay`. `notice` is for the model, and may be empty."""
 
     status: Status
     effect: Effect
@@ -58,7 +58,7 @@ class Ran:
 
 @dataclass(frozen=True)
 class Gate:
-    """The methods that return steps do nothing until `drive` or `drive_async` gets them."""
+    """The gate for one call. Its steps do nothing until `drive` or `drive_async` gets them."""
 
     client: Client | AsyncClient
     call: Call
@@ -89,7 +89,10 @@ class Gate:
         return ask_once(self.operations, packet_id, lambda: self.call.packet(packet_id))
 
     def run(self, packet_id: str, body: Run, *, id_covers_params: bool = False) -> Steps[Ran]:
-        """Raises Parked or NotPerformed. A call whose parameters have changed since it was asked is stale."""
+        """Ask about the call, and run it if approved, or raise Parked or NotPerformed.
+
+        A call whose parameters have changed since it was asked is stale.
+        """
         return (yield from self._act_on((yield from self.ask(packet_id)), packet_id, body, id_covers_params))
 
     def run_next(self, identity: Identity, body: Run, wait: float = 0) -> Steps[Ran]:
@@ -110,7 +113,7 @@ class Gate:
             number += 1
 
     def perform(self, packet_id: str, body: Run) -> Steps[Effect]:
-        """Only the ledger's part, for a framework that parks and refuses in its own way."""
+        """Run the call through the ledger alone, for a framework that parks and refuses in its own way."""
         status = (yield from self.operations.stored_status(packet_id)) if self.fields_for else None
         performance = self._performance(packet_id, self.call.params, status)
         return (yield from performance.steps(body, self.reconcile, self.still_valid))
@@ -135,7 +138,7 @@ class Gate:
         return Execution(operations, packet_id, self.lease, tool, params, None, claim, self.secrets)
 
     def _drop_if_outdated(self, status: Status, packet_id: str) -> Steps[bool]:
-        """Whether it was asked under another `plan_version`, and no longer counts. A refusal stands."""
+        """Drop a packet that was asked under another `plan_version`, and say if so. A refusal stands."""
         if status.plan_version in (None, self.call.fields.get("plan_version")):
             return False
         if status.status == State.PENDING:
@@ -148,7 +151,7 @@ class Gate:
         return effect.state in (Phase.STALE, NOT_YET)
 
     def _await_news(self, status: Status, packet_id: str, body: Run, deadline: float) -> Steps[Ran | None]:
-        """For a decision, and then for the end of any pause, which gives the decision a new revision."""
+        """Wait for a decision and act on it. The end of a pause gives the decision a new revision."""
         while True:
             try:
                 return (yield from self._news_of(status, packet_id, body))
@@ -164,7 +167,7 @@ class Gate:
                 raise later from None
 
     def _news_of(self, status: Status, packet_id: str, body: Run) -> Steps[Ran | None]:
-        """None if this question is over, and the model knows."""
+        """Act on a status. Returns None if this question is over, and the model knows."""
         tell = self.operations.tell
         try:
             ran = yield from self._act_on(status, packet_id, body, id_covers_params=True)
@@ -219,7 +222,10 @@ class Gate:
 
 
 def ask_once(operations: Operations, packet_id: str, packet: Callable[[], object]) -> Steps[Status]:
-    """Only what Redis doesn't know is sent: a decided packet, sent again, would wake the worker again."""
+    """Return a packet's status, sending the packet only if Redis doesn't know it or it was invalid.
+
+    A decided packet, sent again, would wake the worker again.
+    """
     status = yield from operations.status(packet_id)
     if status is None or (status.status == State.INVALID and not was_woken_by_a_refusal()):
         status = yield from operations.ask(packet())

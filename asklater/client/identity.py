@@ -26,7 +26,7 @@ class Identity:
     def of_function(
         cls, operations: Operations, tool: str, parts: list[Any], secrets: Callable[[str], str | None]
     ) -> "Identity":
-        """For a guarded function. `secrets` gives a salted hash of the arguments that JSON leaves out."""
+        """Identify a guarded function's call. `secrets` gives a salted hash of what JSON leaves out."""
         name = f"{tool[:100]}-{fingerprint(canonical([*parts, *operations.transport.scope]))}"
         return cls(f"{name}.{digest}", name) if (digest := secrets(name)) else cls(name)
 
@@ -34,7 +34,7 @@ class Identity:
     def of_tool(
         cls, operations: Operations, task_id: object, tool: str, what: object, formerly: object = None
     ) -> "Identity":
-        """For a model's call. `what` tells it from the task's other calls of that tool."""
+        """Identify a model's call. `what` tells it from the task's other calls of that tool."""
         prefix = re.sub(r"[^\w.-]", "_", tool[:100], flags=re.ASCII)
         name, earlier = (
             f"{prefix}-{_hash([task_id, tool, each, *operations.transport.scope])}"
@@ -44,7 +44,7 @@ class Identity:
 
     @classmethod
     def of_graph_step(cls, *place: object) -> "Identity":
-        """For a place in a graph's checkpoint. It is asked about once, under the name itself."""
+        """Identify a place in a graph's checkpoint. It is asked about once, under the name itself."""
         return cls(f"lg-{_hash(place)}")
 
     def attempt(self, number: int) -> str:
@@ -56,7 +56,7 @@ class Identity:
         return int(number) if number.isdecimal() else 1
 
     def as_stored(self, operations: Operations) -> Steps["Identity"]:
-        """Under the former name, if the service has a packet with that."""
+        """Return the identity under its former name if the service has such a packet, else its own."""
         if self.formerly and (
             yield from operations.stored_status((earlier := Identity(self.formerly)).attempt(1))
         ):

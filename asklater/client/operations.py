@@ -52,7 +52,7 @@ class Operations:
         return self.transport.status(packet_id)
 
     def stored_status(self, packet_id: str) -> Steps[Status | None]:
-        """From the database, which knows a packet for longer than Redis does."""
+        """Read a packet's status from the database, which knows it for longer than Redis does."""
         receipt = yield from self._about(packet_id)
         return None if receipt.errors else receipt
 
@@ -181,7 +181,7 @@ def _own_receipt(parsed: Parsed[Any]) -> Status:
 
 
 def encode(model: type[BaseModel], message: object, name: str) -> tuple[bytes | None, Parsed[Any]]:
-    """The JSON, unless the message has no JSON form, and what is wrong with it."""
+    """Return a message's JSON, unless it has no JSON form, and what is wrong with the message."""
     foreign: list[Problem] = []
     warnings: list[str] = []
     try:
@@ -210,7 +210,10 @@ def encode(model: type[BaseModel], message: object, name: str) -> tuple[bytes | 
 
 
 def _plain(value: object, path: Path, name: str, foreign: list[Problem]) -> object:
-    """Nothing is turned into text by guesswork, since a reviewer approves exactly what is sent."""
+    """Return a value as JSON data, listing what has no such form in `foreign`.
+
+    Nothing is turned into text by guesswork, since a reviewer approves exactly what is sent.
+    """
     if isinstance(value, BaseModel):
         value = value.model_dump(exclude_unset=True)
     if isinstance(value, Mapping):

@@ -51,7 +51,7 @@ class Execution:
         claim: Mapping[str, Any] | None = None,
         secrets: Mapping[str, Any] | None = None,
     ) -> None:
-        """`claim` has more fields for that step. `secrets` are arguments that the service never sees."""
+        """Prepare the steps. `claim` has more fields for that step. The service never sees `secrets`."""
         if not 0 < lease <= LONGEST_LEASE:
             raise ValueError(f"lease must be above 0 and at most {LONGEST_LEASE} seconds")
         self._operations, self._id, self._lease = operations, packet_id, lease
@@ -125,7 +125,7 @@ class Execution:
             raise
 
     def _ask_for_turn(self, step: StepName) -> Steps[_Answer]:
-        """A grant that was slow to arrive may have lapsed, so it is asked for again."""
+        """Ask the service for a `turn`, and again if the grant was so slow that it may have lapsed."""
         try:
             for _ in range(3):
                 asked_at = time.monotonic()
@@ -144,7 +144,7 @@ class Execution:
         )
 
     def _release(self) -> Steps[None]:
-        """Should the service grant the run later, it learns that nobody began it."""
+        """Give up the run, so that a service that grants it later learns that nobody began it."""
         with suppress(Unreachable):
             yield from self._operations.transport.make(self._entry("release"))
 
@@ -156,7 +156,10 @@ class Execution:
         reason: str | None = None,
         result: Any = None,
     ) -> Steps[_Answer]:
-        """`state` is what the step leads to, for when Redis has it and the service hasn't answered."""
+        """Report an outcome to the service.
+
+        `state` is what the step leads to, for when Redis has it and the service hasn't answered.
+        """
         give_up_at = time.monotonic() + min(self._lease, _LONGEST_WAIT_TO_RECORD)
         while True:
             try:
@@ -190,13 +193,13 @@ class Execution:
         return RunFunction(function, arguments, self._entry("renew"), self._lease / 4)
 
     def _told(self, name: str, error: Exception) -> str:
-        """Masked before it is cut, since half a token can't be recognised."""
+        """Describe an error in a line. It is masked before it is cut, as half a token can't be found."""
         text = f"{name} raised {type(error).__name__}: {error}"[:10_000].encode(errors="replace").decode()
         return one_line(Mask((), self._secrets).prose(text), 300).rstrip(".: ") + "."
 
 
 def _storable(result: Any) -> Any:
-    """A result that can't be kept is dropped, since the commit matters more."""
+    """Return the result, or None if it can't be stored, since the commit matters more."""
     raw, parsed = encode(EffectStep, {"id": "-", "step": "commit", "holder": "-", "result": result}, "effect")
     return result if raw and len(raw) <= MAX_RESULT_BYTES and not parsed.errors else None
 
@@ -216,7 +219,7 @@ _handling: ContextVar[tuple[Status, list[str]] | None] = ContextVar("asklater_ha
 
 @contextmanager
 def handling(decision: Status) -> Iterator[list[str]]:
-    """Gives the receipts that are missed in this block, and in the asyncio tasks that it starts."""
+    """Mark a block as handling a decision, and yield the ids whose receipts it or its asyncio tasks miss."""
     missed: list[str] = []
     token = _handling.set((decision, missed))
     try:
@@ -226,7 +229,7 @@ def handling(decision: Status) -> Iterator[list[str]]:
 
 
 def note_missed_receipt(packet_id: str) -> None:
-    """The handler parks without the service's word, so nothing may wake it.
+    """Note that the handler parks without the service's receipt, so that nothing may wake it.
 
     Not an exception, because a handler may catch `Parked`, and `perform` returns a state.
     """
@@ -235,6 +238,6 @@ def note_missed_receipt(packet_id: str) -> None:
 
 
 def was_woken_by_a_refusal() -> bool:
-    """Sending an invalid packet again, in other words, would then wake the branch for ever."""
+    """Whether an invalid status woke this handler. Resending the packet would then wake it for ever."""
     current = _handling.get()
     return current is not None and current[0].status == State.INVALID

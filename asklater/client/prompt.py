@@ -37,7 +37,7 @@ def describe_budget(remaining: int | None) -> str:
 
 
 def describe_policy(receipt: Status | None) -> str:
-    """From the receipt of a budget query, if the service gave one."""
+    """Describe the budget and policy for a prompt, from a budget query's receipt if there is one."""
     if receipt is None:
         return UNKNOWN
     lines, grave = [describe_budget(receipt.budget_remaining)], getattr(receipt, "must_escalate", [])

@@ -28,7 +28,7 @@ class Cover(NamedTuple):
 
 
 def day_of_return(text: str, today: date) -> date:
-    """Raises ValueError with the cause, in words that quote nothing of `text`."""
+    """Read the day on which a reviewer is back. A ValueError gives the cause, and quotes none of `text`."""
     if _RANGE.search(text):
         raise ValueError("That reads as a range of days, and asklater needs only the day after it.")
     words = [word for word in re.findall(r"[^\W\d_]+|\d+", text.casefold()) if word not in _FILLERS]
@@ -101,5 +101,5 @@ def _on_the_calendar(words: list[str], today: date) -> set[date]:
 
 
 def _place(word: str, names: tuple[str, ...]) -> int | None:
-    """From 1, for a name or its first three letters or more."""
+    """Return the place, from 1, of the name that a word of three letters or more begins."""
     return next((n for n, name in enumerate(names, 1) if len(word) >= 3 and name.startswith(word)), None)

@@ -86,7 +86,10 @@ def as_note(text: str) -> str:
 
 
 def takes_write_in(record: Record) -> bool:
-    """One person's words mustn't stand in for a choice that needs several. An action is safe from them."""
+    """Whether a packet takes a written answer.
+
+    One person's words mustn't stand in for a choice that needs several. An action is safe from them.
+    """
     return record.risk.approvals == 1 or record.packet.action is not None
 
 
@@ -136,7 +139,7 @@ class Verdict(Enum):
 
 @dataclass(frozen=True)
 class Result(Generic[R]):
-    """`record` is there only for those who may see it."""
+    """What came of a reviewer's request. `record` is there only for people who may see it."""
 
     verdict: Verdict
     record: R | None = None

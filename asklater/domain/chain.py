@@ -28,7 +28,7 @@ _as_json = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circula
 
 
 def text_of(event: Any) -> str:
-    """What is hashed: a JSON array of FIELDS. It has only a hash of the detail, which an export may mask."""
+    """Return the JSON array of FIELDS that is hashed. It has a hash of the detail, which may be masked."""
     where = (event.packet_seq, event.task_id, event.route, event.rule, event.topic, event.follow_up)
     return _as_json((1, _spelled(event.at), event.event, event.actor, *where, detail_hash(event.detail)))
 
@@ -65,7 +65,7 @@ class Verification:
 def verify(
     links: Iterable[Link], anchor: str | None, start: str = START, end: str | None = None
 ) -> Verification:
-    """`anchor` begins a hash that the chain must hold. `end` is the one that it must have reached."""
+    """Check a chain. `anchor` begins a hash that it must hold, and `end` is one that it must reach."""
     found, last = Verification(head=start), 0
     is_anchored, has_end = start.startswith(anchor or ""), end in (None, start)
     for each in links:

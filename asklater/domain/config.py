@@ -194,7 +194,7 @@ class RouteConfig(Section):
 
     @property
     def label(self) -> str:
-        """Rows refer to a route by this, so it must survive a reordering or a change of channel."""
+        """The name that rows know the route by. It must survive a reordering or a change of channel."""
         return self.name or " ".join([*self.category, *self.tool, *self.agent, *self.task])[:200]
 
 
@@ -216,7 +216,7 @@ class Route(BaseModel):
         return (self.backup.reviewers if self.backup else None) or []
 
     def can_gather(self, approvals: int) -> bool:
-        """A user group, or `anyone`, may be any number of people."""
+        """Whether there may be enough reviewers. A user group, or `anyone`, may be any number of people."""
         return len(set(self.reviewers)) >= approvals or any(name[0] not in "UW" for name in self.reviewers)
 
     def channel_for(self, kind: str) -> str:
@@ -239,7 +239,7 @@ class Config(Section):
 
     @cached_property
     def all_routes(self) -> dict[str, Route]:
-        """By name, in the order of precedence: most approvals, then as listed, then the default."""
+        """The routes by name, in order of precedence: most approvals, then as listed, then the default."""
         default = Route(
             name=DEFAULT_ROUTE,
             channel=self.slack.channel,
@@ -267,7 +267,7 @@ class Config(Section):
 
     @cached_property
     def categories(self) -> tuple[str, ...]:
-        """All that mean something here, the must-escalate ones first."""
+        """Every category that the config names, the must-escalate ones first."""
         policy = self.escalation_policy
         routed = [name for route in self.routes for name in route.category if set(name).isdisjoint("*?[")]
         of_tools = [tool.category for tool in self.tools.values() if tool.category]
@@ -279,7 +279,7 @@ class Config(Section):
         return date.fromordinal(day - (day - self.sprints.start.toordinal()) % self.sprints.days).isoformat()
 
     def route(self, name: str) -> Route:
-        """A route that has left the config is served by the default one."""
+        """Return the route with this name, or the default one if it has left the config."""
         return self.all_routes.get(name) or self.all_routes[DEFAULT_ROUTE]
 
     @model_validator(mode="after")

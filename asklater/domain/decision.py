@@ -36,7 +36,7 @@ TASK_CANCELLED = Decision(Outcome.WITHDRAWN, Source.AGENT, Reason.TASK_CANCELLED
 
 
 def approves(packet: Packet, risk: Risk, decision: Decision) -> bool:
-    """What a decision says of the action. Whether that may run when its time comes is for `judge`."""
+    """Whether a decision approves the packet's action. Whether that may run later is for `judge`."""
     if packet.action is None or decision.outcome != Outcome.OPTION:
         return False
     needs_person = risk.irreversible or risk.must_escalate
@@ -51,7 +51,7 @@ def first_deadline(packet: Packet, raised_at: datetime, starts_when_shown: bool)
 
 
 def remaining_budget(budget: Budget, task_spent: int, run_spent: int | None) -> int | None:
-    """`run_spent` is None for a packet outside any run. The result is None when nothing limits it."""
+    """Return the questions left, or None if unlimited. `run_spent` is None for a packet outside any run."""
     left = [] if budget.per_task == "unlimited" else [budget.per_task - task_spent]
     if run_spent is not None and budget.per_run != "unlimited":
         left.append(budget.per_run - run_spent)
@@ -59,7 +59,7 @@ def remaining_budget(budget: Budget, task_spent: int, run_spent: int | None) -> 
 
 
 def action_key(packet: Packet, key: str | None, edited: dict[str, Any] | None = None) -> str | None:
-    """The same for two packets that propose the same call in the same task and plan."""
+    """Return a key that two packets share if they propose the same call in the same task and plan."""
     if packet.action is None:
         return None
     params = packet.action.params if edited is None else edited
@@ -69,7 +69,7 @@ def action_key(packet: Packet, key: str | None, edited: dict[str, Any] | None = 
 
 
 def question_key(packet: Packet) -> str:
-    """The same for two packets that ask the same thing, letter case, spacing and option order aside."""
+    """Return a key that two packets share if they ask the same, case, spacing and option order aside."""
 
     def plain(text: str) -> str:
         return " ".join(unicodedata.normalize("NFC", text).casefold().split()).rstrip("?.! ")

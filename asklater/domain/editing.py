@@ -79,7 +79,7 @@ class Field:
 
 
 def fields_of(view: View) -> list[Field]:
-    """The call's parameters, and then those that only its schema has."""
+    """Return the edit form's fields: the call's parameters, and then any that only its schema has."""
     given = view.params
     schema = (view.packet.action.params_schema if view.packet.action else None) or {}
     listed = properties if isinstance(properties := schema.get("properties"), dict) else {}
@@ -99,7 +99,10 @@ def fields_of(view: View) -> list[Field]:
 def read_typed(
     fields: list[Field], typed: Mapping[str, str], before: dict[str, Any]
 ) -> tuple[dict[str, Any], list[Conflict]]:
-    """`typed` is by parameter name. One that is missing, or was left alone, keeps its exact value."""
+    """Return the parameters as edited, and any conflicts.
+
+    `typed` is by parameter name. One that is missing, or was left alone, keeps its exact value.
+    """
     params, conflicts = dict(before), []
     for field in fields:
         text = typed.get(field.name, field.text).replace("\r\n", "\n")
@@ -123,7 +126,7 @@ def read_typed(
 
 
 def new_secrets(fields: list[Field], params: dict[str, Any], view: View) -> list[Conflict]:
-    """A secret that was typed in would be hidden from the diff, and from the next approver."""
+    """Return a conflict for each secret typed in, which the diff and the next approver wouldn't see."""
     shown = view.mask.call(params)
     return [
         Conflict(field.name, "can't gain a password, a token or a key")
@@ -157,7 +160,7 @@ def choice_label(value: Any) -> str:
 
 
 def _rule_for(name: str, schema: dict[str, Any]) -> dict[str, Any]:
-    """Only to pick an input. It sees through a local reference and through "this or null"."""
+    """Return a parameter's schema, only to pick an input. It sees through local references and "or null"."""
 
     def followed(rule: dict[str, Any]) -> dict[str, Any]:
         if "$ref" not in rule:
@@ -177,7 +180,10 @@ def _rule_for(name: str, schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def _blank(name: str, value: Any, rule: dict[str, Any], schema: dict[str, Any]) -> Blank:
-    """An empty filter can mean "everything", so an input may be emptied only where the schema allows."""
+    """Return what emptying an input means.
+
+    An empty filter can mean "everything", so an input may be emptied only where the schema allows.
+    """
     if value is None or "null" in rule.get("type", ()):
         return Blank.NULL
     required = schema.get("required", [])
@@ -206,7 +212,7 @@ def _field(name: str, value: Any, rule: dict[str, Any], blank: Blank) -> Field:
 
 
 def _choices(value: Any, listed: Any) -> tuple[Any, ...]:
-    """Nothing, unless a menu can show them all, and the value is one of them."""
+    """Return a menu's choices, or none unless it can show them all and the value is among them."""
     if not isinstance(listed, list) or len(listed) > _MOST_CHOICES:
         return ()
     labels = {visible(choice_label(each)) for each in listed}
@@ -216,7 +222,7 @@ def _choices(value: Any, listed: Any) -> tuple[Any, ...]:
 
 
 def _as_json(value: Any, name: str = "") -> str:
-    """Indented where that fits. Characters that a screen would hide are escaped."""
+    """Return a value as JSON, indented where that fits, with invisible characters escaped."""
     spell = as_written if name and not is_exact(name, value) else visible
     spread, tight = (spell(json.dumps(value, ensure_ascii=False, indent=indent)) for indent in (2, None))
     return spread if width(spread) <= LONGEST_INPUT else tight
@@ -260,7 +266,7 @@ def _value(field: Field, text: str) -> Any:
 
 
 def _keep_types(old: Any, new: Any, place: str) -> None:
-    """The tool would take the text "false" for true."""
+    """Raise ValueError if an edit changes a value's type. The tool would take the text "false" for true."""
     if place and None not in (old, new) and _KINDS[type(old)] != _KINDS[type(new)]:
         raise ValueError(f"{one_line(place, 60)} must stay {_KINDS[type(old)]}")
     if isinstance(old, dict) and isinstance(new, dict):

@@ -61,11 +61,11 @@ class Allowance:
     """What a route may still post before its next digest. Nothing that it refuses is lost: that waits."""
 
     def __init__(self, mentions: Sequence[str], cards: Counter[str]) -> None:
-        """For the last window: the agent of each mention, and how many cards each agent has had."""
+        """Start from the last window: the agent of each mention, and each agent's number of cards."""
         self._mentions, self.cards = list(mentions), cards
 
     def take_mention(self, agent: str) -> bool:
-        """The last one is kept for an agent that has had none."""
+        """Spend a mention if one is left, and say so. The last is kept for an agent that has had none."""
         if has_room := len(self._mentions) < MOST_MENTIONS - (agent in self._mentions):
             self._mentions.append(agent)
         return has_room
@@ -76,7 +76,7 @@ class Allowance:
 
     @property
     def without_mentions(self) -> list[str]:
-        """The agents that may have no more, though another may."""
+        """The agents that may have no more mentions, though another agent may."""
         return self._mentions if len(self._mentions) >= MOST_MENTIONS - 1 else []
 
     @property
@@ -84,7 +84,10 @@ class Allowance:
         return self.cards.total() >= MOST_CARDS
 
     def take_card(self, agent: str, is_familiar: bool) -> bool:
-        """Names can be made up, so on a crowded route an unfamiliar one gets only its first few, if any."""
+        """Spend a card if the agent may have one, and say so.
+
+        Names can be made up, so on a crowded route an unfamiliar one gets only its first few, if any.
+        """
         is_early = self.cards[agent] < MOST_MENTIONS and self.cards.total() < MOST_WITH_FIRST_CARDS
         if has_room := self.cards[agent] < MOST_CARDS_AN_AGENT and (
             is_familiar or is_early or not self.is_crowded

@@ -19,7 +19,7 @@ _PROGRAMS = {"command", "cmd", "argv", "args", "program", "script", "code", "sql
 
 
 def gathered(records: Iterable[View], config: Config, *, in_runs: bool = False) -> list[list[View]]:
-    """Each group stands where its first member stood. `in_runs` joins only neighbours, and moves none."""
+    """Group alike packets where each group's first member stood. `in_runs` joins only neighbours."""
     groups: list[list[View]] = []
     by_key: dict[Hashable, list[list[View]]] = {}
     for record in records:
@@ -36,7 +36,7 @@ def gathered(records: Iterable[View], config: Config, *, in_runs: bool = False) 
 
 
 def with_steps_together(records: Iterable[View]) -> list[View]:
-    """Calls that run in order stand in that order, where the most pressing of them stood."""
+    """Sort calls that run in order into that order, where the most pressing of them stood."""
     places: dict[Hashable, int] = {}
 
     def place(record: View) -> tuple[int, int]:
@@ -48,7 +48,10 @@ def with_steps_together(records: Iterable[View]) -> list[View]:
 
 
 def _key(view: View) -> Hashable | None:
-    """No decision changes it, so a posted group stays one. None for a packet that needs its own card."""
+    """Return the key that alike packets share, or None for a packet that needs its own card.
+
+    No decision changes it, so a posted group stays one.
+    """
     packet, asked, risk, review = view.packet, view.question, view.risk, view.review
     is_special = asked.urgent or asked.about_seq or asked.pruned or review.assignee or review.edit.number
     if is_special or packet.evidence or packet.sequence or risk.approvals > 1 or view.unreadable:

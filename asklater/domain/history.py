@@ -10,7 +10,7 @@ from asklater.domain.view import View
 
 
 class Tally(NamedTuple):
-    """So many packets that are alike in all that a figure depends on. The names are those of columns."""
+    """A count of packets that are alike in all that a figure depends on. The names are those of columns."""
 
     packets: int
     escalated: bool
@@ -80,7 +80,7 @@ class Rule(NamedTuple):
 
 
 def can_be_graded(record: Record) -> bool:
-    """Figures leave out withdrawn packets, and the service's own inquiries."""
+    """Whether a packet's decision can be graded. Figures leave out withdrawals and inquiries."""
     return (
         record.outcome not in (None, Outcome.WITHDRAWN, Outcome.UNASKED) and record.question.about_seq is None
     )

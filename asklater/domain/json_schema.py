@@ -31,7 +31,10 @@ def validator_of(schema: Any, **options: Any) -> Any:
 
 
 def errors_against_limit(limit: Any, value: Any, most: int) -> list[Any]:
-    """A decimal comes as text, and counts as a number. TimeoutError if the patterns take too long."""
+    """Return the ways in which a value breaks a limit.
+
+    A decimal comes as text, and counts as a number. Raises TimeoutError if the patterns take too long.
+    """
     _deadline.set(time.thread_time() + _PATTERN_SECONDS)
     return list(islice(_for_limits()(limit).iter_errors(value), most))
 
@@ -63,7 +66,7 @@ def _within(holds: Any, validator: Any, bound: float, value: Any, schema: Any) -
 
 
 def _multiple_of(validator: Any, step: float, value: Any, schema: Any) -> Iterator[ValidationError]:
-    """In binary, 19.99 is no multiple of 0.01."""
+    """Check `multipleOf` exactly. In binary, 19.99 is no multiple of 0.01."""
     if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
         yield ValidationError("not a multiple")
 

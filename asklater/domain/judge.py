@@ -50,7 +50,7 @@ class History:
 
 @dataclass(frozen=True, slots=True)
 class Wait(Explained):
-    """It needs a person, or one more."""
+    """The ruling that a packet needs a person, or one more."""
 
     reason: Reason
     detail: str = ""
@@ -58,7 +58,7 @@ class Wait(Explained):
 
 @dataclass(frozen=True, slots=True)
 class Hold:
-    """It is approved, and goes on when this pause ends."""
+    """The ruling that a packet is approved, and goes on when this pause ends."""
 
     pause: Pause
 
@@ -69,7 +69,7 @@ class Hold:
 
 @dataclass(frozen=True, slots=True)
 class Refuse(Explained):
-    """It can't go on as it is."""
+    """The ruling that a packet can't go on as it is."""
 
     reason: Reason
     detail: str = ""
@@ -83,7 +83,7 @@ Ruling = Decision | Wait | Hold | Refuse
 def judge(
     record: Record, config: Config, history: History, now: datetime, choice: Decision | None = None
 ) -> Ruling:
-    """The question follows from where the packet stands.
+    """Rule on a packet, answering the question that follows from where it stands.
 
     A new one: who decides? With `choice`: does that stand? A waiting one: what does silence give?
     A decided one: may it be acted on now?
@@ -99,7 +99,7 @@ def judge(
 
 
 def on_silence(record: Record, config: Config, history: History) -> Decision:
-    """`judge`, for a waiting packet at its deadline."""
+    """Return the decision that `judge` gives a waiting packet at its deadline."""
     ruling = judge(record, config, history, record.review.expires_at)
     assert isinstance(ruling, Decision)
     return ruling
@@ -220,7 +220,10 @@ def _why_stale(
 
 
 def operator_insists(risk: Risk, config: Config) -> bool:
-    """Every tool is irreversible until the config says otherwise, so that alone isn't the operator's word."""
+    """Whether the config insists on a review.
+
+    Every tool is irreversible until the config says otherwise, so that alone isn't the operator's word.
+    """
     grave = set(config.escalation_policy.must_escalate) - {IRREVERSIBLE}
     return risk.approvals > 1 or not grave.isdisjoint(risk.categories)
 

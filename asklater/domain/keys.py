@@ -20,12 +20,12 @@ def new_token(name: str) -> str:
 
 
 def name_in(token: str) -> str | None:
-    """None for anything that isn't shaped like a key. It proves nothing."""
+    """Return the key's name in a token, or None if it isn't shaped like a key. It proves nothing."""
     return found[1] if (found := _TOKEN.fullmatch(token)) else None
 
 
 def digest_of(token: str) -> str:
-    """A token is too long to guess, so a fast hash will do."""
+    """Hash a token. It is too long to guess, so a fast hash will do."""
     return hashlib.sha256(token.encode()).hexdigest()
 
 

@@ -105,7 +105,7 @@ class Ledger:
     def advance(
         self, step: EffectStep, now: datetime, obstacle: Explained | None, is_paused: bool = False
     ) -> None:
-        """`obstacle` says why the approval no longer covers a run, if it doesn't."""
+        """Move the ledger by one step. `obstacle` says why the approval no longer covers a run, if so."""
         is_runner = step.holder == self.runner
         is_reconciler = (self.turn_of(step.holder), self.runs) == ("reconcile", step.run)
         has_begun = step.run == self.runs
@@ -148,7 +148,7 @@ class Ledger:
             self.is_awaited = True
 
     def lapse(self) -> None:
-        """The lease ran out, which wakes the branch."""
+        """Record that the lease ran out, which wakes the branch."""
         self.lapses, self.is_awaited = self.lapses + 1, False
         self._let_go(Phase.RECONCILING if self.lapses < MOST_SETBACKS else Phase.ESCALATED)
         self.reason = self.reason or "The worker stopped before it reported an outcome."
@@ -181,7 +181,7 @@ class Ledger:
 
 
 class Unfinished(StrEnum):
-    """Most pressing first. The values are stored, and public."""
+    """The kinds of unfinished work, most pressing first. The values are stored, and public."""
 
     STALE = "stale"
     DEAD_LETTER = "dead_letter"

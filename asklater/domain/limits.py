@@ -74,7 +74,7 @@ class BrokenRule(NamedTuple):
 def in_plain_words(
     broken: BrokenRule, whose: str, params: dict[str, Any], tool: str | None, config: Config
 ) -> Conflict:
-    """From the rule alone. jsonschema's own message quotes the value, which may be a secret."""
+    """Word a broken rule without the value, which may be a secret. jsonschema's own message quotes it."""
     path, keyword, rule, description = broken
     # A rule can quote a secret too, and so can the keys inside one.
     mask = Mask(masked_names(config, tool), params)
@@ -113,7 +113,7 @@ def beyond_limits(config: Config, tool: str | None, params: dict[str, Any]) -> l
 
 
 def _typed(limit: Any) -> Any:
-    """In JSON Schema a maximum says nothing about text, so "9999" would pass it."""
+    """Add the types that a limit's keywords imply. A maximum ignores text, so "9999" would pass it."""
     if isinstance(limit, list):
         return [_typed(each) for each in limit]
     if not isinstance(limit, dict):

@@ -44,7 +44,7 @@ _LINE_OF_A_SETTING = re.compile(r"[ +-]?(?:export )?[\w.-]++ ?= ?[\"']?([^\s\"'`
 
 
 class Mask:
-    """For one call. `globs` are the names that the operator adds to the usual ones."""
+    """Hides the secrets of one call. `globs` are the names that the operator adds to the usual ones."""
 
     def __init__(self, globs: Sequence[str] = (), *calls: Mapping[str, Any]) -> None:
         self._globs = globs
@@ -70,15 +70,15 @@ class Mask:
         )
 
     def call(self, params: T) -> T:
-        """For what will run, where no command may be hidden."""
+        """Mask the secrets in what will run, where no command may be hidden."""
         return cast(T, self._walk(params, self._command_spans, set()))
 
     def prose(self, value: T) -> T:
-        """For what is only read: a question, a note, an error or a result. It may be any JSON value."""
+        """Mask any JSON value that is only read: a question, a note, an error or a result."""
         return cast(T, self._walk(value, self._prose_spans, set()))
 
     def change(self, text: str) -> str:
-        """For a diff or a piece of code that says what the call does."""
+        """Mask a diff or a piece of code that says what the call does."""
         return self.call(without_values(text, is_diff=True) if self._is_about_secrets else text)
 
     def hides(self, name: str) -> bool:
@@ -97,7 +97,7 @@ class Mask:
 
     def _walk(self, whole: Any, spans_in: Callable[[str], list[Span]], found: set[str]) -> Any:
         def text(value: str, before: str = "") -> str:
-            """`before` is its option or its header's name, which says what it is."""
+            """Mask one text. `before` is its option or its header's name, which says what it is."""
             spans = [(max(a - len(before), 0), b - len(before)) for a, b in spans_in(before + value)]
             spans = [span for span in spans if span[1] > 0]
             found.update(value[start:end] for start, end in spans)
@@ -132,12 +132,12 @@ class Mask:
 
 
 def hidden(text: str) -> str:
-    """For a text that belongs to no call, such as a name or the reason for a pause."""
+    """Mask a text that belongs to no call, such as a name or the reason for a pause."""
     return _covered(text, secrets_in(text))
 
 
 def told_apart(shown: dict[str, str]) -> dict[str, str]:
-    """Two names must stay two, even if both are secrets."""
+    """Number the masked names, since two names must stay two even if both are secrets."""
     return {
         name: text if text == name else f"{text} ({n})" for n, (name, text) in enumerate(shown.items(), 1)
     }
@@ -170,7 +170,7 @@ def without_values(text: str, *, is_diff: bool = False) -> str:
 
 
 def _patched_values(text: str) -> Iterator[Span]:
-    """Those that a patch or a here-document puts into such a file."""
+    """Yield the spans of the values that a patch or a here-document puts into a file of secrets."""
     at, is_inside = 0, False
     for line in text.split("\n") if any(mark in text for mark in ("+++ ", "*** ", "<<")) else ():
         if heading := _FILE_HEADING.match(line):

@@ -36,12 +36,12 @@ class Evidence(BaseModel):
 
 
 def pieces_in(given: Any) -> list[Any]:
-    """One piece may come without its list."""
+    """Return the evidence as a list, since one piece may come without its list."""
     return [] if given is None else given if isinstance(given, list) else [given]
 
 
 def readable(given: Any) -> tuple[list[Evidence], int]:
-    """The sound pieces, and how many others there were."""
+    """Return the valid pieces of evidence, and how many others there were."""
     pieces, sound = pieces_in(given), []
     for piece in pieces[:MOST_PIECES]:
         with suppress(ValidationError):
@@ -86,7 +86,7 @@ class Position(BaseModel):
 
 
 def position_in(given: Any) -> Position | None:
-    """None for a packet that stands alone, or whose `sequence` is something else."""
+    """Read a packet's `sequence`. None if the packet stands alone, or the field is something else."""
     try:
         step = None if given is None else Position.model_validate(given)
     except ValidationError:
@@ -256,7 +256,7 @@ def is_advisory(field: FieldInfo) -> bool:
 
 
 def option_number(packet: Packet, key: str | None) -> int | None:
-    """Reviewers know options by number, since keys can be long or alike."""
+    """Return an option's number, from 1. Reviewers go by that, since keys can be long or alike."""
     return next((n for n, option in enumerate(packet.options, 1) if option.key == key), None)
 
 

@@ -15,21 +15,21 @@ MOST_PAUSES, LONGEST_REASON, LONGEST_GLOB = 20, 300, 200
 
 @dataclass(frozen=True)
 class Target:
-    """All that is given must match. With nothing given, it is everything."""
+    """What a pause holds. All that is given must match, and with nothing given it is everything."""
 
     agent: str | None = None
     tool: str | None = None
     routes: tuple[str, ...] | None = None  # a reviewer can pause only what they review
 
     def covers(self, record: Record, config: Config) -> bool:
-        """On the route that it was filed under, or on the one that it would take today."""
+        """Whether this holds a packet, on the route that it was filed under or would take today."""
         asked = record.question
         if not (self.names_agent(asked.raised_by, asked.key) and self.names_tool(asked.tool)):
             return False
         return self.reaches(record.risk.route) or self.reaches(assess(record.packet, config).route)
 
     def names_agent(self, raised_by: str, key: str | None) -> bool:
-        """A key's name stands for all the names under it, also as `status` spells it."""
+        """Whether this matches an agent. A key's name, also as `status` spells it, covers all under it."""
         names = (raised_by, key or raised_by, agent_of(key, raised_by))
         return self.agent is None or any(matches(name, [self.agent]) for name in names)
 
@@ -43,7 +43,7 @@ class Target:
         return self._names == other._names
 
     def has_within(self, other: "Target", existing: Collection[str]) -> bool:
-        """Whether each route that the other reaches is one of these."""
+        """Whether this target reaches every existing route that the other reaches."""
         return self.routes is None or (
             other.routes is not None and {*other.routes} & {*existing} <= {*self.routes}
         )
@@ -77,7 +77,7 @@ def pause_on(record: Record, pauses: Iterable[Pause], config: Config) -> Pause |
 def to_lift(
     pauses: Sequence[Pause], named: Target, by: str, maker: str | None, routes: Collection[str]
 ) -> list[Pause]:
-    """What `unpause` means: one's own. Another's must be named, by what it holds or by its maker.
+    """Return the pauses that `unpause` lifts: one's own, or another's that is named by target or maker.
 
     `named.routes` are those that `by` reviews, and `routes` all that there are.
     """

@@ -23,7 +23,7 @@ class Kind(StrEnum):
 
 
 def is_direct(channel: str) -> bool:
-    """A message for one person has their id in place of a channel."""
+    """Whether a channel is a person's id, which a direct message has in place of one."""
     return channel.startswith(("U", "W"))
 
 
@@ -60,7 +60,7 @@ class ReportLine(Generic[R]):
 
 @dataclass(frozen=True)
 class Waiting:
-    """Of the packets that waited on a route when its digest opened, those that still do."""
+    """Counts of the packets that waited on a route when its digest opened, and still do."""
 
     total: int = 0
     urgent: int = 0

@@ -42,7 +42,7 @@ class Precedent(BaseModel):
 
 
 class Precedents(list[Precedent]):
-    """Overrides first, then the newest. `text` and `str()` give them all as a passage for a prompt."""
+    """A list of precedents, overrides first, then the newest. `text` and `str()` give it for a prompt."""
 
     def __init__(self, found: Iterable[Precedent], text: str) -> None:
         super().__init__(found)

@@ -94,7 +94,7 @@ class Referral(NamedTuple):
 
 @dataclass(slots=True)
 class Review:
-    """Its time with people."""
+    """A packet's time with people."""
 
     expires_at: datetime
     starts_when_shown: bool
@@ -202,12 +202,12 @@ class Record:
 
     @property
     def content_key(self) -> str:
-        """The same for the same content, key order and spacing aside. It outlasts pruning."""
+        """A hash of the packet's content, key order and spacing aside. It outlasts pruning."""
         return pruned.content_key if (pruned := self.question.pruned) else content_key(self.document)
 
     @property
     def phase(self) -> Phase:
-        """Where it stands. The database works out the same from its row."""
+        """Where the packet stands. The database works out the same from its row."""
         if self.decision is None:
             return Phase.CHOSEN if self.review.held else Phase.WAITING
         if not self.decision.approved and self.decision.outcome != Outcome.UNASKED:
@@ -216,7 +216,7 @@ class Record:
 
     @property
     def pending(self) -> bool:
-        """Its agent has no decision yet."""
+        """Whether the packet's agent has no decision yet."""
         return self.phase in (Phase.WAITING, Phase.CHOSEN)
 
     @property
@@ -230,7 +230,7 @@ class Record:
 
     @property
     def as_chosen(self) -> Self:
-        """For drawing: as it will be once its held choice, if it has one, takes effect."""
+        """The record as it will be once any held choice takes effect, for drawing."""
         if (held := self.review.held) is None:
             return self
         preview = copy(self)
@@ -263,7 +263,7 @@ class Record:
 
     @property
     def unfinished(self) -> Unfinished | None:
-        """What its agent still owes. One that never calls `perform` owes no run."""
+        """What the packet's agent still owes. An agent that never calls `perform` owes no run."""
         if self.decision is None:
             return None
         if self.resumed in (Resumed.DEAD_LETTER, Resumed.RETRYING):
@@ -292,7 +292,7 @@ class Record:
 
     @property
     def action_key(self) -> str | None:
-        """The same for two packets that would run the same call."""
+        """A key that two packets share if they would run the same call."""
         return action_key(self.packet, self.question.key, self.params)
 
     @property
@@ -311,11 +311,11 @@ class Record:
 
     @property
     def ledger(self) -> Ledger:
-        """A copy to advance: assign it to `effect` to keep the change."""
+        """A copy of the action's ledger, to advance. Assign it to `effect` to keep the change."""
         return replace(self.effect) if self.effect else Ledger()
 
     def risk_under(self, config: Config) -> Risk:
-        """By today's config, where it is stricter than the one at intake."""
+        """Return the packet's risk by today's config, where that is stricter than the one at intake."""
         risk = assess(self.packet, config).at_least(self.risk)
         if self.unreadable:
             risk = replace(risk, route=config.route(self.risk.route).name)
@@ -324,7 +324,10 @@ class Record:
         return risk
 
     def tighten(self, config: Config, earlier: Config | None = None) -> None:
-        """With other reviewers it counts as unseen, and their backup hasn't waited for it yet."""
+        """Reassess the risk and route under this config.
+
+        With other reviewers the packet counts as unseen, and their backup hasn't waited for it yet.
+        """
         left = (earlier or config).route(self.risk.route)
         self.risk, review = self.risk_under(config), self.review
         route = config.route(self.risk.route)
@@ -333,7 +336,7 @@ class Record:
             review.shown_at = review.backup_at = None
 
     def as_new(self, config: Config) -> "Record":
-        """For a replay: as it would come in under this config."""
+        """Return the record as it would come in under this config, for a replay."""
         new = copy(self)
         new.decision, new.risk = None, assess(self.packet, config)
         new.review = Review(self.review.expires_at, self.review.starts_when_shown)
@@ -347,7 +350,7 @@ class Record:
     def resolve(
         self, decision: Decision, now: datetime, *, as_edited: bool = False, config_version: int | None = None
     ) -> None:
-        """Without `as_edited`, the decision is about the agent's own parameters."""
+        """Record the decision. Without `as_edited`, it is about the agent's own parameters."""
         asked, overridden, seconds = self.question, None, None
         chosen_at, self.review.held = self.review.held.at if self.review.held else now, None
         if not as_edited:
@@ -369,7 +372,7 @@ class Record:
         )
 
     def status(self, config: Config, now: datetime) -> dict[str, Any]:
-        """As agents read it. `revision` leads, so that Redis can compare two without parsing them."""
+        """Return the status that agents read. `revision` leads, so Redis can compare two without parsing."""
         packet, decision, edit = self.packet, self.decision, self.review.edit
         status: dict[str, Any] = {
             "revision": self.revision,
@@ -412,7 +415,10 @@ class Record:
         return status
 
     def status_in_redis(self, config: Config, now: datetime) -> dict[str, Any]:
-        """Of a key's packet, only what shows a restored database that it has forgotten a decision."""
+        """Return the status to keep in Redis.
+
+        For a key's packet, that is only what shows a restored database that it has forgotten a decision.
+        """
         if self.question.key is None:
             return self.status(config, now)
         trace = {"revision": self.revision, "id": self.id, "status": State.PENDING}

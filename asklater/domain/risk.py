@@ -45,7 +45,7 @@ def masked_names(config: Config, tool: str | None) -> list[str]:
 
 
 def category_meant(category: str | None, config: Config) -> str | None:
-    """A near miss counts as the must-escalate category itself, so that no rule lets it through."""
+    """Return the must-escalate category that this one nearly spells, so that no rule lets it through."""
     if not category:
         return None
     grave = tuple(config.escalation_policy.must_escalate)

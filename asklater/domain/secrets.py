@@ -118,7 +118,7 @@ def is_listed(name: str, globs: Sequence[str]) -> bool:
 
 
 def is_unlike_a_word(text: str) -> bool:
-    """A word, a path or an option may be a command, or what it acts on."""
+    """Whether a text is unlike a word, a path or an option, which may be a command or what it acts on."""
     if not _A_WORD.fullmatch(text) or _is_a_reference(text):
         return False
     return len(text) > 15 or any(map(str.isdigit, text))
@@ -129,7 +129,7 @@ def may_be_a_command(text: str, at: int) -> bool:
 
 
 def secrets_in(text: str, globs: Sequence[str] = ()) -> list[Span]:
-    """In no order, and they may overlap."""
+    """Return the spans of the secrets in a text. They are in no order, and may overlap."""
     if len(text) < 6:
         return []
     return [*_by_their_shape(text), *_private_keys(text), *_Values(text).spans(globs)]
@@ -150,7 +150,7 @@ def _by_their_shape(text: str) -> Iterator[Span]:
 
 
 def _private_keys(text: str) -> Iterator[Span]:
-    """Only their Base64, since anything can be put between the two marks."""
+    """Yield the spans of private keys' Base64 alone, since anything can be put between the two marks."""
     for key in _PRIVATE_KEY.finditer(text):
         for line in _BASE64.finditer(text, *key.span(1)):
             is_last = bool(key[2]) and key.end(1) - line.end() < 5
@@ -167,14 +167,14 @@ def _is_random(text: str) -> bool:
 
 
 def _is_a_reference(word: str) -> bool:
-    """A path, an option or a variable. A key in Base64 can start with a slash too."""
+    """Whether a word is a path, an option or a variable. A key in Base64 can start with a slash too."""
     if word.startswith(("/", "./", "../", "~/")):
         return not (_is_random(word) and re.fullmatch(r"[A-Za-z0-9+/=]{40,}", word))
     return bool(re.fullmatch(r"--?[a-z-]+(?:=.*)?|\*\..*|\$(?:[A-Z\d_]+|[a-z\d_]+)|\$\d|[\W_]*", word))
 
 
 def _is_code(word: str, name: str, before: str, after: str) -> bool:
-    """In a program, the name is followed by a type, a call or another name. A shell's `NAME=value` isn't."""
+    """Whether what follows a secret's name is code: a type, a call or a name. Shell `NAME=value` isn't."""
     if after == "(" or word.lower() in ("true", "false"):
         return True
     is_a_name = word == name or (names_a_secret(word) and re.fullmatch(r"[A-Za-z]+(?:_[A-Za-z]+)+", word))
@@ -182,12 +182,15 @@ def _is_code(word: str, name: str, before: str, after: str) -> bool:
 
 
 def _is_being_set(name: re.Match[str]) -> bool:
-    """As in `aws configure set NAME VALUE`. In `kubectl delete secret NAME`, what follows is the target."""
+    """Whether a name is being set, as in `aws configure set NAME VALUE`, not `kubectl delete secret NAME`."""
     return bool(_BEING_SET.search(name.string, max(name.start() - _REACH, 0), name.start()))
 
 
 def _may_be_a_script(name: str, value: str) -> bool:
-    """Such as `"rotate-token": "make rotate"`. Only a password has several words."""
+    """Whether a value may be a script, such as `"rotate-token": "make rotate"`.
+
+    Only a password has several words.
+    """
     is_a_password = re.fullmatch(r"(?i)\w*(?:pass\w*|pwd)|", name)
     return " " in value and bool(not is_a_password or _HAS_OPTIONS_OR_STEPS.search(value))
 

@@ -20,7 +20,10 @@ Pieces = Sequence[Evidence | Mapping[str, Any]]
 
 
 def answered(packet: Mapping[str, Any], follows: str, answer: str, evidence: Pieces = ()) -> dict[str, Any]:
-    """The answer leads the context, and what that pushes out is kept as evidence. The id is left as it is."""
+    """Return a packet that follows another with an answer, leaving its id as it is.
+
+    The answer leads the context, and what that pushes out is kept as evidence.
+    """
     whole = "\n\n".join(filter(None, [answer.strip(), packet.get("context")]))
     context, pieces = cut(whole, LONGEST_CONTEXT), _listed(evidence) + _listed(packet.get("evidence"))
     if context != whole:
@@ -31,7 +34,7 @@ def answered(packet: Mapping[str, Any], follows: str, answer: str, evidence: Pie
 
 
 def _listed(given: Any) -> list[Any]:
-    """As plain data, which a workflow's history or a graph's checkpoint can hold."""
+    """Return evidence as plain data, which a workflow's history or a graph's checkpoint can hold."""
     pieces = given if isinstance(given, tuple) else pieces_in(given)
     return [each.model_dump(exclude_unset=True) if isinstance(each, Evidence) else each for each in pieces]
 
@@ -65,7 +68,7 @@ class Source(StrEnum):
 
 
 class ErrorCode(StrEnum):
-    """For the errors that a program may want to tell apart. Their wording can change."""
+    """Codes for the errors that a program may want to tell apart. Their wording can change."""
 
     UNKNOWN_ID = "unknown_id"
     ID_TAKEN = "id_taken"

@@ -42,17 +42,17 @@ _CANONICAL = json.JSONEncoder(sort_keys=True, ensure_ascii=False, allow_nan=Fals
 
 
 def visible(text: str) -> str:
-    """For a value: spell out every character that a screen would act on or hide. JSON stays valid."""
+    """Spell out every character of a value that a screen would act on or hide. JSON stays valid."""
     return _INVISIBLE.sub(_escape, text)
 
 
 def prose(text: str) -> str:
-    """For what is only read, such as a question: spell out just the characters that could mislead."""
+    """Spell out just the characters that could mislead, in text that is only read, such as a question."""
     return _UNFIT_FOR_PROSE.sub(_escape, text.replace("\r\n", "\n"))
 
 
 def as_written(text: str) -> str:
-    """For a message or a document in a call: what a script or an emoji needs stays, where it belongs."""
+    """Spell out hidden characters in a call's message or document, unless a script or emoji needs them."""
     return _OUT_OF_PLACE.sub(_escape, text) if _INVISIBLE.search(text) else text
 
 
@@ -84,7 +84,7 @@ def _escape(match: re.Match[str]) -> str:
 
 
 def one_line(text: str, limit: int, *, exact: bool = False) -> str:
-    """`exact` is for a value or a name, in which every character counts."""
+    """Cut a text to one line. `exact` is for a value or a name, in which every character counts."""
     return cut(" ".join((visible if exact else prose)(text).split()), limit)
 
 
@@ -100,7 +100,7 @@ def cut(text: str, limit: int) -> str:
 
 
 def cut_apart(texts: Sequence[str], limit: int) -> list[str]:
-    """Each on one line. Where two would be cut alike, a stretch that they share goes instead."""
+    """Cut each text to one line. Where two would be cut alike, a stretch that they share goes instead."""
     lines, head = [" ".join(prose(text).split()) for text in texts], limit // 3
 
     def distinctive(line: str) -> str:

@@ -46,7 +46,7 @@ def parse_duration(text: str, shortest: timedelta = SHORTEST) -> timedelta:
 
 
 def in_words(span: timedelta, rounding: Callable[[float], int] = round) -> str:
-    """In its two largest units, such as "1 hour 27 minutes". For a bound, round with `ceil` or `floor`."""
+    """Word a span in its two largest units, as "1 hour 27 minutes". For a bound, pass `ceil` or `floor`."""
     seconds = max(span.total_seconds(), 0)
     step = next((smaller for (_, unit), (_, smaller) in pairwise(_UNITS) if seconds >= unit), 1)
     left, parts = rounding(seconds / step) * step, []
@@ -86,7 +86,10 @@ class Schedule:
 
 @lru_cache(maxsize=256)
 def _slots_around(schedule: Schedule, day: date) -> list[Slot]:
-    """A skipped time falls as much later as the clocks jumped; a repeated one counts the first time."""
+    """Return the slots within nine days of a day, in order.
+
+    A skipped time falls as much later as the clocks jumped; a repeated one counts the first time.
+    """
     zone = ZoneInfo(schedule.zone)
     days = (day + timedelta(days=offset) for offset in range(-9, 10))
     local = (

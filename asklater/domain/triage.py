@@ -42,7 +42,7 @@ class Thresholds:
 
 @dataclass(frozen=True)
 class Triage:
-    """`reasons` are sentences, for a log or a packet's context. `triggers` are names, for code."""
+    """What `triage` advises. `reasons` are sentences, for a log or a context. `triggers` are for code."""
 
     advice: Literal["act", "clarify", "ask_approval"]
     score: float
@@ -123,7 +123,7 @@ def _thresholds_for(category: str, given: Thresholds | Mapping[str, Thresholds] 
 
 
 def _entropy(candidates: Iterable[float] | Mapping[str, float]) -> float:
-    """Shannon's, in bits, of the weights as shares of their sum."""
+    """Return the Shannon entropy, in bits, of the weights as shares of their sum."""
     weights = list(candidates.values() if isinstance(candidates, Mapping) else candidates)
     for weight in weights:
         _check("Each of candidates", weight, most=math.inf)

@@ -55,7 +55,7 @@ _EXPECTED = {
 
 @dataclass(slots=True)
 class Parsed(Generic[M]):
-    """`message` is set when there are no errors. `data` holds whatever could be read."""
+    """A checked message. `message` is set when there are no errors. `data` holds whatever could be read."""
 
     message: M | None = None
     text: str = ""
@@ -72,7 +72,7 @@ class Parsed(Generic[M]):
 
 
 def sound_fields(data: dict[str, Any], *names: str) -> dict[str, Any]:
-    """Those of a packet's fields that are given and valid, whatever is wrong with the rest."""
+    """Return the named fields of a packet that are given and valid, whatever is wrong with the rest."""
     sound = {}
     for name in (name for name in names if name in data and not any(_unstorable(data[name], (name,)))):
         with suppress(ValidationError):
@@ -95,7 +95,7 @@ def parse(model: type[M], raw: bytes, name: str = "packet") -> Parsed[M]:
 
 
 def problem_at(path: Path, text: str, name: str) -> Problem:
-    """`name` stands for the message as a whole."""
+    """Return the problem with the field at a path. `name` stands for the message as a whole."""
     code = ErrorCode.TOO_LARGE.value if isinstance(text, _TooLarge) else None
     return Problem(field=_printable(spell_path(path), 200) or name, message=_printable(text, 500), code=code)
 
@@ -147,7 +147,7 @@ def _check(parsed: Parsed[M], model: type[M], raw: bytes) -> Iterator[tuple[Path
 
 
 class _TooLarge(str):
-    """The one fault here that has a code."""
+    """The text of a fault of size, which is the one fault here that has a code."""
 
 
 def _too_large(size: int) -> str:
@@ -213,7 +213,7 @@ _FINITE_DECODER = json.JSONDecoder(
 
 
 def _decode(text: str) -> tuple[Any, bool]:
-    """The value, and whether it holds NaN or an infinity, which is read so that its field can be named."""
+    """Return a JSON value, and whether it holds NaN or an infinity, which is read so as to name its field."""
     try:
         return _FINITE_DECODER.decode(text), False
     except OverflowError:
@@ -274,7 +274,7 @@ def _near_miss(model: type[BaseModel], name: str) -> str | None:
 
 
 def _contradictions(data: dict[str, Any]) -> Iterator[tuple[Path, str]]:
-    """Rules across fields. They read the raw data, so that all errors are reported at once."""
+    """Yield the faults that span fields, from the raw data, so that all errors are reported at once."""
     options = data.get("options")
     keys = [_member(option, "key") for option in options[:8]] if isinstance(options, list) else []
     for index, key in enumerate(keys):
@@ -355,7 +355,7 @@ class StandIn(Packet):
 
 
 def stand_in(body: str, option_keys: list[str], is_pending: bool, **known: Any) -> StandIn:
-    """`option_keys` and `known` are what the row's other columns say of the packet."""
+    """Build a stand-in for a stored packet that no longer passes, from what its row's other columns say."""
     salvaged: dict[str, Any] = {}
     with suppress(ValueError, TypeError, RecursionError):
         salvaged = sound_fields(json.loads(body), *RETURNED_FIELDS)

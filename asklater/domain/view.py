@@ -40,7 +40,7 @@ _OF_NO_CALL = Mask()
 
 @dataclass(slots=True)
 class View(Record):
-    """It has a record's parts, with no secret in them and without the agent's own `resume`."""
+    """A record as people may see it: with no secret, and without the agent's own `resume`."""
 
     on_silence: Decision | None = None  # for a waiting packet, from `judge`
     # By the real values, so that secrets which differ aren't passed off as one.
@@ -122,7 +122,7 @@ def view_of(record: Record, config: Config, on_silence: Decision | None = None) 
 
 
 def _fields(part: dict[str, Any], mask: Mask, key: Callable[[Any], Any]) -> dict[str, Any]:
-    """Of a packet or a part of one. A field that isn't named here is prose, so a new one is safe."""
+    """Mask the fields of a packet or a part of one. Any not named here is prose, so a new one is safe."""
 
     def shown(name: str, value: Any) -> Any:
         match name, value:
@@ -148,7 +148,7 @@ def _fields(part: dict[str, Any], mask: Mask, key: Callable[[Any], Any]) -> dict
 
 
 def _with_changes(model: T, sent: Any, shown: Any) -> T:
-    """Not validated again, since a mask can make a text longer than its limit."""
+    """Return a model with its masked values, unvalidated since a mask can make a text exceed its limit."""
     if sent == shown:
         return model
     if isinstance(model, BaseModel):

@@ -18,7 +18,7 @@ _RESUMED = (Resumed.OK, Resumed.AFTER_ERRORS)
 
 @dataclass(frozen=True)
 class Figures:
-    """A rate with no denominator is None."""
+    """One sprint's figures. A rate with no denominator is None."""
 
     sprint: str
     packets: int
@@ -155,7 +155,7 @@ def _went_wrong(tally: Tally) -> bool:
 
 
 def _percentile(seconds: Sequence[int], fraction: float) -> float | None:
-    """Interpolated, as SQL's percentile_cont is."""
+    """Return a percentile, interpolated as SQL's percentile_cont is."""
     if len(seconds) < 2:
         return seconds[0] if seconds else None
     return quantiles(seconds, n=10, method="inclusive")[round(fraction * 10) - 1]

@@ -91,7 +91,7 @@ def reading(now: Figures, before: Figures | None, bounds: Sprints) -> Reading:
 
 
 def percent(rate: float | None) -> str:
-    """0% and 100% mean none and all."""
+    """Format a rate as a percentage, in which 0% and 100% mean exactly none and all."""
     if rate is None:
         return "–"
     rounded = f"{rate:.0%}"

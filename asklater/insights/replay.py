@@ -34,7 +34,7 @@ class Automatic:
 
 @dataclass
 class Comparison:
-    """The names are public: `asklater replay --json` prints them."""
+    """What another policy would change. The names are public: `asklater replay --json` prints them."""
 
     packets: int = 0
     interrupts_before: int = 0
@@ -50,7 +50,10 @@ class Comparison:
 
 
 class Replay:
-    """Is told what happened, in order. It keeps budgets and precedents, and only the last lost overrides."""
+    """A replay under another config, which is told what happened, in order.
+
+    It keeps budgets and precedents, and only the last lost overrides.
+    """
 
     def __init__(self, config: Config, most_listed: int) -> None:
         self.comparison = Comparison()
@@ -80,7 +83,7 @@ class Replay:
             self._compare(record, fate)
 
     def resolved(self, record: Record) -> None:
-        """An end that came after intake. It has consequences only if the packet still waits for it."""
+        """Take in an end that came after intake. It matters only if the packet still waits in the replay."""
         if (charged := self._waiting.pop(record.seq, None)) is None:
             return
         if record.outcome == Outcome.WITHDRAWN and record.review.shown_at is None:
@@ -171,7 +174,10 @@ def _action_key(record: Record, edited: dict[str, Any] | None = None) -> str | N
 
 
 def _ends_alike(record: Record, fate: Automatic) -> bool:
-    """An option is the same whether it was chosen or taken as the safe one. No default repeats an edit."""
+    """Whether the automatic end matches the real one.
+
+    An option is the same whether it was chosen or taken as the safe one. No default repeats an edit.
+    """
     if record.changes or (record.option_key, record.approved) != (fate.option_key, fate.approved):
         return False
     return record.option_key is not None or record.outcome == fate.outcome

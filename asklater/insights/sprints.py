@@ -10,12 +10,12 @@ _NAMES_OFFERED = 10
 
 
 def of_its_kind(sprint: str, names: Sequence[str]) -> list[str]:
-    """Those that it can be compared with, itself included."""
+    """Return the sprints that this one can be compared with, itself included."""
     return [name for name in names if _is_dated(name) == _is_dated(sprint)]
 
 
 def current(names: Sequence[str], recent: Sequence[str], by_calendar: str) -> str:
-    """`recent` has the sprint of each of the latest packets. Both lists have the oldest first."""
+    """Pick the current sprint. `recent` has each latest packet's sprint. Both lists are oldest first."""
     if not recent:
         return names[-1]
     if 2 * sum(map(_is_dated, recent)) >= len(recent):

@@ -45,7 +45,7 @@ class Finding:
 
     @property
     def key(self) -> str:
-        """The same for as long as the same change is proposed, whatever the latest evidence."""
+        """A key that stays the same while the same change is proposed, whatever the latest evidence."""
         each = self.example
         is_one_question = self.advice == Advice.STANDING_ANSWER
         subject = [each.route, each.question_key, each.option_key] if is_one_question else [each.category]

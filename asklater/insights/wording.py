@@ -38,7 +38,7 @@ class Suggestion:
 
 
 def suggestion(finding: Finding, example: View, config: Config, categories: Sequence[str]) -> Suggestion:
-    """`categories` are all that are suggested for never_escalate."""
+    """Put a finding into words. `categories` are all that are suggested for never_escalate."""
     support, category = finding.support, one_line(example.question.category or "", 100)
     question, answer = one_line(example.packet.question, 280), answer_of(example)
     call = ""
@@ -64,7 +64,7 @@ def suggestion(finding: Finding, example: View, config: Config, categories: Sequ
 
 
 def _config_diff(listed: Sequence[str], added: Sequence[str]) -> str:
-    """The whole list with every suggested category, since the line replaces whatever was pasted before."""
+    """Return the never_escalate diff, with every suggested category, as it replaces any earlier paste."""
     lines = [" escalation_policy:", f"-  never_escalate: {json.dumps(listed)}"]
     if len(added) > 1:
         lines.append(f"+  # The last {len(added)} are all suggested. Take out any that you don't want.")
@@ -85,7 +85,7 @@ def call_of(record: View) -> str:
 
 
 def why_suspended(rule: Rule) -> str:
-    """To follow the name of whoever did it. It can hold an agent's text."""
+    """Say why a rule was suspended, to follow the name of whoever did it. It can hold an agent's text."""
     graded = rule.ending and rule.ending.graded_id
     return f"graded its answer{f' to {one_line(graded, 200)}' if graded else ''} Wrong"
 

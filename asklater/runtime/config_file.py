@@ -43,7 +43,7 @@ def load_config(path: Path) -> Config:
 
 
 def parse_config(text: str, name: str) -> Config:
-    """`name` is what the messages call the file."""
+    """Parse and check a config's text. `name` is what the messages call the file."""
     lines = text.split("\n")
     if odd := next((number for number, line in enumerate(lines, 1) if _ODD_SPACE.match(line)), None):
         raise SetupError(f"{name}, line {odd}: this has a no-break space; type a plain space in its place.")
@@ -85,7 +85,7 @@ def _read(path: Path) -> str:
 
 
 def _parse_yaml(text: str, name: str) -> tuple[Node | None, Any]:
-    """The nodes, which know their lines, and the plain values."""
+    """Parse YAML into its nodes, which know their lines, and its plain values."""
     yaml = YAML(typ="safe", pure=True)
     try:
         root = yaml.compose(text)
@@ -152,7 +152,7 @@ def _line_of(node: Node | None, path: KeyPath) -> int:
 
 
 def _channels_lost_to_comments(root: Node | None, lines: list[str]) -> Iterator[_Fault]:
-    """`channel: #ops` is null in YAML, and a route with it would quietly post in the default channel."""
+    """Yield a fault for each `channel: #ops`, which is null in YAML and so means the default channel."""
     for path, start, value in _walk(root):
         if slug(str(path[-1])) == "channel" and value.value == "":
             line = start.start_mark.line

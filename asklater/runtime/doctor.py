@@ -51,7 +51,7 @@ def examine(settings: Settings) -> Iterator[Check]:
 def _check_database(
     settings: Settings, config: Config | None
 ) -> tuple[Check, dict[str, str], list[Receiver]]:
-    """With the ids that the service has learned for channels given by name, and the keys' webhooks."""
+    """Check the database. Also returns the known ids of channels given by name, and the keys' webhooks."""
     try:
         if (file := sqlite_file(settings.database)) and not file.exists():
             return _check_folder(file), {}, []

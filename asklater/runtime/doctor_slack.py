@@ -39,7 +39,7 @@ from asklater.storage.migrations import versions
 
 @dataclass(frozen=True)
 class Check:
-    """The names are public: `asklater doctor --json` prints them."""
+    """The result of one check. The names are public: `asklater doctor --json` prints them."""
 
     check: str
     state: Literal["ok", "warning", "failed", "skipped"]
@@ -208,7 +208,7 @@ def socket_trouble(settings: Settings, url: str, proxy: str | None) -> str | Non
 
 
 async def _count_sockets(url: str, proxy: str | None) -> int:
-    """Closed as soon as Slack has greeted it, since a click that came this way would fail."""
+    """Return Slack's count of sockets. This one closes at the greeting, since a click on it would fail."""
     async with (
         asyncio.timeout(TIMEOUT_SECONDS),
         aiohttp.ClientSession() as session,
@@ -218,7 +218,7 @@ async def _count_sockets(url: str, proxy: str | None) -> int:
 
 
 def _replicas(settings: Settings) -> int | None:
-    """None where the database can't say, which its own check reports."""
+    """Count the listening replicas, or None where the database can't say, which its own check reports."""
     try:
         if (file := sqlite_file(settings.database)) and not file.exists():
             return 0

@@ -46,7 +46,10 @@ def serves_folder(port: int, folder: Path) -> bool:
 
 
 def _answers_for(folder: Path, port: int, password: str | None) -> bool:
-    """Only a server that lets anyone do anything tells its folder without a password."""
+    """Whether the server on this port keeps its data in this folder.
+
+    Only a server that lets anyone do anything tells its folder without a password.
+    """
     try:
         with _connect(port, password) as client:
             return folder.samefile(cast(dict[str, str], client.config_get("dir"))["dir"])

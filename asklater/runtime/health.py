@@ -86,7 +86,7 @@ class Health(Collector):
         return _verdict(not dead, {"alive": not dead, "dead": dead})
 
     def _ready(self) -> Response:
-        """Ready means able to record a click. That takes the database, and neither Redis nor Slack's API."""
+        """Answer whether a click can be recorded. That takes the database, but not Redis or Slack's API."""
         connection = self._connection
         works = {"database": self._database_takes_writes(), "redis": self._inbox(), "slack": connection.is_up}
         clicks_are_taken = not connection.is_stopping and (
@@ -101,7 +101,7 @@ class Health(Collector):
         return Response(encode(self._registry), media_type=content_type)
 
     def collect(self) -> Iterator[Metric]:
-        """What can't be read is left out, since a zero would look healthy."""
+        """Yield the metrics. What can't be read is left out, since a zero would look healthy."""
         stored, inbox, now = self._backlog(), self._inbox(), self._context.clock().timestamp()
         yield _gauge("database_up", "Whether the database answered.", stored is not None)
         yield _gauge("redis_up", "Whether Redis answered.", inbox is not None)
@@ -139,7 +139,7 @@ class Health(Collector):
             yield from _operating(stored, now)
 
     def _write_to_database(self) -> bool:
-        """As a click would. A locked or read-only database still answers reads."""
+        """Write to the database as a click would. A locked or read-only database still answers reads."""
         database = self._context.database
         with database.person_waiting(), database.write() as db:
             facts.put(db, _PROBED_AT, self._context.clock().isoformat())

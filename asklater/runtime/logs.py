@@ -48,7 +48,7 @@ class SafeFormatter(logging.Formatter):
         return json.dumps(_entry(record, message) | ({"traceback": frames} if frames else {}))
 
     def _line_for_each(self, record: logging.LogRecord, changes: list[dict[str, Any]]) -> str:
-        """Ids and labels are agents' text, so they stay JSON in either format."""
+        """Format a line for each change. Ids and labels are agents' text, so they always stay JSON."""
         if self._as_json:
             start = json.dumps(_entry(record, "A packet changed."))[:-1] + ", "
         else:
@@ -66,7 +66,7 @@ class SafeFormatter(logging.Formatter):
 
 
 def _may_hold_a_secret(changes: list[dict[str, Any]]) -> bool:
-    """A batch's ids are searched together, since this is in intake's way."""
+    """Whether these changes may hold a secret. Their ids are searched together, to keep intake fast."""
     ids = " ".join({text for each in changes for text in (each["id"], each["task_id"])})
     return any("labels" in each for each in changes) or hidden(ids) != ids
 
@@ -89,7 +89,7 @@ def _message_of(record: logging.LogRecord) -> str:
 
 
 def _fault_of(record: logging.LogRecord) -> BaseException | None:
-    """An error that is logged while a fault is being handled gets its traceback without asking."""
+    """Return a log record's exception. An error logged while one is being handled gets it without asking."""
     if record.exc_info:
         return record.exc_info[1]
     return sys.exception() if record.levelno >= logging.ERROR else None

@@ -75,7 +75,7 @@ def open_database(settings: Settings) -> Iterator[Database]:
 
 
 def open_queue(settings: Settings) -> Queue:
-    """With the service's rights, also where this shell has the address that agents are given."""
+    """Open the queue with the service's rights, also where this shell has the address that agents get."""
     url = RedisAddress(settings.redis_url or DEFAULT_URL).url
     own = queue_access.service_url(settings.data_dir / "queue", settings.redis_url and url)
     return Queue(own or url, Keys(settings.redis_prefix))

@@ -19,7 +19,7 @@ _AGENT = (
 
 
 def agents_rights(prefix: str) -> str:
-    """As rules of an ACL."""
+    """Return an agent's rights in Redis, as rules of an ACL."""
     if not re.fullmatch(r"[^\s()*?\[\]\\\"']+", prefix):
         raise SetupError("ASKLATER_REDIS_PREFIX can't have spaces, quotes, brackets, *, ? or \\ in it.")
     return _AGENT.format(prefix=prefix)
@@ -31,7 +31,7 @@ _PASSWORD = "password"
 
 
 def make_private(folder: Path) -> None:
-    """A folder that others share on purpose, as /tmp or a mounted volume is, stays as it is."""
+    """Create a folder for its owner alone. One that is shared on purpose, like /tmp, stays as it is."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     found = folder.stat()
     if os.name == "posix" and found.st_uid == os.getuid() and not found.st_mode & stat.S_ISVTX:
@@ -62,7 +62,10 @@ def last_port(folder: Path) -> int | None:
 
 
 def service_url(folder: Path, given: str | None = None) -> str | None:
-    """None if this folder has no queue, or `given` leads to another or names a user of its own."""
+    """Return the service's URL for this folder's queue.
+
+    None if there is no queue, or `given` leads to another or names a user of its own.
+    """
     port, password = last_port(folder), password_in(folder)
     if given and urlsplit(given).netloc not in (f"{HOST}:{port}", f"localhost:{port}"):
         return None

@@ -60,7 +60,7 @@ _CLICK_SECONDS, _LOOP_SECONDS, _SLACK_SECONDS = 3, 2, 2
 
 
 class Service:
-    """Entering opens the database, Redis and Slack. `start` then sets it running."""
+    """The service's parts. Entering opens the database, Redis and Slack, and `start` sets them running."""
 
     def __init__(
         self,
@@ -159,7 +159,7 @@ class Service:
             )
 
     def start(self, stopping: threading.Event | None = None) -> None:
-        """Agents are served first, so they don't wait for a Slack that is slow to answer.
+        """Start the service, agents' side first, so that they don't wait for a slow Slack.
 
         Returns after one try at signing in, or as soon as `stopping` is set.
         """
@@ -239,7 +239,7 @@ class Service:
             self._owes_a_digest = not open_due_digests(self.context)
 
     def _open_digests_out_of_turn(self) -> None:
-        """Open those that someone asked for, and those that couldn't be opened on their minute."""
+        """Open the digests that someone asked for, or that couldn't be opened on their minute."""
         if self._owes_a_digest or is_requested(self.context):
             self._open_digests()
 
@@ -261,7 +261,7 @@ class Service:
         keep_time(self.context)
 
     def _stop(self) -> None:
-        """Clicks end first, so that the loops are still there to pass on the last of them."""
+        """Stop the service. Clicks end first, so that the loops are still there to pass on the last."""
         if self._api:
             self._api.waits.end_all()
         draining = [
@@ -289,7 +289,7 @@ def following_the_feed(context: Context, api: "Api") -> Loop:
 
 
 def reload_config(context: Context, file: Path) -> None:
-    """No fault in it stops the service."""
+    """Put the config file into force. No fault in it stops the service."""
     config: Config | str
     try:
         check_routing_keys(config := load_config(file))

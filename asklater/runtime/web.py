@@ -24,7 +24,7 @@ _MOST_FILES = 2**16
 
 
 class _Bounded(HttpToolsProtocol):
-    """uvicorn times only the pause after a reply, and this parser takes headers without end."""
+    """uvicorn's HTTP protocol, with limits on idle time and on headers, which it would take without end."""
 
     _silence: asyncio.TimerHandle
     _head_bytes: int | None = 0  # None inside a body
@@ -55,7 +55,7 @@ class _Bounded(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def shutdown(self) -> None:
-        """A stop doesn't wait for the rest of a request, which it would refuse."""
+        """Shut the connection down, without waiting for the rest of a request that would be refused."""
         if self.cycle and self.cycle.more_body:
             self.transport.abort()
         else:
@@ -63,12 +63,12 @@ class _Bounded(HttpToolsProtocol):
 
 
 class WebServer:
-    """It listens from the start, and answers once `thread` runs."""
+    """An HTTP server that listens from the start, and answers once `thread` runs."""
 
     def __init__(
         self, address: Address, routers: Sequence[APIRouter], otherwise: ASGIApp | None = None
     ) -> None:
-        """`otherwise` answers every path that the routers don't have."""
+        """Serve these routers at an address. `otherwise` answers every path that they don't have."""
         app = FastAPI(openapi_url=None, redirect_slashes=False, max_body_size=MAX_BODY_BYTES - 1)
         self.paths = [route.path for each in routers for route in each.routes if isinstance(route, APIRoute)]
         for router in routers:
@@ -115,7 +115,7 @@ class WebServer:
 
 
 def allow_many_connections() -> None:
-    """Each takes a file descriptor, and at the usual limit of 1,024 idle ones would keep clicks out."""
+    """Raise the limit on open files, since at the usual 1,024 idle connections would keep clicks out."""
     if sys.platform != "win32":
         import resource
 

@@ -87,7 +87,7 @@ def members(space: Workspace, params: Json) -> Json:
 
 
 def respond(space: Workspace, key: str, params: Json) -> Json:
-    """A POST to a `response_url`."""
+    """Handle a POST to a `response_url`."""
     url = space.response_urls.get(key)
     if url is None or space.now() - url.issued > RESPONSE_URL_SECONDS:
         raise ApiError("expired_url")

@@ -60,7 +60,7 @@ class Sandbox(Workspace):
         return self._server.run(self._server.interactions.click(user, surface, element, option, values or {}))
 
     def prepare_clicks(self, user: str, buttons: Iterable[tuple[Message, Json]]) -> Callable[[], list[Ack]]:
-        """Returns a function that sends them all at once, so that timing it leaves out Slack's own work."""
+        """Return a function that sends these clicks at once, so that timing it omits Slack's own work."""
         interactions = self._server.interactions
         payloads = [interactions.click_payload(user, *button, None, {}) for button in buttons]
         return lambda: self._server.run(interactions.send_together(payloads))

@@ -202,7 +202,7 @@ class Interactions:
 
     @contextmanager
     def _answering(self) -> Iterator[None]:
-        """Slack tells only the person about a bad acknowledgement, so the driver raises it."""
+        """Raise NoAck for an acknowledgement that Slack refuses. Slack itself tells only the person."""
         try:
             with self._space.changing():
                 yield

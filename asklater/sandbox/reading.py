@@ -91,7 +91,7 @@ def _lines(value: Any) -> Iterator[str]:
 
 
 def _inline(element: Json) -> str:
-    """Mentions and dates read as they are written in mrkdwn, so that one search finds both kinds."""
+    """Return an element's text, with mentions and dates as in mrkdwn, so that one search finds both kinds."""
     match element["type"]:
         case "user":
             return f"<@{element['user_id']}>"

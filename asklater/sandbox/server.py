@@ -128,7 +128,7 @@ HOST = "127.0.0.1"
 
 @web.middleware
 async def _local_only(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """Loopback alone doesn't keep out another site's page in the same browser, or a rebound DNS name."""
+    """Refuse a foreign Host or Origin. Loopback alone lets in other sites' pages, and rebound DNS names."""
     origin = request.headers.get("Origin")
     if request.host.partition(":")[0] not in (HOST, "localhost") or origin not in (
         None,

@@ -102,7 +102,7 @@ class Workspace:
     def add_user(
         self, id: str, name: str, team_id: str | None = None, enterprise_id: str | None = None
     ) -> None:
-        """They are in every channel until they `leave`. A Grid colleague has this `enterprise_id`."""
+        """Add a user, who is in every channel until they `leave`. Grid colleagues share `enterprise_id`."""
         with self.changing():
             enterprise_id = enterprise_id or (None if team_id else self.enterprise_id)
             self.users[id] = User(id, name, team_id or TEAM_ID, enterprise_id)
@@ -118,7 +118,7 @@ class Workspace:
             self.channels[channel] = replace(old, absent=old.absent.difference(users))
 
     def follow(self, user: str, thread: Message) -> None:
-        """Nobody follows a thread otherwise, so an app can't come to rely on it."""
+        """Make a user follow a thread. Nobody does otherwise, so an app can't come to rely on it."""
         with self.changing():
             self.followers.setdefault((thread.channel, thread.ts), set()).add(user)
 
@@ -233,7 +233,7 @@ class Workspace:
         return f"{prefix}{next(self._serial):08d}"
 
     def new_ts(self) -> str:
-        """Unique and rising, even while the clock stands still."""
+        """Return a message timestamp that is unique and rising, even while the clock stands still."""
         self._last_micros = max(self._last_micros + 1, round(self.now() * 1_000_000))
         return "{}.{:06d}".format(*divmod(self._last_micros, 1_000_000))
 

@@ -24,7 +24,10 @@ _HICCUP = timedelta(seconds=1.5)
 
 
 class Heartbeat:
-    """First `listen`, then `beat` in a write transaction: together they show that both ways were open."""
+    """A replica's proof that it could record a click.
+
+    Call `listen`, then `beat` in a write transaction: together they show that both ways were open.
+    """
 
     def __init__(self, probe: Callable[[], bool] = lambda: False) -> None:
         self.probe = probe  # whether every click made before the call has arrived
@@ -54,7 +57,7 @@ class Heartbeat:
             uptimes.begin(db, self._token, now)
 
     def interrupt(self) -> None:
-        """However soon the next beat comes, a click couldn't have been recorded just now."""
+        """Note that a click couldn't have been recorded just now, however soon the next beat comes."""
         self._heard_at = self._written = self._steady_since = None
 
     def known_until(self, db: sa.Connection, now: datetime) -> datetime:
@@ -69,7 +72,7 @@ class Heartbeat:
 
 
 class NoOutages(Heartbeat):
-    """For a test or a simulation, whose clock leaps and whose reviewers need no Slack."""
+    """A heartbeat that sees no outage, for a test or a simulation whose clock leaps and that has no Slack."""
 
     def known_until(self, db: sa.Connection, now: datetime) -> datetime:
         return now
@@ -87,7 +90,10 @@ Click = tuple[Ref, datetime]
 
 
 class OpenClicks:
-    """A lost click is also left in Redis, for a replica that can still write, or for the next start."""
+    """The clicks that are in flight or lost.
+
+    A lost click is also left in Redis, for a replica that can still write, or for the next start.
+    """
 
     def __init__(self, queue: Queue | None = None) -> None:
         self._queue = queue
@@ -122,7 +128,10 @@ class OpenClicks:
             return {ref.seq for ref, _ in self._in_flight}
 
     def note(self, db: sa.Connection) -> set[Click]:
-        """Write this replica's lost clicks as doubts. They are kept, since the transaction may yet fail."""
+        """Mark the packets of this replica's lost clicks as having maybe lost an answer.
+
+        The clicks are returned and kept, since the transaction may yet fail.
+        """
         with self._lock:
             lost = set(self._lost)
         _doubt(db, lost)
@@ -133,7 +142,7 @@ class OpenClicks:
             self._lost -= noted
 
     def share(self, made_before: datetime | None) -> None:
-        """Those that are lost, and those that have waited since then, as this process may end first."""
+        """Copy lost clicks to Redis, and any in flight since `made_before`, as this process may end first."""
         with self._lock:
             slow = {(ref, at) for ref, at in self._in_flight if made_before and at <= made_before}
             self._shared &= {*self._lost, *self._in_flight}
@@ -151,7 +160,10 @@ class OpenClicks:
             log.warning("A lost click is known only to this process, as Redis fails too.")
 
     def exchange(self, database: Database, now: datetime) -> None:
-        """Write every replica's lost clicks as doubts. Deadlines don't wait for a Redis that is down."""
+        """Mark the packets of every replica's lost clicks as having maybe lost an answer.
+
+        Deadlines don't wait for a Redis that is down.
+        """
         self.share(made_before=now - _SLOW)
         if self._queue is None:
             return

@@ -83,7 +83,7 @@ def addressees(route: Route, kind: str) -> list[str]:
 
 
 def people_in(db: sa.Connection, reviewers: Sequence[str]) -> list[str]:
-    """Those who are named, and the known members of the groups that are."""
+    """Return the people who are named as reviewers, and the known members of the named groups."""
     named = [name for name in reviewers if name != ANYONE and not is_group(name)]
     groups = (facts.get(db, facts.members_of(group)) or [] for group in filter(is_group, reviewers))
     return list(dict.fromkeys([*named, *(member for members in groups for member in members)]))
@@ -99,7 +99,7 @@ def present(db: sa.Connection, reviewers: Sequence[str], now: datetime) -> list[
 
 
 def all_away_until(db: sa.Connection, reviewers: Sequence[str], now: datetime) -> datetime | None:
-    """When the first of them is back, or None if one of them may be here."""
+    """Return when the first of these reviewers is back, or None if one of them may be here."""
     if not (away := absent_at(db, now)) or _may_be_others(db, reviewers):
         return None
     people = people_in(db, reviewers)
@@ -107,7 +107,7 @@ def all_away_until(db: sa.Connection, reviewers: Sequence[str], now: datetime) -
 
 
 def without_the_absent(db: sa.Connection, reviewers: Sequence[str], now: datetime) -> list[str]:
-    """A group's mention can't leave a member out, so then the others are named one by one."""
+    """Return the reviewers to mention, less the absent. A group with an absent member is spelled out."""
     away, names = absent_at(db, now).keys(), list[str]()
     for name in reviewers:
         names += [name] if away.isdisjoint(people_in(db, [name])) else present(db, [name], now)
@@ -132,7 +132,10 @@ def expected_in_channels(db: sa.Connection, config: Config) -> dict[str, set[str
 
 
 def reaches_someone(db: sa.Connection, channel: str, reviewers: Sequence[str], now: datetime) -> bool:
-    """Where Slack hasn't said who is in a channel or a group, the config is taken at its word."""
+    """Whether a post in this channel reaches a reviewer.
+
+    Where Slack hasn't said who is in a channel or a group, the config is taken at its word.
+    """
     outside = facts.get(db, facts.absent_from(channel)) or []
     return _may_be_others(db, reviewers) or bool(set(present(db, reviewers, now)) - set(outside))
 
@@ -155,7 +158,7 @@ def shows_its_cards(db: sa.Connection, config: Config, message: Message, now: da
 def tell_directly(
     db: sa.Connection, kind: Kind, route: Route, packet_seqs: Sequence[int], now: datetime, **more: Any
 ) -> None:
-    """As well as by the route's own post, unless that is a direct message already."""
+    """Send direct messages as well as the route's own post, unless that is a direct message already."""
     if route.channel_for(kind) != DIRECT:
         for person in present(db, addressees(route, kind), now)[:_MOST_TOLD_DIRECTLY]:
             messages.create(db, kind, route, now, packet_seqs, channel=person, **more)

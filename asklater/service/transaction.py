@@ -31,7 +31,7 @@ _INCIDENTS_OF = sa.select(sa.func.coalesce(alerts.c.joins, alerts.c.packet_seq))
 
 
 class Transaction:
-    """Saves are gathered and written together, before the next query or at the commit."""
+    """A unit of work. Saves are gathered and written together, before the next query or at the commit."""
 
     def __init__(self, db: sa.Connection, context: "Context", now: datetime) -> None:
         self.context, self.config, self.now = context, context.config, now
@@ -57,11 +57,11 @@ class Transaction:
 
     @cached_property
     def known_workers(self) -> Collection[workers.Name]:
-        """The pipelines that have had one lately."""
+        """The pipelines that have had a worker lately."""
         return workers.last_seen(self.db_without_saves, self.now)
 
     def load(self, *seqs: int) -> list[Record]:
-        """Those that exist. Each is read once, so load a batch first."""
+        """Return the records with these numbers that exist. Each is read once, so load a batch first."""
         if missing := set(seqs) - self._known.keys():
             self._known |= records.by_seq(self.db_without_saves, missing)
         return [self._known[seq] for seq in seqs if seq in self._known]
@@ -70,12 +70,12 @@ class Transaction:
         return records.by_id(self.db, [packet_id]).get(packet_id)
 
     def find_own(self, packet_id: str) -> Record | None:
-        """To a sender, another's packet doesn't exist. All who come through Redis are one sender."""
+        """Find a packet of the current sender's. All who come through Redis are one sender."""
         record = self.find(packet_id)
         return record if record and record.question.key == self.sender else None
 
     def save(self, record: Record, event: str | None = None, actor: str = audit.SERVICE, **more: Any) -> None:
-        """Its row, its audit event, and an outbox row for each destination that the change concerns."""
+        """Save a record, with its audit event and an outbox row for each destination that it concerns."""
         if self._copies.setdefault(record.seq, record) is not record:
             raise RuntimeError("a record must be read in the transaction that saves it")
         self._saved[record.seq] = self._known[record.seq] = record
@@ -83,7 +83,7 @@ class Transaction:
             self.log(event, actor, record, **more)
 
     def log(self, event: str, actor: str, about: Record | None = None, **more: Any) -> None:
-        """An audit event that changes no packet."""
+        """Add an audit event that changes no packet."""
         if about:
             more = {
                 "packet_seq": about.seq,
@@ -145,7 +145,7 @@ class Context:
 
     @contextmanager
     def transaction(self, at: datetime | None = None) -> Iterator[Transaction]:
-        """Under the config in force. Its time is `at`, or else when it gets its turn to write."""
+        """Open a write transaction under the config in force, timed `at` or when it gets the write lock."""
         with self.database.write() as db:
             if self.config_version not in (None, newest := configs.version(db)):
                 self._follow(db, newest)
@@ -158,7 +158,7 @@ class Context:
 
     @contextmanager
     def reading(self) -> Iterator[Transaction]:
-        """For the same checks without the writer's turn. Nothing may be saved in it."""
+        """Open a transaction for reading, without the write lock. Nothing may be saved in it."""
         with self.database.read() as db:
             yield Transaction(db, self, self.clock())
 
@@ -192,18 +192,18 @@ _TOLD = ("outcome", "source", "approved", "state")
 
 
 def log_changes(changes: Sequence[tuple[Event, Record]]) -> None:
-    """As one record, which the formatter writes a line at a time. A record each would slow intake."""
+    """Log changes as one record, which the formatter splits into lines. A record each would slow intake."""
     if changes and _packets_log.isEnabledFor(logging.INFO):
         _packets_log.info("Packets changed.", extra={"changes": [_fields(*each) for each in changes]})
 
 
 def leave_for_the_service(db: sa.Connection, after_event: int) -> None:
-    """A command's output is in nobody's log."""
+    """Note a command's events for the service to log, since a command's output is in nobody's log."""
     facts.put(db, _UNLOGGED, [*(facts.get(db, _UNLOGGED) or []), [after_event, audit.last_seq(db)]])
 
 
 def log_changes_by_commands(database: Database) -> bool:
-    """One transaction's, and says whether there was one."""
+    """Log the changes of one transaction that a command made, and say whether there was one."""
     with database.read() as db:
         if not facts.get(db, _UNLOGGED):
             return False

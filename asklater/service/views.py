@@ -1,4 +1,4 @@
-"""The way from records to people. Call these outside the writer's turn."""
+"""Turning records into the views that people see. Call these outside the write lock."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -32,7 +32,7 @@ def viewed(context: Context, results: Sequence[Result]) -> list[Result[View]]:
 
 
 def view_of_post(tx: Transaction, message: Message) -> Post[View]:
-    """Without the packets that its readers no longer review."""
+    """Return what a message shows, without the packets that its readers no longer review."""
     post, config = post_of(tx.db, message), tx.config
 
     def is_theirs(record: Record) -> bool:

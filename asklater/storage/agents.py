@@ -36,7 +36,7 @@ def count_pending(db: sa.Connection, agent: str) -> int:
 
 
 def latest_urgent(db: sa.Connection, agent: str, most: int) -> list[datetime]:
-    """When it raised them, oldest first. Withdrawn ones count."""
+    """Return when an agent raised its latest urgent packets, oldest first. Withdrawn ones count."""
     return sorted(db.scalars(_LATEST_URGENT, {"agent": agent, "most": most}))
 
 
@@ -49,7 +49,7 @@ def familiar(db: sa.Connection) -> set[str]:
 
 
 def queue(db: sa.Connection, route: str, names: Collection[str], each: int) -> list[Candidate]:
-    """In digest order, with at least so many of each agent's if it has them."""
+    """Return a route's pending packets in digest order: at least `each` per agent, if it has so many."""
     waiting = (
         sa.select(*DIGEST_ORDER, _AGENT).where(PENDING, packets.c.route == route).order_by(*DIGEST_ORDER)
     )
@@ -62,7 +62,7 @@ def queue(db: sa.Connection, route: str, names: Collection[str], each: int) -> l
 
 
 def pending(db: sa.Connection) -> Sequence[sa.Row[str, str, int]]:
-    """Agent, route and number, the largest first."""
+    """Return the number of pending packets for each agent and route, the largest first."""
     query = (
         sa.select(_AGENT, packets.c.route, sa.func.count()).where(PENDING).group_by(_AGENT, packets.c.route)
     )

@@ -33,7 +33,7 @@ class Event:
 
 
 def append(db: sa.Connection, events: Sequence[Event]) -> None:
-    """Writers take turns, so the head can't move meanwhile."""
+    """Append events to the chain. The write lock keeps the head from moving meanwhile."""
     if events:
         newest = head(db)
         rows = [
@@ -44,7 +44,7 @@ def append(db: sa.Connection, events: Sequence[Event]) -> None:
 
 
 def head(db: sa.Connection) -> str:
-    """Kept apart from the log, so that a log that has lost its end doesn't just go on from there."""
+    """Return the chain's head, kept apart so that a log that has lost its end can't just go on from there."""
     return str(facts.get(db, _HEAD))
 
 
@@ -101,7 +101,7 @@ def report(
 def sample(
     db: sa.Connection, whose: sa.ColumnElement[bool], after: int, topics: Sequence[str], most: int
 ) -> dict[int, int]:
-    """Automatic decisions at random, from the number of each event to that of its packet."""
+    """Pick automatic decisions at random, and map the number of each event to that of its packet."""
     automatic = audit.c.topic.is_not(None) & (audit.c.event == "resolved") & ~audit.c.follow_up
     query = sa.select(audit.c.seq, audit.c.packet_seq).where(automatic, whose, audit.c.seq > after)
     query = query.where(audit.c.topic.in_(topics))

@@ -21,7 +21,7 @@ def _accounts(task_id: str, run_id: str | None) -> list[str]:
 
 
 class Accounts:
-    """Each is read once and written once in a write transaction."""
+    """The budgets of tasks and runs. Each is read once and written once in a write transaction."""
 
     def __init__(self, db: sa.Connection, budget: Budget) -> None:
         self._db, self._budget = db, budget
@@ -29,7 +29,7 @@ class Accounts:
         self._changed: set[str] = set()
 
     def load(self, owners: Iterable[tuple[str, str | None]]) -> None:
-        """Call it first, with each task and its run."""
+        """Read what these tasks and their runs have spent. Call it first."""
         if new := {name: 0 for owner in owners for name in _accounts(*owner) if name not in self._spent}:
             self._spent |= new | {
                 row.account: row.spent for row in rows_with(self._db, budgets.c.account, new)

@@ -29,7 +29,7 @@ def as_document(config: Config) -> dict[str, Any]:
 
 
 def publish(db: sa.Connection, config: Config) -> int:
-    """Returns its version, which is new only if the config is."""
+    """Store a config and return its version, which is new only if the config is."""
     if document(db, newest := version(db)) != as_document(config):
         db.execute(configs.insert(), {"version": newest + 1, "document": as_document(config)})
     return version(db)

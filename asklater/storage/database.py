@@ -28,16 +28,16 @@ _WAIT_SECONDS = 10
 
 
 class Database:
-    """Writers take turns, across threads and processes. Readers never wait.
+    """The database, with one write lock across threads and processes. Readers never wait.
 
-    One lock makes every use case serial, so budgets and duplicates need no reasoning about
+    The lock makes every use case serial, so budgets and duplicates need no reasoning about
     interleaving and nothing can deadlock. Batching, not parallel writing, gives the speed.
     """
 
     def __init__(
         self, url: str, read_only: bool = False, *, may_idle: bool = False, seconds: float = _WAIT_SECONDS
     ) -> None:
-        """`may_idle` tests a connection before each use. The service's own polls find dead ones."""
+        """Set up the engine. `may_idle` tests each connection before use, for callers that don't poll."""
         self.engine = _engine(url, read_only, may_idle, seconds)
         self._seconds = seconds
         self.is_sqlite = self.engine.dialect.name == "sqlite"
@@ -83,12 +83,15 @@ class Database:
                     self._nobody_waits.notify_all()
 
     def give_way(self) -> None:
-        """Batch work calls this, since it would hold both the writer's turn and Python's one core."""
+        """Wait briefly while a person is waiting.
+
+        Batch work calls this, since it would hold both the write lock and Python's one core.
+        """
         with self._nobody_waits:
             self._nobody_waits.wait_for(lambda: not self._people, _LONGEST_WAY_GIVEN)
 
     def let_others_write(self) -> None:
-        """A command calls this between batches. PostgreSQL's lock is fair without it."""
+        """Sleep between a command's batches, so that others get SQLite's write lock. PostgreSQL's is fair."""
         if self.is_sqlite:
             time.sleep(_SQLITE_POLL)
 
@@ -170,7 +173,7 @@ def _engine(url: str, read_only: bool, may_idle: bool, seconds: float) -> sa.Eng
 
 
 def _leave_a_former_primary(failure: sa.engine.ExceptionContext) -> None:
-    """After a failover it can stay up, read-only. Only new connections find the new one."""
+    """Treat a read-only server as a disconnect. After a failover, only new connections find the primary."""
     if getattr(failure.original_exception, "sqlstate", None) == _READ_ONLY_TRANSACTION:
         failure.is_disconnect = True
 
@@ -228,7 +231,7 @@ def _lookup(column: sa.Column[str], is_sqlite: bool) -> sa.Select[Any]:
 
 
 def insert_all(db: sa.Connection, table: sa.Table, given: Sequence[Mapping[str, Any]]) -> None:
-    """A row may leave out its nulls."""
+    """Insert rows in bulk. A row may leave out its nulls."""
     if not given:
         return
     is_sqlite = db.dialect.name == "sqlite"
@@ -270,5 +273,5 @@ def _converter(column: sa.Column[Any], is_sqlite: bool) -> Callable[[Any], Any] 
 
 @lru_cache(maxsize=256)
 def _as_sqlite_time(moment: datetime | None) -> str | None:
-    """As SQLAlchemy spells it, since SQLite compares these as text."""
+    """Format a time as SQLAlchemy spells it, since SQLite compares times as text."""
     return moment.astimezone(UTC).isoformat(" ", "microseconds").removesuffix("+00:00") if moment else None

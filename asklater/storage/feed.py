@@ -21,7 +21,7 @@ _SINCE: sa.Select[Any] = feed.select().where(feed.c.seq > sa.bindparam("after"))
 
 
 def add(db: sa.Connection, statuses: Sequence[tuple[str, dict[str, Any]]], now: datetime) -> None:
-    """Each is a key's name and a final status."""
+    """Add decisions to the feed, each as a key's name and a final status."""
     if not statuses:
         return
     # A revoked key's too, since its replacement is owed them.
@@ -48,7 +48,7 @@ def last_seq(db: sa.Connection) -> int:
 
 
 def since(db: sa.Connection, after: int) -> Sequence[Entry]:
-    """Of every key."""
+    """Return the entries of every key after this number."""
     return db.execute(_SINCE, {"after": after}).all()
 
 

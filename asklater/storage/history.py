@@ -48,12 +48,12 @@ def sprints(db: sa.Connection) -> list[str]:
 
 
 def recent_sprints(db: sa.Connection) -> list[str]:
-    """That of each of the latest packets, the oldest first."""
+    """Return the sprint of each of the latest packets, the oldest first."""
     return list(db.scalars(sa.select(packets.c.sprint).order_by(packets.c.seq.desc()).limit(_RECENT)))[::-1]
 
 
 def _distinct(column: sa.ColumnElement[str]) -> sa.CTE:
-    """Each value and then a null, by hopping along the column's index. DISTINCT would read all of it."""
+    """Select a column's values and then a null, by hopping along its index. DISTINCT would read all of it."""
     values = sa.select(sa.func.min(column).label("name")).cte(recursive=True)
     following = sa.select(sa.func.min(column)).where(column > values.c.name).scalar_subquery()
     return values.union_all(sa.select(following).where(values.c.name.is_not(None)))
@@ -65,7 +65,7 @@ def completed_tasks(db: sa.Connection, sprint: str) -> int:
 
 
 def tallies(db: sa.Connection, sprint: str, by: Sequence[str]) -> dict[Group, list[Tally]]:
-    """By the values of the dimensions in `by`. Inquiries and unasked calls aren't agents' questions."""
+    """Tally a sprint's packets by the dimensions in `by`. Inquiries and unasked calls are left out."""
     group = [DIMENSIONS[name] for name in by]
     alike = [*group, *_TRAITS]
     if db.dialect.name == "sqlite":  # it groups by sorting, and sorts one key faster than many
@@ -105,7 +105,7 @@ def spot_checking(db: sa.Connection, packet_seq: int, decided_at: datetime) -> l
 
 
 def evidence(db: sa.Connection, since: datetime) -> list[Evidence]:
-    """The oldest first."""
+    """Return the answers that people have given one by one since then, the oldest first."""
     query = sa.select(*(packets.c[name] for name in Evidence._fields[:-1]), packets.c.details)
     query = query.where(ANSWERED, packets.c.decided_at >= since, packets.c.bulk.is_(None), ~PRUNED)
     newest = db.execute(query.order_by(packets.c.decided_at.desc()).limit(_MOST_EVIDENCE))
@@ -116,7 +116,7 @@ _LOOKED_AT = 1000
 
 
 def matching(db: sa.Connection, query: PrecedentQuery, key: str | None) -> list[Record]:
-    """Overrides first, then the newest."""
+    """Return the decisions that match a query for precedents: overrides first, then the newest."""
     given = {"tool": query.tool, "category": query.category and slug(query.category)}
     kinds = [packets.c[name] == value for name, value in given.items() if value is not None]
     task = [packets.c.task_id == query.task_id] if query.task_id else []

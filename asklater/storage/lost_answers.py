@@ -13,7 +13,10 @@ DELETED = "message_not_found"
 
 
 def add(db: sa.Connection, packet_ids: Iterable[str], doubt: Reason) -> None:
-    """By id, since after a restore the packet may be one that its agent has yet to send again."""
+    """Mark that these packets' answers may have been lost.
+
+    It goes by id, since after a restore the packet may be one that its agent has yet to send again.
+    """
     upsert(db, doubts, [{"packet_id": each, "reason": doubt.value} for each in set(packet_ids)])
 
 

@@ -91,7 +91,7 @@ def refresh(db: sa.Connection, seqs: Collection[int], when: datetime) -> None:
 
 
 def refresh_copies(db: sa.Connection, packet_seqs: Sequence[int], now: datetime) -> None:
-    """Every message that shows one of these packets must be drawn again."""
+    """Queue a redraw of every message that shows one of these packets."""
     holding = db.execute(_HOLDING, {"seqs": list(packet_seqs)}).all()
     live = [row for row in holding if not row.gone]
     # Each change puts the redrawing off again, so that nothing moves during a run of quick clicks.
@@ -101,7 +101,7 @@ def refresh_copies(db: sa.Connection, packet_seqs: Sequence[int], now: datetime)
 
 
 def refresh_digests_of(db: sa.Connection, changed: Sequence[Any], now: datetime) -> None:
-    """A digest's first message counts what is left on its pages, and offers to accept the routine ones."""
+    """Queue a redraw of the digests of these pages, since a first message counts and offers what is left."""
     refresh(db, {m.parent_seq for m in changed if m.kind == Kind.PAGE and m.parent_seq}, now + _TALLY_DELAY)
 
 
@@ -124,7 +124,10 @@ def thread_of_newest_copy(db: sa.Connection, packet_seq: int, channel: str) -> i
 
 
 def recent(db: sa.Connection, route: str, kinds: Sequence[Kind], since: datetime) -> list[Message]:
-    """With older ones that are yet to be posted, which would otherwise all come at once after an outage."""
+    """Return a route's recent messages of these kinds, and older ones that are yet to be posted.
+
+    The older ones would otherwise all come at once after an outage.
+    """
     late = messages.select().where(_OWED, messages.c.ts.is_(None), messages.c.created_at <= since)
     new = messages.select().where(messages.c.route == route, messages.c.created_at > since)
     return [
@@ -155,14 +158,14 @@ def with_outbox_row() -> sa.Select[Any]:
 
 
 def unposted_digest(db: sa.Connection, route: str) -> Message | None:
-    """Not one reviewer's copy of it."""
+    """Return a route's digest that is yet to be posted, and not one reviewer's copy of it."""
     waiting = with_outbox_row().where(messages.c.ts.is_(None))
     found = db.execute(waiting.where(messages.c.kind == Kind.DIGEST, messages.c.route == route)).all()
     return next((message for message in found if not is_direct(message.channel)), None)
 
 
 def of_digest(db: sa.Connection, digest_seq: int) -> Sequence[Message]:
-    """Its first message, and any copies of that."""
+    """Return a digest's first message, and any copies of that."""
     own = messages.select().where(messages.c.digest_seq == digest_seq, messages.c.kind == Kind.DIGEST)
     return db.execute(own).all()
 
@@ -187,7 +190,7 @@ def empty_thread(db: sa.Connection, seq: int) -> None:
 
 
 def take_back_pages(db: sa.Connection, message: Message) -> list[int]:
-    """Return their cards to a message that was never posted. Gives all that it then has."""
+    """Move the cards of an unposted message's pages back to it, and return all its packets' numbers."""
     is_page = (messages.c.parent_seq == message.seq) & (messages.c.kind == Kind.PAGE)
     pages = db.scalars(sa.select(messages.c.seq).where(is_page, messages.c.route == message.route)).all()
     theirs = cards.c.message_seq.in_([message.seq, *pages])

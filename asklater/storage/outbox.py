@@ -30,7 +30,7 @@ _UNCHANGED = outbox.delete().where(
 def add(
     db: sa.Connection, destination: str, subjects: Iterable[int], when: datetime, *, postpone: bool = False
 ) -> None:
-    """A subject that is there already keeps its earlier time, unless `postpone` is set."""
+    """Add subjects to the outbox. One that is there already keeps its earlier time, unless `postpone`."""
     row = {"destination": destination, "due_at": when, "version": 1, "failures": 0}
     if rows := [row | {"subject": subject} for subject in dict.fromkeys(subjects)]:
         db.execute(_upsert(db.dialect.name, postpone), rows)
@@ -77,7 +77,7 @@ def change(db: sa.Connection, which: sa.ColumnElement[bool], **values: Any) -> i
 
 
 def hold_until(db: sa.Connection, which: sa.ColumnElement[bool], until: datetime) -> None:
-    """It never shortens a lease or a pause."""
+    """Hold rows until a time, without ever shortening a lease or a pause."""
     change(db, which & (outbox.c.held_until.is_(None) | (outbox.c.held_until < until)), held_until=until)
 
 

@@ -10,7 +10,7 @@ _CANCEL_SECONDS = 1
 
 
 class TimedConnection(psycopg.Connection[Any]):
-    """The limit is kept here: a frozen server enforces no `statement_timeout`, and TCP sees no fault."""
+    """A connection with its own time limit: a frozen server enforces none, and TCP sees no fault."""
 
     seconds: float | None = None
 

@@ -68,7 +68,7 @@ def post_of(db: sa.Connection, message: Message) -> Post:
 
 
 def _waiting(db: sa.Connection, which: sa.ColumnElement[bool]) -> Waiting:
-    """A rank at a time, so that the index answers all but what is urgent."""
+    """Count the waiting packets, a rank at a time, so that the index answers all but what is urgent."""
     counted = sa.select(sa.func.count()).where(WAITING, which)
     first = sa.select(packets.c.expires_at).where(WAITING, which).order_by(packets.c.expires_at).limit(1)
     counts = [db.scalar(counted.where(packets.c.rank == rank)) or 0 for rank in _RANKS]

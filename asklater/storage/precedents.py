@@ -50,7 +50,7 @@ def rejection_like(packet_id: str, reason_class: str | None, note: str | None) -
 
 
 class EarlierAnswers:
-    """Those that could apply to one batch."""
+    """The rejections and standing answers that could apply to one batch."""
 
     def __init__(self, db: sa.Connection, batch: Sequence[Packet], sender: str | None, now: datetime) -> None:
         self._sender = sender
@@ -91,7 +91,7 @@ class EarlierAnswers:
 
 
 def all_standing_answers(db: sa.Connection) -> list[StandingAnswer]:
-    """The oldest first."""
+    """Return every standing answer, the oldest first."""
     rows = db.execute(standing_answers.select().order_by(standing_answers.c.seq))
     return [StandingAnswer(**row) for row in rows.mappings()]
 
@@ -108,7 +108,7 @@ def set_state(db: sa.Connection, rule: StandingAnswer, state: str, ended_at: dat
 
 
 def standing_answer_endings(db: sa.Connection, rules: Sequence[StandingAnswer]) -> dict[int, Ending]:
-    """For each of these that was stopped, by its number."""
+    """Return who stopped each of these standing answers that was stopped, by its number."""
     ended = {rule.seq: rule.example_seq for rule in rules if rule.state != ACTIVE}
     query = sa.select(audit.c.actor, audit.c.detail).order_by(audit.c.seq)
     stops = audit.c.event.in_([f"rule_{SUSPENDED}", f"rule_{REVOKED}"])

@@ -49,7 +49,7 @@ _FIRST_OVERDUE = sa.union_all(*(sa.select(query.limit(256).subquery()) for query
 
 
 def share_copies(db: sa.Connection) -> MutableMapping[int, Record]:
-    """From now on, whoever reads a packet through this connection gets the same record."""
+    """Make whoever reads a packet through this connection get the same record, from now on."""
     return _COPIES.setdefault(db, WeakValueDictionary())
 
 
@@ -94,7 +94,7 @@ def last_seq(db: sa.Connection) -> int:
 
 
 def write(db: sa.Connection, records: Iterable[Record]) -> dict[int, Collection[str]]:
-    """Insert the new ones, and update what differs in the others. Returns the columns written, by packet."""
+    """Insert new records, and update what differs in the others. Returns the columns written, by packet."""
     new: list[tuple[Record, dict[str, Any]]] = []
     changed: dict[int, Collection[str]] = {}
     updates: dict[tuple[bool, tuple[str, ...]], list[dict[str, Any]]] = defaultdict(list)
@@ -125,7 +125,7 @@ def with_lapsed_lease(db: sa.Connection, now: datetime) -> list[Record]:
 
 
 def overdue(db: sa.Connection, now: datetime) -> Sequence[int]:
-    """The first whose deadline has passed, and the first whose choice can no longer be taken back."""
+    """Return the numbers of the first packets whose deadline has passed, or whose undo window has ended."""
     return db.scalars(_FIRST_OVERDUE, {"now": now}).all()
 
 
@@ -139,7 +139,10 @@ def with_votes(db: sa.Connection) -> list[Record]:
 
 
 def pending_of_task(db: sa.Connection, key: str | None, task_id: str, limit: int) -> list[Record]:
-    """Not its inquiries: whether a payment went out matters even after the task is cancelled."""
+    """Return a task's pending packets, without inquiries.
+
+    Whether a payment went out matters even after the task is cancelled.
+    """
     own = packets.select().where(
         PENDING, packets.c.task_id == task_id, packets.c.key == key, packets.c.about_seq.is_(None)
     )
@@ -195,7 +198,7 @@ def count_pending(db: sa.Connection, scope: Scope) -> int:
 
 
 def recently_decided(db: sa.Connection, scope: Scope, limit: int) -> list[Record]:
-    """Those that waited for a person, among the last thousand decisions."""
+    """Return the packets that waited for a person, among the last thousand decisions."""
     decided = sa.select(packets.c.seq).where(packets.c.decided_at.is_not(None))
     latest = decided.order_by(packets.c.decided_at.desc()).limit(1000)
     query = packets.select().where(packets.c.seq.in_(latest), packets.c.escalated, sa.or_(*scope.parts))
@@ -255,7 +258,7 @@ _question, _risk = itemgetter(*_QUESTION), itemgetter(*_RISK)
 
 
 def row_of(record: Record) -> dict[str, Any]:
-    """Without the columns of a decision or an effect that it doesn't have."""
+    """Return a record's row, without the columns of a decision or an effect that it doesn't have."""
     row = dict(zip(_COLUMNS, _values(record), strict=True))
     if decision := record.decision:
         row |= {name: getattr(decision, name) for name in _DECISION}

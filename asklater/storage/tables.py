@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 
 class Moment(sa.TypeDecorator[datetime]):
-    """Always UTC. SQLite would otherwise drop an offset without converting."""
+    """A time column that is always UTC. SQLite would otherwise drop an offset without converting."""
 
     impl = sa.DateTime(timezone=True)
     cache_ok = True

@@ -19,7 +19,10 @@ class Outage:
     until: datetime
 
     def casts_doubt_on(self, raised_at: datetime, deadline: datetime) -> bool:
-        """Whoever was turned away gets as long as the outage lasted to come back."""
+        """Whether this outage is a reason to distrust silence at a deadline.
+
+        Whoever was turned away gets as long as the outage lasted to come back.
+        """
         since = self.since or raised_at
         aftermath = min(self.until - since, LONGEST_AFTERMATH)
         return raised_at < self.until and since < deadline < self.until + aftermath
@@ -47,7 +50,7 @@ _EXTEND = uptimes.update().where(
 
 
 def extend(db: sa.Connection, token: str, until: datetime, now: datetime) -> bool:
-    """False if the stretch has been broken, by a pause or by a clock that went back."""
+    """Extend a replica's uptime. False if it has been broken, by a pause or by a clock that went back."""
     values = {"own": token, "earliest": now - LONGEST_PAUSE, "latest": now, "until": until}
     return bool(db.execute(_EXTEND, values).rowcount)
 
@@ -58,7 +61,7 @@ def begin(db: sa.Connection, token: str, now: datetime) -> None:
 
 
 def outages(db: sa.Connection, since: datetime, now: datetime) -> list[Outage]:
-    """Those that lasted past `since`, whole. One that ends at `now` may be going on, or be a pause."""
+    """Return the outages that lasted past `since`, whole. One ending at `now` may go on, or be a pause."""
     wanted = uptimes.c.until >= sa.func.coalesce(
         _last_end_before(since), sa.literal(since, uptimes.c.until.type)
     )

@@ -27,7 +27,7 @@ def present(db: sa.Connection, now: datetime) -> set[Name]:
 
 
 def news(db: sa.Connection, seen: Mapping[Name, datetime], now: datetime) -> dict[Name, datetime]:
-    """Those that are worth a write."""
+    """Return the sightings of workers that are new enough to be worth a write."""
     known, never = last_seen(db, now), now - _FORGOTTEN_AFTER
     return {name: at for name, at in seen.items() if at - known.get(name, never) >= NOTED_EVERY}
 

@@ -41,7 +41,7 @@ class Announced(NamedTuple):
 
 
 def status_revisions(queue: Queue, packet_ids: Sequence[str]) -> dict[str, int]:
-    """0 where there is no status."""
+    """Return the revision of each packet's status in Redis, or 0 where there is none."""
     found: dict[str, int] = {}
     for start in range(0, len(packet_ids), _PAGE):
         page = packet_ids[start : start + _PAGE]
@@ -65,7 +65,7 @@ def decisions(queue: Queue) -> dict[str, Announced]:
 
 
 def decisions_ever_added(queue: Queue) -> int:
-    """Trimming doesn't lower this count. Only a loss does."""
+    """Count the entries ever added to the stream of decisions. Only a loss lowers it, and no trimming."""
     try:
         stream: Any = queue.redis.xinfo_stream(queue.keys.decisions)
     except redis.ResponseError as error:
@@ -96,7 +96,7 @@ def readers_idle(queue: Queue) -> dict[str, timedelta]:
 
 
 def try_a_script(queue: Queue) -> None:
-    """Raises where a host refuses flags, or keys that aren't declared. It writes nothing."""
+    """Run a script that writes nothing. It raises where a host refuses flags, or undeclared keys."""
     queue.redis.eval(f"{EVEN_WHEN_FULL}\nreturn redis.call('EXISTS', ARGV[1])", 0, queue.keys.inbox)
 
 

@@ -49,7 +49,7 @@ class Keys:
         return f"{self.prefix}receipt:{entry_id}"
 
     def status(self, packet_id: str) -> str:
-        """Both the key and the channel on which its changes are published."""
+        """The key of a packet's status, which is also the channel on which its changes are published."""
         return f"{self.prefix}status:{packet_id}"
 
     def worker(self, pipeline: str | None) -> str:
@@ -57,5 +57,5 @@ class Keys:
         return f"{self.prefix}worker:{quote(pipeline or '', safe='')}:"
 
     def handled(self, pipeline: str | None, packet_id: str | None) -> str:
-        """The highest revision of a decision that those workers have handled."""
+        """The key of the highest revision of a decision that a pipeline's workers have handled."""
         return f"{self.worker(pipeline)}done:{packet_id}"

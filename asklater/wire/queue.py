@@ -81,7 +81,7 @@ class Reply:
 
     @property
     def marked_id(self) -> str:
-        """For the script: Pending, a Decision, or a final Status alone."""
+        """The id for the script, marked P for pending, D for a decision, or S for a final status alone."""
         if not self.is_status:
             return ""
         kind = "P" if self.body["status"] == "pending" else "S" if self.is_in_stream else "D"
@@ -124,7 +124,7 @@ class Queue:
         return _entries(raw[::-1])
 
     def trim_decisions(self, older_than: datetime) -> None:
-        """Keeps all that some group hasn't read or hasn't acknowledged."""
+        """Delete old decisions from the stream, except any that a group hasn't read or acknowledged."""
         stream, keep_from = self.keys.decisions, [(int(older_than.timestamp() * 1000), 0)]
         if not self.redis.exists(stream):
             return

@@ -57,7 +57,7 @@ class GatedCall:
         self._deadline = 0
 
     def cancel(self) -> None:
-        """When this returns, the call has reached the server already, or never will."""
+        """Cancel the call. When this returns, it has reached the server already, or never will."""
         self.stop_waiting()
         with self._forwarding:
             self.is_cancelled = True
@@ -93,7 +93,7 @@ class GatedCall:
         return messages.with_notice(self._reply, notice, self._output_schema)
 
     def _through_the_gate(self) -> str:
-        """Returns the notice for the model."""
+        """Take the call through the gate, and return the notice for the model."""
         if (tool := self._upstream.tool_for(self._request)) is None:
             raise AsklaterError(f"The MCP server lists no tool {quote(self._tool)}.")
         self._output_schema = tool.get("outputSchema")
@@ -113,7 +113,10 @@ class GatedCall:
         return ran.notice
 
     def _run(self, gate: Gate) -> Ran:
-        """It waits outside the gate, so that a call cancelled meanwhile leaves its approval unspent."""
+        """Run the call once it is approved.
+
+        It waits outside the gate, so that a cancelled call leaves its approval unspent.
+        """
         # An approval for one server mustn't serve for another with the same tools.
         identity = gate.identify([self._rules.server, self._rules.asker["raised_by"], self._arguments])
         while True:
@@ -132,7 +135,7 @@ class GatedCall:
         return False
 
     def _start(self, arguments: Json, idempotency_key: str) -> Any:
-        """Input that the server hasn't asked for is left out, since no reviewer saw it."""
+        """Forward the approved call, without input that the server didn't ask for and no reviewer saw."""
         params = {key: value for key, value in self._request["params"].items() if key not in _NEXT_ROUND}
         match reply := self._forward(params, as_approved(self._sent, arguments)):
             case {"error": {"code": messages.NEEDS_URL_INPUT}}:
@@ -152,7 +155,7 @@ class GatedCall:
         return self._reply
 
     def _take_round(self) -> tuple[Json, str] | None:
-        """Each request for input lets the call come back once, under the approval that it had."""
+        """Return the approved parameters and notice for a call that comes back with input, only once."""
         params = self._request["params"]
         is_back = any(key in params for key in _NEXT_ROUND)
         return self._rounds.pop(self._round(params.get("requestState")), None) if is_back else None

@@ -84,7 +84,7 @@ class SessionKeeper(httpx2.AsyncClient):
 
 
 async def _has_lost_its_session(response: httpx2.Response) -> bool:
-    """The protocol says 404. Many servers say 400, and name the session."""
+    """Whether a response says that the session is gone. The protocol says 404, but many servers say 400."""
     if _SESSION not in response.request.headers:
         return False
     if response.status_code not in (HTTPStatus.NOT_FOUND, HTTPStatus.BAD_REQUEST):
@@ -152,7 +152,7 @@ class HttpServer:
             tasks.cancel_scope.cancel()
 
     def _take(self, message: Json) -> None:
-        """Notes what later requests must repeat in their headers."""
+        """Queue a message from the server, and note what later requests must repeat in their headers."""
         match message.get("result"):
             case {"protocolVersion": str(version)}:
                 self._agreed_version = version

@@ -30,7 +30,7 @@ def dumps(value: Any) -> str:
 
 
 def for_review(value: Any) -> Any:
-    """A number that a float would round becomes text, so that the reviewer sees every digit."""
+    """Return the value with numbers that a float would round as text, so the reviewer sees every digit."""
     if isinstance(value, dict):
         return {name: for_review(item) for name, item in value.items()}
     if isinstance(value, list):
@@ -74,7 +74,10 @@ def as_line(message: Json) -> bytes:
 
 
 def fault_in(message: Any) -> str | None:
-    """Refuses whatever a lenient server might read as another call than the gateway does."""
+    """Return why a message is refused, or None.
+
+    A lenient server mustn't read it as another call than the gateway does.
+    """
     if not isinstance(message, dict):
         return "A message must be a JSON object."
     method, params = message.get("method", "-"), message.get("params")
@@ -104,7 +107,7 @@ def meta_of(request: Json) -> Json:
 
 
 def version_of(request: Json) -> str | None:
-    """Since 2026-07-28 each request names its protocol version. Before, only `initialize` did."""
+    """Return the protocol version that a request names. Before 2026-07-28, only `initialize` named one."""
     return version if isinstance(version := meta_of(request).get(_VERSION), str) else None
 
 
@@ -113,7 +116,7 @@ def error(request: Any, code: int, text: str) -> Json:
 
 
 def refusal(request: Json, text: str) -> Json:
-    """As the tool's error, which the model reads, and which no output schema applies to."""
+    """Return a refusal as the tool's error, which the model reads, and which no output schema applies to."""
     if request["params"].get("task") is not None:  # the client would take only a task for a result
         return error(request, INVALID_REQUEST, text)
     result = {"content": [{"type": "text", "text": text}], "isError": True}
@@ -122,7 +125,7 @@ def refusal(request: Json, text: str) -> Json:
 
 
 def with_notice(reply: Json, notice: str, output_schema: Any = None) -> Json:
-    """Of a result with `structuredContent`, some clients show the model only that."""
+    """Add a notice to a reply, also in its `structuredContent`, which is all that some clients show."""
     if not (notice and isinstance(result := reply.get("result"), dict) and "content" in result):
         return reply
     result = result | {"content": [*result["content"], {"type": "text", "text": notice}]}

@@ -17,7 +17,7 @@ _SECONDS_FOR_A_CALL_WITHOUT_ITS_CLIENT = 600
 
 
 class Relay:
-    """A thread for each direction, and one for each gated call."""
+    """The relay between client and server, with a thread for each direction and for each gated call."""
 
     def __init__(self, server: Server, rules: Rules, from_client: BinaryIO, to_client: BinaryIO) -> None:
         self._server, self._upstream, self._rules = server, Upstream(server), rules
@@ -28,7 +28,7 @@ class Relay:
         self._over, self._client_left = threading.Event(), False
 
     def run(self) -> None:
-        """Until either side ends."""
+        """Relay messages until either side ends."""
         try:
             with self._server.running():
                 server_side = threading.Thread(target=self._serve_server, daemon=True)
@@ -72,7 +72,7 @@ class Relay:
                 self._route(message)
 
     def _clash(self, message: Any) -> str | None:
-        """One request's reply would be recorded as the other's outcome."""
+        """Return an error if a request reuses a gated call's id, since their replies would be mixed up."""
         return (
             "That id is in use." if "method" in message and messages.id_of(message) in self._calls else None
         )
@@ -109,7 +109,7 @@ class Relay:
                 self._write(messages.as_line(reply))
 
     def _end_calls(self, patience: float) -> None:
-        """Those that the server has are seen through, so that the ledger learns how they ended."""
+        """End the gated calls. Any that the server has are awaited, so the ledger learns their outcome."""
         with self._writing:
             held = list(self._calls.values())
         for call, _ in held:

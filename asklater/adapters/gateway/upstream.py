@@ -23,14 +23,14 @@ _MOST_PAGES = 1000
 
 
 class NoReply(AsklaterError):
-    """The request may have reached the server, and nobody can say what came of it."""
+    """A request got no reply. It may have reached the server, and nobody can say what came of it."""
 
 
 class Server(Protocol):
     def running(self) -> AbstractContextManager[None]: ...
 
     def send(self, message: Json) -> None:
-        """From any thread. If the server is gone, `lines` ends."""
+        """Send a message to the server, from any thread. If the server is gone, `lines` ends."""
 
     def lines(self) -> Iterator[tuple[bytes, bool]]:
         """Each message, and whether it is an error that only stands in for the server's reply."""
@@ -49,7 +49,7 @@ class Upstream:
         self._ids = count(2**30 + secrets.randbelow(2**29))
 
     def pump(self, to_client: Callable[[bytes], None]) -> None:
-        """Until the server ends. What nobody here awaits goes to the client, byte for byte."""
+        """Read the server's lines until it ends, passing any that nobody awaits to the client unchanged."""
         try:
             for line, is_stand_in in self._server.lines():
                 if not (self._awaited and self._took(line, is_stand_in)):
@@ -75,7 +75,7 @@ class Upstream:
             reply.set_exception(NoReply(why))
 
     def tool_for(self, call: Json) -> Json | None:
-        """Listed afresh, since a client needn't list before it calls, and tools can change."""
+        """Look up a call's tool in a fresh listing, since clients needn't list, and tools can change."""
         meta = {key: value for key, value in meta_of(call).items() if key != "progressToken"}
         params: Json = {"_meta": meta} if meta else {}
         for _ in range(_MOST_PAGES):
@@ -161,7 +161,7 @@ class StdioServer:
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
-    """With its whole group, since a launcher such as npx leaves the server itself running."""
+    """End a process with its whole group, since a launcher such as npx leaves the server itself running."""
     if sys.platform == "win32":
         subprocess.run(["taskkill", "/T", "/F", "/PID", str(process.pid)], capture_output=True)
         return

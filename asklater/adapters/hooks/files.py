@@ -43,7 +43,10 @@ def targets(event: Event) -> list[Target]:
 
 
 def state_of(event: Event) -> str | None:
-    """It differs once the reviewer's card is no longer true. An edit names the lines that it expects."""
+    """Return a hash of the call's files, which differs once the reviewer's card is no longer true.
+
+    An edit names the lines that it expects, so only a replaced file's content counts.
+    """
     found = [[os.fsencode(t.real).hex(), t.is_replaced and _digest(t.real)] for t in targets(event)]
     return content_key(found) if found else None
 
@@ -70,7 +73,7 @@ def _warnings(target: Target, event: Event, has_diff: bool) -> Iterator[str]:
 
 
 def _target(folder: str, path: str, is_replaced: bool) -> Target:
-    """A link in the folder's own path, as /tmp is on macOS, is no news."""
+    """Resolve a path that a call changes. A link in the folder's own path, like macOS's /tmp, is ignored."""
     named = Path(os.path.normpath(os.path.join(folder, path)))
     real = Path(os.path.realpath(os.path.join(folder, path)))
     plain = (
@@ -98,7 +101,7 @@ _REST_OF_A_PACKET = 8000
 
 
 def evidence_for(event: Event) -> list[Json] | None:
-    """None for a diff that doesn't fit whole. The card has all the arguments either way."""
+    """Return the call's diff as evidence, or None if it doesn't fit whole. The card has the arguments."""
     room = MAX_BYTES - _REST_OF_A_PACKET - len(json.dumps(event.arguments))
     diff = _diff(event) if room > 0 else ""
     if not diff or len(diff) > LONGEST_TEXT or len(json.dumps(diff)) > room:
@@ -133,7 +136,7 @@ def _replacement(edit: object) -> str:
 
 
 def _text_of(file: Path) -> str | None:
-    """Empty for a new file, and None for one that can't be shown."""
+    """Return a file's text: empty for a new file, and None for one that can't be shown."""
     with suppress(OSError, ValueError):
         if not file.exists():
             return ""
@@ -143,7 +146,7 @@ def _text_of(file: Path) -> str | None:
 
 
 def _between(old: str, new: str) -> str:
-    """Without the two lines that name the file, as the arguments do."""
+    """Return a unified diff, without the two lines that name the file, as the arguments do that."""
     lines = list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm=""))[2:]
     if old and ("\r\n" in old) != ("\r\n" in new):
         lines.append("\\ The line ends change too")

@@ -18,7 +18,10 @@ _NO_ANSWER = "The agent made the call again, without an answer. Its tool may hav
 
 
 def review(event: Event, asker: Mapping[str, str], wait: float) -> Json:
-    """The host runs the tool, so the one run that the ledger records is the handing over."""
+    """Take a host's event through the gate, and return the reply for the host.
+
+    The host runs the tool, so the one run that the ledger records is the handing over.
+    """
     host, label = event.host, event.host.labels.get(event.tool)
     incidental = {label, *host.patience.get(event.tool, ()), *host.patience.get("*", ())}
     approved: Json = {}

@@ -77,7 +77,7 @@ class Gemini(Host):
         return {"decision": "deny", "reason": reason}
 
     def takes_edit(self, tool: str, given: Json, edited: Json) -> bool:
-        """It merges the two, which would bring back an argument that the reviewer removed."""
+        """Whether the edit keeps every argument. Gemini merges the two, which would restore a removed one."""
         return given.keys() <= edited.keys()
 
     def settings(self, command: str) -> Json:
@@ -101,7 +101,10 @@ class Cursor(Host):
         return {"permission": "deny", "agent_message": reason, "user_message": reason}
 
     def takes_edit(self, tool: str, given: Json, edited: Json) -> bool:
-        """No test runs Cursor, so only its documented case is trusted, whether it merges or not."""
+        """Whether this is a Shell edit that keeps every argument, which is Cursor's documented case.
+
+        No test runs Cursor, so nothing else is trusted.
+        """
         return tool == "Shell" and given.keys() <= edited.keys()
 
     def settings(self, command: str) -> Json:
@@ -153,7 +156,7 @@ def read_event(stream: BinaryIO, host: Host) -> Event:
 
 
 def _object(given: Any, name: str) -> Json:
-    """As bytes, JSON may have a BOM or be UTF-16. Cursor sends an MCP tool's arguments as text."""
+    """Read a JSON object from a value, text or bytes. Cursor sends an MCP tool's arguments as text."""
     try:
         value = json.loads(given) if isinstance(given, bytes | str) else given
     except (ValueError, RecursionError):

@@ -50,7 +50,10 @@ class Stop:
 
     @classmethod
     def of(cls, raised: Interrupt, fields: Mapping[str, Any], address: Mapping[str, Any]) -> "Stop":
-        """A question may override `fields`, but not `address`, which leads its decision back here."""
+        """Build an interrupt's packets.
+
+        A question may override `fields`, but not `address`, which leads its decision back here.
+        """
         return cls(
             raised, [with_defaults({**fields, **question, **address}) for question in _questions(raised)]
         )
@@ -61,12 +64,12 @@ class Stop:
 
     @property
     def held(self) -> str | None:
-        """The packet whose action this waits for. It takes no answer: its node just runs again."""
+        """The id of the packet whose action this waits for. It takes no answer: its node just runs again."""
         return None if self.packets else str(self.interrupt.value[HELD])
 
     @property
     def is_for_a_model(self) -> bool:
-        """Whether it is about tool calls, whose model can be told that one is invalid."""
+        """Whether the interrupt is about tool calls, whose model can be told that one is invalid."""
         return not isinstance(self.interrupt.value, str) and CALLS in self.interrupt.value
 
     def answer(self, statuses: Mapping[str, Status]) -> Any:

@@ -66,7 +66,7 @@ class ToolReview(HumanInTheLoopMiddleware[Any, Any, Any]):
         self._offered: dict[str, object] = {}
 
     def _needs_review(self, when: Callable[[ToolCallRequest], bool], request: ToolCallRequest) -> bool:
-        """The author's `when` skips a question only where the operator's config doesn't insist on it."""
+        """Whether to ask about a call: the author's `when` says so, or the operator's config insists."""
         if when(request):
             return True
         fields, operations = self._fields_of(call := request.tool_call), operations_of(self._client)
@@ -211,7 +211,10 @@ class _ReviewedCall:
                 raise
 
     def was_never_asked(self) -> Steps[bool]:
-        """`when` may have changed its mind since a rejection, so the service must say it was never asked."""
+        """Whether `when` let this call pass unasked.
+
+        The service must confirm that, since `when` may have changed its mind after a rejection.
+        """
         is_optional = "when" in self._review.interrupt_on[self._call["name"]]
         return is_optional and not (yield from operations_of(self._review._client).stored_status(self.id))
 
@@ -229,7 +232,7 @@ class _ReviewedCall:
             yield self._seal.around(self._request)
 
     def keep(self, result: Result) -> Any:
-        """Returns what the ledger stores for a replay."""
+        """Keep the tool's result, and return what the ledger stores for a replay."""
         if self._seal and self._seal.error:
             raise self._seal.error  # it may have had its effect first
         self._result = result
@@ -261,14 +264,17 @@ def _proposal(state: Any) -> AIMessage:
 
 
 def _id_of(call: ToolCall, state: Any) -> str:
-    """Some models reuse call ids in later turns. The arguments stay out, so that changed ones are stale."""
+    """Return a call's packet id, from its thread, its message and its own id.
+
+    Some models reuse call ids in later messages. The arguments stay out, so that changed ones are stale.
+    """
     return Identity.of_graph_step(
         str(get_config()["configurable"]["thread_id"]), _proposal(state).id, call["id"]
     ).name
 
 
 def _questioned_before(call: ToolCall, state: Any) -> str | None:
-    """The packet on which a reviewer asked something, in the last turn that called this tool."""
+    """The packet on which a reviewer asked something, from the last message that called this tool."""
     history = state["messages"]
     for place in reversed(range(history.index(_proposal(state)))):
         if alike := [c for c in getattr(history[place], "tool_calls", []) if c["name"] == call["name"]]:

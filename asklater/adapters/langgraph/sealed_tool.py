@@ -14,7 +14,7 @@ from asklater.domain.errors import AsklaterError
 
 
 class Seal:
-    """`error` is what the tool raised, which later middleware may have turned into a message."""
+    """A tool sealed for one approved run. `error` is what it raised, which later middleware may hide."""
 
     def __init__(self, tool: BaseTool | None, approved: dict[str, Any]) -> None:
         self._tool, self._approved = tool, approved
@@ -38,7 +38,7 @@ class Seal:
         return Sealed(call, self.sealed, request.state, request.runtime)
 
     def _take(self, tool: BaseTool, name: str) -> None:
-        """The graph may not know a tool until some middleware supplies it."""
+        """Seal this tool. The graph may not know a tool until some middleware supplies it."""
         if tool.name != name:
             raise ActionFailed(f"later middleware put {tool.name} in the place of {name}")
         self._tool = tool
@@ -66,7 +66,7 @@ class Seal:
             raise
 
     def _as_approved(self, tool: BaseTool, call: dict[str, Any]) -> dict[str, Any]:
-        """What the graph injects, such as its state, is in the signature but not in the model's view."""
+        """Return the call with the approved arguments, plus what the graph injects, such as its state."""
         own = (schema_of(tool) or {}).get("properties", {}).keys()
         signature = getattr(tool.args_schema, "model_fields", {}).keys() | tool._injected_args_keys
         injected = {name: value for name, value in call["args"].items() if name in signature - own}

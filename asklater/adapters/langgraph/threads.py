@@ -25,7 +25,7 @@ Steps = Generator[Callable[[], Any], Any, T]
 
 @dataclass(frozen=True)
 class _Thread:
-    """`notes` go into each checkpoint's metadata: the run's token and packet fields, and who drives it."""
+    """A graph's thread. `notes` go into each checkpoint: the run's token, packet fields and who drives it."""
 
     id: str
     state: StateSnapshot
@@ -129,7 +129,7 @@ class _Conductor:
         return output, _Thread(thread.id, state, thread.notes)
 
     def _submit(self, thread: _Thread, output: Any = None) -> Steps[Any]:
-        """Returns the graph's latest output."""
+        """Send the thread's questions, and return the graph's latest output."""
         statuses, unsent = (yield from self._statuses(thread)), {}
         for id, status in statuses.items():
             # The service never saw it, so its decision won't wake the thread.
@@ -223,7 +223,10 @@ def _config(thread_id: str) -> dict[str, Any]:
 
 
 def _has_lost_a_node(state: StateSnapshot, writes: list[tuple[str, str, Any]]) -> bool:
-    """A `@task` is no node either, but its caller has saved the same interrupt."""
+    """Whether the thread is parked in a node that the graph no longer has.
+
+    A `@task` is no node either, but its caller has saved the same interrupt.
+    """
     nodes = {task.id for task in state.tasks}
     asked = [
         (task in nodes, each.id)

@@ -50,7 +50,7 @@ class BaseRuns(ABC, Generic[R]):
         self._store = Folder(store) if isinstance(store, str | os.PathLike) else store
 
     async def run(self, name: str, input: Any, **fields: Any) -> R | None:
-        """The framework's result, or None if the run is parked. `fields` go into each packet."""
+        """Run the agent, and return its result, or None if it parks. `fields` go into each packet."""
         name = str(name)
         if (earlier := self._load(name)) and earlier.requests:
             raise AsklaterError(

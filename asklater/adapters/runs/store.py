@@ -37,7 +37,7 @@ class Request:
 
 @dataclass
 class Interruption:
-    """`state` is the framework's own, as JSON values."""
+    """A framework's pause: the calls that it waits on, and its own `state` as JSON values."""
 
     state: Any
     requests: list[Request]
@@ -45,7 +45,10 @@ class Interruption:
 
 @dataclass
 class Saved:
-    """A finished run keeps only its `token`, which tells a late decision from one sent to the wrong store."""
+    """A run as it is stored.
+
+    A finished run keeps only its `token`, which tells a late decision from one sent to the wrong store.
+    """
 
     token: str
     fields: dict[str, Any] = field(default_factory=dict)
@@ -80,7 +83,7 @@ class Saved:
 
 
 class Store(Protocol):
-    """As much of a mapping as is needed."""
+    """Where paused runs are kept: as much of a mapping as is needed."""
 
     def get(self, key: str, /) -> str | bytes | None: ...
 
@@ -88,7 +91,7 @@ class Store(Protocol):
 
 
 class Folder:
-    """A file for each key, which only its owner can read. A crash leaves the old value or the new."""
+    """A store with a file for each key, for its owner only. A crash leaves the old value or the new."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = Path(path).absolute()

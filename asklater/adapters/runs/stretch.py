@@ -14,7 +14,7 @@ UNFIT = "The arguments don't fit the tool."
 
 
 def with_defaults(params: Any, schema: Mapping[str, Any] | None) -> Any:
-    """So that the reviewer sees what the model left out, and a default that changes later is noticed."""
+    """Fill in the schema's defaults, so that the reviewer sees them and a later change is noticed."""
     if not isinstance(params, dict):
         return params
     properties = (schema or {}).get("properties", {})
@@ -27,7 +27,7 @@ def with_defaults(params: Any, schema: Mapping[str, Any] | None) -> Any:
 
 @dataclass(frozen=True)
 class Approval:
-    """`params` are the reviewer's, edits included."""
+    """An approved call. `params` are the reviewer's, edits included."""
 
     request: Request
     gate: Gate
@@ -36,7 +36,7 @@ class Approval:
 
 @dataclass
 class Stretch:
-    """It starts from `input`, or else from `state`. `approvals` and `refusals` are by call id."""
+    """One stretch of a run, from `input` or else `state`. `approvals` and `refusals` are by call id."""
 
     options: dict[str, Any]
     input: Any = None

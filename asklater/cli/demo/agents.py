@@ -53,7 +53,7 @@ def print_parked(agent: str, packet_id: str) -> None:
 
 
 def print_outcomes(statuses: dict[str, Status | None]) -> list[str]:
-    """Returns the ids that aren't resolved."""
+    """Print a table of the outcomes, and return the ids that aren't resolved."""
     resolved = {id: each for id, each in statuses.items() if each and each.status == State.RESOLVED}
     left = [id for id in statuses if id not in resolved]
     tally = Counter((str(each.source), str(each.outcome)) for each in resolved.values())
@@ -63,7 +63,7 @@ def print_outcomes(statuses: dict[str, Status | None]) -> list[str]:
 
 
 def _change(old: object, new: object) -> str:
-    """Long values start at the word where they first differ."""
+    """Return "old → new". Long values start at the word where they first differ."""
     texts = [str(old), str(new)]
     start = commonprefix(texts).rfind(" ") + 1 if max(map(len, texts)) > _VALUE else 0  # noqa: RUF071
     return " → ".join(("…" if start else "") + one_line(text[start:], _VALUE) for text in texts)
@@ -137,7 +137,7 @@ class Agents:
         self.await_decisions(brief | set(WITHDRAWN))
 
     def await_decisions(self, packet_ids: Set[str]) -> None:
-        """Gives up quietly: what is left unresolved shows in the statuses."""
+        """Wait for these decisions. It gives up quietly: what is left unresolved shows in the statuses."""
         give_up_at = time.monotonic() + PATIENCE
         while self.parked & packet_ids and time.monotonic() < give_up_at:
             self.listen()
@@ -175,7 +175,7 @@ class Agents:
             self._answer(packet_id)
 
     def _answer(self, packet_id: str) -> None:
-        """The same question again, with what the reviewer wanted to know as its context."""
+        """Ask the same question again, with what the reviewer wanted to know as its context."""
         answer = {
             "id": f"{packet_id}-answer",
             "follows": packet_id,

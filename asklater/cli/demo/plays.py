@@ -93,5 +93,5 @@ def _explain_own_packets(stage: Stage) -> None:
 
 
 def _has_screen() -> bool:
-    """Without one, `webbrowser` would start a text browser in this terminal."""
+    """Whether there is a screen. Without one, `webbrowser` would start a text browser in this terminal."""
     return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))

@@ -121,7 +121,7 @@ class Await:
 
 @dataclass(frozen=True)
 class Say:
-    """For what no agent hears of."""
+    """Print a remark about something that no agent hears of."""
 
     text: str
 

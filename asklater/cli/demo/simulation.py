@@ -112,7 +112,10 @@ _OVERLOOKED = 0.04  # the share of cards that nobody answers
 
 
 class Simulation:
-    """`accepts`: the team takes up suggestions each Friday. `erratic`: reviewers pick options at random."""
+    """A simulated team at work on the real service.
+
+    With `accepts` it takes up suggestions each Friday. With `erratic`, reviewers pick options at random.
+    """
 
     def __init__(
         self,

@@ -47,7 +47,7 @@ class Stage:
             return views(tx, [found])[0] if (found := tx.find(packet_id)) else None
 
     def post_digest(self) -> None:
-        """Returns once its first message is in every channel."""
+        """Request a digest, and wait until its first message is in every channel."""
         context = self.service.context
         slot = request_digest(context, context.config.all_routes)
 
@@ -88,6 +88,6 @@ def _open_slack(port: int) -> Sandbox:
 
 
 def _hang_up(slack: Sandbox) -> None:
-    """Bolt takes seconds to close a live socket. What it says about losing one is no news here."""
+    """Stop the sandbox, since Bolt takes seconds to close a live socket, and silence its complaints."""
     logging.disable()
     slack.stop()

@@ -31,7 +31,7 @@ def report(
 
 
 def write_report(context: "Context", path: Path, note: str = "", sprint: str | None = None) -> None:
-    """`note` goes under the title, as to say that the history is simulated."""
+    """Write the HTML report. `note` goes under the title, as to say that the history is simulated."""
     from asklater.cli.report.page import render
 
     path.write_text(render(context, note, sprint), encoding="utf-8")

@@ -40,8 +40,9 @@ def guard(
     unreviewed: Collection[str] = (),
     **fields: Any,
 ) -> Any:
-    """Inside `with branch(...)`, a call raises `Parked` or `NotPerformed`, or returns the function's result.
+    """Make a function ask before it runs, and run once when it is approved.
 
+    Inside `with branch(...)`, a call raises `Parked` or `NotPerformed`, or returns the function's result.
     `fields` fill the packet: `question`, `blast_radius` and so on. Each is a value, or a function that
     names those of the call's arguments that it needs, as `still_valid` and `when` do.
     A call for which `when` is false runs only once, and without asking unless the config insists.

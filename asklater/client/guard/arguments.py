@@ -71,7 +71,7 @@ class Signature:
     def approved(
         self, arguments: dict[str, Any], proposed: dict[str, Any], params: dict[str, Any]
     ) -> dict[str, Any]:
-        """The caller's own objects, except where the approved parameters differ from them."""
+        """Return the caller's own arguments, except where the approved parameters differ from them."""
         arguments = dict(arguments)
         for name, value in params.items():
             if name not in proposed:
@@ -100,7 +100,7 @@ class Signature:
 
     @cached_property
     def _types(self) -> dict[str, Any]:
-        """Read at the first call, when the names in annotations exist."""
+        """The type of each reviewed parameter, read at the first call, when annotations' names exist."""
         types = {}
         for name in self._reviewed:
             parameter = self._whole.parameters[name]
@@ -125,7 +125,7 @@ class Signature:
 
 
 def as_json(value: Any) -> Any:
-    """The same in every process. Raises ValueError for what has no JSON form."""
+    """Return a value as JSON data that is the same in every process. Raises ValueError if it has none."""
     plain = to_jsonable_python(_in_order(_ANY.dump_python(value, by_alias=True)))
     canonical(plain)
     return plain
@@ -151,7 +151,10 @@ class _Part(NamedTuple):
 
 
 def hidden_digest(arguments: Any, salt: str) -> str | None:
-    """Tells apart calls that look alike. Slow and salted, since it ends up in a packet's id."""
+    """Hash the values that JSON leaves out, to tell apart calls that look alike.
+
+    It is slow and salted, since it ends up in a packet's id.
+    """
     if not (
         hidden := to_jsonable_python(list(hidden_values(arguments)), fallback=_type_name, bytes_mode="hex")
     ):
@@ -185,7 +188,7 @@ def has_a_mask_for_a_secret(value: Any) -> bool:
 
 
 def _merged_items(originals: list[Any], proposed: list[Any], edited: list[Any]) -> list[Any]:
-    """An item that moved is found by its JSON, and one that changed by its place."""
+    """Merge an edited list, finding an item that moved by its JSON, and one that changed by its place."""
     unused: dict[int, bytes] = dict(enumerate(map(canonical, proposed)))
     sources: list[int | None] = []
     for place, text in enumerate(map(canonical, edited)):
@@ -229,5 +232,5 @@ def hidden_values(value: Any) -> Iterator[Any]:
 
 
 def _type_name(value: object) -> str:
-    """For what has no JSON, such as a connection. Its repr could differ in the next process."""
+    """Name the type of a value with no JSON, such as a connection, whose repr could differ by process."""
     return type(value).__qualname__

@@ -31,7 +31,7 @@ from asklater.domain.status import Pieces, State, Status
 
 @dataclass
 class Branch:
-    """`edits` has the decision on each call that ran with a reviewer's parameters, replays included."""
+    """One run of a branch. `edits` has the decision on each call that ran as edited, replays included."""
 
     _client: Client | AsyncClient
     _name: Any
@@ -56,7 +56,7 @@ class Branch:
 
     @contextmanager
     def answering(self, status: Status, answer: str, *, evidence: Pieces = ()) -> Iterator[None]:
-        """Call the tool again in this block, and its packet answers `status.reviewer_question`."""
+        """Make the packet of a call to the same tool, in this block, answer `status.reviewer_question`."""
         if not status.reviewer_question:
             raise ValueError(
                 f"No reviewer asked anything about {status.id!r}; check `reviewer_question` first."
@@ -68,7 +68,7 @@ class Branch:
             _answers.reset(token)
 
     def _with_any_answer(self, call: Call) -> Call:
-        """An answer plays no part in a call's id, so a replay may word it differently."""
+        """Attach any answer to a call. It plays no part in the id, so a replay may word it differently."""
         follows, answer, evidence = (_answers.get() or {}).get(call.tool, (None, None, ()))
         return replace(call, follows=follows, answer=answer, evidence_for_answer=evidence)
 
@@ -141,7 +141,7 @@ def branch(
 
 @contextmanager
 def outside_any_branch() -> Iterator[None]:
-    """For an approved function's body, which can't park half way."""
+    """Leave the branch for an approved function's body, which can't park half way."""
     with _entered(None):
         yield
 
@@ -219,7 +219,7 @@ class GuardedCall:
         return ran
 
     def _asks_anew(self, effect: Effect) -> bool:
-        """Under the next number: with a new parameter shown, of a person, or as a reviewer edited it."""
+        """Whether to ask again: with a new parameter shown, of a person, or as a reviewer edited it."""
         if is_stale_for(effect, Reason.NEEDS_OTHER_REVIEWERS) and effect.params is not None:
             self._arguments, self._params = self._approved(effect.params), effect.params
             self.needs_review = True
@@ -275,7 +275,7 @@ class GuardedCall:
 
     @cached_property
     def needs_review(self) -> bool:
-        """A `when` that forgot to return anything mustn't let every call through."""
+        """Whether the call needs a review. A `when` that forgot to return anything counts as true."""
         verdict = self.tool.when and _apply(self.tool.when, self._arguments)
         return verdict is None or bool(verdict)
 
@@ -310,7 +310,7 @@ class GuardedCall:
             return self._keep(await self.tool.signature.call(self._approved(params), idempotency_key))
 
     def _keep(self, result: Any) -> Any:
-        """The caller gets the object itself, and the ledger its JSON if it has any."""
+        """Keep the result itself for the caller, and return its JSON, if it has any, for the ledger."""
         self._returned.append(result)
         with suppress(Exception):
             return as_json(result)

@@ -12,7 +12,7 @@ __all__ = ["Transport", "transport_for"]
 def transport_for(
     redis_url: str | None, prefix: str | None, url: str | None, api_key: str | None
 ) -> Transport:
-    """Arguments come before the environment, and in the environment HTTP comes before Redis."""
+    """Choose a transport. Arguments come before the environment, where HTTP comes before Redis."""
     if redis_url and (url or api_key):
         raise SetupError("Give either redis_url, or url and api_key.")
     url = (url or os.environ.get("ASKLATER_URL", "")).strip()

@@ -18,7 +18,7 @@ _RECONNECT_SECONDS = 0.25
 
 
 class Listener(ABC):
-    """A thread that runs while anyone waits. It only says when to look: the status holds the answer."""
+    """A thread that wakes waiters, and runs while there are any. It only says when to read the status."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -28,7 +28,7 @@ class Listener(ABC):
 
     @contextmanager
     def watching(self, packet_id: str, wake: Wake) -> Iterator[None]:
-        """`wake` is called on the listener's thread, and must not block."""
+        """Call `wake` when this packet may have news. It runs on the listener's thread, and mustn't block."""
         with self._lock:
             self._waiters.setdefault(packet_id, set()).add(wake)
             if not (self._thread and self._thread.is_alive()):
@@ -48,7 +48,7 @@ class Listener(ABC):
 
     @abstractmethod
     def _listen(self) -> bool:
-        """For the life of one connection. False after a fault, which the waiters' own polls report."""
+        """Listen for the life of one connection. False after a fault, which the waiters' polls report."""
 
     def _run(self) -> None:
         while True:
@@ -71,7 +71,7 @@ class Listener(ABC):
 
 
 class Connections(Protocol):
-    """For asyncio, both methods return awaitables."""
+    """A transport's open connections. For asyncio, both methods return awaitables."""
 
     def execute(self, exchange: Any) -> Any: ...
 
@@ -90,7 +90,7 @@ class Transport(ABC):
 
     @abstractmethod
     def listener(self) -> Listener:
-        """It is watched by packet id."""
+        """Return a listener, which is watched by packet id."""
 
     @abstractmethod
     def exchange_for(self, kind: str, message: bytes) -> Exchange:
@@ -98,11 +98,11 @@ class Transport(ABC):
 
     @abstractmethod
     def make(self, exchange: Exchange) -> Steps[Any]:
-        """Raises Unreachable or SetupError in place of the transport's own errors."""
+        """Carry out an exchange, raising Unreachable or SetupError in place of the transport's errors."""
 
     @abstractmethod
     def receipt(self, made: Any, seconds: float) -> Steps[Status | None]:
-        """From the result of `make`. None if the service hasn't answered in that time."""
+        """Return the receipt for a result of `make`, or None if the service hasn't answered in time."""
 
     @abstractmethod
     def status(self, packet_id: str) -> Steps[Status | None]: ...
@@ -112,11 +112,11 @@ class Transport(ABC):
 
     @property
     def scope(self) -> list[str]:
-        """For an id that the client makes up. Two keys may have the same task, but not the same id."""
+        """The key's name, if any, for ids that the client makes. Two keys may share a task, never an id."""
         return [self.key_name] if self.key_name else []
 
     def signed(self, message: object) -> object:
-        """With a `raised_by` that this transport may claim."""
+        """Return the message with a `raised_by` that this transport may claim."""
         return message
 
 

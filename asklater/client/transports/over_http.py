@@ -1,4 +1,4 @@
-"""The API, with a key. Nothing is ever `queued`: a message is stored, or the call raises."""
+"""The transport over HTTP, with a key. Nothing is ever `queued`: a message is stored, or the call raises."""
 
 import asyncio
 import json
@@ -101,7 +101,7 @@ class HttpTransport(Transport):
         return None if reply.code >= HTTPStatus.BAD_REQUEST else (yield from self.receipt(reply, 0))
 
     def fetch(self, exchange: Request) -> dict[str, Any]:
-        """One try, on this thread, for a request that no caller's input can make wrong."""
+        """Make a request once, on this thread, and return its body. No caller's input may be at fault."""
         reply = self._understood(self.execute(exchange))
         if reply.code >= HTTPStatus.BAD_REQUEST:
             raise AsklaterError(f"asklater refused {exchange.path}: {reply.body.get('detail')}")
@@ -148,7 +148,7 @@ class HttpTransport(Transport):
         )
 
     def _understood(self, reply: Reply) -> Reply:
-        """What is left is a success, or a refusal that names a field."""
+        """Return a reply that is a success, or a refusal that names a field. Raise for any other."""
         detail = one_line(str(reply.body.get("detail", "")), 300)
         if reply.code == HTTPStatus.TOO_MANY_REQUESTS or reply.code >= HTTPStatus.INTERNAL_SERVER_ERROR:
             raise Unreachable(f"asklater at {self._url} answered {reply.code}. {detail}".strip())
@@ -181,7 +181,7 @@ def _path_of(packet_id: str) -> str:
 
 
 class _OnThreads:
-    """No request here waits for a person, so a few threads serve any number of tasks."""
+    """HTTP for asyncio. No request waits for a person, so a few threads serve any number of tasks."""
 
     def __init__(self, transport: HttpTransport) -> None:
         self._transport, self._threads = transport, ThreadPoolExecutor(_MOST_AT_ONCE, "asklater-http")
@@ -194,7 +194,7 @@ class _OnThreads:
 
 
 class _Follower(Listener):
-    """One long poll for all waiters."""
+    """The listener over HTTP, with one long poll for all waiters."""
 
     def __init__(self, transport: HttpTransport) -> None:
         super().__init__()

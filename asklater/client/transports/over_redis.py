@@ -39,7 +39,7 @@ class RedisAddress:
         self._shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
     def pool_options(self, patience: float | None) -> dict[str, Any]:
-        """`patience` is how long a caller waits for its turn."""
+        """Return the pool's options. `patience` is how long a caller waits for a free connection."""
         over_tcp = not self.url.startswith("unix:")
         options = POOL_OPTIONS | {"timeout": patience} | ({"socket_keepalive": True} if over_tcp else {})
         # Before version 6, redis-py takes a certificate for any host.
@@ -163,7 +163,10 @@ class _Subscriber(Listener):
         self._redis, self._keys = address.connect(None), keys
 
     def _listen(self) -> bool:
-        """Ending the connection sheds old channels where an ACL forbids UNSUBSCRIBE."""
+        """Follow the watched packets' channels on one connection.
+
+        Ending it sheds old channels where an ACL forbids UNSUBSCRIBE.
+        """
         subscribed: set[str] = set()
         try:
             with self._redis.pubsub() as connection:

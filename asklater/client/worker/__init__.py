@@ -98,7 +98,7 @@ class Worker:
         self._news.put(None)
 
     def _step(self, pool: ThreadPoolExecutor, horizon: int | None, may_claim: bool) -> bool:
-        """Whether entries are left to read."""
+        """End finished turns, read entries and start new turns. Returns whether more are left to read."""
         self._end_turns()
         more = self._read()
         free = self._concurrency - len(self._held) if may_claim and not self._review_after else 0
@@ -108,7 +108,10 @@ class Worker:
         return more
 
     def _read(self) -> bool:
-        """Now and then, queue all pending entries again: those that wait for siblings or lost their keys."""
+        """Queue new entries, and say whether there may be more.
+
+        Now and then it queues all pending ones again, for those that wait for siblings or lost their keys.
+        """
         if self._review_after is None and time.monotonic() >= self._review_at:
             self._review_after = UNACKNOWLEDGED
         if self._review_after is None:
@@ -180,7 +183,7 @@ def _queues_on(transport: Transport, pipeline: str | None, lease: float) -> Bran
 
 @contextmanager
 def _on_sigterm(stop: Callable[[], None]) -> Iterator[None]:
-    """Unless the program has its own use for the signal."""
+    """Call `stop` on SIGTERM during the block, unless the program has its own use for the signal."""
     in_main = threading.current_thread() is threading.main_thread()
     ours = in_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
     if ours:

@@ -35,7 +35,7 @@ class Ending:
 
 
 class BranchQueues(ABC):
-    """Any method may raise Unreachable or SetupError."""
+    """A pipeline's decisions, queued by branch. Any method may raise Unreachable or SetupError."""
 
     poll_seconds: float
 
@@ -44,7 +44,7 @@ class BranchQueues(ABC):
 
     @abstractmethod
     def now(self) -> int:
-        """In milliseconds, by the clock that times the leases."""
+        """Return the time in milliseconds, by the clock that times the leases."""
 
     @abstractmethod
     def file(self, after: str) -> str | None:
@@ -56,14 +56,14 @@ class BranchQueues(ABC):
 
     @abstractmethod
     def end_turn(self, turn: Turn, ending: Ending) -> bool:
-        """False means that it is no longer this holder's."""
+        """End a turn. Returns False if it is no longer this holder's."""
 
     @abstractmethod
     def is_done(self, decision: Status) -> bool: ...
 
     @abstractmethod
     def status(self, packet_id: str) -> Any:
-        """As JSON, or None."""
+        """Return a packet's status as JSON, or None."""
 
     @abstractmethod
     def remember(self, status: Status) -> None:

@@ -61,7 +61,7 @@ class HttpQueues(BranchQueues):
         return status and status.model_dump_json(exclude_unset=True)
 
     def remember(self, status: Status) -> None:
-        """The database has it already."""
+        """Do nothing, since the database has the status already."""
 
     def disconnect(self) -> None:
         self._transport.release()

@@ -34,12 +34,12 @@ class Handler:
         self._lock = threading.Lock()
 
     def avoid_this_thread(self) -> None:
-        """The calling thread is about to block, so its loop can't run handlers."""
+        """Stop running handlers on the calling thread's loop, since that thread is about to block."""
         if self._loop is _running_loop():
             self._loop = None
 
     def call(self, decision: Status, siblings: dict[str, Status]) -> BaseException | None:
-        """Returns what the handler raised."""
+        """Call the handler, and return what it raised, if anything."""
         try:
             result = self._function(decision, **self._keywords(siblings))
             if inspect.isawaitable(result):
@@ -149,7 +149,7 @@ class Resumer:
         return found if len(found) == len(set(awaited)) else None
 
     def _postpone(self, decision: Status, failures: int, outage: BaseException) -> Ending:
-        """An outage is no fault of the branch's, so it costs no retry."""
+        """Put a decision off during an outage, which is no fault of the branch's and so costs no retry."""
         log.warning("%s waits for an outage to end. %s", quote(decision.id), outage)
         return Ending(retry_in=self.backoff, failures=failures)
 
@@ -184,7 +184,7 @@ def _resume_field(status: Status, name: str) -> Any:
 
 
 def _waits_alike(decision: Status, other: Status) -> bool:
-    """Whether the other's own entry would lead to the same call."""
+    """Whether the other status's own entry would lead to the same call of the handler."""
 
     def place(status: Status) -> Any:
         branch = _resume_field(status, "branch")
@@ -199,7 +199,7 @@ def _waits_alike(decision: Status, other: Status) -> bool:
 
 
 def _leaves(error: BaseException | None) -> list[BaseException]:
-    """A task group wraps what its tasks raise."""
+    """Return the exceptions inside any groups, since a task group wraps what its tasks raise."""
     if isinstance(error, BaseExceptionGroup):
         return [leaf for inner in error.exceptions for leaf in _leaves(inner)]
     return [] if error is None else [error]

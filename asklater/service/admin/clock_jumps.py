@@ -1,4 +1,4 @@
-"""After the clock has been ahead and is set back, what was planned by it lies far in the future."""
+"""Recovering from a clock that was ahead and is set back, which leaves plans far in the future."""
 
 import logging
 from datetime import timedelta

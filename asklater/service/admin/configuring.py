@@ -31,7 +31,7 @@ _BATCH = 500
 
 
 def adopt_config(context: Context) -> None:
-    """At a start: the file's config wins, and so every other replica follows it."""
+    """Put the file's config into force at a start, so that every other replica follows it."""
     context.config_version = None
     with context.transaction() as tx:
         context.config_version = _publish(tx, tx.config, audit.SERVICE)
@@ -42,7 +42,7 @@ def adopt_config(context: Context) -> None:
 
 
 def replace_config(context: Context, config: Config) -> int:
-    """Without a restart. This process follows the new version as any other does."""
+    """Put a config into force without a restart, and return its version. Every process follows it alike."""
     with context.transaction() as tx:
         version = _publish(tx, config, audit.OPERATOR)
     _settle_in(context)
@@ -50,7 +50,10 @@ def replace_config(context: Context, config: Config) -> int:
 
 
 def _publish(tx: Transaction, config: Config, actor: str) -> int:
-    """Start the clock of each new route, and note whether what is waiting must be filed again."""
+    """Store a config, and return its version.
+
+    It starts the clock of each new route, and notes whether what is waiting must be filed again.
+    """
     db = tx.db
     before, version = configs.version(db), configs.publish(db, config)
     if before and before != version:
@@ -78,7 +81,7 @@ def _settle_in(context: Context) -> None:
 
 
 def config_in_force(database: Database) -> tuple[Config | None, int]:
-    """With its version. Commands use it, so that they agree with the service from any folder."""
+    """Return the config in force and its version, so that commands agree with the service from any folder."""
     with database.read() as db:
         version = configs.version(db)
         return configs.read(db, version), version
@@ -120,7 +123,7 @@ def _file_again(tx: Transaction, batch: list[Record]) -> None:
 
 
 def _warn_of_unreachable_approvals(db: sa.Connection, config: Config) -> None:
-    """A waiting packet keeps the approvals that it needed, though its route may since have lost reviewers."""
+    """Warn of waiting packets that need more approvals than their route now has reviewers."""
     needs = (packets.c.route, packets.c.approvals)
     several = sa.select(*needs, sa.func.count()).where(records.PENDING, packets.c.approvals > 1)
     for name, approvals, waiting in db.execute(several.group_by(*needs)):
@@ -136,7 +139,7 @@ def _warn_of_unreachable_approvals(db: sa.Connection, config: Config) -> None:
 
 @dataclass(frozen=True)
 class Changes:
-    """The names are public: `asklater reload --json` prints them."""
+    """What a new config would change. The names are public: `asklater reload --json` prints them."""
 
     settings: dict[str, dict[str, Any]]  # by path, with `from` and `to`
     pending: int

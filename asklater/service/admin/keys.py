@@ -12,7 +12,10 @@ from asklater.storage import audit, feed, keys, outbox, tables
 
 
 def add_key(context: Context, name: str, webhook: str | None = None) -> dict[str, str] | None:
-    """What is shown once, or None if the name has a key. A revoked name's new key gets its packets."""
+    """Make a key and return what is shown once, or None if the name has one.
+
+    A revoked name's new key gets its packets.
+    """
     if not is_a_name(name):
         raise SetupError(f"A key's name must be {NAME_RULE}.")
     if name.casefold() in (audit.SERVICE, audit.OPERATOR):
@@ -41,7 +44,10 @@ def add_key(context: Context, name: str, webhook: str | None = None) -> dict[str
 
 
 def revoke_key(context: Context, name: str) -> bool:
-    """False if no key has that name. Its pending packets wait on, and none goes ahead on silence."""
+    """Revoke a key, or return False if none has that name.
+
+    Its pending packets wait on, and none goes ahead on silence.
+    """
     with context.transaction() as tx:
         if (key := _named(keys.everyone(tx.db), name)) and key.revoked_at is None:
             keys.change(tx.db, key.seq, revoked_at=tx.now, webhook_secret=None)
@@ -51,7 +57,7 @@ def revoke_key(context: Context, name: str) -> bool:
 
 
 def _named(known: list[keys.Key], name: str) -> keys.Key | None:
-    """In any letter case, since routes match agents so."""
+    """Find a key by its name in any letter case, since routes match agents so."""
     return next((key for key in known if key.name.casefold() == name.casefold()), None)
 
 

@@ -27,7 +27,7 @@ _BATCH, _RECENT = 500, 10_000
 
 
 def pause(context: Context, target: Target, reason: str, by: str) -> None:
-    """SetupError quotes nothing that was typed."""
+    """Put a pause into force. A SetupError quotes nothing that was typed."""
     if not 0 < len(reason := reason.strip()) <= LONGEST_REASON:
         raise SetupError(f"Give a reason of 1 to {LONGEST_REASON} characters. Nothing was paused.")
     if not all(0 < len(glob) <= LONGEST_GLOB for glob in (target.agent, target.tool) if glob is not None):
@@ -43,7 +43,7 @@ def pause(context: Context, target: Target, reason: str, by: str) -> None:
 
 
 def is_known(context: Context, target: Target) -> bool:
-    """False if its names fit no recent packet, as after a typo."""
+    """Whether a target's names fit any recent packet, as they won't after a typo."""
     with context.database.read() as db:
         row = packets.c
         recent = sa.select(row.raised_by, row.key, row.tool).where(row.seq > records.last_seq(db) - _RECENT)
@@ -54,7 +54,7 @@ def is_known(context: Context, target: Target) -> bool:
 
 
 def follow_routes(tx: Transaction, earlier: Config, config: Config) -> None:
-    """A reviewer's pause names routes, and a new config may rename them or give their packets to others."""
+    """Widen reviewers' pauses to follow routes that a new config renames, or whose packets it moves."""
 
     def followed(pause: Pause) -> Pause:
         if (routes := pause.target.routes) is None:
@@ -74,7 +74,7 @@ def follow_routes(tx: Transaction, earlier: Config, config: Config) -> None:
 def unpause(
     context: Context, named: Target, by: str, maker: str | None = None
 ) -> tuple[list[Pause], list[Pause], int]:
-    """The pauses that were lifted, those that stay, and how many branches were woken."""
+    """Lift pauses. Returns the lifted ones, the ones that stay, and how many branches were woken."""
     with context.transaction() as tx:
         if not (lifted := to_lift(tx.pauses, named, by, maker, tx.config.all_routes)):
             return [], tx.pauses, 0
@@ -92,7 +92,7 @@ def unpause(
 
 
 def _tell_its_maker(tx: Transaction, pause: Pause, by: str) -> None:
-    """The operator has no Slack id, so that goes to the channel."""
+    """Tell a pause's maker that it was lifted: in the channel for the operator, who has no Slack id."""
     route = tx.config.route(DEFAULT_ROUTE)
     content = {"pause": str(pause.target), "reason": pause.reason, "maker": pause.by, "by": by}
     channel = pause.by if pause.is_by_a_member else route.channel
@@ -106,7 +106,10 @@ def _put_in_force(tx: Transaction, in_force: list[Pause]) -> None:
 
 
 def _wake(tx: Transaction) -> int:
-    """Only those that were turned away. Any other has its decision still, or has acted without `perform`."""
+    """Wake the branches that a pause turned away and no longer holds, and count them.
+
+    Any other has its decision still, or has acted without `perform`.
+    """
     owed = packets.c.unfinished.is_not(None) & (packets.c.effect_state == "approved")
     held = [each for each in records.load(tx.db, packets.select().where(owed)) if each.ledger.is_held_back]
     freed = [each for each in held if not pause_on(each, tx.pauses, tx.config)]
@@ -118,7 +121,7 @@ def _wake(tx: Transaction) -> int:
 
 
 def withdraw_all(context: Context, agent: str) -> int:
-    """Those that were pending at the start, in batches short enough for a running service."""
+    """Withdraw an agent's pending packets, in batches short enough for a running service, and count them."""
     target, withdrawn = Target(agent), 0
     with context.database.read() as db:
         own = sa.select(packets.c.seq, packets.c.raised_by, packets.c.key).where(
@@ -133,7 +136,7 @@ def withdraw_all(context: Context, agent: str) -> int:
 
 
 def _withdraw(tx: Transaction, batch: list[Record]) -> int:
-    """One whose deadline has passed is withdrawn too, since its default might go ahead."""
+    """Withdraw and count the pending packets, even overdue ones, since their default might go ahead."""
     pending = [each for each in batch if each.pending]
     tx.accounts.load(each.question.spenders for each in pending)
     for record in pending:

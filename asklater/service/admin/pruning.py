@@ -37,7 +37,10 @@ def old_packets(cutoff: datetime) -> Condition:
 
 
 def needed_packets(cutoff: datetime, approvals_since: datetime, now: datetime) -> Condition:
-    """An inquiry is pending only while its action is escalated, so that keeps the action too."""
+    """The condition for packets that pruning must keep.
+
+    An inquiry is pending only while its action is escalated, so that keeps the action too.
+    """
     state = sa.func.coalesce(packets.c.effect_state, Phase.APPROVED.value)
     active = (standing_answers.c.state == ACTIVE) & (standing_answers.c.expires_at > now)
     return sa.or_(
@@ -66,7 +69,10 @@ def _has_event_since(moment: datetime) -> Condition:
 
 
 def finished_threads(cutoff: datetime, finished_packet: Condition) -> Condition:
-    """First messages. A thread goes whole, since its first message counts the cards of the others."""
+    """The condition for first messages of finished threads.
+
+    A thread goes whole, since its first message counts the cards of the others.
+    """
     part = messages.alias()
     is_part = (part.c.seq == messages.c.seq) | (part.c.parent_seq == messages.c.seq)
     live_card = sa.exists().where(
@@ -87,7 +93,10 @@ def delete_threads(db: sa.Connection, roots: Sequence[int]) -> None:
 
 
 def finished_digests(db: sa.Connection, cutoff: datetime) -> Condition:
-    """A route's latest says which slot is owed, and expiry asks which ones a pending packet has missed."""
+    """The condition for digests that are no longer needed.
+
+    A route's latest says which slot is owed, and expiry asks which ones a pending packet has missed.
+    """
     oldest_pending = db.scalar(sa.select(sa.func.min(packets.c.raised_at)).where(PENDING)) or cutoff
     latest = db.scalars(sa.select(sa.func.max(digests.c.seq)).group_by(digests.c.route)).all()
     return (digests.c.opened_at < min(cutoff, oldest_pending)) & digests.c.seq.not_in(latest)
@@ -100,7 +109,7 @@ Removal = Callable[[sa.Connection, Sequence[Any]], object]
 
 @dataclass(frozen=True)
 class Counts:
-    """The names are public: `asklater prune --json` prints them."""
+    """What pruning removes and keeps. The names are public: `asklater prune --json` prints them."""
 
     packets: int
     refusals: int
@@ -138,7 +147,7 @@ class Pruning:
         return Counts(**done, kept=self._count(packets.c.seq, self._kept))
 
     def unfinished(self) -> list[str]:
-        """The ids of the first that are kept because their agents have yet to act on them."""
+        """The ids of the first packets that are kept because their agents have yet to act on them."""
         owed = self._kept & (packets.c.unfinished.is_not(None) | untaken())
         with self._context.database.read() as db:
             return list(db.scalars(sa.select(packets.c.id).where(owed).order_by(packets.c.seq).limit(_NAMED)))
@@ -148,7 +157,10 @@ class Pruning:
             return db.scalar(sa.select(sa.func.count(key)).where(wanted)) or 0
 
     def _in_batches(self, key: sa.Column[Any], wanted: Condition, remove: Removal) -> int:
-        """The search holds no lock, so the service writes meanwhile and each find is checked again."""
+        """Remove the wanted rows in batches, and count them.
+
+        The search holds no lock, so each find is checked again under the write lock.
+        """
         database, total = self._context.database, 0
         search = first = sa.select(key).where(wanted).order_by(key).limit(_BATCH)
         while True:
@@ -226,5 +238,5 @@ def _skeleton(record: Record) -> dict[str, Any]:
 
 
 def _stand_in(params: dict[str, Any]) -> dict[str, Any]:
-    """It still tells one call from another. An empty object could pass for a call with no filter."""
+    """Return a fingerprint in place of pruned parameters. An empty object could pass for "no filter"."""
     return {"pruned": params_fingerprint(params)}

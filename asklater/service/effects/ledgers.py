@@ -28,7 +28,7 @@ def keep(tx: Transaction, record: Record, ledger: Ledger, actor: str) -> None:
 
 
 def deliver_again(tx: Transaction, record: Record) -> None:
-    """The same decision under a new revision, so that a worker that has seen it takes it once more."""
+    """Give a decision a new revision, so that a worker that has seen it takes it once more."""
     record.revision += 1
     tx.save(record)
 
@@ -50,7 +50,10 @@ def apply_answer(tx: Transaction, answered: Record) -> None:
 
 
 def take_report(tx: Transaction, step: EffectStep, record: Record | None) -> None:
-    """`step.run` counts the handler's failures. There is no record for an invalid packet."""
+    """Record a worker's report on its handler.
+
+    `step.run` counts the handler's failures. There is no record for an invalid packet.
+    """
     earlier = record.resumed if record else None
     if step.step == "gave_up":
         resumed = Resumed.DEAD_LETTER
@@ -85,7 +88,7 @@ DONE, AGAIN, LEAVE = "it_ran", "run_again", "leave"
 
 
 def inquiry_about(record: Record, reason: str | None) -> Packet:
-    """It carries the same action, so it takes the same route and shows the same parameters."""
+    """Build the inquiry about an action. It carries that action, so its route and parameters are the same."""
     original, tool = record.packet, one_line(record.question.tool or "", 100, exact=True)
     options = (
         (DONE, "It took place", "It is recorded as done, and the branch goes on"),

@@ -136,7 +136,7 @@ _OPEN = (Phase.ESCALATED, Phase.APPROVED, Phase.STALE)
 
 
 def settle(context: Context, packet_id: str, person: Person, ran: bool) -> str | None:
-    """Why nothing changed, if nothing did."""
+    """Record a reviewer's word on whether an action ran. Returns why nothing changed, if nothing did."""
     with context.transaction() as tx:
         result = check(tx, packet_id, person)
         if result.verdict is Verdict.NOT_A_REVIEWER:

@@ -45,7 +45,7 @@ def note_workers(context: Context, seen: Mapping[workers.Name, datetime]) -> Non
 
 
 def end_stale_approvals(context: Context) -> bool:
-    """A claim would find the same, but no claim may ever come. Says whether there may be more."""
+    """Mark approvals that have run out as stale, since no claim may ever come. True if there may be more."""
     if context.may_be_restored:
         return False
     with context.reading() as tx:

@@ -47,7 +47,7 @@ def _is_the_same(record: Record, parsed: Parsed[Packet]) -> bool:
 
 
 class Admission:
-    """Reads what the packets could depend on, decides each in memory, then writes once."""
+    """A batch's intake: it reads what the packets depend on, decides each in memory, then writes once."""
 
     def __init__(self, tx: Transaction, batch: Sequence[Parsed[Packet]]) -> None:
         self._tx, self._config, self._now, db = tx, tx.config, tx.now, tx.db
@@ -88,7 +88,7 @@ class Admission:
         return Receipt(status, is_status=True, is_new=is_new)
 
     def take_inquiry(self, parsed: Parsed[Packet], about: Record) -> None:
-        """The service's own question, which no budget, precedent or policy keeps from a person."""
+        """Admit the service's own question, which no budget, precedent or policy keeps from a person."""
         assert parsed.message
         risk = replace(assess(parsed.message, self._config).at_least(about.risk), must_escalate=True)
         record = self._record(parsed.message, parsed, risk, self._now)
@@ -124,7 +124,7 @@ class Admission:
         return dict(self._refused[packet_id]["status"])
 
     def _admit(self, parsed: Parsed[Packet], raised_at: datetime) -> Record | None:
-        """None if it is refused, and then `parsed.errors` say why."""
+        """Judge a new packet and return its record, or None if `parsed.errors` say why it is refused."""
         if (packet := parsed.message) is None:
             return None
         record = self._record(packet, parsed, assess(packet, self._config), raised_at)
@@ -237,7 +237,7 @@ class _QuotaUsage:
         return self._pending[agent] >= most
 
     def add_pending(self, record: Record) -> None:
-        """Ask `is_full` first."""
+        """Count a packet against its agent's quota. Ask `is_full` first."""
         if self._pending:
             self._pending[record.question.agent] += 1
 
@@ -268,7 +268,7 @@ def _quota_warnings(record: Record, quotas: Quotas) -> list[str]:
 
 
 def _why_it_cant_follow(tx: Transaction, record: Record, earlier: Record | None) -> str | None:
-    """Why this packet can't follow that one. The words are the same for an unknown id and another task's."""
+    """Why a packet can't follow an earlier one, in the same words for an unknown id and another task's."""
     if earlier is None or earlier.question.spenders[0] != record.question.spenders[0]:
         return "is no packet of this task"
     asked = earlier.decision

@@ -55,7 +55,10 @@ _Message = tuple[Incoming, Parsed[Any]]
 
 
 def take_in(context: Context, messages: Sequence[Incoming]) -> list[Receipt]:
-    """Raises only when the database fails, and then the same messages must be offered again."""
+    """Handle a batch of messages, and return their receipts.
+
+    Raises only when the database fails, and then the same messages must be offered again.
+    """
     try:
         context.database.give_way()
         parsed = [(each, parse(KINDS[each.kind], each.body, each.kind)) for each in messages]
@@ -76,7 +79,7 @@ def take_in(context: Context, messages: Sequence[Incoming]) -> list[Receipt]:
 
 
 def _handle(tx: Transaction, messages: list[_Message]) -> list[Receipt | _Message]:
-    """In their order, so that a withdrawal finds the packet that came just before it."""
+    """Handle messages in order, so that a withdrawal finds the packet that came just before it."""
     receipts: list[Receipt | _Message] = []
     for (kind, sender), group in groupby(messages, key=lambda pair: (pair[0].kind, pair[0].sender)):
         run, tx.sender = list(group), sender
@@ -98,7 +101,7 @@ def _handle(tx: Transaction, messages: list[_Message]) -> list[Receipt | _Messag
 
 
 def _tell_precedents(context: Context, message: Incoming, parsed: Parsed[Any]) -> Receipt:
-    """After the commit, since it only reads, and masking would keep other writers waiting."""
+    """Answer a query for precedents, after the commit, since masking would hold up other writers."""
     with context.reading() as tx:
         tx.sender = message.sender
         return Receipt(_answer(tx, message.kind, parsed))
@@ -114,7 +117,7 @@ def _imposture(tx: Transaction, message: Incoming, parsed: Parsed[Any]) -> Recei
 
 
 def _spelling_of_a_key(tx: Transaction, parsed: Parsed[Any]) -> Receipt | None:
-    """Through Redis, such a name would spend that key's budget or quota."""
+    """Refuse a name spelled like a key's. Through Redis, it would spend that key's budget or quota."""
     for name in ("task_id", "run_id", "raised_by"):
         if isinstance(value := parsed.data.get(name), str) and value.startswith(KEY_MARK):
             owner = value.removeprefix(KEY_MARK).partition("/")[0]

@@ -84,7 +84,10 @@ def end_task(tx: Transaction, message: TaskUpdate) -> dict[str, Any]:
 
 
 def _place_in_sprint(tx: Transaction, task: TaskUpdate) -> str:
-    """A task and its questions must count in the same named sprint, or their ratio means nothing."""
+    """Return a task's sprint, and move its packets that name none into the one that it names.
+
+    A task and its questions must count in the same sprint, or their ratio means nothing.
+    """
     named_by_packet = None
     for record in records.of_task(tx.db, tx.sender, task.task_id):
         named_by_packet = record.packet.sprint or named_by_packet

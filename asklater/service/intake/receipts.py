@@ -43,7 +43,7 @@ PAGE = 100
 
 
 def statuses_of(tx: Transaction, key: str, packet_ids: Collection[str]) -> dict[str, dict[str, Any]]:
-    """Those that exist and are this key's, valid or not."""
+    """Return the statuses of the packets with these ids that are this key's, valid or not."""
     known = records.by_id(tx.db, packet_ids)
     found = {id: each.status(tx.config, tx.now) for id, each in known.items() if each.question.key == key}
     refused = ((id, stored_refusal(tx.db, id, key)) for id in packet_ids if id not in known)
@@ -51,7 +51,7 @@ def statuses_of(tx: Transaction, key: str, packet_ids: Collection[str]) -> dict[
 
 
 def decisions_after(tx: Transaction, key: str, cursor: int | None) -> dict[str, Any]:
-    """With no cursor, only one from which to go on."""
+    """Return a page of a key's decisions after a cursor. With no cursor, return only one to start from."""
     if cursor is None:
         return {"decisions": [], "cursor": str(feed.last_seq(tx.db))}
     entries = feed.page(tx.db, key, cursor, PAGE)
@@ -69,6 +69,6 @@ def stored_refusal(db: sa.Connection, packet_id: str, key: str | None) -> dict[s
 
 
 def newest_refusal(db: sa.Connection, packet_id: str) -> dict[str, Any] | None:
-    """Whoever sent it."""
+    """Return the status of the latest invalid packet with this id, whoever sent it."""
     status: dict[str, Any] | None = db.scalar(sa.select(refusals.c.status).where(refusals.c.id == packet_id))
     return status

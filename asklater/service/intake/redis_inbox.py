@@ -41,7 +41,7 @@ def _message_in(entry: Entry, now: datetime) -> Incoming | None:
 
 
 class Inbox:
-    """An entry stays in Redis until its receipt is written, so it needs no row in the outbox."""
+    """The reader of Redis's inbox. An entry stays until its receipt is written, so it needs no outbox row."""
 
     def __init__(self, context: Context, queue: Queue, statuses: Dispatcher) -> None:
         self._context, self._queue, self._statuses = context, queue, statuses
@@ -54,7 +54,7 @@ class Inbox:
         self._exchange: Future[list[Entry]] | None = None
 
     def step(self, wait_ms: int | None = None) -> bool:
-        """Whether there was work. After a failure the same entries come first, to keep their order."""
+        """Take in a batch, and say whether there was one. After a failure the same entries come first."""
         try:
             if not self._connected:
                 self._connect()
@@ -76,7 +76,7 @@ class Inbox:
         return True
 
     def _answer(self, replies: list[Reply]) -> list[Entry]:
-        """Returns the next batch. In a backlog, Redis does its part while that batch is taken in."""
+        """Send the replies and return the next batch. In a backlog, sending overlaps that batch's intake."""
         if self._exchange:
             following, self._exchange = self._exchange.result(), None
         else:
@@ -92,7 +92,7 @@ class Inbox:
         return self._abandoned() or self._queue.read(None)
 
     def _with_what_they_withdraw(self, entries: list[Entry]) -> list[Entry]:
-        """Another process may hold a packet that came just before its withdrawal."""
+        """Put unanswered earlier packets ahead of a withdrawal, since another process may hold its packet."""
         if self._context.database.is_sqlite or not any(b"withdraw" in entry.fields for entry in entries):
             return entries
         earlier = [entry for entry in self._queue.before(entries[0].id) if b"packet" in entry.fields]

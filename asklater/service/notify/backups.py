@@ -21,7 +21,7 @@ _PROMPT_INCIDENTS, _BETWEEN_PAGES = 3, timedelta(minutes=10)
 
 
 def call_backups(context: Context) -> bool:
-    """Says whether it told of any, since there may then be more."""
+    """Call the backups that are due. Says whether any were, since there may then be more."""
     routes = [route for route in context.config.all_routes.values() if route.backup]
     with context.reading() as tx:
         is_due = any(any(_due(tx.db, route, tx.now)) for route in routes)
@@ -36,7 +36,7 @@ def call_backups(context: Context) -> bool:
 
 
 def _due(db: sa.Connection, route: Route, now: datetime) -> tuple[list[Record], list[Record]]:
-    """Those to tell the backup reviewers of, and those to tell PagerDuty of."""
+    """Return the packets to tell the backup reviewers of, and the packets to tell PagerDuty of."""
     if (backup := route.backup) is None:
         return [], []
 
@@ -68,7 +68,10 @@ def _call(tx: Transaction, route: Route) -> None:
 
 
 def _page(tx: Transaction, route: str, pagerduty: PagerDuty, due: list[Record]) -> None:
-    """An incident that was acknowledged pages nobody again, so they join only one that is yet to be sent."""
+    """Queue a page about these packets.
+
+    An incident that was acknowledged pages nobody again, so they join only one that is yet to be sent.
+    """
     row = pagerduty.model_dump(include={"routing_key_env", "severity"}) | {"state": "new", "route": route}
     own = (
         alerts.c.joins.is_(None),
@@ -96,7 +99,7 @@ _ANNOUNCED = "unattended_routes"
 
 
 def unattended_routes(db: sa.Connection, config: Config, now: datetime) -> dict[str, datetime]:
-    """By name, with when the first reviewer is back."""
+    """Return the routes whose reviewers are all away, by name, with when the first is back."""
     found = {name: all_away_until(db, r.reviewers, now) for name, r in config.all_routes.items()}
     return {name: until for name, until in found.items() if until}
 
@@ -104,7 +107,7 @@ def unattended_routes(db: sa.Connection, config: Config, now: datetime) -> dict[
 def unattended_at_their_deadlines(
     db: sa.Connection, config: Config, waiting: Sequence[Record], now: datetime
 ) -> set[int]:
-    """The numbers of those whose every reviewer is away: at the deadline, or now if that is sooner."""
+    """The numbers of the packets whose reviewers are all away at the deadline, or now if that is sooner."""
     moments = [min(record.review.expires_at, now) for record in waiting]
     if not ends_after(db, min(moments)):
         return set()
@@ -121,7 +124,7 @@ def needs_cover(tx: Transaction) -> bool:
 
 
 def cover_unattended(tx: Transaction) -> None:
-    """Their cards are due and not shown, whoever saw them earlier. Their backups hear of it once."""
+    """Count unattended routes' cards as due and not shown, whoever saw them, and tell the backups once."""
     unattended, announced = unattended_routes(tx.db, tx.config, tx.now), _announced(tx.db)
     for name, until in unattended.items():
         for record in _missed(tx, name):
@@ -151,7 +154,7 @@ def _announced(db: sa.Connection) -> set[str]:
 
 
 def _missed(tx: Transaction, route: str) -> list[Record]:
-    """Those that count as shown, and those that a digest has had or that expire before the next."""
+    """Return a route's packets that count as shown, that a digest has had, or that expire before the next."""
     row, last = packets.c, digests.latest(tx.db, route)
     passed_over = row.raised_at <= last.opened_at if last and last.slot != digests.START else sa.false()
     due_early = (row.due_at > tx.now) & ((row.expires_at <= row.due_at) | passed_over)

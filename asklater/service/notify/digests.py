@@ -89,7 +89,7 @@ def _places(context: Context) -> dict[int, int]:
 
 
 def owed(db: sa.Connection, config: Config, now: datetime) -> list[Route]:
-    """Only the latest slot counts, so any downtime costs one catch-up digest."""
+    """Return the routes that are owed a digest. Only the latest slot counts, so downtime costs one."""
     routes = []
     for route in config.all_routes.values():
         last, slot = digests.latest(db, route.name), route.digest.schedule.latest(now)
@@ -107,7 +107,7 @@ def _open(
     places: dict[int, int],
     catch_up: bool = False,
 ) -> bool:
-    """False when it must be tried again, because the previous digest may be reaching Slack."""
+    """Open a route's digest. False if it must be tried again, as the previous one may be reaching Slack."""
     if digests.exists(db, route.name, slot):
         return True
     stuck = messages.unposted_digest(db, route.name)
@@ -184,7 +184,7 @@ def cards_for(db: sa.Connection, route: Route, waiting: Counter[str], now: datet
 
 
 def places_of(cards: list[Record], config: Config) -> dict[int, int]:
-    """With alike ones together, by packet. It masks each, so call it outside the writer's turn."""
+    """Return each card's place, with alike ones together. It masks, so call it outside the write lock."""
     groups = gathered(with_steps_together(view_of(each, config) for each in cards), config)
     return {view.seq: place for place, view in enumerate(each for group in groups for each in group)}
 
@@ -196,7 +196,7 @@ def too_many_waiting(route: Route) -> int:
 def flooding(
     db: sa.Connection, route: Route, waiting: Counter[str], since: datetime, after_event: int
 ) -> list[tuple[str, int]]:
-    """The three largest, with their numbers of packets."""
+    """Return the three agents that flood a route most, with their numbers of packets."""
     urgent, refused = (
         agents.urgent_since(db, route.name, since),
         agents.over_quota_since(db, route.name, after_event),
@@ -214,7 +214,10 @@ def flooding(
 def _warnings(
     db: sa.Connection, config: Config, route: Route, after_event: int, now: datetime
 ) -> dict[str, Any]:
-    """Only those that it has. A stale approval is told once, and a dead letter has a line in the report."""
+    """Return a digest's warnings of pauses and unfinished work, if any.
+
+    A stale approval is told once, and a dead letter has a line in the report.
+    """
     row, events, others = packets.c, tables.audit.c, set(config.all_routes) - {route.name}
     is_news = sa.exists().where(
         events.packet_seq == row.seq, events.seq > after_event, events.event == "effect"

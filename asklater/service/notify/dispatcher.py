@@ -34,14 +34,14 @@ class Claim:
 
 @dataclass(frozen=True)
 class Sent:
-    """`then` runs in the transaction that records it."""
+    """The result of a send that worked. `then` runs in the transaction that records it."""
 
     then: Callable[[Transaction], object] = lambda _: None
 
 
 @dataclass(frozen=True)
 class Retry:
-    """`then` runs only if the claim is still held."""
+    """The result of a send that must be tried again. `then` runs only if the claim is still held."""
 
     pause: timedelta
     error: str | None = None
@@ -61,14 +61,14 @@ class Sender(ABC, Generic[Payload]):
 
     @abstractmethod
     def prepare(self, tx: Transaction, owed: list[Owed]) -> Payload | None:
-        """Draw it from the rows as they are now. None if it is no longer worth sending.
+        """Build the payload from the rows as they are now, or None if it is no longer worth sending.
 
         To keep it for later instead, add it to the outbox again.
         """
 
     @abstractmethod
     def send(self, payload: Payload, claim: Claim) -> Sent | Retry:
-        """Outside any transaction. After an exception it is tried again when its lease ends."""
+        """Send a payload, outside any transaction. After an exception it is retried when its lease ends."""
 
 
 log = logging.getLogger(__name__)

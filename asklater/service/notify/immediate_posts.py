@@ -17,7 +17,7 @@ from asklater.storage import agents, digests, messages
 
 
 def post_early(db: sa.Connection, config: Config, waiting: Sequence[Record], now: datetime) -> None:
-    """`waiting` are already stored. Those beyond their route's allowance wait for its digest."""
+    """Post stored packets that can't wait for the digest, as far as their route's allowance goes."""
     urgent, last_calls = defaultdict(list), defaultdict(list)
     for record in waiting:
         route = config.route(record.risk.route)
@@ -59,7 +59,7 @@ def _join_thread(
     now: datetime,
     **more: Any,
 ) -> None:
-    """One channel message of this kind between two digests; later ones reply to it."""
+    """Post cards in one channel message of this kind between two digests, or else as a reply to it."""
     if not cards:
         return
     neighbours = [name for name, other in config.all_routes.items() if other.channel == route.channel]
@@ -87,7 +87,7 @@ def allowance(db: sa.Connection, route: str, kinds: Sequence[Kind], now: datetim
 
 
 def with_a_card(db: sa.Connection, left: Allowance, wanted: Sequence[Record]) -> list[tuple[Record, int]]:
-    """Those that get one, each with the number of cards that its agent has had before."""
+    """Return the packets that the allowance gives a card, each with its agent's count of earlier cards."""
     familiar, taken = None, []
     for record in wanted:
         agent = record.question.agent
@@ -99,5 +99,5 @@ def with_a_card(db: sa.Connection, left: Allowance, wanted: Sequence[Record]) ->
 
 
 def content_for(cards: Sequence[Record]) -> dict[str, Any]:
-    """Makes a message count against the allowance."""
+    """Return the content that makes a message count against the allowance."""
     return {_AGENTS: Counter(each.question.agent for each in cards)}

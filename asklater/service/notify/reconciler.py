@@ -46,7 +46,7 @@ def _published(db: sa.Connection, decided_since: datetime, seqs: range | None = 
 
 
 def _stretches(db: sa.Connection, decided_since: datetime, size: int) -> list[range]:
-    """The ranges of so many numbers that hold any of those packets."""
+    """Return the ranges of `size` numbers that hold a pending or recently decided packet."""
     stretch = sa.select((packets.c.seq // sa.literal_column(str(size), sa.Integer)).label("n"))
     both = sa.union(stretch.where(PENDING), stretch.where(packets.c.decided_at >= decided_since))
     return [range(n * size, (n + 1) * size) for n in sorted(db.scalars(both))]
@@ -64,7 +64,7 @@ def pending_ids(db: sa.Connection, raised_before: datetime | None = None) -> lis
 
 
 def _handled(db: sa.Connection, seqs: Collection[int]) -> set[int]:
-    """Those whose present revision a worker is known to have handled."""
+    """Return the numbers of the packets whose present revision a worker is known to have handled."""
     handled = packets.c.resumed_revision == packets.c.revision
     return set(db.scalars(sa.select(packets.c.seq).where(packets.c.seq.in_(seqs), handled)))
 
@@ -127,7 +127,7 @@ class Reconciler:
         self._due_at = now + min(max(_SHORTEST_REST, _REST_FACTOR * (now - started)), _LONGEST_REST)
 
     def _compare_in_stretches(self, up_to_seq: float) -> bool:
-        """Whether Redis lacks nothing, as is usual. A long queue takes no more memory."""
+        """Compare a range of packets at a time, to bound memory, and say whether Redis lacks nothing."""
         since = self._context.clock() - RETENTION
         with self._context.database.read() as db:
             refused, stretches = refusals_since(db, since), _stretches(db, since, _STRETCH)
@@ -171,7 +171,10 @@ class Reconciler:
     def _catch_up(
         self, packets: Sequence[Published], held: dict[str, int], announced: dict[str, Announced]
     ) -> None:
-        """Doubt what Redis knows later news of, and give it a revision that Redis and workers will take."""
+        """Give packets that Redis has later news of a revision that Redis and workers will take.
+
+        The pending and the forgotten ones get a mark that an answer may have been lost.
+        """
         latest = {p.id: max(held[p.id], _revision(announced, p.id)) for p in packets}
         ahead = [p.id for p in packets if latest[p.id] > p.revision]
         unlisted = [id for id, each in announced.items() if each.by_a_person and id not in latest]
@@ -198,7 +201,10 @@ class Reconciler:
             )
 
     def _doubt_the_unwitnessed(self, held: dict[str, int]) -> None:
-        """If Redis lost its data while no service watched, nothing can show that the database didn't."""
+        """Distrust silence on the pending packets that Redis can't vouch for.
+
+        If Redis lost its data while no service watched, nothing can show that the database didn't.
+        """
         is_intact = self._queue.has_group()
         with self._context.database.read() as db:
             if is_intact:

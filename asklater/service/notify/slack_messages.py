@@ -105,7 +105,7 @@ def _is_worth_posting(db: sa.Connection, message: Message, now: datetime) -> boo
 
 
 def is_superseded(tx: Transaction, message: Message) -> bool:
-    """Whether its channel has changed, or a newer digest is owed that can take it in."""
+    """Whether a message's channel has changed, or a newer digest is owed that can take it in."""
     route = tx.config.route(message.route)
     if message.parent_seq or is_direct(message.channel):
         return False
@@ -122,7 +122,7 @@ def start_over(tx: Transaction, message: Message) -> None:
 
 
 def move_to_thread(tx: Transaction, message: Message, overflow: Sequence[Record]) -> None:
-    """Cards that don't fit become a further message, which is split in its turn."""
+    """Move the cards that don't fit to a further message in the thread, which may be split again."""
     db, seqs = tx.db, [record.seq for record in overflow]
     root = messages.get(db, message.seq).parent_seq or message.seq
     messages.remove_cards(db, message.seq, seqs)
@@ -142,7 +142,10 @@ def record_sent(
     drawn: Sequence[Record] | None,
     redraw: bool = False,
 ) -> None:
-    """`drawn` is None for a post that was found afterwards: what it shows is unknown, so it is redrawn."""
+    """Record that Slack took a message.
+
+    `drawn` is None for a post that was found afterwards: what it shows is unknown, so it is redrawn.
+    """
     db, message = tx.db, messages.get(tx.db, sent.message.seq)
     messages.change(db, message.seq, channel_id=channel_id, ts=message.ts or ts, attempted_at=None)
     if drawn is None or redraw:
@@ -158,7 +161,7 @@ def record_sent(
 
 
 def leave_direct(tx: Transaction, message: Message, error: str) -> None:
-    """Slack refuses this direct message. One that has no copy in the channel goes there instead."""
+    """Give up a direct message that Slack refuses, or post it in the channel if that has no copy."""
     channel = tx.config.route(message.route).channel
     if channel == DIRECT or message.kind not in (Kind.HANDOVER, Kind.FOLLOW_UP):
         messages.take_back_pages(tx.db, message)
@@ -196,7 +199,7 @@ def copy_for_each(tx: Transaction, message: Message) -> None:
 
 
 def drop_if_outdated(tx: Transaction, message: Message) -> bool:
-    """While a direct message waits, its reader may leave, and a newer digest or config may replace it."""
+    """Drop a direct message whose reader has left, or that a newer digest or config replaces. True if so."""
     db, route, original = tx.db, tx.config.route(message.route), message.content.get(_ORIGINAL)
     latest = digests.latest(db, message.route) if message.kind == Kind.DIGEST else None
     is_replaced = bool(latest and latest.seq != message.digest_seq)

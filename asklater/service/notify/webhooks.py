@@ -124,7 +124,7 @@ def _headers(delivery: Delivery, now: datetime) -> dict[str, str]:
 
 
 def _retry_after(header: str, now: datetime) -> float:
-    """It is seconds or a date."""
+    """Read a Retry-After header, which is seconds or a date, as seconds."""
     try:
         seconds = int(header) if header.isdigit() else (parsedate_to_datetime(header) - now).total_seconds()
     except (ValueError, TypeError):

@@ -38,7 +38,7 @@ Row = sa.Row[Any]
 
 
 def packet_records(database: Database, sprint: str | None, since: datetime | None) -> Iterator[Record]:
-    """In the order of intake. `since` goes by the decision, or by the question while there is none."""
+    """Yield records in order of intake. `since` goes by the decision, or else by the question."""
     query = packets.select()
     if sprint is not None:
         query = query.where(packets.c.sprint == sprint)
@@ -49,7 +49,7 @@ def packet_records(database: Database, sprint: str | None, since: datetime | Non
 
 
 def events(database: Database, sprint: str | None, since: datetime | None) -> Iterator[Row]:
-    """With the sprint of each one's packet or task. Those that have neither pass the filter."""
+    """Yield audit events with their packet's or task's sprint. Events with neither pass that filter."""
     its_sprint = sa.func.coalesce(packets.c.sprint, task_ends.c.sprint)
     earlier = tables.audit.alias("earlier").c
     previous = (
@@ -75,7 +75,7 @@ def events(database: Database, sprint: str | None, since: datetime | None) -> It
 
 
 def whole_log(database: Database) -> Iterator[Row]:
-    """Times and details come as stored, since a changed one may no longer parse."""
+    """Yield every audit event, with times and details as stored, since a changed one may no longer parse."""
     raw = {"detail": sa.cast(tables.audit.c.detail, sa.Text).label("detail")}
     raw |= {"at": sa.cast(tables.audit.c.at, sa.Text).label("at")} if database.is_sqlite else {}
     query = (
@@ -93,7 +93,7 @@ def whole_log(database: Database) -> Iterator[Row]:
 
 
 def timeline(database: Database, kinds: list[str]) -> Iterator[tuple[Row, Record]]:
-    """Events of these kinds with their packets. Writers take turns, so the order is the true one."""
+    """Yield events of these kinds with their packets. The write lock makes their order the true one."""
     query = sa.select(
         tables.audit.c.at, tables.audit.c.event, tables.audit.c.packet_seq, tables.audit.c.detail
     )
@@ -104,7 +104,7 @@ def timeline(database: Database, kinds: list[str]) -> Iterator[tuple[Row, Record
 
 
 def _pages(database: Database, query: sa.Select[Any], key: sa.Column[int]) -> Iterator[list[Row]]:
-    """Ranges of the key up to its present end. With LIMIT, a narrow filter would mean one long scan."""
+    """Yield rows by ranges of the key, to its present end. With LIMIT, a narrow filter means a long scan."""
     with database.read() as db:
         last = db.scalar(sa.select(sa.func.max(key))) or 0
     query = query.where(key > sa.bindparam("after"), key <= sa.bindparam("until")).order_by(key)
@@ -157,7 +157,10 @@ def _mask_of(context: Context, event: Row) -> Mask:
 
 
 def shown_detail(event: str, detail: dict[str, Any] | None, mask: Mask) -> dict[str, Any]:
-    """Only some events quote an agent or a person. The others' words are ours, and one may be a password."""
+    """Return an event's detail, masked.
+
+    Only some events quote an agent or a person. The others' words are ours, and one may be a password.
+    """
     shown = (mask if event in WITH_TEXT else Mask()).prose(detail or {})
     if detail and "diff" in detail:
         shown["diff"] = {
@@ -231,7 +234,7 @@ class Export:
             ) from None
 
     def _link(self, row: dict[str, Any]) -> Link:
-        """What a reader sees must be what was hashed."""
+        """Turn an exported row into a link, checking that what a reader sees is what was hashed."""
         if MASK in str(row.get("hashed")):
             raise SetupError(f"Event {row['seq']} has a secret in a name, so only the database can prove it.")
         try:

@@ -34,7 +34,7 @@ _NOT_AN_AGENTS = Conflict(None, "asklater asked this itself, so it counts in no 
 
 
 def grade(context: Context, ref: Ref, person: Person, verdict: str) -> Result:
-    """The latest grade counts. A wrong one suspends the standing answers that give the same answer."""
+    """Grade a decision; the latest grade counts. Wrong suspends standing answers that answer the same."""
     with context.transaction() as tx:
         result = check(tx, ref, person)
         if (record := result.record) is None:
@@ -67,7 +67,7 @@ def _answers_like(rule: StandingAnswer, record: Record) -> bool:
 
 
 def flag_other_tab(context: Context, ref: Ref, person: Person) -> Result:
-    """The card wasn't enough to decide. That can be said before or after the decision."""
+    """Record that the card wasn't enough to decide, which can be said before or after the decision."""
     with context.transaction() as tx:
         result = check(tx, ref, person)
         if (record := result.record) is None:
@@ -81,7 +81,7 @@ def flag_other_tab(context: Context, ref: Ref, person: Person) -> Result:
 
 
 def suggestions(context: Context, person: Person | None = None) -> list[Suggestion]:
-    """For a person, those whose evidence is all from routes that they review."""
+    """Return the suggestions. A person gets only those whose evidence is all from routes they review."""
     config, now = context.config, context.clock()
     with context.database.read() as db:
         found = findings(history.evidence(db, now - WINDOW), all_standing_answers(db), config, now)
@@ -101,7 +101,7 @@ def suggestions(context: Context, person: Person | None = None) -> list[Suggesti
 
 
 def dismiss(context: Context, key: str, person: Person) -> bool:
-    """For everyone, until all of today's evidence is too old to count."""
+    """Dismiss a suggestion for everyone, until all of today's evidence is too old to count."""
     if not (offer := next((each for each in suggestions(context, person) if each.finding.key == key), None)):
         return False
     with context.transaction() as tx:
@@ -112,12 +112,12 @@ def dismiss(context: Context, key: str, person: Person) -> bool:
 
 
 def _dismissed(db: sa.Connection, now: datetime) -> dict[str, float]:
-    """Until when, by each finding's key."""
+    """Return until when each finding is dismissed, by its key."""
     return {key: until for key, until in (facts.get(db, _DISMISSED) or {}).items() if until > now.timestamp()}
 
 
 def _would_take_effect(finding: Finding, example: Record, config: Config) -> bool:
-    """The evidence was gathered under earlier configs, and today's may treat the question otherwise."""
+    """Whether a suggestion would work under today's config, as its evidence came under earlier ones."""
     if finding.advice == Advice.FIX_SPEC:
         return True
     is_standing = finding.advice == Advice.STANDING_ANSWER
@@ -130,7 +130,7 @@ def _would_take_effect(finding: Finding, example: Record, config: Config) -> boo
 
 
 def accept_standing_answer(context: Context, example: Ref, person: Person) -> bool:
-    """Only while the evidence still supports the answer that the person saw."""
+    """Accept a standing answer, if the evidence still supports the answer that the person saw."""
     offered = [each.finding for each in suggestions(context, person)]
     with context.transaction() as tx:
         db, now, config = tx.db, tx.now, tx.config
@@ -158,13 +158,13 @@ def accept_standing_answer(context: Context, example: Ref, person: Person) -> bo
 
 
 def standing_answers(context: Context, person: Person | None = None) -> list[Rule]:
-    """Active ones first, and then the newest."""
+    """Return the standing answers, active ones first, and then the newest."""
     with context.database.read() as db:
         return _rules(db, context, person)
 
 
 def revoke(context: Context, number: int, person: Person | None) -> bool:
-    """Without a person, it is the operator at the command line."""
+    """Revoke an active standing answer. Without a person, it is the operator at the command line."""
     with context.transaction() as tx:
         for answer in _in_scope(tx.db, tx.config, person):
             if (answer.seq, answer.state) == (number, ACTIVE):
@@ -174,7 +174,7 @@ def revoke(context: Context, number: int, person: Person | None) -> bool:
 
 
 def restore(context: Context, number: int, person: Person | None) -> bool:
-    """A suspended rule answers again, for the rest of its lifetime."""
+    """Let a suspended standing answer apply again, for the rest of its lifetime."""
     rule = next((each for each in standing_answers(context, person) if each.answer.seq == number), None)
     if rule is None or not rule.restorable:
         return False

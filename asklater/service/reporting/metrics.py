@@ -43,14 +43,14 @@ def sprint_names(context: Context) -> list[str]:
 
 
 def current_sprint(context: Context) -> str | None:
-    """The one that is meant when none is named."""
+    """Return the sprint that is meant when none is named."""
     with context.database.read() as db:
         names, recent = history.sprints(db), history.recent_sprints(db)
     return sprints.current(names, recent, context.config.sprint_at(context.clock())) if names else None
 
 
 def summaries(context: Context, wanted: list[str] | None = None) -> list[Summary]:
-    """Of these sprints or of all, the oldest first. Each is read against the last one of its kind."""
+    """Summarise these sprints or all, oldest first. Each is read against the last one of its kind."""
     with context.database.read() as db:
         names = history.sprints(db)
         whole = cache(lambda name: _whole(db, name))
@@ -64,14 +64,17 @@ def summaries(context: Context, wanted: list[str] | None = None) -> list[Summary
 
 
 def breakdown(context: Context, sprint: str, by: str) -> dict[str | None, Figures]:
-    """By agent, category or route, with most escalations first. All share the sprint's completed tasks."""
+    """Split a sprint's figures by agent, category or route, with most escalations first.
+
+    All parts share the sprint's completed tasks.
+    """
     return breakdowns(context, sprint, [by])[by]
 
 
 def breakdowns(
     context: Context, sprint: str, dimensions: Sequence[str] = tuple(history.DIMENSIONS)
 ) -> dict[str, dict[str | None, Figures]]:
-    """Several for the price of one, since the sprint is read once."""
+    """Split a sprint's figures by several dimensions, reading the sprint only once."""
     with context.database.read() as db:
         tallies, times = (
             history.tallies(db, sprint, dimensions),
@@ -102,7 +105,7 @@ def _whole(db: sa.Connection, sprint: str) -> Figures:
 
 
 def close_sprint(context: Context) -> None:
-    """Post once, when the calendar has moved on. A sprint with no data posts nothing."""
+    """Post a sprint's figures once, when the calendar has moved on. A sprint with no data posts nothing."""
     config, now = context.config, context.clock()
     with context.database.read() as db:
         running = facts.get(db, facts.SPRINT)

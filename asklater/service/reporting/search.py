@@ -47,7 +47,7 @@ class Search:
 
 
 def find(tx: Transaction, search: Search, limit: int) -> list[Record]:
-    """The queue in digest order, or history with the newest first."""
+    """Return the matching packets: the queue in digest order, or history with the newest first."""
     equal = {"task_id": search.task, "raised_by": search.agent, "route": search.route}
     query = sa.select(packets.c.seq).where(
         *(packets.c[name] == value for name, value in equal.items() if value)
@@ -86,7 +86,7 @@ def _how_common(tx: Transaction, labelled: sa.Select[Any]) -> int:
 
 
 def find_invalid(tx: Transaction, search: Search, limit: int) -> list[dict[str, Any]]:
-    """Their statuses, the newest first. They have no agent or route to match."""
+    """Return the statuses of matching invalid packets, newest first. They have no agent or route."""
     if search.agent or search.route:
         return []
     statuses = tx.db.scalars(sa.select(refusals.c.status).order_by(refusals.c.at.desc()))
@@ -96,12 +96,12 @@ def find_invalid(tx: Transaction, search: Search, limit: int) -> list[dict[str, 
 
 
 def invalid_as_shown(status: dict[str, Any]) -> dict[str, Any]:
-    """An invalid packet has no record, and so no view."""
+    """Mask an invalid packet's status and drop its `resume`. It has no record, and so no view."""
     return Mask().prose({name: value for name, value in status.items() if name != "resume"})
 
 
 def with_standing(tx: Transaction, found: Sequence[Record]) -> tuple[list[View], dict[int, dict[str, Any]]]:
-    """Their views, and by packet, what its agent still owes and why its branch stands where it does."""
+    """Return the records' views, and by packet, what its agent owes and why its branch stands as it does."""
     explainer, shown = _Explainer(tx), views(tx, found, are_being_shown=False)
     return shown, {
         record.seq: {

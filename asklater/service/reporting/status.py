@@ -74,7 +74,7 @@ _LATE = timedelta(minutes=10)
 
 
 def service_status(tx: Transaction, queued: int | None) -> dict[str, Any]:
-    """`queued` is the length of the inbox, or None if Redis didn't answer."""
+    """Return the service's status. `queued` is the inbox's length, or None if Redis didn't answer."""
     db, now = tx.db, tx.now
     stored, by_agent = measure(db, tx.config, now), agents.pending(db)
     owed, seen = stored.unfinished, workers.last_seen(db, now)

@@ -26,7 +26,7 @@ def leave(context: Context, person: Person, until: datetime) -> list[Cover]:
 
 
 def come_back(context: Context, person: Person) -> bool:
-    """False if they weren't away. A route that nobody attended gets a digest now."""
+    """End a person's absence, or return False if there was none. An unattended route gets a digest now."""
     with context.transaction() as tx:
         if not is_away(tx.db, person.id, tx.now):
             return False

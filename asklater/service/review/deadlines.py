@@ -42,7 +42,7 @@ def sweep(context: Context) -> None:
 
 
 def expire_overdue(tx: Transaction, pending: Sequence[Record]) -> bool:
-    """Act on those that are known to have met their deadline in silence, and say whether there were any.
+    """Act on the packets that are known to have met their deadline in silence. True if there were any.
 
     Whatever touches a packet calls this first, so nothing depends on when the sweep runs.
     """

@@ -61,7 +61,7 @@ def check(tx: Transaction, target: Ref | str, person: Person) -> Result:
 
 
 def check_click(tx: Transaction, target: Ref | str, person: Person, made_at: datetime | None) -> Result:
-    """One that was made in time and came too late isn't silence."""
+    """Check a click. If it was made in time and came too late, mark that an answer may have been lost."""
     result = check(tx, target, person)
     record, earliest = result.record, min(tx.now, made_at or tx.now)
     if result.verdict is Verdict.TOO_LATE and record and earliest < record.review.expires_at:
@@ -77,7 +77,10 @@ def decide(
     via: str = SLACK,
     made_at: datetime | None = None,
 ) -> Result:
-    """`made_at` is the earliest that the person may have clicked. A frozen replica gets a click late."""
+    """Record a person's answer to a packet.
+
+    `made_at` is the earliest that they may have clicked, since a frozen replica gets a click late.
+    """
     return decide_all(context, [target], person, answer, via, made_at)[0]
 
 
@@ -89,7 +92,7 @@ def decide_all(
     via: str = SLACK,
     made_at: datetime | None = None,
 ) -> list[Result]:
-    """The same answer to each, in one commit. Each gets its own decision, or its own refusal."""
+    """Give several packets the same answer, in one commit. Each gets its own decision or refusal."""
     arrived_at = context.clock()
 
     def take(tx: Transaction, target: Ref | str) -> Result:
@@ -116,7 +119,7 @@ def decide_all(
 
 
 def accept_routine(context: Context, shown: Sequence[Ref], person: Person) -> list[Result]:
-    """Take the recommendation on each of these that is still routine and still this person's to decide."""
+    """Take the recommendation on each shown packet that is still routine and this person's to decide."""
     results = []
     with context.transaction(context.clock()) as tx:
         for ref in shown:

@@ -17,7 +17,7 @@ from asklater.storage import messages
 
 
 def hand_over(context: Context, ref: Ref, person: Person, to: Person, note: str, made_at: datetime) -> Result:
-    """It tells the other reviewer, and takes nobody's right to decide away."""
+    """Hand a packet to another reviewer, who is told. It takes nobody's right to decide away."""
     with context.transaction(context.clock()) as tx:
         result = check_click(tx, ref, person, made_at)
         if result.verdict is not Verdict.ALLOWED or not (record := result.record):

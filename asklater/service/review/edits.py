@@ -37,7 +37,7 @@ def approve_edited(
     via: str = decisions.SLACK,
     made_at: datetime | None = None,
 ) -> Result:
-    """`typed` and `steps` go by position, among the parameters and the dependent steps."""
+    """Check and approve an edit. `typed` and `steps` go by position among parameters and dependent steps."""
     result = decisions.look(context, ref, person)
     if result.verdict is Verdict.TOO_LATE:  # it may have been sent in time, and its default must know
         return decisions.decide(context, ref, person, Edit(), via, made_at)
@@ -104,7 +104,7 @@ class _Checker:
         self.started.set()
 
     def answer(self, question: bytes, seconds: float) -> bytes:
-        """A line, which is cut short if the process dies or runs out of time."""
+        """Send a question and return the reply's line, cut short if the process dies or runs out of time."""
         (limit := threading.Timer(seconds, self.process.kill)).start()
         with suppress(OSError):
             self._questions.write(question + b"\n")
@@ -119,7 +119,7 @@ class _Checker:
 
 
 class SchemaChecks:
-    """One process is kept for the next edit. While it is busy, other edits start their own."""
+    """The processes that check edits. One is kept ready, and while it is busy other edits start their own."""
 
     def __init__(self) -> None:
         self._spare: tuple[_Checker, float] | None = None
@@ -129,14 +129,14 @@ class SchemaChecks:
         self._keep(self._take())
 
     def finish_warming_up(self) -> None:
-        """For scripted reviewers, who take no time to type."""
+        """Wait for the spare process to start, for scripted reviewers, who take no time to type."""
         if spare := self._spare:
             spare[0].started.wait(_START_SECONDS)
 
     def broken_rules(self, schema: dict[str, Any], value: dict[str, Any], hurried: bool) -> list[Any] | None:
-        """None if the schema is broken. Raises TimeoutError if the check doesn't end in time.
+        """Return the rules that a value breaks, or None if the schema is broken.
 
-        The time that the process takes to start counts only when `hurried`.
+        Raises TimeoutError if the check doesn't end in time. The process's start counts only when `hurried`.
         """
         checker, asked_at = self._take(), time.monotonic()
         if not checker.started.wait(_HURRIED_START_SECONDS if hurried else _START_SECONDS):

@@ -23,13 +23,16 @@ from asklater.storage.uptimes import LONGEST_AFTERMATH
 
 
 def judge_choice(tx: Transaction, record: Record, choice: Decision, at_hand: str | None = None) -> Ruling:
-    """`at_hand` has just been checked, with more than a stored id can tell."""
+    """Judge whether a choice stands. The person `at_hand` was just checked, by more than a stored id."""
     removed = [each for each in choice.by if each != at_hand and not may_decide(tx, record, Person(each))]
     return judge(record, tx.config, History(removed=removed), tx.now, choice)
 
 
 def judge_decided(tx: Transaction, record: Record, as_edited: Mapping[str, Any] | None = None) -> Ruling:
-    """`as_edited` are the packet's fields that its agent works out afresh from a reviewer's parameters."""
+    """Judge whether a decided packet may be acted on now.
+
+    `as_edited` are its fields that its agent works out afresh from a reviewer's parameters.
+    """
     assert record.decision
     history = History(pause=pause_on(record, tx.pauses, tx.config))
     inquiry = tx.find(question_id) if (question_id := record.ledger.question_id) else None
@@ -53,7 +56,7 @@ def judge_decided(tx: Transaction, record: Record, as_edited: Mapping[str, Any] 
 
 
 def of_waiting(tx: Transaction, waiting: Sequence[Record], *, are_being_shown: bool = False) -> list[History]:
-    """As it will be at each one's deadline, if nothing more happens."""
+    """Return each waiting packet's history as it will be at its deadline, if nothing more happens."""
     if not waiting:
         return []
     db, now = tx.db, tx.context.clock()
@@ -86,7 +89,10 @@ def of_waiting(tx: Transaction, waiting: Sequence[Record], *, are_being_shown: b
 
 
 def _recorded_distrust(tx: Transaction, records: Sequence[Record]) -> dict[str, Reason]:
-    """A new key under the same name doesn't vouch for what the old one sent."""
+    """Return the recorded reasons to distrust silence, by packet id.
+
+    A new key under the same name doesn't vouch for what the old one sent.
+    """
     active = keys.active(tx.db, {each.question.key for each in records if each.question.key})
     revoked = {
         each.id: Reason.REVOKED

@@ -27,7 +27,7 @@ def remember(context: Context, reviewer: str, start: int, drawn: Sequence[Record
 
 
 def outdated(context: Context, *, still: bool = False) -> dict[str, int]:
-    """From each reviewer to the packet before their page, the latest user first.
+    """Map each reviewer with an outdated Home to the packet before their page, the latest user first.
 
     A new packet outdates no Home, since it would move the buttons under someone's finger.
     For the same reason, `still` leaves out the Homes on which a card has only just been decided.
@@ -53,12 +53,12 @@ def _standing(record: Record) -> str:
 
 
 def outdate(db: sa.Connection, reviewer: str) -> None:
-    """For a packet that has just become theirs, and so leads their queue."""
+    """Mark a reviewer's Home as outdated, for a packet that has just become theirs and leads their queue."""
     db.execute(homes.update().where(homes.c.reviewer == reviewer), {"start": 0, "cards": {"0": "outdated"}})
 
 
 def redraw_deadlines(db: sa.Connection, now: datetime) -> None:
-    """Something has changed what silence gives, which every Home and some posted cards say."""
+    """Redraw every Home and the posted cards that say what silence gives, after that has changed."""
     db.execute(homes.update(), {"cards": {"0": "outdated"}})
     may_go_ahead = records.WAITING & ~packets.c.irreversible & ~packets.c.must_escalate
     posted = sa.select(cards.c.packet_seq).join(packets, packets.c.seq == cards.c.packet_seq)

@@ -37,7 +37,7 @@ def reviewed_by(context: Context, person: Person) -> Scope:
 
 
 def queue_of(context: Context, person: Person, after: int, limit: int) -> QueuePage | None:
-    """None for someone who reviews nothing. A page past the end becomes the last one."""
+    """Return a page of a person's queue, or None if they review nothing. Past the end it is the last."""
     if not (scope := reviewed_by(context, person)):
         return None
     with context.reading() as tx:
@@ -52,7 +52,7 @@ def queue_of(context: Context, person: Person, after: int, limit: int) -> QueueP
 
 
 def waiting_before(context: Context, person: Person, seq: int, limit: int) -> list[View]:
-    """The nearest first."""
+    """Return the packets ahead of this one in a person's queue, the nearest first."""
     with context.reading() as tx:
         db = tx.db
         scope = scope_of(db, context.config, person)
@@ -73,7 +73,7 @@ def note_shown(context: Context, drawn: Sequence[View], at: datetime) -> None:
 
 
 def visible_to(context: Context, person: Person, seqs: Sequence[int]) -> dict[int, View]:
-    """Those of these packets that the person reviews."""
+    """Return the views of the packets with these numbers that the person reviews."""
     with context.reading() as tx:
         db = tx.db
         scope = scope_of(db, context.config, person)
@@ -105,13 +105,13 @@ class Key(NamedTuple):
 
 
 def key_of(db: sa.Connection, scope: Scope, seq: int) -> Key | None:
-    """A decided packet keeps its place."""
+    """Return a packet's place in the queue, which it keeps once it is decided."""
     row = db.execute(sa.select(packets.c.assignee, *DIGEST_ORDER).where(packets.c.seq == seq)).first()
     return Key(row.assignee != scope.first_for, *row[1:]) if row else None
 
 
 def _page_after(db: sa.Connection, scope: Scope, key: Key | None, limit: int) -> list[Record]:
-    """With no key, from the start."""
+    """Return the packets after a place in the queue, or from the start with no key."""
     keys = [each for each in _handed(db, scope) if key is None or each > key]
     beyond = [key[1:] < _ORDER] if key and key.is_shared else []
     keys += _shared(db, scope, sa.select(*DIGEST_ORDER).where(*beyond).order_by(*DIGEST_ORDER).limit(limit))
@@ -119,7 +119,7 @@ def _page_after(db: sa.Connection, scope: Scope, key: Key | None, limit: int) ->
 
 
 def _page_before(db: sa.Connection, scope: Scope, key: Key | None, limit: int) -> list[Record]:
-    """The nearest first. With no key, from the end."""
+    """Return the packets before a place in the queue, the nearest first, or from the end with no key."""
     keys = [each for each in _handed(db, scope) if key is None or each < key]
     if key is None or key.is_shared:
         backwards = sa.select(*DIGEST_ORDER).order_by(*(column.desc() for column in DIGEST_ORDER))
@@ -142,7 +142,7 @@ def _handed(db: sa.Connection, scope: Scope) -> list[Key]:
 
 
 def _shared(db: sa.Connection, scope: Scope, query: sa.Select[int, datetime, int]) -> Iterator[Key]:
-    """Each route is read from its own index."""
+    """Yield the places of the packets that reviewers share, reading each route from its own index."""
     for part in scope.parts:
         yield from (Key(True, *row) for row in db.execute(query.where(part, *_is_shared(scope))))
 

@@ -32,7 +32,7 @@ def choose(
 
 
 def take_back(tx: Transaction, record: Record, person: str | None, why: str | None = None) -> None:
-    """With no person, the service takes back everyone's."""
+    """Take back a person's choice. With no person, the service takes back everyone's."""
     review = record.review
     theirs = {person} if person else record.choosers
     review.votes = {voter: key for voter, key in (review.votes or {}).items() if voter not in theirs} or None
@@ -44,7 +44,10 @@ def take_back(tx: Transaction, record: Record, person: str | None, why: str | No
 
 
 def close_windows(tx: Transaction, chosen: Sequence[Record]) -> None:
-    """An outage is never consent, so a window that one cut into opens again after it."""
+    """Make held choices final as their undo windows end.
+
+    An outage is never consent, so a window that one cut into opens again after it.
+    """
     if not chosen:
         return
     tx.context.clicks.note(tx.db)
@@ -69,7 +72,7 @@ def close_windows(tx: Transaction, chosen: Sequence[Record]) -> None:
 
 
 def count_again(tx: Transaction, pending: Sequence[Record]) -> None:
-    """A vote counts only while its voter may decide, so a change of reviewers can complete a choice."""
+    """Recount the votes, since one counts only while its voter may decide. That can complete a choice."""
     for record in pending:
         votes, action = record.review.votes or {}, record.packet.action
         for key in dict.fromkeys(votes.values()):
@@ -82,7 +85,7 @@ def count_again(tx: Transaction, pending: Sequence[Record]) -> None:
 
 
 def _make_final(tx: Transaction, record: Record, held: Held) -> None:
-    """Under the config that is in force by now."""
+    """Make a held choice final if it stands under the config now in force, or else reopen the packet."""
     record.tighten(tx.config)
     choice, review = held.decision, record.review
     ruling = judge_choice(tx, record, choice)
@@ -128,7 +131,10 @@ def resolve(tx: Transaction, record: Record, decision: Decision, *, as_edited: b
 
 
 def _expects_worker(tx: Transaction, record: Record) -> bool:
-    """One has been seen, or the packet names a pipeline and nothing else takes its decisions."""
+    """Whether a worker should take the decision.
+
+    It should if one has been seen, or the packet names a pipeline and nothing else takes its decisions.
+    """
     key, pipeline = record.question.key, record.packet.pipeline
     if record.question.about_seq is not None:
         return False
@@ -162,7 +168,7 @@ def _for_the_log(record: Record, decision: Decision) -> dict[str, Any]:
 
 
 def mark_shown(tx: Transaction, drawn: Sequence[Record]) -> None:
-    """Record that reviewers could see these, which starts the timeouts that wait for it."""
+    """Record that reviewers could see these packets, which starts the timeouts that wait for that."""
     for record in tx.load(*(each.seq for each in drawn if each.pending and each.review.shown_at is None)):
         review = record.review
         if record.pending and review.shown_at is None and review.expires_at > tx.now:

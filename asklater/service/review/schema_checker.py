@@ -22,7 +22,7 @@ validator_of = import_module("json_schema").validator_of
 
 
 def broken_rules(schema: Any, value: Any) -> list[Any] | None:
-    """None if the schema itself is broken."""
+    """Return the rules that a value breaks, or None if the schema itself is broken."""
     try:
         # With a registry of its own, jsonschema fetches nothing.
         formats = Draft202012Validator.FORMAT_CHECKER
@@ -34,13 +34,13 @@ def broken_rules(schema: Any, value: Any) -> list[Any] | None:
 
 
 def _cause(error: ValidationError) -> Any:
-    """For an optional field, the rule that was broken and not the whole `anyOf`."""
+    """Return an error's cause: for an optional field, the rule that was broken and not the whole `anyOf`."""
     error.context = [each for each in error.context if each.validator_value != "null"]
     return best_match([error])
 
 
 def _description(error: ValidationError) -> str:
-    """Beside the rule, or beside the `anyOf` that makes the same value optional."""
+    """Return the description beside a broken rule, or beside the `anyOf` that makes the value optional."""
     holders = (
         each.schema for each in (error, error.parent) if each and each.absolute_path == error.absolute_path
     )

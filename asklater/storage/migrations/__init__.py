@@ -32,7 +32,10 @@ def versions(db: sa.Connection) -> tuple[str | None, str]:
 
 
 def refuse_newer_file(url: str) -> None:
-    """Call it first: merely opening a SQLite file to write can switch its journal or merge its log."""
+    """Refuse a SQLite file from a later release.
+
+    Call it first: merely opening the file to write can switch its journal or merge its log.
+    """
     if sqlite_file(url):
         # A file that is missing or broken is for the caller to create or explain.
         with suppress(sa.exc.DBAPIError), closing(Database(url, read_only=True)) as file, file.read() as db:
@@ -40,7 +43,7 @@ def refuse_newer_file(url: str) -> None:
 
 
 def migrate(database: Database) -> None:
-    """Under the writer's lock, so that several processes can start together."""
+    """Bring the schema up to date, under the write lock so that several processes can start together."""
     try:
         with database.read() as db:
             if len(set(versions(db))) == 1:
@@ -58,7 +61,10 @@ def migrate(database: Database) -> None:
 
 
 def _try_in_a_child(database: Database) -> None:
-    """Alembic would keep 9 MB for as long as the service runs. The caller meets any fault again itself."""
+    """Migrate in a child process, since Alembic would keep 9 MB for as long as the service runs.
+
+    The caller meets any fault again itself.
+    """
     if child := os.fork():
         os.waitpid(child, 0)
         return
