@@ -135,7 +135,7 @@ _TOPICS: dict[str, str] = {
 }
 
 
-def summary(post: Post[View], frame: Frame) -> list[Json]:
+def follow_ups(post: Post[View], frame: Frame) -> list[Json]:
     """Draw the part of the report that goes above the cards: only what needs follow-up."""
     aborted = post.content["report"]["aborted"]
     warning = section(
@@ -147,7 +147,7 @@ def summary(post: Post[View], frame: Frame) -> list[Json]:
     ]
 
 
-def details(post: Post[View], frame: Frame) -> list[Json]:
+def settled_report(post: Post[View], frame: Frame) -> list[Json]:
     """Draw the rest of the report, below the cards so as not to push the first off a phone's screen."""
     counts, fitting = post.content["report"]["counts"], _fitting(post, frame)
     if not counts:
@@ -193,7 +193,7 @@ _LONGEST_VALUE = 2000
 _NAMED, _LABEL = 4, 32
 
 
-def accept_routine_button(record: View) -> bool:
+def is_for_bulk(record: View) -> bool:
     return is_routine(record) and not record.packet.evidence
 
 
@@ -202,7 +202,7 @@ def in_thread(record: View) -> bool:
 
     An action's parameters may never have been on screen there, so it covers no action.
     """
-    return accept_routine_button(record) and record.packet.action is None
+    return is_for_bulk(record) and record.packet.action is None
 
 
 def bulk_button(routine: Sequence[View], frame: Frame) -> list[Json]:

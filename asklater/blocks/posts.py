@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from asklater.blocks import digest
-from asklater.blocks.digest import details, overview, spot_checks, summary
+from asklater.blocks.digest import follow_ups, overview, settled_report, spot_checks
 from asklater.blocks.frame import Frame, alert, mention
 from asklater.blocks.group import group_card
 from asklater.blocks.insights import sprint_end
@@ -47,8 +47,8 @@ def draw_post(post: Post[View], frame: Frame, *, first_time: bool) -> Drawing:
     text, heading = _heading(post, frame)
     is_digest = post.kind == Kind.DIGEST
     if is_digest or post.is_page_of_digest:
-        frame = replace(frame, in_bulk=digest.accept_routine_button if is_digest else digest.in_thread)
-    footing = [*details(post, frame), *spot_checks(post, frame), *log_head(post)] if is_digest else []
+        frame = replace(frame, in_bulk=digest.is_for_bulk if is_digest else digest.in_thread)
+    footing = [*settled_report(post, frame), *spot_checks(post, frame), *log_head(post)] if is_digest else []
     if post.moved:
         footing.insert(0, small_print(markup(f"{count(post.moved, 'question')} went to other reviewers.")))
     around, groups = heading + footing, gathered(post.cards, frame.config, in_runs=True)
@@ -63,7 +63,7 @@ def _closing(post: Post[View], shown: Sequence[View], frame: Frame) -> list[Json
     """Draw what goes under a digest's own cards: the count in the thread, and the bulk button."""
     routine = []
     for records, is_covered in (
-        (shown, digest.accept_routine_button),
+        (shown, digest.is_for_bulk),
         (post.routine_in_thread, digest.in_thread),
     ):
         # As they are drawn: a group's last waiting member has a card of its own.
@@ -81,7 +81,7 @@ def _heading(post: Post[View], frame: Frame) -> tuple[str, list[Json]]:
     match post.kind:
         case Kind.DIGEST:
             text, blocks = overview(post, frame)
-            return text, [*blocks, *summary(post, frame)]
+            return text, [*blocks, *follow_ups(post, frame)]
         case Kind.SPRINT:
             return "A sprint has ended", sprint_end(post.content)
         case Kind.UNPAUSED:

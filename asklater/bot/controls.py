@@ -1,4 +1,4 @@
-"""A card's controls besides its options. A new one is a `Control` here, and a line in `MENU`."""
+"""A card's controls besides its options. A new one is a `OneTap` or a `Form` here, and a line in `MENU`."""
 
 import json
 
@@ -50,13 +50,13 @@ def read(interaction: Interaction) -> None:
 READ = OneTap("read", "Read all…", lambda record: not record.pending, read)
 
 
-def pick(interaction: Interaction) -> None:
+def more_time(interaction: Interaction) -> None:
     after_click(
         interaction, extend(interaction.context, interaction.ref, interaction.person, interaction.made_at)
     )
 
 
-MORE_TIME = OneTap("more_time", "More time", takes_more_time, pick, has_button=True)
+MORE_TIME = OneTap("more_time", "More time", takes_more_time, more_time, has_button=True)
 
 
 # Block ids are one of these, a dot and a position.
@@ -84,13 +84,13 @@ def draw_edit(record: View) -> Json:
         blocks += [_input(position, field)] if field.editable else _fixed(field)
     view = form("Edit and approve", "Approve", record, blocks + _steps(record))
     if not any(field.editable for field in fields):
-        return _refusal("This action has no parameter that can be edited here.")
+        return _cant_edit("This action has no parameter that can be edited here.")
     if len(view["blocks"]) > _MOST_BLOCKS or len(json.dumps(view)) > _MOST_BYTES:
-        return _refusal("This action has more parameters or steps than fit in one of Slack's forms.")
+        return _cant_edit("This action has more parameters or steps than fit in one of Slack's forms.")
     return view
 
 
-def _open(record: View) -> Json:
+def _open_edit(record: View) -> Json:
     if record.packet.action and record.packet.action.params_schema:
         CHECKS.warm_up()  # while the reviewer types
     return draw_edit(record)
@@ -113,10 +113,10 @@ def submit_edit(interaction: Interaction) -> Json | None:
     return after_form(interaction, result, {field.name: f"{PARAM}.{n}" for n, field in enumerate(fields)})
 
 
-EDIT = Form("edit", "Edit…", lambda record: record.waiting and takes_edit(record), _open, submit_edit)
+EDIT = Form("edit", "Edit…", lambda record: record.waiting and takes_edit(record), _open_edit, submit_edit)
 
 
-def _refusal(why: str) -> Json:
+def _cant_edit(why: str) -> Json:
     return modal("Can't edit this", [section(markup(f"{why} Choose *Reject…* and say what to change."))])
 
 
@@ -180,11 +180,11 @@ def submit_reject(interaction: Interaction) -> Json | None:
 REJECT = Form("reject", "Reject…", lambda record: record.waiting, draw_reject, submit_reject)
 
 
-_HINT = "Nothing runs meanwhile. The agent's answer comes straight to you, in a direct message."
+_ASKING_HINT = "Nothing runs meanwhile. The agent's answer comes straight to you, in a direct message."
 
 
 def draw_ask_agent(record: View) -> Json:
-    return form("Ask the agent", "Ask", record, [note_input("Your question", 2000, hint=_HINT)])
+    return form("Ask the agent", "Ask", record, [note_input("Your question", 2000, hint=_ASKING_HINT)])
 
 
 def submit_ask_agent(interaction: Interaction) -> Json | None:
@@ -193,11 +193,11 @@ def submit_ask_agent(interaction: Interaction) -> Json | None:
     return after_form(interaction, interaction.decide(Reject(NEEDS_INFORMATION, interaction.note)))
 
 
-def is_offered(record: View) -> bool:
+def _takes_a_question(record: View) -> bool:
     return record.waiting and record.question.about_seq is None
 
 
-ASK_AGENT = Form("ask_agent", "Ask the agent…", is_offered, draw_ask_agent, submit_ask_agent)
+ASK_AGENT = Form("ask_agent", "Ask the agent…", _takes_a_question, draw_ask_agent, submit_ask_agent)
 
 
 def draw_write_in(record: View) -> Json:
@@ -238,11 +238,13 @@ def submit_hand_over(interaction: Interaction) -> Json | None:
 HAND_OVER = Form("hand_over", "Hand over…", lambda record: record.waiting, draw_hand_over, submit_hand_over)
 
 
-def flag(interaction: Interaction) -> None:
+def note_other_tab(interaction: Interaction) -> None:
     after_click(interaction, flag_other_tab(interaction.context, interaction.ref, interaction.person))
 
 
-OTHER_TAB = OneTap("other_tab", "Needed another tab", lambda record: record.question.about_seq is None, flag)
+OTHER_TAB = OneTap(
+    "other_tab", "Needed another tab", lambda record: record.question.about_seq is None, note_other_tab
+)
 
 
 # In the order that they are shown. A menu holds five, and any more get a button in `Read all`.

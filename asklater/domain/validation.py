@@ -41,6 +41,7 @@ Path = tuple[str | int, ...]
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _SUSPECT_ESCAPE = re.compile(rb"\\u(0000|[dD][89a-fA-F])")
+_ADVISORY = {name for name, field in Packet.model_fields.items() if is_advisory(field)}
 _PARTS: dict[str, type[BaseModel]] = {"options": Option, "recommendation": Recommendation, "action": Action}
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep; flatten it"
 _EXPECTED = {
@@ -117,7 +118,7 @@ def _check(parsed: Parsed[M], model: type[M], raw: bytes) -> Iterator[tuple[Path
         yield (), f"must be one JSON object, not {_kind(data)}"
         return
     parsed.data, size = data, len(raw)
-    if model is Packet:
+    if model is Packet and not _ADVISORY.isdisjoint(data):  # most packets have none
         if mend(data, size, parsed.warnings):
             parsed.text = _as_json(data)
         if size > MAX_BYTES and "evidence" in data:  # evidence has limits of its own, so it doesn't count

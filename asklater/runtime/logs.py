@@ -8,6 +8,7 @@ import threading
 import traceback
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from asklater.domain.masking import Mask, hidden
 log = logging.getLogger(__name__)
 
 _HIDDEN = "***"
+_SHORT_AND_PLAIN = re.compile(r"[\w./-]{0,18}").fullmatch  # no secret has that shape
 # A shorter password may be an everyday word, and hiding that word everywhere would give it away.
 _SHORTEST_SECRET = 12
 _SECRET_SHAPES = (
@@ -67,7 +69,9 @@ class SafeFormatter(logging.Formatter):
 
 def _may_hold_a_secret(changes: list[dict[str, Any]]) -> bool:
     """Whether these changes may hold a secret. Their ids are searched together, to keep intake fast."""
-    ids = " ".join({text for each in changes for text in (each["id"], each["task_id"])})
+    ids = " ".join(
+        filterfalse(_SHORT_AND_PLAIN, {each[name] for each in changes for name in ("id", "task_id")})
+    )
     return any("labels" in each for each in changes) or hidden(ids) != ids
 
 

@@ -134,7 +134,7 @@ class OpenClicks:
         """
         with self._lock:
             lost = set(self._lost)
-        _doubt(db, lost)
+        _mark_lost(db, lost)
         return lost
 
     def forget(self, noted: set[Click]) -> None:
@@ -171,7 +171,7 @@ class OpenClicks:
             entries: Any = self._queue.redis.xrange(self._stream)
             if entries:
                 with database.write() as db:
-                    _doubt(db, {_read(fields) for _, fields in entries})
+                    _mark_lost(db, {_read(fields) for _, fields in entries})
                 self._queue.redis.xdel(self._stream, *(entry_id for entry_id, _ in entries))
 
 
@@ -179,7 +179,7 @@ def _read(fields: dict[bytes, bytes]) -> Click:
     return Ref.read(fields[b"ref"].decode()), datetime.fromisoformat(fields[b"at"].decode())
 
 
-def _doubt(db: sa.Connection, lost: set[Click]) -> None:
+def _mark_lost(db: sa.Connection, lost: set[Click]) -> None:
     found = records.by_seq(db, {ref.seq for ref, _ in lost}) if lost else {}
     for ref, at in lost:
         record = found.get(ref.seq)

@@ -23,7 +23,7 @@ _READ_ONLY_TRANSACTION = "25006"
 _LONGEST_WAY_GIVEN = 0.3
 # The longest that SQLite sleeps between two tries for its lock.
 _SQLITE_POLL = 0.1
-# The longest wait for the writer's turn, a lock, a free connection or an answer from PostgreSQL.
+# The longest wait for the write lock, a lock, a free connection or an answer from PostgreSQL.
 _WAIT_SECONDS = 10
 
 
@@ -43,7 +43,7 @@ class Database:
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         self.after_commit: dict[str, Callable[[], None]] = {}  # by what a transaction announces
         # Threads queue here, since SQLite's own wait is a poll that a busy writer always wins.
-        self._turn = threading.Lock()
+        self._write_lock = threading.Lock()
         self._people, self._nobody_waits = 0, threading.Condition()
 
     @property
@@ -53,22 +53,22 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """A transaction that is rolled back unless its block ends normally."""
-        with self._own_turn(), self.engine.begin() as db:
-            db.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _TAKE_TURN)
+        with self._holding_the_lock(), self.engine.begin() as db:
+            db.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _TAKE_LOCK)
             announced = db.info["announced"] = set[str]()
             yield db
         for name in announced & self.after_commit.keys():
             self.after_commit[name]()
 
     @contextmanager
-    def _own_turn(self) -> Iterator[None]:
-        if not self._turn.acquire(timeout=self._seconds):
+    def _holding_the_lock(self) -> Iterator[None]:
+        if not self._write_lock.acquire(timeout=self._seconds):
             busy = TimeoutError(f"other writes held the database for {self._seconds:g} s")
             raise sa.exc.OperationalError(None, None, busy)
         try:
             yield
         finally:
-            self._turn.release()
+            self._write_lock.release()
 
     @contextmanager
     def person_waiting(self) -> Iterator[None]:
@@ -104,7 +104,7 @@ class Database:
 
 # At a stricter level, which a server can default to, a writer would read from before its turn.
 # The timeout frees the lock when its holder's machine vanishes without closing the connection.
-_TAKE_TURN = (
+_TAKE_LOCK = (
     "BEGIN ISOLATION LEVEL READ COMMITTED; "
     f"SELECT pg_advisory_xact_lock({_WRITER_LOCK}), "
     "set_config('idle_in_transaction_session_timeout', '20s', true)"

@@ -18,7 +18,7 @@ class Outage:
     since: datetime | None
     until: datetime
 
-    def casts_doubt_on(self, raised_at: datetime, deadline: datetime) -> bool:
+    def may_hide_an_answer(self, raised_at: datetime, deadline: datetime) -> bool:
         """Whether this outage is a reason to distrust silence at a deadline.
 
         Whoever was turned away gets as long as the outage lasted to come back.

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, example, given, settings
 
 from asklater.blocks import modals, replies, review_all
 from asklater.blocks.card import card, decided_line
-from asklater.blocks.digest import accept_routine_button, bulk_button
+from asklater.blocks.digest import bulk_button, is_for_bulk
 from asklater.blocks.frame import LEAST_ROOM, ROOM, Frame, Origin, Surface
 from asklater.blocks.group import confirmation
 from asklater.blocks.modals import whole_packet
@@ -285,9 +285,9 @@ def test_the_bulk_dialog_names_its_choices_and_covers_just_the_cards_marked_rout
     advice = {"option_key": "a", "confidence": "high", "reason": ""}
     short, long = (calling({"p": "x" * n}, options=options, recommendation=advice) for n in (1, 9000))
     cards = [record_of(long), *(record_of(short, seq) for seq in range(2, 16))]
-    assert [
-        "Routine" in text_of(card(each, replace(FRAME, in_bulk=accept_routine_button))) for each in cards
-    ] == [False] + [True] * 14
+    assert ["Routine" in text_of(card(each, replace(FRAME, in_bulk=is_for_bulk))) for each in cards] == [
+        False
+    ] + [True] * 14
     [accept] = controls(bulk_button(cards, FRAME))
     dialog = accept["confirm"]["text"]["text"]
     assert "on 14 cards" in dialog and dialog.count("“aaaa") == 4

@@ -159,7 +159,7 @@ class Reconciler:
 
         self._catch_up(packets, held, announced)
         if not self.has_checked_for_restore:
-            self._doubt_the_unwitnessed(held)
+            self._mark_the_unwitnessed(held)
             self.has_checked_for_restore, self._context.may_be_restored = True, False
         self._republish(
             [p for p in sent if held[p.id] < p.revision or p.id in unannounced],
@@ -178,7 +178,7 @@ class Reconciler:
         latest = {p.id: max(held[p.id], _revision(announced, p.id)) for p in packets}
         ahead = [p.id for p in packets if latest[p.id] > p.revision]
         unlisted = [id for id, each in announced.items() if each.by_a_person and id not in latest]
-        doubted = 0
+        marked = 0
         for ids in _batches(ahead + unlisted):
             with self._context.database.write() as db:
                 # Read again: most often, the packet has merely changed since it was listed.
@@ -193,14 +193,14 @@ class Reconciler:
                 # Its agent may yet send a forgotten packet again.
                 lost = [record.id for record in pending] + [id for id in ids if id not in known]
                 lost_answers.add(db, lost, Reason.RESTORED)
-                doubted += len(lost)
-        if doubted:
+                marked += len(lost)
+        if marked:
             log.warning(
                 "The database was restored: Redis has later news of %s. None of them proceeds on a timeout.",
-                count(doubted, "packet"),
+                count(marked, "packet"),
             )
 
-    def _doubt_the_unwitnessed(self, held: dict[str, int]) -> None:
+    def _mark_the_unwitnessed(self, held: dict[str, int]) -> None:
         """Distrust silence on the pending packets that Redis can't vouch for.
 
         If Redis lost its data while no service watched, nothing can show that the database didn't.

@@ -63,7 +63,9 @@ def find(tx: Transaction, search: Search, limit: int) -> list[Record]:
         )
         newest_first = (first := rarest.subquery()).c.packet_seq
         query = query.join(first, newest_first == packets.c.seq)
-        query = query.where(*(each.where(labels.c.packet_seq == packets.c.seq).exists() for each in others))
+        # As values, since PostgreSQL would turn EXISTS into a join that reads all of a common label.
+        looked_up = (each.where(labels.c.packet_seq == packets.c.seq).scalar_subquery() for each in others)
+        query = query.where(*(each.is_not(None) for each in looked_up))
     if search.branch:
         # Branches have no index, which intake would pay for. JSON has only one likely spelling of a word.
         word = max(re.findall(r"[A-Za-z0-9_.-]*", search.branch), key=len)

@@ -96,7 +96,7 @@ def decide_all(
     arrived_at = context.clock()
 
     def take(tx: Transaction, target: Ref | str) -> Result:
-        # Waiting for the writer's turn doesn't make a click late.
+        # Waiting for the write lock doesn't make a click late.
         tx.now = arrived_at
         result = check_click(tx, target, person, made_at)
         if (record := result.record) is None:

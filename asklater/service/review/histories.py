@@ -81,7 +81,7 @@ def of_waiting(tx: Transaction, waiting: Sequence[Record], *, are_being_shown: b
             return recorded[record.id]
         if (was_due and not (review.shown_at or are_being_shown)) or record.seq in all_away:
             return Reason.NEVER_SHOWN
-        if any(outage.casts_doubt_on(raised_at, review.expires_at) for outage in outages):
+        if any(outage.may_hide_an_answer(raised_at, review.expires_at) for outage in outages):
             return Reason.OUTAGE
         return Reason.DELETED if record.seq in deleted else None
 

@@ -25,7 +25,7 @@ def choose(
         return
     mark_shown(tx, [record])
     record.review.held = Held(decision, as_edited, tx.now, tx.now + window)
-    # Earlier doubts were about silence. One that comes from here on may stand for an Undo.
+    # Earlier marks were about silence. One that comes from here on may stand for an Undo.
     lost_answers.forget(tx.db_without_saves, record.id)
     detail = {"outcome": decision.outcome, "option_key": decision.option_key}
     tx.save(record, "chosen", ",".join(decision.by), detail=detail)
@@ -51,7 +51,7 @@ def close_windows(tx: Transaction, chosen: Sequence[Record]) -> None:
     if not chosen:
         return
     tx.context.clicks.note(tx.db)
-    doubted = lost_answers.about(tx.db, [record.id for record in chosen])
+    marked = lost_answers.about(tx.db, [record.id for record in chosen])
     since = min(record.review.held.at for record in chosen if record.review.held)
     outages = tx.context.heartbeat.outages(tx.db, since, tx.context.clock())
     for record in chosen:
@@ -62,7 +62,7 @@ def close_windows(tx: Transaction, chosen: Sequence[Record]) -> None:
         )
         until = max((end + tx.config.review.undo_window for end in ends), default=held.until)
         goes_ahead = held.decision.option_key not in (None, record.packet.safe_option_key)
-        if goes_ahead and record.id in doubted:
+        if goes_ahead and record.id in marked:
             take_back(tx, record, None, "an Undo may have been lost")
         elif until > held.until:
             record.review.held = replace(held, until=until)

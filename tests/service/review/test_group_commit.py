@@ -1,4 +1,4 @@
-"""Clicks that wait for the writer's turn together are committed together."""
+"""Clicks that wait for the write lock together are committed together."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor

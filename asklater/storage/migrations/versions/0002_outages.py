@@ -1,4 +1,4 @@
-"""Uptimes, marks that an answer may have been lost, and cards in plain blocks."""
+"""Uptimes, doubts, and cards in plain blocks."""
 
 import sqlalchemy as sa
 from alembic import op
