@@ -25,7 +25,7 @@ from tests.support.waiting import eventually
 
 CALLS, RUNS = 1000, 30
 ALLOWING = [*GATEWAY, "--task", "T-1", "--allow", "look", "--"]
-BARE = "import pydantic, redis"
+BARE, BAREST = "import pydantic, redis", "import json, socket"
 TIMES = defaultdict(list)
 
 
@@ -69,12 +69,15 @@ def run_hooks(live_rig):
             reply = subprocess.check_output(
                 [sys.executable, "-m", "asklater", "hook", "--for", "codex"], input=call
             )
-        return verdict("codex", json.loads(reply))
+        return reply and verdict("codex", json.loads(reply))
 
     for number in range(RUNS):
         call = event("Bash", {"command": f"make release-{number}"})
         with timed(BARE):
             subprocess.run([sys.executable, "-c", BARE], check=True)
+        with timed(BAREST):
+            subprocess.run([sys.executable, "-c", BAREST], check=True)
+        assert not hook("a hook that a rule allows", event("Bash", {"command": f"cat {number}.py"}))
         packet_id = hook("a hook that parks", call)[2].split("parked as ")[1].split(",")[0]
         live_rig.choose(packet_id, "run")
         eventually(lambda id=packet_id: live_rig.published(id)["status"] == "resolved")
@@ -93,11 +96,12 @@ def main():
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         asyncio.run(call_tools())
         exchange_lines()
-        with LiveRig(f"sqlite:///{folder}/bench.sqlite3", server.url) as live_rig:
+        with LiveRig(f"sqlite:///{folder}/bench.sqlite3", server.url, rules=[{"use": "coding"}]) as live_rig:
             run_hooks(live_rig)
     pairs = [
         ("an allowed call", "direct", 3),
         ("relayed lines", "bare lines", 3),
+        ("a hook that a rule allows", BAREST, 2),
         ("a hook that parks", BARE, 2),
         ("a hook that allows", BARE, 2),
     ]

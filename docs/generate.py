@@ -17,7 +17,7 @@ from pydantic_core import to_jsonable_python
 
 from asklater.cli.agent_side import AGENT_SIDE
 from asklater.cli.app import app
-from asklater.domain.config import Section
+from asklater.domain.config_values import Section
 from asklater.domain.packet import InboxMessage
 from asklater.domain.phases import TRANSITIONS
 from asklater.domain.status import Status

@@ -6,7 +6,16 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from asklater.domain.ledger import EffectStep
-from asklater.domain.packet import BudgetQuery, Id, Note, Packet, StatusQuery, TaskUpdate, Withdrawal
+from asklater.domain.packet import (
+    BudgetQuery,
+    CallCheck,
+    Id,
+    Note,
+    Packet,
+    StatusQuery,
+    TaskUpdate,
+    Withdrawal,
+)
 from asklater.domain.precedents import Precedent, PrecedentQuery
 from asklater.domain.status import Status
 from asklater.service.effects.http_workers import TurnEnd, TurnRequest
@@ -44,6 +53,10 @@ class Budget(BaseModel):
     categories: list[str]
     must_escalate: list[str]
     must_ask: bool | None = Field(None, description="Only with `tool`")
+
+
+class CallVerdict(BaseModel):
+    allowed_by: str | None = Field(description="`config` or `reviewer`. With null, send a packet")
 
 
 class PrecedentList(BaseModel):
@@ -156,6 +169,16 @@ OPERATIONS = [
         "Log a decision that the agent took itself.",
         "note",
         (403, 409),
+    ),
+    Operation(
+        "checkCall",
+        "POST",
+        "/v1/calls",
+        CallCheck,
+        CallVerdict,
+        "Have a rule allow a call on the spot, which then counts as run.",
+        "call",
+        (403,),
     ),
     Operation(
         "budget",

@@ -123,7 +123,8 @@ def standing(record: View, frame: Frame) -> list[Json]:
         if len(camps) > 1:
             state = f" *They disagree:* {votes}. A choice can be changed."
         lines.append(f"👥 Needs {record.risk.approvals} people to choose the same option.{state}")
-    return [markup(line) for line in [*lines, outcomes.on_silence(record, frame)]]
+    why = [plain(one_line(record.why_it_asks, 300))] if record.why_it_asks else []
+    return [*why, *(markup(line) for line in [*lines, outcomes.on_silence(record, frame)])]
 
 
 def decided_line(record: View, frame: Frame) -> list[Json]:

@@ -132,6 +132,9 @@ _TOPICS: dict[str, str] = {
     Topic.STANDING_ANSWER: "by a standing answer",
     Topic.NEVER_ESCALATE: "by policy",
     Topic.NOTE: "decided by the agent",
+    Topic.DENIED: "denied by a rule",
+    Topic.ALLOWED_BY_REVIEWER: "allowed by a reviewer's rule",
+    Topic.ALLOWED: "allowed by a rule",
 }
 
 
@@ -158,6 +161,18 @@ def settled_report(post: Post[View], frame: Frame) -> list[Json]:
     if more := sum(counts.values()) - len(fitting) - len(sampled(post, frame)):
         lines.append(f"…and {more:,} more in the audit log")
     return [DIVIDER, section(markup(text)), *_print(lines)]
+
+
+def proposals(post: Post[View], frame: Frame) -> list[Json]:
+    """Draw the rules that past approvals support."""
+    lines = [
+        f"💡 {one_line(each, 400)}" for each in post.content.get("proposed_rules", []) if frame.room >= ROOM
+    ]
+    return (
+        [small_lines([*lines, "/escalations suggestions has each as a line for the config."])]
+        if lines
+        else []
+    )
 
 
 def _fitting(post: Post[View], frame: Frame) -> list[ReportLine[View]]:

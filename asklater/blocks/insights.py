@@ -21,7 +21,7 @@ from asklater.blocks.kit import (
     small_print,
 )
 from asklater.domain.answers import Ref
-from asklater.domain.history import ACTIVE, SUSPENDED, Rule
+from asklater.domain.history import ACTIVE, SUSPENDED, ListedRule
 from asklater.domain.text import count, cut, cut_apart, one_line, prose
 from asklater.domain.times import in_words, parse_duration
 from asklater.insights.figures import Figures
@@ -34,6 +34,8 @@ from asklater.insights.wording import (
     call_of,
     headline,
     no_suggestions,
+    what_it_allows,
+    whom_it_is_for,
     why_suspended,
 )
 
@@ -119,13 +121,20 @@ def _code(text: str) -> list[Json]:
     return rich_text([code_box(cut(prose(text), 2500))])
 
 
-def rule_list(rules: Sequence[Rule], frame: Frame, page: int = 0) -> list[Json]:
+def rule_list(rules: Sequence[ListedRule], frame: Frame, page: int = 0) -> list[Json]:
     if not rules:
-        return [section(markup("There are no standing answers. `/escalations suggestions` proposes them."))]
+        return [
+            section(
+                markup(
+                    "There are no standing answers. `/escalations suggestions` proposes them, "
+                    "and *Allow…* adds rules."
+                )
+            )
+        ]
     return _page([one_rule(each, frame) for each in rules], page, frame, "Standing answers", Act.REVOKE)
 
 
-def one_rule(rule: Rule, frame: Frame) -> list[Json]:
+def one_rule(rule: ListedRule, frame: Frame) -> list[Json]:
     answer, example, control = rule.answer, rule.example, None
     state, ref = answer.state_at(frame.now), str(Ref.of(example))
     if state == ACTIVE:
@@ -137,11 +146,13 @@ def one_rule(rule: Rule, frame: Frame) -> list[Json]:
         check = confirm("Restore it?", "This question will again reach nobody.", "Restore", style="primary")
         control = button("Restore", f"{Act.REVOKE}:{answer.seq}:{RESTORE}", ref, confirm=check)
     why = [plain(f"They {why_suspended(rule)}.")] if answer.state == SUSPENDED else []
-    return [
-        section(plain(f"{one_line(example.packet.question, 280)} → {answer_of(example)}"), control),
-        *_code(call_of(example)),
-        small_print(markup(f"Rule {answer.seq}, accepted by {mention(answer.accepted_by)}, {state}"), *why),
-    ]
+    used = count(rule.uses, "time")
+    about = markup(f"Rule {answer.seq}, accepted by {mention(answer.accepted_by)}, used {used}, {state}")
+    if answer.terms:
+        title, call = f"Allowed for {whom_it_is_for(answer.terms)}:", what_it_allows(answer.terms["rule"])
+    else:
+        title, call = f"{one_line(example.packet.question, 280)} → {answer_of(example)}", call_of(example)
+    return [section(plain(title), control), *_code(call), small_print(about, *why)]
 
 
 def _page(items: list[list[Json]], page: int, frame: Frame, title: str, act: Act) -> list[Json]:

@@ -37,10 +37,12 @@ _WITHOUT_A_PERSON: dict[str | None, str] = {
     Source.NEVER_ESCALATE: "Settled without asking, by policy",
     Source.PRECEDENT: "Settled by an earlier rejection",
     Source.STANDING_ANSWER: "Settled by a standing answer",
+    Source.RULE: "Allowed by a rule",
     Source.AGENT: "By the agent",
 }
 _BY_REASON = {
     Reason.WITHDRAWN_BY_OPERATOR: "By the operator",
+    Reason.DENIED: "Denied by a rule",
     Reason.OVER_QUOTA: "Settled without asking, over quota",
     Reason.PAUSED: "Held back by a pause, with no answer",
 }
@@ -121,13 +123,15 @@ def byline(record: View, frame: Frame) -> str:
     """Who decided and when, as markup. For a held choice, who chose and until when it can be undone."""
     if held := record.review.held:
         until = local_time(held.until, "{time_secs}")
-        return f"Chosen by {frame.names(held.decision.by)} · the agent hears at {until}"
+        how = "Allowed, with its like," if held.decision.allows else "Chosen"
+        return f"{how} by {frame.names(held.decision.by)} · the agent hears at {until}"
     decision, editor = record.decision, record.review.edit.by if record.changes and record.approved else None
     assert decision
     how = "Accepted in bulk" if decision.bulk else "Edited and approved" if editor else "Decided"
     if editor and decision.by != (editor,):
         how = f"Edited by {frame.names([editor])}, and approved"
     who = _WITHOUT_A_PERSON.get(decision.source) or f"{how} by {frame.names(decision.by)}"
+    who += f" of {frame.names(decision.by)}" if decision.source == Source.RULE and decision.by else ""
     who += by_command(record, decision.by)
     return f"{_BY_REASON.get(decision.reason, who)} · {local_time(decision.at)}"
 

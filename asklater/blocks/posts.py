@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from asklater.blocks import digest
-from asklater.blocks.digest import follow_ups, overview, settled_report, spot_checks
+from asklater.blocks.digest import follow_ups, overview, proposals, settled_report, spot_checks
 from asklater.blocks.frame import Frame, alert, mention
 from asklater.blocks.group import group_card
 from asklater.blocks.insights import sprint_end
@@ -48,7 +48,11 @@ def draw_post(post: Post[View], frame: Frame, *, first_time: bool) -> Drawing:
     is_digest = post.kind == Kind.DIGEST
     if is_digest or post.is_page_of_digest:
         frame = replace(frame, in_bulk=digest.is_for_bulk if is_digest else digest.in_thread)
-    footing = [*settled_report(post, frame), *spot_checks(post, frame), *log_head(post)] if is_digest else []
+    footing = (
+        [*[*settled_report(post, frame), *proposals(post, frame)], *spot_checks(post, frame), *log_head(post)]
+        if is_digest
+        else []
+    )
     if post.moved:
         footing.insert(0, small_print(markup(f"{count(post.moved, 'question')} went to other reviewers.")))
     around, groups = heading + footing, gathered(post.cards, frame.config, in_runs=True)

@@ -1,7 +1,9 @@
 """A card's controls besides its options. A new one is a `OneTap` or a `Form` here, and a line in `MENU`."""
 
 import json
+from datetime import timedelta
 
+from asklater.blocks.body import Body
 from asklater.blocks.frame import Act
 from asklater.blocks.kit import (
     Json,
@@ -24,6 +26,7 @@ from asklater.bot.interaction import Interaction
 from asklater.domain.answers import (
     NEEDS_INFORMATION,
     OPEN_ENDED_REASONS,
+    Allow,
     Reject,
     WriteIn,
     takes_edit,
@@ -31,8 +34,9 @@ from asklater.domain.answers import (
     takes_write_in,
 )
 from asklater.domain.editing import LONGEST_INPUT, Blank, Field, Input, choice_label, fields_of
-from asklater.domain.text import one_line, visible
+from asklater.domain.text import content_key, count, one_line, visible
 from asklater.domain.view import View
+from asklater.insights.wording import what_it_allows
 from asklater.service.reporting.learning import flag_other_tab
 from asklater.service.review.deferring import extend, hand_over
 from asklater.service.review.edits import CHECKS, approve_edited
@@ -238,6 +242,39 @@ def submit_hand_over(interaction: Interaction) -> Json | None:
 HAND_OVER = Form("hand_over", "Hand over…", lambda record: record.waiting, draw_hand_over, submit_hand_over)
 
 
+def draw_allow(record: View) -> Json:
+    if not record.offers:
+        return modal(
+            "Can't allow its like", [section(markup("No rule can cover this call. Choose an option."))]
+        )
+    agent = one_line(record.question.raised_by, 30)
+    spans = [option("This task", "0")]
+    spans += [option(f"Any task of {agent}, for {count(days, 'day')}", str(days)) for days in (1, 7, 30)]
+    choice = {"type": "radio_buttons", "options": spans, "initial_option": spans[0]}
+    call = [paragraph(span("This runs the call:")), *Body(record).action]
+    rules = [paragraph(span("From now on, nobody is asked about:", "bold"))]
+    rules += [code_box(what_it_allows(each)) for each in record.offers]
+    # Slack keeps no other memory of which rules were read.
+    scope = labelled(
+        f"scope.{content_key(record.offers)}", "In", choice, hint="/escalations rules revokes them."
+    )
+    view = form("Allow its like", "Allow", record, [*rich_text([*call, *rules]), scope])
+    if len(view["blocks"]) > _MOST_BLOCKS or len(json.dumps(view)) > _MOST_BYTES:
+        return modal(
+            "Can't allow its like", [section(markup("This call is too long for one of Slack's forms."))]
+        )
+    return view
+
+
+def submit_allow(interaction: Interaction) -> Json | None:
+    [block_id] = interaction.inputs
+    lifetime = timedelta(days=int(interaction.text(block_id))) or None
+    return after_form(interaction, interaction.decide(Allow(block_id.partition(".")[2], lifetime)))
+
+
+ALLOW = Form("allow", "Allow…", lambda record: bool(record.offers), draw_allow, submit_allow, has_button=True)
+
+
 def note_other_tab(interaction: Interaction) -> None:
     after_click(interaction, flag_other_tab(interaction.context, interaction.ref, interaction.person))
 
@@ -255,6 +292,7 @@ MENU = (
     ASK_AGENT,
     WRITE_IN,
     HAND_OVER,
+    ALLOW,
     MORE_TIME,
     OTHER_TAB,
 )

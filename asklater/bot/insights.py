@@ -48,7 +48,11 @@ def grade(interaction: Interaction) -> None:
         return
     private_views.redraw(interaction, *viewed(context, [result]))
     for rule in learning.suspended_for(context, result.record, person):
-        said = "This standing answer is suspended, so its question reaches people until someone restores it."
+        said = (
+            f"This {'rule' if rule.answer.terms else 'standing answer'} is suspended, "
+            "so its question reaches people "
+            "until someone restores it."
+        )
         interaction.tell(_saying(said, insights.one_rule(rule, interaction.frame())))
 
 

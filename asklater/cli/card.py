@@ -8,7 +8,7 @@ from typing import Any
 from asklater.domain.config import Config
 from asklater.domain.packet import Packet
 from asklater.domain.pauses import Pause
-from asklater.domain.status import Outcome
+from asklater.domain.status import Outcome, Source
 from asklater.domain.text import as_written, is_exact, one_line, visible
 from asklater.domain.times import in_words, iso
 from asklater.domain.view import View
@@ -94,6 +94,7 @@ def _waiting(record: View, now: datetime) -> Iterator[Field]:
     if record.review.starts_when_shown and record.review.shown_at is None:
         deadline += f", or {record.packet.timeout} after it is first shown if that is sooner"
     yield "Status", "pending"
+    yield "Asks because", record.why_it_asks
     yield "Deadline", deadline
     if default := record.on_silence:
         yield "If nobody answers", _result(record.packet, default.outcome, default.option_key)
@@ -133,7 +134,10 @@ def _result(packet: Packet, kind: str, key: str | None) -> str:
 
 
 def decider(record: View) -> str:
-    return ", ".join(record.decision.by) or record.decision.source if record.decision else "nobody"
+    if not (decision := record.decision):
+        return "nobody"
+    people = ", ".join(decision.by)
+    return f"a rule of {people}" if people and decision.source == Source.RULE else people or decision.source
 
 
 def option_name(packet: Packet, key: str) -> str:

@@ -1,5 +1,6 @@
 """The commands that answer without Slack: `decide`, `settle` and `redeliver`."""
 
+from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,7 +10,9 @@ from asklater.cli import card
 from asklater.cli.browse import PacketId, storable
 from asklater.cli.output import AsJson, confirm, print_fields, print_json, refuse, say
 from asklater.domain.answers import (
+    LONGEST_ALLOWANCE,
     REASON_CLASSES,
+    Allow,
     Answer,
     Choose,
     Person,
@@ -25,8 +28,10 @@ from asklater.domain.answers import (
 from asklater.domain.config_values import Reviewers
 from asklater.domain.decision import COMMAND_LINE
 from asklater.domain.packet import Packet
-from asklater.domain.text import count, one_line, slug, visible
+from asklater.domain.text import content_key, count, one_line, slug, visible
+from asklater.domain.times import in_words, parse_duration
 from asklater.domain.view import View
+from asklater.insights.wording import what_it_allows
 
 if TYPE_CHECKING:
     from asklater.service.transaction import Context
@@ -75,6 +80,13 @@ def decide(
             metavar="NAME=VALUE", help="Approve the action with this parameter changed. Repeat it for more."
         ),
     ] = None,
+    allow: Annotated[
+        str | None,
+        typer.Option(
+            metavar="task|DURATION",
+            help="Approve the call, and allow its like: in its task, or for its agent for up to P30D.",
+        ),
+    ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Don't ask for confirmation.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -83,8 +95,10 @@ def decide(
     from asklater.service.review import decisions
     from asklater.service.views import viewed
 
-    if sum(given is not None for given in (edit or option, reject, write_in)) != 1:
-        raise typer.BadParameter("give exactly one of OPTION, --edit, --reject and --write-in")
+    if sum(given is not None for given in (edit or allow or option, reject, write_in)) != 1 or (
+        edit and allow
+    ):
+        raise typer.BadParameter("give exactly one of OPTION, --allow, --edit, --reject and --write-in")
     if note is not None and reject is None:
         raise typer.BadParameter("--note goes with --reject")
     person = Person(reviewer)
@@ -102,7 +116,9 @@ def decide(
             and (record := result.record)
         ):
             answer: Answer
-            if option is not None:
+            if allow is not None:
+                answer, words = _allowing(record, allow, option)
+            elif option is not None:
                 answer = Choose(_index_of(record.packet, option))
                 words = card.option_name(record.packet, record.packet.options[answer.index].key)
             elif reject is not None:
@@ -113,6 +129,8 @@ def decide(
             print_fields(fields, stderr=as_json)
             if isinstance(answer, Choose) and not yes:
                 _confirm_choice(record, answer.index)
+            if isinstance(answer, Allow) and not yes:
+                confirm("\nNobody will be asked about those.", "Nothing was decided.")
             [result] = viewed(
                 context, [decisions.decide(context, Ref.of(record), person, answer, COMMAND_LINE)]
             )
@@ -127,6 +145,25 @@ def decide(
         raise refuse(message)
     if not as_json:
         say(f"\n{message}", "bold")
+
+
+def _allowing(record: View, span: str, option: str | None) -> tuple[Allow, str]:
+    try:
+        lifetime = None if span.strip().lower() == "task" else parse_duration(span)
+    except ValueError:
+        lifetime = timedelta.max
+    if lifetime and lifetime > LONGEST_ALLOWANCE:
+        raise typer.BadParameter("--allow takes `task`, or a duration of up to 30 days such as PT8H or P7D")
+    if not (record.offers and (action := record.packet.action)):
+        raise refuse(f"Nothing changed. No rule can be offered for this packet. {record.why_it_asks}".strip())
+    if (
+        option is not None
+        and record.packet.options[_index_of(record.packet, option)].key != action.option_key
+    ):
+        raise refuse("--allow approves the action, which that option doesn't run. Leave the option out.")
+    where = f"for this agent, for {in_words(lifetime)}" if lifetime else "in this task"
+    rules = "".join(f"\n- {what_it_allows(each)}" for each in record.offers)
+    return Allow(content_key(record.offers), lifetime), f"approve it, and allow {where}:{rules}"
 
 
 def _approve_edited(

@@ -32,6 +32,11 @@ def parser() -> argparse.ArgumentParser:
     )
     add_wait(reader, "How long to wait for a decision, as far as the host's time limit allows")
     reader.add_argument(
+        "--only-prompts",
+        action="store_true",
+        help="With --print-config: ask only where the host would prompt (PermissionRequest)",
+    )
+    reader.add_argument(
         "--print-config", action="store_true", help="Print the host's settings for this command, and exit"
     )
     return reader
@@ -43,7 +48,8 @@ def hook() -> None:
         for name in filter(vars(signal).__contains__, _SIGNALS):
             signal.signal(getattr(signal, name), lambda number, _: _block(f"It got signal {number}."))
         gc.disable()  # a tenth of this short life would go on it
-        print(_reply(), flush=True)
+        if reply := _reply():
+            print(reply, flush=True)
     except BaseException as error:
         if isinstance(error, SystemExit) and error.code in (0, 2):  # argparse has said all there is to say
             raise
@@ -56,24 +62,33 @@ def _reply() -> str:
     started = time.monotonic()
     no_event = _block_after(GRACE_SECONDS, "No whole event came on standard input.")
 
-    from asklater.adapters.hooks.hosts import HOSTS, read_event
+    from asklater.adapters.hooks.hosts import HOSTS, WHEN_PROMPTING, read_event
     from asklater.cli.agent_side import asker
 
     reader = parser()
     options = reader.parse_args(sys.argv[2:])
     host = HOSTS[options.host]
     if options.print_config:
+        if options.only_prompts and options.host not in WHEN_PROMPTING:
+            reader.error(f"only {' and '.join(WHEN_PROMPTING)} have an event for --only-prompts")
+        host = WHEN_PROMPTING[options.host] if options.only_prompts else host
         return json.dumps(host.settings(_own_command()), indent=2)
     event = read_event(sys.stdin.buffer, host)
-    name = next(name for name, each in HOSTS.items() if each is event.host)
+    name = next((name for name, each in HOSTS.items() if each is event.host), options.host)
     fields = asker(reader, options, name, event.session)
     wait_until = started + min(options.wait, event.host.limit - _HEAD_START_SECONDS - GRACE_SECONDS)
     _block_after(wait_until + GRACE_SECONDS - time.monotonic(), "Redis or the service didn't answer in time.")
     no_event.cancel()
 
-    from asklater.adapters.hooks.hook import review
+    from asklater.adapters.hooks.quick import allowed_by
 
-    return json.dumps(review(event, fields, max(wait_until - time.monotonic(), 0)))
+    if allower := allowed_by(event, fields):
+        reply = event.host.let_pass() if allower == "config" else event.host.allow(event.arguments, "")
+    else:
+        from asklater.adapters.hooks.hook import review
+
+        reply = review(event, fields, max(wait_until - time.monotonic(), 0))
+    return json.dumps(reply) if reply else ""
 
 
 def _own_command() -> str:

@@ -12,7 +12,8 @@ import typer
 
 from asklater.cli import card
 from asklater.cli.output import AsJson, print_fields, print_json, print_table, refuse, say, warn
-from asklater.domain.history import SUSPENDED, Rule
+from asklater.domain.history import SUSPENDED, ListedRule
+from asklater.domain.masking import Mask
 from asklater.domain.status import Source
 from asklater.domain.text import count
 from asklater.domain.times import iso
@@ -30,6 +31,8 @@ from asklater.insights.wording import (
     columns,
     headline,
     no_suggestions,
+    what_it_allows,
+    whom_it_is_for,
     why_suspended,
 )
 
@@ -128,17 +131,31 @@ def _suggestion_data(suggestion: Suggestion) -> dict[str, object]:
         "call": suggestion.call or None,
         **asdict(suggestion.finding.support),
         "text": suggestion.to_paste,
+        "rule": suggestion.finding.rule,
+        "let_through": suggestion.finding.let_through,
     }
 
 
 def rules(
-    revoke: Annotated[int | None, typer.Option(metavar="N", help="End this standing answer.")] = None,
+    revoke: Annotated[int | None, typer.Option(metavar="N", help="End this rule or standing answer.")] = None,
     restore: Annotated[
         int | None, typer.Option(metavar="N", help="Let this suspended one answer again.")
     ] = None,
+    calls: Annotated[
+        Path | None,
+        typer.Option("--try", metavar="FILE", help="Try the rules on calls in JSON Lines. Needs no service."),
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="With --try: the config, if not the usual one.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List standing answers, or revoke or restore one."""
+    """List reviewers' rules and standing answers, revoke or restore one, or try the config's rules."""
+    if calls or config:
+        if not calls or revoke is not None or restore is not None:
+            raise typer.BadParameter("--config goes with --try, and neither with --revoke or --restore")
+        _try(calls, config, as_json)
+        return
     from asklater.cli.database import service_context
     from asklater.service.reporting import learning
 
@@ -162,25 +179,52 @@ def rules(
     elif not found:
         say("There are no standing answers. A reviewer accepts them in `/escalations suggestions`.")
     else:
-        rows = ([*_row(each, now), call_of(each.example)] for each in found)
-        print_table(["Rule", "State", "Until", "Route", "Question", "Answer", "Call"], rows)
+        rows = (_row(each, now) for each in found)
+        print_table(["Rule", "State", "Until", "Route", "By", "Used", "Question", "Answer", "Call"], rows)
         for each in found:
             if each.ending and each.answer.state == SUSPENDED:
                 how = f" `asklater rules --restore {each.answer.seq}` restores it." if each.restorable else ""
                 say(f"Rule {each.answer.seq} is suspended: {each.ending.by} {why_suspended(each)}.{how}")
 
 
-def _row(rule: Rule, now: datetime) -> list[str]:
+def _try(calls: Path, config: Path | None, as_json: bool) -> None:
+    from asklater.cli.try_rules import calls_in, print_summary
+    from asklater.runtime.config_file import load_config
+    from asklater.runtime.settings import Settings
+    from asklater.runtime.tryout import Tryout
+
+    tryout = Tryout(load_config(config or Settings().config, needs_slack=False))
+    trials = [tryout.of(call) for call in calls_in(calls)]
+    if as_json:
+        print_json([each._asdict() for each in trials])
+    else:
+        print_summary(tryout, trials)
+
+
+def _row(rule: ListedRule, now: datetime) -> list[str]:
     answer, example = rule.answer, rule.example
     until = card.local(answer.ended_at or answer.expires_at)
-    said = (example.packet.question, answer_of(example))
-    return [str(answer.seq), answer.state_at(now), until, answer.route, *said]
+    said = (example.packet.question, answer_of(example), call_of(example))
+    if answer.terms:
+        said = (whom_it_is_for(answer.terms), "allow", what_it_allows(answer.terms["rule"]))
+    return [
+        str(answer.seq),
+        answer.state_at(now),
+        until,
+        answer.route,
+        answer.accepted_by,
+        f"{rule.uses:,}",
+        *said,
+    ]
 
 
-def _rule_data(rule: Rule, now: datetime) -> dict[str, object]:
+def _rule_data(rule: ListedRule, now: datetime) -> dict[str, object]:
     answer = rule.answer
     return {
         "rule": answer.seq,
+        "kind": "allowance" if answer.terms else "standing_answer",
+        "allows": answer.terms and Mask().prose(answer.terms),
+        "uses": rule.uses,
         "state": answer.state_at(now),
         "route": answer.route,
         "question": rule.example.packet.question,

@@ -22,7 +22,8 @@ from asklater.domain.packet import Packet
 from asklater.domain.status import Problem, State, Status
 from asklater.domain.text import content_key, count, one_line
 from asklater.domain.validation import Parsed, parse
-from asklater.wire.keys import CONNECTION_OPTIONS, Keys
+from asklater.wire.keys import Keys
+from asklater.wire.queue import CONNECTION_OPTIONS
 
 # This only finds where a value ends. Judging it, repeated keys included, is left to `parse`.
 _SCANNER = json.JSONDecoder(parse_int=str)

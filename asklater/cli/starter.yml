@@ -69,6 +69,13 @@ api:
   requests_per_second: 200
   open_waits: 2048
 
+# Which calls need nobody (allow), always a person (ask), or are refused (deny). A call that no rule allows asks.
+rules:
+  - use: coding  # commands that only read inside the project, and changes to its ordinary files
+#  - {command: [go test, make lint], then: allow}
+#  - {command: git push --force, then: deny, reason: Open a pull request.}
+#  - {tool: refund, when: "params.euros <= 100", then: allow, at_most: 3}
+
 # Your agents' tools, by name or glob. A tool that isn't listed counts as irreversible.
 # Tokens, keys and values under names such as `password` are always hidden; `mask` adds names.
 # `limits` gives parameters a JSON Schema, which binds both agents and reviewers' edits.

@@ -55,7 +55,7 @@ def _question_as_json() -> str:
     for name, field in packet["properties"].items():
         if name not in RESERVED:
             schema["properties"][name] = _inlined(field, packet["$defs"])
-    for name in ("ledger_only", "identity", "folder"):
+    for name in ("ledger_only", "identity", "project", "links", "folder"):
         del _variant(schema["properties"]["action"])["properties"][name]
     schema["properties"]["follows"]["description"] = (
         "The key of a question on which the reviewer asked you something. Put your answer in `context`."

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from asklater.client.errors import NotPerformed, Parked
@@ -33,7 +33,7 @@ class Call:
     follows: str | None = None
     evidence_for_answer: Pieces = ()
     needs_review: bool = True
-    folder: str | None = None
+    place: Mapping[str, Any] = field(default_factory=dict)  # the action's folder, project and links
     identity: str | None = None
 
     def packet(self, packet_id: str) -> dict[str, Any]:
@@ -71,7 +71,7 @@ class Call:
             "option_key": runs,
             "params": self.params,
             "identity": self.identity,
-            "folder": self.folder,
+            **self.place,
             "params_schema": self.schema or None,
             "ledger_only": None if self.needs_review else True,
         }
@@ -191,7 +191,11 @@ def why_refused(status: Status) -> tuple[str, bool]:
         why, again = "A reviewer rejected it for now, with a question (needs information).", True
         advice = "Find the answer, then call it again to ask again."
     elif status.outcome == Outcome.REJECTED:
-        why = f"A reviewer rejected it ({(status.reason_class or 'other').replace('_', ' ')})."
+        why = (
+            "A rule denies it."
+            if status.source == Source.RULE
+            else f"A reviewer rejected it ({(status.reason_class or 'other').replace('_', ' ')})."
+        )
         if again := status.reason_class in OPEN_ENDED_REASONS:
             advice = "Once that is dealt with, call it again to ask again."
         elif status.reason_class in ("wrong_target", "wrong_parameters"):
@@ -205,4 +209,5 @@ def why_refused(status: Status) -> tuple[str, bool]:
         if status.outcome == Outcome.ABORT_BRANCH:
             advice = "Stop this branch of the work, and report that it is unfinished."
     note = f' The reviewer\'s note: "{status.note}"' if status.note else ""
+    note = f" {status.note}" if status.source == Source.RULE else note
     return f"{why}{note} {advice}", again

@@ -36,7 +36,7 @@ from asklater.domain.errors import AsklaterError
 from asklater.domain.ledger import NOT_APPROVED, NOT_YET, Effect
 from asklater.domain.phases import Phase
 from asklater.domain.reasons import Reason
-from asklater.domain.status import ErrorCode, Outcome, State, Status
+from asklater.domain.status import ErrorCode, Outcome, Source, State, Status
 from asklater.domain.times import utc_now
 
 # How long a refusal answers the same call made again, so that a model can't wear a reviewer down.
@@ -82,7 +82,7 @@ class Gate:
     def identify(self, what: object, formerly: object = None) -> Identity:
         """The call's identity. `what` tells it from the task's other calls of its tool."""
         return Identity.of_tool(
-            self.operations, self.call.fields.get("task_id"), self.call.tool, what, formerly
+            self.operations.transport.scope, self.call.fields.get("task_id"), self.call.tool, what, formerly
         )
 
     def ask(self, packet_id: str) -> Steps[Status]:
@@ -177,7 +177,12 @@ class Gate:
             was_told = yield from tell(packet_id)
             if not was_told and is_stale_for(refusal.effect, Reason.NEEDS_A_PERSON):
                 return None
-            if was_told and (refusal.can_ask_again or utc_now() > status.decided_at + REFUSAL_STANDS):
+            is_by_a_rule = (
+                status.source == Source.RULE
+            )  # asking again troubles nobody, and the rule may have gone
+            if was_told and (
+                refusal.can_ask_again or is_by_a_rule or utc_now() > status.decided_at + REFUSAL_STANDS
+            ):
                 return None
             raise
         if ran.is_replay:

@@ -4,11 +4,13 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from asklater.client.operations import Operations
-from asklater.client.steps import Steps
 from asklater.domain.text import canonical, fingerprint
+
+if TYPE_CHECKING:  # the hook's quick way must load neither redis nor pydantic
+    from asklater.client.operations import Operations
+    from asklater.client.steps import Steps
 
 
 @dataclass(frozen=True)
@@ -24,22 +26,19 @@ class Identity:
 
     @classmethod
     def of_function(
-        cls, operations: Operations, tool: str, parts: list[Any], secrets: Callable[[str], str | None]
+        cls, scope: list[str], tool: str, parts: list[Any], secrets: Callable[[str], str | None]
     ) -> "Identity":
         """Identify a guarded function's call. `secrets` gives a salted hash of what JSON leaves out."""
-        name = f"{tool[:100]}-{fingerprint(canonical([*parts, *operations.transport.scope]))}"
+        name = f"{tool[:100]}-{fingerprint(canonical([*parts, *scope]))}"
         return cls(f"{name}.{digest}", name) if (digest := secrets(name)) else cls(name)
 
     @classmethod
     def of_tool(
-        cls, operations: Operations, task_id: object, tool: str, what: object, formerly: object = None
+        cls, scope: list[str], task_id: object, tool: str, what: object, formerly: object = None
     ) -> "Identity":
         """Identify a model's call. `what` tells it from the task's other calls of that tool."""
         prefix = re.sub(r"[^\w.-]", "_", tool[:100], flags=re.ASCII)
-        name, earlier = (
-            f"{prefix}-{_hash([task_id, tool, each, *operations.transport.scope])}"
-            for each in (what, formerly)
-        )
+        name, earlier = (f"{prefix}-{_hash([task_id, tool, each, *scope])}" for each in (what, formerly))
         return cls(name, earlier if formerly not in (None, what) else None)
 
     @classmethod
@@ -55,7 +54,7 @@ class Identity:
         number = packet_id.removeprefix(f"{self.name}-")
         return int(number) if number.isdecimal() else 1
 
-    def as_stored(self, operations: Operations) -> Steps["Identity"]:
+    def as_stored(self, operations: "Operations") -> "Steps[Identity]":
         """Return the identity under its former name if the service has such a packet, else its own."""
         if self.formerly and (
             yield from operations.stored_status((earlier := Identity(self.formerly)).attempt(1))

@@ -21,6 +21,7 @@ REASON_CLASSES = (
 )
 LONGEST_NOTE = 3000
 MOST_EXTENSIONS = 3
+TASK_ALLOWANCE, LONGEST_ALLOWANCE = timedelta(days=7), timedelta(days=30)
 # A view is redrawn only this long after a click, so a double tap can't land on a card that slid into place.
 STILLNESS = timedelta(seconds=0.6)
 
@@ -77,7 +78,15 @@ class WriteIn:
     text: str
 
 
-Answer = Choose | Reject | WriteIn | Edit
+@dataclass(frozen=True)
+class Allow:
+    """Approve the call, and add rules for its like: in its task, or in all its agent's for a `lifetime`."""
+
+    shown: str  # the content key of the rules that the reviewer read
+    lifetime: timedelta | None = None
+
+
+Answer = Allow | Choose | Reject | WriteIn | Edit
 
 
 def as_note(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -20,35 +20,18 @@ from asklater.domain.config_values import (
     Patterns,
     Reviewers,
     Schema,
+    Section,
     TimeOfDay,
     UndoWindow,
     Zone,
     shorthand,
 )
 from asklater.domain.packet import AnyCase, DefaultAction, Duration, TimeoutStart
-from asklater.domain.text import slug
+from asklater.domain.rules.model import Rule
 from asklater.domain.times import Schedule, parse_duration
 
 IRREVERSIBLE = "irreversible_action"
 DEFAULT_ROUTE = "default"
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _keys_in_any_case(cls, data: Any) -> Any:
-        if data is None:  # a heading whose lines are all commented out
-            return {}
-        if not isinstance(data, dict):
-            return data
-        folded = {slug(str(key)): value for key, value in data.items()}
-        if len(folded) < len(data):
-            raise ValueError("has the same key twice, in different spellings; keep one")
-        return folded
 
 
 class Budget(Section):
@@ -235,6 +218,7 @@ class Config(Section):
     sprints: Sprints = Sprints()
     learning: Learning = Learning()
     tools: Annotated[dict[str, Tool], BeforeValidator(lambda value: value or {})] = {}
+    rules: Annotated[list[Rule], BeforeValidator(lambda value: value or [])] = []
     routes: Annotated[list[RouteConfig], BeforeValidator(lambda value: value or [])] = []
 
     @cached_property
@@ -270,7 +254,8 @@ class Config(Section):
         """Every category that the config names, the must-escalate ones first."""
         policy = self.escalation_policy
         routed = [name for route in self.routes for name in route.category if set(name).isdisjoint("*?[")]
-        of_tools = [tool.category for tool in self.tools.values() if tool.category]
+        named: list[Tool | Rule] = [*self.tools.values(), *self.rules]
+        of_tools = [tool.category for tool in named if tool.category]
         return tuple(dict.fromkeys([*policy.must_escalate, *policy.never_escalate, *routed, *of_tools]))
 
     def sprint_at(self, moment: datetime) -> str:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Annotated, Any, Literal, get_args
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from asklater.domain.text import nearest, slug
 from asklater.domain.times import parse_duration
@@ -134,3 +134,21 @@ Zone = Annotated[str, AfterValidator(_zone)]
 AnyDay = Annotated[Day, BeforeValidator(_day)]
 Schema = Annotated[dict[str, Any], AfterValidator(_schema)]
 UndoWindow = Annotated[str, AfterValidator(_undo_window)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_in_any_case(cls, data: Any) -> Any:
+        if data is None:  # a heading whose lines are all commented out
+            return {}
+        if not isinstance(data, dict):
+            return data
+        folded = {slug(str(key)): value for key, value in data.items()}
+        if len(folded) < len(data):
+            raise ValueError("has the same key twice, in different spellings; keep one")
+        return folded

@@ -1,6 +1,7 @@
 """A decision, and the keys that tell one action or question from another."""
 
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -30,6 +31,11 @@ class Decision(Explained):
     standing_answer: int | None = None
     bulk: bool = False  # accepted together with other routine ones
     detail: str = ""  # for the reason's words
+    # These two take effect with the decision, and aren't stored with it.
+    used_rules: Sequence[str] = ()  # the keys of the rules whose uses are counted
+    allows: dict[str, Any] | None = (
+        None  # from `Allow…`: the `rules`, and their `seconds` for the whole agent
+    )
 
 
 TASK_CANCELLED = Decision(Outcome.WITHDRAWN, Source.AGENT, Reason.TASK_CANCELLED)
@@ -41,7 +47,7 @@ def approves(packet: Packet, risk: Risk, decision: Decision) -> bool:
         return False
     needs_person = risk.irreversible or risk.must_escalate
     return decision.option_key == packet.action.option_key and (
-        decision.source == Source.HUMAN or not needs_person
+        decision.source in (Source.HUMAN, Source.RULE) or not needs_person
     )
 
 

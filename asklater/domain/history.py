@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from asklater.domain.record import Record
 from asklater.domain.status import Outcome
+from asklater.domain.text import content_key
 from asklater.domain.view import View
 
 
@@ -45,7 +46,8 @@ class Evidence(NamedTuple):
     decided_by: list[str]
     decided_at: datetime
     grade: str | None
-    edited: bool
+    tool: str | None
+    edited: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,13 @@ class StandingAnswer:
     expires_at: datetime
     state: str
     ended_at: datetime | None
+    # Of an allowance: its `rule`, `agent` and any `task`. Its `question_key` is then one of `scopes_of`.
+    terms: dict[str, Any] | None = None
+
+    @property
+    def subject(self) -> tuple[str, str, str]:
+        """What it is about. Of several with the same, only the newest can be restored."""
+        return self.route, self.question_key, content_key(self.terms)
 
     def state_at(self, now: datetime) -> str:
         return "expired" if self.state == ACTIVE and self.expires_at <= now else self.state
@@ -72,11 +81,18 @@ class Ending(NamedTuple):
     graded_id: str | None  # the packet whose Wrong suspended it, where that was recorded
 
 
-class Rule(NamedTuple):
+class ListedRule(NamedTuple):
     answer: StandingAnswer
     example: View
     ending: Ending | None
     restorable: bool
+    uses: int = 0
+
+
+def scopes_of(record: Record) -> tuple[str, str]:
+    """Return the keys under which allowances for this packet's task, and for its agent, are filed."""
+    asked = record.question
+    return content_key([asked.key, asked.raised_by, asked.task_id]), content_key([asked.key, asked.raised_by])
 
 
 def can_be_graded(record: Record) -> bool:

@@ -3,9 +3,10 @@
 No verdict is kept for later. Whoever is about to act on one asks again, under the config in force.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
 from asklater.domain.config import IRREVERSIBLE, Config
 from asklater.domain.decision import TASK_CANCELLED, Decision
@@ -14,7 +15,10 @@ from asklater.domain.packet import Packet
 from asklater.domain.pauses import Pause
 from asklater.domain.reasons import Explained, Reason
 from asklater.domain.record import Record, RecordedDecision
-from asklater.domain.risk import Risk, assess
+from asklater.domain.risk import Risk, assess, masked_names
+from asklater.domain.rules.calls import Subject
+from asklater.domain.rules.model import Allowance, Rule
+from asklater.domain.rules.weighing import Offer, cover_of, objection_to, offers_for
 from asklater.domain.status import Outcome, Source
 from asklater.domain.times import iso, parse_duration
 
@@ -40,6 +44,8 @@ class History:
     is_being_rejected: bool = False
     standing_answer: Decision | None = None
     follows: str | None = None  # the packet whose reviewer it answers
+    allowances: Sequence[Rule] = ()  # reviewers' rules for its task or agent
+    uses: Callable[[Rule], int] = lambda _: 0  # how many calls a rule has allowed in its task
     # For a choice, or an edited call: those of its makers who don't review it by now.
     removed: Collection[str] = ()
     # For a run.
@@ -110,12 +116,20 @@ def _at_intake(record: Record, config: Config, history: History) -> Ruling:
         return refusal
     if earlier := (TASK_CANCELLED if history.is_cancelled else history.rejection):
         return earlier
+    if (objection := record.risk.objection) and objection.is_denial:
+        said: dict[str, Any] = {
+            "reason_class": "against_policy",
+            "note": objection.why,
+            "detail": objection.why,
+        }
+        return Decision(Outcome.REJECTED, Source.RULE, Reason.DENIED, **said)
     # No quota refuses an answer that a reviewer asked for.
     if history.follows:
         return Wait(Reason.FOLLOWS, history.follows)
-    if history.is_over_quota:
+    allowed = None if _is_unasked(record, config) else allowed_by_rules(record, config, history)
+    if history.is_over_quota and not allowed:
         return _default(record.packet, Outcome.SAFE_OPTION, Source.OVER_BUDGET, Reason.OVER_QUOTA)
-    ruling = _by_policy(record, config, history)
+    ruling = allowed or _by_policy(record, config, history)
     if isinstance(ruling, Wait):
         return ruling
     if history.is_being_rejected:
@@ -125,9 +139,62 @@ def _at_intake(record: Record, config: Config, history: History) -> Ruling:
     return ruling
 
 
+def allowed_by_rules(record: Record, config: Config, history: History) -> Decision | None:
+    """Return the decision of the rules that allow this packet's call, if they do and may."""
+    if not (config.rules or history.allowances) or not (subject := _open_to_rules(record, config)):
+        return None
+    cover = cover_of(subject, [*config.rules, *history.allowances], history.uses)
+    if not (cover.rules and record.packet.action):
+        return None
+    makers = tuple(dict.fromkeys(each.by for each in cover.rules if isinstance(each, Allowance)))
+    counted = [each.key for each in cover.rules if isinstance(each, Allowance) or each.at_most is not None]
+    key = record.packet.action.option_key
+    return Decision(
+        Outcome.OPTION, Source.RULE, Reason.ALLOWED, key, makers, detail=cover.why, used_rules=counted
+    )
+
+
+def offers_on(record: Record, config: Config, history: History | None = None) -> list[Offer]:
+    """Return the rules that `Allow…` would add for this packet's call."""
+    if not (subject := _open_to_rules(record, config)):
+        return []
+    # Without a history a cap counts as spent, since a call that it covers wouldn't be waiting otherwise.
+    history = history or History(uses=lambda rule: rule.at_most or 0)
+    cover = cover_of(subject, [*config.rules, *history.allowances], history.uses)
+    return offers_for(subject, cover, masked_names(config, subject.tool))
+
+
+def why_it_asks(record: Record, config: Config, history: History | None = None) -> str:
+    """Say why no rule has settled this packet's call, or nothing if there are no rules to."""
+    history, subject = (
+        history or History(uses=lambda rule: rule.at_most or 0),
+        Subject.of(record.packet, record.params),
+    )
+    if not (subject and (config.rules or history.allowances)) or record.question.about_seq is not None:
+        return ""
+    if objection := objection_to(subject, config.rules):
+        return objection.why
+    cover = cover_of(subject, [*config.rules, *history.allowances], history.uses)
+    return "A rule allows it, but a person must still decide." if cover.rules else cover.why
+
+
+def _open_to_rules(record: Record, config: Config) -> Subject | None:
+    """Return the packet's call, unless more than its being irreversible calls for a person."""
+    is_special = record.question.about_seq is not None or record.question.pruned or record.review.edit.number
+    if is_special or not record.question.tool or _beyond_limits(record, config):
+        return None
+    risk = record.risk if record.stored is None else record.risk_under(config)
+    return None if operator_insists(risk, config) else Subject.of(record.packet)
+
+
+def _is_unasked(record: Record, config: Config) -> bool:
+    action = record.packet.action
+    return bool(action and action.ledger_only is True) and not operator_insists(record.risk, config)
+
+
 def _by_policy(record: Record, config: Config, history: History) -> Decision | Wait:
     packet, risk, policy = record.packet, record.risk, config.escalation_policy
-    if packet.action and packet.action.ledger_only is True and not operator_insists(risk, config):
+    if _is_unasked(record, config):
         return Decision(Outcome.UNASKED, Source.AGENT, Reason.UNASKED)
     if risk.must_escalate:
         return Wait(Reason.MUST_ESCALATE)
@@ -167,7 +234,7 @@ def _on_a_choice(record: Record, choice: Decision, risk: Risk, config: Config, h
     packet, action = record.packet, record.packet.action
     is_an_option = choice.outcome == Outcome.OPTION
     if is_an_option and action and choice.option_key == action.option_key:  # noqa: SIM102
-        if refusal := _beyond_limits(record, config):
+        if refusal := _beyond_limits(record, config) or _denied(risk):
             return refusal
     goes_ahead = choice.option_key != packet.safe_option_key if is_an_option else False
     # Words can steer an agent too. They never run its action.
@@ -200,7 +267,9 @@ def _why_stale(
         return Refuse(Reason.CANCELLED_SINCE)
     if refusal := _beyond_limits(record, config):
         return Refuse(Reason.LIMIT_LOWERED, str(refusal.conflicts[0]))
-    risk = assess(record.packet, config)
+    risk = assess(record.packet, config, record.review.edit.params)
+    if refusal := _denied(risk):
+        return refusal
     if (edited := history.edited_risk) and len({*approval.by} - {*history.removed}) < edited.approvals:
         return Refuse(Reason.NEEDS_OTHER_REVIEWERS, f"{edited.approvals}, on the route {edited.route}")
     if approval.source == Source.HUMAN:
@@ -210,6 +279,9 @@ def _why_stale(
         needs_person = operator_insists(risk, config)
     elif history.distrust:
         return Refuse(Reason.NEEDS_A_PERSON, history.distrust.worded())
+    elif approval.source == Source.RULE:
+        is_allowed = allowed_by_rules(record, config, History(allowances=history.allowances))
+        return None if is_allowed else Refuse(Reason.NEEDS_A_PERSON, "no rule allows it any more")
     elif history.has_lost_its_standing_answer:
         return Refuse(Reason.NEEDS_A_PERSON, "the standing answer that did has been stopped")
     else:
@@ -225,7 +297,15 @@ def operator_insists(risk: Risk, config: Config) -> bool:
     Every tool is irreversible until the config says otherwise, so that alone isn't the operator's word.
     """
     grave = set(config.escalation_policy.must_escalate) - {IRREVERSIBLE}
-    return risk.approvals > 1 or not grave.isdisjoint(risk.categories)
+    return risk.approvals > 1 or risk.objection is not None or not grave.isdisjoint(risk.categories)
+
+
+def _denied(risk: Risk) -> Refuse | None:
+    if not (risk.objection and risk.objection.is_denial):
+        return None
+    return Refuse(
+        Reason.NOW_DENIED, risk.objection.why, (Conflict(None, Reason.NOW_DENIED.worded(risk.objection.why)),)
+    )
 
 
 def _beyond_limits(record: Record, config: Config) -> Refuse | None:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from asklater.domain.config import Config
 from asklater.domain.masking import MASK, Mask, hidden
-from asklater.domain.risk import masked_names, matches, tool_configs
-from asklater.domain.text import one_line
+from asklater.domain.risk import masked_names, tool_configs
+from asklater.domain.text import matches, one_line
 
 _WORDS = {
     "maximum": "must be at most {}",

@@ -178,6 +178,12 @@ class Action(InboxMessage):
     folder: Annotated[Any, WithJsonSchema({"type": "string"})] = Field(
         None, description="Where the call runs. Calls in different folders are never answered together"
     )
+    project: Annotated[Any, WithJsonSchema({"type": "string"})] = Field(
+        None, description="The repository around that folder, if there is one. Rules' paths start there"
+    )
+    links: Annotated[Any, WithJsonSchema({"type": "object", "additionalProperties": {"type": "string"}})] = (
+        Field(None, description="For each absolute path in the call that leads through a link, the real one")
+    )
     identity: Annotated[Any, WithJsonSchema({"type": "string", "maxLength": 200})] = Field(
         None,
         description="Names a call that runs through `perform`, the same each time that it is asked about",
@@ -276,6 +282,23 @@ class StatusQuery(InboxMessage):
     id: Id = Field(description="The id of the packet")
     telling: bool = Field(False, description="Record that a model is being told the decision")
     latest: bool = Field(False, description="Take `id` for an `action.identity`, and find its newest packet")
+
+
+class CallCheck(InboxMessage):
+    """A call that runs at once if a rule allows it. Otherwise nothing is stored."""
+
+    task_id: Id = Field(description="The task that makes the call")
+    raised_by: str = Field(description="The agent's name")
+    tool: Id = Field(description="As in an action")
+    params: dict[str, Any] = Field(description="As in an action")
+    identity: Id = Field(
+        description="As in an action. While one of its packets is open, no rule allows it here"
+    )
+    folder: str | None = Field(None, description="As in an action")
+    project: str | None = Field(None, description="As in an action")
+    links: dict[str, str] | None = Field(None, description="As in an action")
+    run_id: Id | None = Field(None, description="As in a packet")
+    plan_version: PlanVersion | None = Field(None, description="As in a packet")
 
 
 class Note(InboxMessage):

@@ -7,7 +7,8 @@ from datetime import datetime
 from asklater.domain.config import Config
 from asklater.domain.keys import agent_of
 from asklater.domain.record import Record
-from asklater.domain.risk import assess, matches
+from asklater.domain.risk import assess
+from asklater.domain.text import matches
 
 OPERATOR = "operator"
 MOST_PAUSES, LONGEST_REASON, LONGEST_GLOB = 20, 300, 200

@@ -42,12 +42,15 @@ class Topic(StrEnum):
     REVOKED = "revoked"
     NEVER_SHOWN = "never_shown"
     TIMEOUT = "timeout"
+    DENIED = "denied"
     OVER_BUDGET = "over_budget"
     OVER_QUOTA = "over_quota"
     PRECEDENT = "precedent"
     STANDING_ANSWER = "standing_answer"
     NEVER_ESCALATE = "never_escalate"
     NOTE = "note"
+    ALLOWED_BY_REVIEWER = "allowed_by_reviewer"
+    ALLOWED = "allowed"
 
 
 @dataclass(frozen=True)

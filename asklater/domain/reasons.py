@@ -29,6 +29,10 @@ class Reason(StrEnum):
     RECOUNTED = "recounted", "chosen, and counted again"
 
     # The policy decided.
+    ALLOWED = "allowed", "allowed by rule: {}"
+    # The same, where the receipt has told the caller, so that no worker needs to hear of it.
+    ALLOWED_IN_PASSING = "allowed_in_passing", "allowed by rule: {}"
+    DENIED = "denied", "denied by rule: {}"
     NEVER_ESCALATE = "never_escalate", "never_escalate: {}"
     STANDING_ANSWER = "standing_answer", "standing answer {}"
     REJECTED_BEFORE = "rejected_before", "rejected before, in {}"
@@ -60,6 +64,7 @@ class Reason(StrEnum):
     # A choice is refused, or an approval is stale.
     BEYOND_LIMIT = "beyond_limit", "beyond the limit on {}"
     LIMIT_LOWERED = "limit_lowered", "The config has changed. {}"
+    NOW_DENIED = "now_denied", "A rule denies it. {}"
     PRUNED = "pruned", "The packet was pruned, so its parameters are gone."
     BECAME_UNREADABLE = "became_unreadable", "The stored packet can't be read."
     RAN_OUT = "ran_out", "The approval ran out at {}."

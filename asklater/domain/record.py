@@ -257,6 +257,13 @@ class Record:
         return self.decision is not None and self.decision.approved
 
     @property
+    def passed_quietly(self) -> bool:
+        """Whether a rule allowed it in its receipt, and no worker or feed is to hear of it."""
+        return (
+            bool(self.decision and self.decision.reason is Reason.ALLOWED_IN_PASSING) and self.revision == 1
+        )
+
+    @property
     def may_run(self) -> bool:
         """Whether the ledger grants its action a run."""
         return self.phase not in (Phase.WAITING, Phase.CHOSEN, Phase.CLOSED)
@@ -316,7 +323,7 @@ class Record:
 
     def risk_under(self, config: Config) -> Risk:
         """Return the packet's risk by today's config, where that is stricter than the one at intake."""
-        risk = assess(self.packet, config).at_least(self.risk)
+        risk = assess(self.packet, config, self.review.edit.params).at_least(self.risk)
         if self.unreadable:
             risk = replace(risk, route=config.route(self.risk.route).name)
         if (tool := self.question.tool) and beyond_limits(config, tool, self.params):
@@ -338,7 +345,7 @@ class Record:
     def as_new(self, config: Config) -> "Record":
         """Return the record as it would come in under this config, for a replay."""
         new = copy(self)
-        new.decision, new.risk = None, assess(self.packet, config)
+        new.decision, new.stored, new.risk = None, None, assess(self.packet, config)
         new.review = Review(self.review.expires_at, self.review.starts_when_shown)
         return new
 

@@ -1,13 +1,15 @@
 """How risky a packet is, and its route. A packet can claim more risk than its tool has, never less."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from functools import lru_cache
+from typing import Any
 
 from asklater.domain.config import IRREVERSIBLE, Config, Route, RouteConfig, Tool
 from asklater.domain.packet import Packet
-from asklater.domain.text import nearest, slug
+from asklater.domain.rules.calls import Subject
+from asklater.domain.rules.weighing import Objection, categories_of, objection_to
+from asklater.domain.text import matches, nearest, slug
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +19,7 @@ class Risk:
     must_escalate: bool
     route: str
     approvals: int
+    objection: Objection | None = None  # by the rules in force; never stored
 
     @property
     def main_category(self) -> str | None:
@@ -30,10 +33,6 @@ class Risk:
             must_escalate=self.must_escalate or earlier.must_escalate,
             approvals=max(self.approvals, earlier.approvals),
         )
-
-
-def matches(name: str, patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(name.casefold(), pattern.casefold()) for pattern in patterns)
 
 
 def tool_configs(config: Config, tool: str) -> list[Tool]:
@@ -52,13 +51,23 @@ def category_meant(category: str | None, config: Config) -> str | None:
     return probably_meant(slug(category[:200]), grave, config.categories)
 
 
-def assess(packet: Packet, config: Config) -> Risk:
+def assess(packet: Packet, config: Config, params: Mapping[str, Any] | None = None) -> Risk:
+    """Return a packet's risk, with its action's `params` as a reviewer edited them."""
     tool = packet.action.tool if packet.action else None
-    return risk_of(config, packet.raised_by, packet.task_id, tool, packet.category, packet.reversible)
+    subject = Subject.of(packet, params) if config.rules else None
+    return risk_of(
+        config, packet.raised_by, packet.task_id, tool, packet.category, packet.reversible, subject
+    )
 
 
 def risk_of(
-    config: Config, agent: str, task_id: str, tool: str | None, category: str | None, reversible: bool = False
+    config: Config,
+    agent: str,
+    task_id: str,
+    tool: str | None,
+    category: str | None,
+    reversible: bool = False,
+    call: Subject | None = None,
 ) -> Risk:
     categories = {slug(category)} if category else set()
     if meant := category_meant(category, config):
@@ -67,6 +76,8 @@ def risk_of(
         rules = tool_configs(config, tool)
         categories.update(rule.category for rule in rules if rule.category)
         reversible = reversible and {rule.reversible for rule in rules} - {None} == {True}
+    categories.update(categories_of(call, config.rules) if call else ())
+    objection = objection_to(call, config.rules) if call else None
     if not reversible:
         categories.add(IRREVERSIBLE)
     route = route_for(config, agent, task_id, categories, tool)
@@ -74,9 +85,11 @@ def risk_of(
         categories=frozenset(categories),
         irreversible=IRREVERSIBLE in categories,
         must_escalate=route.approvals > 1
+        or objection is not None
         or not categories.isdisjoint(config.escalation_policy.must_escalate),
         route=route.name,
         approvals=route.approvals,
+        objection=objection,
     )
 
 

@@ -64,6 +64,7 @@ class Source(StrEnum):
     NEVER_ESCALATE = "never_escalate"
     PRECEDENT = "precedent"
     STANDING_ANSWER = "standing_answer"
+    RULE = "rule"
     AGENT = "agent"
 
 

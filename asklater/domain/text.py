@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Iterable, Sequence
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from os.path import commonprefix
 from typing import Any
@@ -144,3 +145,7 @@ def fingerprint(content: bytes) -> str:
 
 def content_key(value: object) -> str:
     return fingerprint(canonical(value))
+
+
+def matches(name: str, globs: Iterable[str]) -> bool:
+    return any(fnmatchcase(name.casefold(), glob.casefold()) for glob in globs)

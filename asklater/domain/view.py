@@ -1,7 +1,7 @@
 """A record as people may see it. Whatever is posted, paged, printed or exported is made from a `View`."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -9,10 +9,12 @@ from pydantic import BaseModel
 
 from asklater.domain.config import Config
 from asklater.domain.decision import Decision
+from asklater.domain.judge import offers_on, why_it_asks
 from asklater.domain.masking import Mask, hidden, told_apart
 from asklater.domain.packet import pieces_in
 from asklater.domain.record import Record, RecordedDecision
 from asklater.domain.risk import masked_names
+from asklater.domain.rules.weighing import Offer
 from asklater.domain.text import canonical, content_key
 
 T = TypeVar("T")
@@ -47,6 +49,8 @@ class View(Record):
     fingerprints: dict[str, str] = field(default_factory=dict)
     secret_params: frozenset[str] = frozenset()
     edited_params: tuple[str, ...] = ()
+    offers: Sequence[Offer] = ()  # these two are for a waiting call
+    why_it_asks: str = ""
     mask: Mask = _OF_NO_CALL  # for further text about this packet, such as its audit events
 
     @property
@@ -115,6 +119,8 @@ def view_of(record: Record, config: Config, on_silence: Decision | None = None) 
             if canonical([name, params[name]]) != canonical([shown, shown_params[shown]])
         ),
         edited_params=tuple(names.get(name) or hidden(name) for name in record.changes),
+        offers=offers_on(record, config) if record.waiting else (),
+        why_it_asks=mask.prose(why_it_asks(record, config)) if record.waiting else "",
         mask=mask,
     )
     view._packet = _with_changes(packet, sent, document).model_copy(update={"resume": None})

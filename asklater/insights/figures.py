@@ -28,6 +28,8 @@ class Figures:
     pending: int
     withdrawn: int
     automatic: int
+    allowed_by_rule: int
+    denied_by_rule: int
     answered: int
     overrides: int
     override_rate: float | None
@@ -97,6 +99,8 @@ def figures(sprint: str, tallies: Sequence[Tally], seconds: Sequence[int], compl
         automatic=_total(
             where(tallies, lambda t: t.outcome not in (None, Outcome.WITHDRAWN) and t.source not in _ASKED)
         ),
+        allowed_by_rule=_total(where(tallies, lambda t: t.source == Source.RULE and t.approved)),
+        denied_by_rule=_total(where(tallies, lambda t: t.source == Source.RULE and not t.approved)),
         answered=_total(answered),
         overrides=_total(where(answered, lambda t: t.overridden)),
         override_rate=overridden(answered),

@@ -8,11 +8,12 @@ from typing import Any
 from asklater.domain.answers import OPEN_ENDED_REASONS
 from asklater.domain.config import Config
 from asklater.domain.decision import Decision, action_key, approves, question_key, remaining_budget
-from asklater.domain.history import StandingAnswer
+from asklater.domain.history import StandingAnswer, scopes_of
 from asklater.domain.judge import History, Wait, judge
 from asklater.domain.reasons import Reason
 from asklater.domain.record import Record
 from asklater.domain.risk import Risk
+from asklater.domain.rules.model import Allowance
 from asklater.domain.status import Outcome, Source
 from asklater.domain.times import parse_duration
 
@@ -63,6 +64,8 @@ class Replay:
         self._runs: Counter[str] = Counter()
         self._waiting: dict[int, bool] = {}  # packet -> whether it holds budget
         self._rejected: set[str] = set()
+        self._allowances: dict[int, StandingAnswer] = {}
+        self._uses: Counter[tuple[str, str]] = Counter()
         self._standing: dict[tuple[str, str], StandingAnswer] = {}
 
     def raised(self, record: Record, at: datetime) -> None:
@@ -94,9 +97,13 @@ class Replay:
             self._rejected.add(key)
 
     def rule_began(self, rule: StandingAnswer) -> None:
-        self._standing[rule.route, rule.question_key] = rule
+        if rule.terms:
+            self._allowances[rule.seq] = rule
+        else:
+            self._standing[rule.route, rule.question_key] = rule
 
     def rule_ended(self, rule: StandingAnswer) -> None:
+        self._allowances.pop(rule.seq, None)
         self._standing = {key: each for key, each in self._standing.items() if each.seq != rule.seq}
 
     def _spend(self, record: Record, units: int) -> None:
@@ -113,15 +120,27 @@ class Replay:
             budget_left=remaining_budget(config.escalation_policy.budget, self._tasks[task], run_spent),
             rejection=_PRECEDENT if _action_key(record) in self._rejected else None,
             standing_answer=self._standing_answer(record, new.risk, at),
+            allowances=self._allowances_of(new, at),
+            uses=lambda rule: self._uses[task, rule.key],
             follows="a reviewer's question" if record.review.is_follow_up else None,
         )
         match ruling := judge(new, config, history, at):
             case Wait():
                 return ruling
             case Decision():
+                self._uses.update((task, key) for key in ruling.used_rules)
                 approved = approves(record.packet, new.risk, ruling)
                 return Automatic(ruling.source, ruling.words, ruling.outcome, ruling.option_key, approved)
         return Automatic(REFUSED, ruling.words)
+
+    def _allowances_of(self, record: Record, at: datetime) -> list[Allowance]:
+        self._allowances = {seq: each for seq, each in self._allowances.items() if each.expires_at > at}
+        scopes = scopes_of(record) if self._allowances else ()
+        return [
+            Allowance(number=each.seq, by=each.accepted_by, **each.terms["rule"])
+            for each in self._allowances.values()
+            if each.terms and each.question_key in scopes and each.route == record.risk.route
+        ]
 
     def _standing_answer(self, record: Record, risk: Risk, at: datetime) -> Decision | None:
         if not self._standing:

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import partial
 from math import sqrt
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from asklater.domain.config import Config
@@ -25,6 +26,7 @@ class Advice(StrEnum):
     STANDING_ANSWER = "standing_answer"
     NEVER_ESCALATE = "never_escalate"
     FIX_SPEC = "fix_spec"
+    RULE = "rule"
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Finding:
     routes: frozenset[str]  # where its evidence was seen
     example: Evidence  # the latest answer in favour
     support: Support
+    rule: dict[str, Any] | None = None
+    let_through: tuple[str, ...] = ()  # the packets that the rule would have allowed, and a person didn't
 
     @property
     def key(self) -> str:
@@ -49,7 +53,7 @@ class Finding:
         each = self.example
         is_one_question = self.advice == Advice.STANDING_ANSWER
         subject = [each.route, each.question_key, each.option_key] if is_one_question else [each.category]
-        return content_key([self.advice, *subject])
+        return content_key([self.advice, *([self.rule] if self.rule else subject)])
 
 
 def findings(

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from math import ceil, floor
+from typing import Any
 
 from asklater.domain.config import Config, Learning
-from asklater.domain.history import Rule
+from asklater.domain.history import ListedRule
+from asklater.domain.masking import hidden
 from asklater.domain.packet import option_number
+from asklater.domain.rules.model import Rule
 from asklater.domain.text import count, one_line, visible
 from asklater.domain.times import in_words
 from asklater.domain.view import View
@@ -23,6 +26,7 @@ COLUMNS = ("Escalations", "Per task", "Overridden", "Timed out", "Tasks", "Autom
 NEXT_STEPS = {
     Advice.STANDING_ANSWER: "Accept it in Slack with /escalations suggestions, and add this to the spec:",
     Advice.NEVER_ESCALATE: "Change the config, and run asklater reload:",
+    Advice.RULE: "Add this under `rules` in the config, and run asklater reload:",
     Advice.FIX_SPEC: "Tell the agents what reviewers know and they don't. For example:",
 }
 
@@ -53,6 +57,8 @@ def suggestion(finding: Finding, example: View, config: Config, categories: Sequ
         case Advice.NEVER_ESCALATE:
             title, did = f"Add {category} to never_escalate", "took the recommendation"
             to_paste = _config_diff(config.escalation_policy.never_escalate, categories)
+        case Advice.RULE:
+            return Suggestion(finding, example, *rule_in_words(finding), f"  - {json.dumps(finding.rule)}")
         case Advice.FIX_SPEC:
             title, did = f"Fix the spec for {category}", "overrode the agent"
             to_paste = f"Latest: {question}\nThe reviewer's answer: {answer}"
@@ -61,6 +67,35 @@ def suggestion(finding: Finding, example: View, config: Config, categories: Sequ
         f"on {support.days} days. The true share is likely above {floor(support.lower_bound * 100)}%."
     )
     return Suggestion(finding, example, title, evidence, to_paste, call)
+
+
+def rule_in_words(finding: Finding) -> tuple[str, str]:
+    """Return a suggested rule's title and its evidence."""
+    support, refused = finding.support, [one_line(hidden(each), 200) for each in finding.let_through]
+    approvals = f"{count(support.agreeing, 'approval')}, from {count(support.reviewers, 'reviewer')}"
+    replayed = "nothing that anyone refused"
+    if refused:
+        replayed = f"{count(len(refused), 'call')} that someone refused or edited, such as {refused[-1]}"
+    return (
+        f"Allow {what_it_allows(finding.rule or {})}.",
+        f"{approvals} on {count(support.days, 'day')}. Replayed, it lets through {replayed}.",
+    )
+
+
+def what_it_allows(offer: dict[str, Any]) -> str:
+    rule = Rule(**offer)
+    if rule.exact:
+        return visible(
+            f"exactly this command{'' if rule.folder == '.' else f', in {rule.folder}'}: {rule.label}"
+        )
+    if rule.command:
+        return visible(f"{rule.label}, with its usual flags, on the project's files")
+    return visible(f"changes to {rule.label}" if rule.path else f"calls of {rule.label}")
+
+
+def whom_it_is_for(terms: dict[str, Any]) -> str:
+    agent, task = (one_line(hidden(terms[name] or ""), 200) for name in ("agent", "task"))
+    return f"{agent}, in the task {task}" if task else f"{agent}, in any task"
 
 
 def _config_diff(listed: Sequence[str], added: Sequence[str]) -> str:
@@ -73,7 +108,11 @@ def _config_diff(listed: Sequence[str], added: Sequence[str]) -> str:
 
 def no_suggestions(needed: Learning) -> str:
     takes = f"{needed.min_count} answers from {count(needed.min_reviewers, 'reviewer')}"
-    return f"No suggestions yet. Each takes at least {takes} on {needed.min_days} days."
+    return (
+        f"No suggestions yet. A rule takes {needed.min_count} approvals of alike calls that one could allow, "
+        f"with hardly a refusal. Any other takes {takes} on {needed.min_days} days, "
+        "of which three from a reviewer's day count."
+    )
 
 
 def call_of(record: View) -> str:
@@ -84,7 +123,7 @@ def call_of(record: View) -> str:
     return f"{one_line(action.tool, 200, exact=True)} {visible(params)}"
 
 
-def why_suspended(rule: Rule) -> str:
+def why_suspended(rule: ListedRule) -> str:
     """Say why a rule was suspended, to follow the name of whoever did it. It can hold an agent's text."""
     graded = rule.ending and rule.ending.graded_id
     return f"graded its answer{f' to {one_line(graded, 200)}' if graded else ''} Wrong"
@@ -113,6 +152,7 @@ def headline(figures: Figures) -> dict[str, str]:
     timed_out = f"{so_many_of(figures.timeout_rate, figures.settled)} settled"
     if figures.never_shown_rate:
         timed_out += f"; {round(figures.never_shown_rate * figures.settled):,} never shown"
+    by_rules = f"; rules allowed {figures.allowed_by_rule:,} and denied {figures.denied_by_rule:,}"
     asked = figures.over_budget + figures.escalations
     after = f"{count(figures.errors_after_resume, 'error')}; {figures.unresolved_effects:,} unresolved"
     if figures.resume_success_rate is not None:
@@ -129,7 +169,8 @@ def headline(figures: Figures) -> dict[str, str]:
         "Needed another tab": percent(figures.other_tab_rate),
         "Approvals to rejections": f"{figures.approvals:,} to {figures.rejections:,}",
         "After the decision": after,
-        "Resolved automatically": f"{figures.automatic:,}",
+        "Resolved automatically": f"{figures.automatic:,}"
+        + (by_rules if figures.allowed_by_rule or figures.denied_by_rule else ""),
         "Graded wrong": _share(figures.graded_wrong_rate, figures.graded, "grade"),
     }
 

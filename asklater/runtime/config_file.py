@@ -38,16 +38,18 @@ _SYNTAX_HINTS = {
 }
 
 
-def load_config(path: Path) -> Config:
-    return parse_config(_read(path), str(path))
+def load_config(path: Path, *, needs_slack: bool = True) -> Config:
+    return parse_config(_read(path), str(path), needs_slack=needs_slack)
 
 
-def parse_config(text: str, name: str) -> Config:
+def parse_config(text: str, name: str, *, needs_slack: bool = True) -> Config:
     """Parse and check a config's text. `name` is what the messages call the file."""
     lines = text.split("\n")
     if odd := next((number for number, line in enumerate(lines, 1) if _ODD_SPACE.match(line)), None):
         raise SetupError(f"{name}, line {odd}: this has a no-break space; type a plain space in its place.")
     root, data = _parse_yaml(text, name)
+    if not needs_slack and isinstance(data, dict) and "slack" not in map(slug, map(str, data)):
+        data["slack"] = {"channel": "#nowhere", "reviewers": "anyone"}
     faults = list(_channels_lost_to_comments(root, lines))
     try:
         config = Config.model_validate(data)

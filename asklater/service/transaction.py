@@ -17,6 +17,7 @@ from asklater.domain.times import Clock, utc_now
 from asklater.service.batching import Batches
 from asklater.service.outages import Heartbeat, OpenClicks
 from asklater.storage import audit, configs, facts, feed, messages, outbox, pauses, records, workers
+from asklater.storage.allowances import Allowances
 from asklater.storage.audit import Event
 from asklater.storage.budgets import Accounts
 from asklater.storage.database import Database
@@ -54,6 +55,10 @@ class Transaction:
     @cached_property
     def pauses(self) -> list[Pause]:
         return pauses.in_force(self.db_without_saves)
+
+    @cached_property
+    def allowances(self) -> Allowances:
+        return Allowances(self.db_without_saves, self.now)
 
     @cached_property
     def known_workers(self) -> Collection[workers.Name]:
@@ -116,7 +121,11 @@ class Transaction:
         outbox.add(db, outbox.REDIS, [seq for seq, columns in updates if "revision" in columns], now)
         if resolved := [seq for seq, columns in updates if "outcome" in columns]:
             outbox.add(db, outbox.PAGERDUTY, db.scalars(_INCIDENTS_OF, {"seqs": resolved}).all(), now)
-        final = (each for each, columns in changes if each.decision and "revision" in columns)
+        final = (
+            each
+            for each, columns in changes
+            if each.decision and "revision" in columns and not each.passed_quietly
+        )
         feed.add(
             db, [(key, each.status(self.config, now)) for each in final if (key := each.question.key)], now
         )

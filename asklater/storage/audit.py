@@ -90,7 +90,12 @@ def report(
         sa.select(audit.c.topic, sa.func.count(), aborted).where(wanted).group_by(audit.c.topic)
     ).all()
     pressing = sa.case({topic.value: place for place, topic in enumerate(Topic)}, value=audit.c.topic)
-    first = sa.select(audit.c.seq).where(wanted).order_by(audit.c.follow_up.desc(), pressing, audit.c.seq)
+    is_routine = audit.c.topic.in_([Topic.ALLOWED.value, Topic.ALLOWED_BY_REVIEWER.value])  # only counted
+    first = (
+        sa.select(audit.c.seq)
+        .where(wanted, ~is_routine)
+        .order_by(audit.c.follow_up.desc(), pressing, audit.c.seq)
+    )
     return {
         "counts": {topic: number for topic, number, _ in groups},
         "aborted": sum(number for _, _, number in groups),
@@ -105,6 +110,8 @@ def sample(
     automatic = audit.c.topic.is_not(None) & (audit.c.event == "resolved") & ~audit.c.follow_up
     query = sa.select(audit.c.seq, audit.c.packet_seq).where(automatic, whose, audit.c.seq > after)
     query = query.where(audit.c.topic.in_(topics))
+    # Calls that the config allows come last, or they would be all that is ever checked.
+    query = query.order_by(audit.c.topic == Topic.ALLOWED.value)
     return {row.seq: row.packet_seq for row in db.execute(query.order_by(sa.func.random()).limit(most))}
 
 

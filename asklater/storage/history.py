@@ -104,10 +104,11 @@ def spot_checking(db: sa.Connection, packet_seq: int, decided_at: datetime) -> l
     return [seq for seq, sampled in rows if packet_seq in (sampled or ())]
 
 
-def evidence(db: sa.Connection, since: datetime) -> list[Evidence]:
+def evidence(db: sa.Connection, since: datetime, *, of_calls: bool = False) -> list[Evidence]:
     """Return the answers that people have given one by one since then, the oldest first."""
     query = sa.select(*(packets.c[name] for name in Evidence._fields[:-1]), packets.c.details)
     query = query.where(ANSWERED, packets.c.decided_at >= since, packets.c.bulk.is_(None), ~PRUNED)
+    query = query.where(packets.c.tool.is_not(None)) if of_calls else query
     newest = db.execute(query.order_by(packets.c.decided_at.desc()).limit(_MOST_EVIDENCE))
     return [Evidence._make([*row, "params" in (details or {})]) for *row, details in newest][::-1]
 

@@ -66,7 +66,9 @@ class EarlierAnswers:
                     packet_id, details.get("reason_class"), details.get("note")
                 )
         active = standing_answers.select().where(
-            standing_answers.c.state == "active", standing_answers.c.expires_at > now
+            standing_answers.c.state == "active",
+            standing_answers.c.expires_at > now,
+            standing_answers.c.terms.is_(None),
         )
         self._standing = {
             (row.route, row.question_key): Decision(
@@ -76,6 +78,7 @@ class EarlierAnswers:
                 row.option_key,
                 detail=f"{row.seq}, accepted by {row.accepted_by}",
                 standing_answer=row.seq,
+                used_rules=[str(row.seq)],
             )
             for row in db.execute(active)
         }

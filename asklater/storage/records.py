@@ -149,6 +149,12 @@ def pending_of_task(db: sa.Connection, key: str | None, task_id: str, limit: int
     return load(db, own.limit(limit))
 
 
+def waiting_calls_of(db: sa.Connection, asked: Question, *, whole_agent: bool) -> list[Record]:
+    """Return the first thousand waiting calls from this question's agent, in its task or in any."""
+    own = [packets.c.agent == asked.agent, *([] if whole_agent else [packets.c.task_id == asked.task_id])]
+    return load(db, packets.select().where(WAITING, packets.c.tool.is_not(None), *own).limit(1000))
+
+
 def of_task(db: sa.Connection, key: str | None, task_id: str) -> Iterator[Record]:
     seqs = sorted(
         db.scalars(sa.select(packets.c.seq).where(packets.c.task_id == task_id, packets.c.key == key))
@@ -288,7 +294,7 @@ def _details(record: Record) -> dict[str, Any] | None:
     if referral := record.review.referral:
         details["referral"] = list(referral)
     if held := record.review.held:
-        chosen = vars(held.decision) | {"by": list(held.decision.by)}
+        chosen = vars(held.decision) | {"by": list(held.decision.by), "used_rules": []}
         details["held"] = {"decision": chosen, "as_edited": held.as_edited, "at": held.at.isoformat()}
     # Queries know a pruned packet by this first key.
     marks = {"pruned": pruned.content_key, "action_key": pruned.action_key} if pruned else {}

@@ -237,6 +237,16 @@ standing_answers = sa.Table(
     _required("expires_at", Moment),
     _required("state", sa.Text),  # active, suspended or revoked
     sa.Column("ended_at", Moment),
+    sa.Column("terms", Json),  # only of an allowance
+)
+
+# What standing answers, allowances and rules with a cap have settled.
+rule_uses = sa.Table(
+    "rule_uses",
+    metadata,
+    sa.Column("rule", sa.Text, primary_key=True),
+    sa.Column("task", sa.Text, primary_key=True),
+    sa.Column("packet_seq", Serial, primary_key=True, index=True),
 )
 
 # Append-only: triggers refuse an update or a delete.

@@ -1,29 +1,11 @@
-"""Where things are in Redis, and how to connect to it."""
+"""Where things are in Redis."""
 
 import os
 from dataclasses import dataclass
-from typing import Any
 from urllib.parse import quote
-
-from redis import ReadOnlyError
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
 DEFAULT_URL = "redis://127.0.0.1:6479/0"
 DEFAULT_PREFIX = "asklater:"
-
-# Replies differ by protocol, and one entry that isn't UTF-8 would fail a decoded read.
-# Every blocking read must be shorter than the socket timeout.
-CONNECTION_OPTIONS: dict[str, Any] = {
-    "protocol": 2,
-    "decode_responses": False,
-    "socket_timeout": 10,
-    "socket_connect_timeout": 3,
-    # Callers retry by themselves; the client's own retries would only hide an outage.
-    "retry": Retry(NoBackoff(), 0),
-    # This closes a connection that still leads to the old primary after a failover.
-    "retry_on_error": [ReadOnlyError],
-}
 
 # The first line of a script that must run in a full Redis, since only such scripts can empty it.
 EVEN_WHEN_FULL = "#!lua flags=allow-oom"

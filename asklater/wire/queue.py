@@ -7,14 +7,30 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import redis
+from redis import ReadOnlyError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
-from asklater.wire.keys import CONNECTION_OPTIONS, EVEN_WHEN_FULL, Keys
+from asklater.wire.keys import EVEN_WHEN_FULL, Keys
 
 GROUP = "asklater"
 BATCH = 256
 RECEIPT_LIFETIME = timedelta(hours=1)
 # How long a final status is kept, and how far back Redis is rebuilt after losing its data.
 RETENTION = timedelta(days=7)
+
+# Replies differ by protocol, and one entry that isn't UTF-8 would fail a decoded read.
+# Every blocking read must be shorter than the socket timeout.
+CONNECTION_OPTIONS: dict[str, Any] = {
+    "protocol": 2,
+    "decode_responses": False,
+    "socket_timeout": 10,
+    "socket_connect_timeout": 3,
+    # Callers retry by themselves; the client's own retries would only hide an outage.
+    "retry": Retry(NoBackoff(), 0),
+    # This closes a connection that still leads to the old primary after a failover.
+    "retry_on_error": [ReadOnlyError],
+}
 
 # All processes read under one name, so none leaves a dead consumer behind.
 _CONSUMER = "service"

@@ -21,8 +21,15 @@ def test_the_file_states_every_default():
     assert run("init", "--channel", "C0123456789", "--reviewer", "U01").exit_code == 0
     slack, review = {"channel": "C0123456789", "reviewers": ["U01"]}, {"undo": "PT10S", "group_alike": True}
     policy = {"quotas": {"pending_per_agent": 200, "urgent_per_agent_per_hour": 5}}
-    defaults = models.Config.model_validate({"slack": slack, "review": review, "escalation_policy": policy})
-    assert YAML(typ="safe").load(FILE) == defaults.model_dump() | {"tools": None, "routes": None}
+    rules = [{"use": "coding"}]
+    defaults = models.Config.model_validate(
+        {"slack": slack, "review": review, "escalation_policy": policy, "rules": rules}
+    )
+    assert YAML(typ="safe").load(FILE) == defaults.model_dump() | {
+        "tools": None,
+        "routes": None,
+        "rules": rules,
+    }
     assert load_config(FILE) == defaults
 
 

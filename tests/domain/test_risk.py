@@ -60,11 +60,11 @@ def test_the_route_with_most_approvals_wins_and_then_the_first(agent, category, 
 
 
 @pytest.mark.parametrize("tool", ["iam_grant", "edit_ledger"])
-def test_only_a_person_who_picks_its_option_approves_a_risky_action(tool):
+def test_only_a_person_or_a_rule_that_picks_its_option_approves_a_risky_action(tool):
     asked = calling(tool)
     every = [(outcome, source, key) for outcome in Outcome for source in Source for key in ("a", "b", None)]
     risk = assess(asked, CONFIG)
     approving = [
         (o, s, key) for o, s, key in every if approves(asked, risk, Decision(o, s, Reason.OTHER, key))
     ]
-    assert approving == [("option", "human", "a")]
+    assert approving == [("option", "human", "a"), ("option", "rule", "a")]

@@ -106,7 +106,7 @@ class GatedCall:
         if sentence := cut(call.summary.split(". ")[0].removesuffix("."), 160):
             stakes += f", which says of the tool: {sentence}"
         fields = {**call.fields, "blast_radius": f"{stakes}.", "plan_version": folder and content_key(folder)}
-        call = replace(call, fields=fields, folder=folder)
+        call = replace(call, fields=fields, place={"folder": folder})
         ran = self._run(Gate(self._rules.client, call, lease=self._rules.lease))
         if ran.is_replay and isinstance(kept := ran.effect.result, dict) and "content" in kept:
             self._reply = {"jsonrpc": "2.0", "id": self._request["id"], "result": kept}

@@ -1,54 +1,21 @@
-"""The files that a call changes: their state on disk, warnings about them, and a diff."""
+"""What a card says of the files that a call changes: warnings, and a diff."""
 
 import difflib
-import hashlib
 import json
 import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from asklater.adapters.hooks.hosts import Event, Json
+from asklater.adapters.hooks.places import WRITES, Target, targets
 from asklater.domain.masking import is_secrets_file, without_values
 from asklater.domain.packet import LONGEST_TEXT
-from asklater.domain.text import content_key, count, one_line
+from asklater.domain.text import count, one_line
 from asklater.domain.validation import MAX_BYTES
 
-WRITES = ("Write", "write_file")
-_OTHERS = ("Edit", "MultiEdit", "NotebookEdit", "replace", "Delete")
-_PATHS = ("file_path", "notebook_path", "path")
-_PATCHED = re.compile(r"^\*\*\* (Add File|Update File|Delete File|Move to): (.+?)\s*$", re.MULTILINE)
-_MOST_HASHED, _MOST_NAMED = 64 * 2**20, 10
-
-
-@dataclass(frozen=True)
-class Target:
-    named: str
-    real: Path
-    is_linked: bool
-    is_replaced: bool  # whatever it holds now, all of that goes
-
-
-def targets(event: Event) -> list[Target]:
-    if event.tool == "apply_patch":
-        patched = _PATCHED.findall(str(event.arguments.get("command")))
-        return [
-            _target(event.folder, path, how != "Update File") for how, path in patched if "\0" not in path
-        ]
-    paths = (event.arguments.get(name) for name in _PATHS if event.tool in (*WRITES, *_OTHERS))
-    is_replaced = event.tool in (*WRITES, "Delete")
-    return [_target(event.folder, p, is_replaced) for p in paths if isinstance(p, str) and "\0" not in p]
-
-
-def state_of(event: Event) -> str | None:
-    """Return a hash of the call's files, which differs once the reviewer's card is no longer true.
-
-    An edit names the lines that it expects, so only a replaced file's content counts.
-    """
-    found = [[os.fsencode(t.real).hex(), t.is_replaced and _digest(t.real)] for t in targets(event)]
-    return content_key(found) if found else None
+_MOST_NAMED = 10
 
 
 def warnings(event: Event, has_diff: bool) -> list[str]:
@@ -70,27 +37,6 @@ def _warnings(target: Target, event: Event, has_diff: bool) -> Iterator[str]:
     if target.is_replaced and os.path.isfile(target.real):
         shown = "" if has_diff and event.tool in WRITES else ", and no diff shows that"
         yield f"⚠️ All {count(os.path.getsize(target.real), 'byte')} now in {real} are replaced{shown}."
-
-
-def _target(folder: str, path: str, is_replaced: bool) -> Target:
-    """Resolve a path that a call changes. A link in the folder's own path, like macOS's /tmp, is ignored."""
-    named = Path(os.path.normpath(os.path.join(folder, path)))
-    real = Path(os.path.realpath(os.path.join(folder, path)))
-    plain = (
-        Path(os.path.realpath(folder), named.relative_to(folder)) if named.is_relative_to(folder) else named
-    )
-    return Target(path, real, real != plain, is_replaced)
-
-
-def _digest(file: Path) -> str:
-    try:
-        found = file.stat()
-        if not file.is_file() or found.st_size > _MOST_HASHED:
-            return f"{found.st_size} {found.st_mtime_ns}" if file.is_file() else "not a file"
-        with file.open("rb") as content:
-            return hashlib.file_digest(content, "sha256").hexdigest()
-    except OSError as error:
-        return type(error).__name__
 
 
 def _shown(path: Path) -> str:

@@ -1,36 +1,31 @@
 """The hook: from a host's event, through the gate, to the host's reply."""
 
 import json
-import os
 from collections.abc import Mapping
 
-from asklater.adapters.hooks import files
+from asklater.adapters.hooks import files, places
 from asklater.adapters.hooks.files import evidence_for
 from asklater.adapters.hooks.hosts import Event, Json
 from asklater.client.call import Call
 from asklater.client.clients import Client
 from asklater.client.errors import ActionFailed, NotPerformed, Parked
 from asklater.client.gate import Gate
+from asklater.domain.status import Source
 from asklater.domain.text import canonical
 
-_FOLDERS = ("workdir", "working_directory", "dir_path", "cwd")
 _NO_ANSWER = "The agent made the call again, without an answer. Its tool may have no place for one."
 
 
-def review(event: Event, asker: Mapping[str, str], wait: float) -> Json:
+def review(event: Event, asker: Mapping[str, str], wait: float) -> Json | None:
     """Take a host's event through the gate, and return the reply for the host.
 
     The host runs the tool, so the one run that the ledger records is the handing over.
     """
     host, label = event.host, event.host.labels.get(event.tool)
-    incidental = {label, *host.patience.get(event.tool, ()), *host.patience.get("*", ())}
     approved: Json = {}
 
-    def essence(arguments: Json) -> Json:
-        return {name: value for name, value in arguments.items() if name not in incidental}
-
     def hand_over(params: Json, idempotency_key: str) -> str:
-        given, edited = essence(event.arguments), essence(params)
+        given, edited = event.essence(event.arguments), event.essence(params)
         if canonical(given) != canonical(edited) and not host.takes_edit(event.tool, given, edited):
             raise ActionFailed(f"this host can't apply the reviewer's edit. Use {json.dumps(edited)}")
         approved.update(params)
@@ -38,26 +33,29 @@ def review(event: Event, asker: Mapping[str, str], wait: float) -> Json:
 
     call = _call(event, asker, label)
     # The files may change while this waits.
-    gate = Gate(Client(), call, still_valid=lambda: files.state_of(event) == call.fields["plan_version"])
-    what = [event.folder, essence(event.arguments), *filter(None, [event.subagent])]
+    gate = Gate(Client(), call, still_valid=lambda: places.state_of(event) == call.fields["plan_version"])
     with_timeouts = [event.folder, {name: value for name, value in event.arguments.items() if name != label}]
     try:
         ran = gate.drive(
-            gate.run_next(gate.identify(what, None if event.subagent else with_timeouts), hand_over, wait)
+            gate.run_next(
+                gate.identify(event.what, None if event.subagent else with_timeouts), hand_over, wait
+            )
         )
     except Parked as parked:
         return host.deny(str(parked))
     except NotPerformed as refusal:
         can_answer = label and refusal.status.reviewer_question
         return host.deny(f"{refusal} Put your answer in `{label}`." if can_answer else str(refusal))
-    return host.deny(ran.notice) if ran.is_replay else host.allow(approved, ran.notice)
+    if ran.is_replay:
+        return host.deny(ran.notice)
+    is_by_the_config = ran.status.source == Source.RULE and not ran.status.decided_by
+    return host.let_pass() if is_by_the_config else host.allow(approved, ran.notice)
 
 
 def _call(event: Event, asker: Mapping[str, str], label: str | None) -> Call:
-    named = (value for name in _FOLDERS if isinstance(value := event.arguments.get(name), str) and value)
-    folder = os.path.normpath(os.path.join(event.folder, own)) if (own := next(named, None)) else event.folder
-    is_sure = own or event.tool not in event.host.roaming
-    state, evidence = files.state_of(event), evidence_for(event)
+    place = places.place_of(event)
+    folder, is_sure = place["folder"] or event.folder, place["folder"]
+    state, evidence = places.state_of(event), evidence_for(event)
     fields = {
         "question": f"Run {event.tool} in {folder}?"
         if is_sure
@@ -74,6 +72,4 @@ def _call(event: Event, asker: Mapping[str, str], label: str | None) -> Call:
     }
     said = event.arguments.get(label) if label else None
     answer = said if isinstance(said, str) and said.strip() else _NO_ANSWER
-    return Call(
-        event.tool, event.arguments, {**asker, **fields}, answer=answer, folder=folder if is_sure else None
-    )
+    return Call(event.tool, event.arguments, {**asker, **fields}, answer=answer, place=place)

@@ -29,6 +29,10 @@ class Host(ABC):
     @abstractmethod
     def deny(self, reason: str) -> Json: ...
 
+    def let_pass(self) -> Json | None:
+        """Return the reply that leaves the call to the host's own permissions."""
+        return None
+
     def takes_edit(self, tool: str, given: Json, edited: Json) -> bool:
         """Whether the host, handed `edited`, is known to run just that."""
         return True
@@ -58,6 +62,27 @@ class ClaudeCode(Host):
 class Codex(ClaudeCode):
     matcher = "Bash|apply_patch"
     roaming = ("Bash",)
+
+
+class _WhenItWouldPrompt(ClaudeCode):
+    """The event that comes only for a call about which the host would prompt its user."""
+
+    event = "PermissionRequest"
+
+    def allow(self, arguments: Json, notice: str) -> Json:
+        # Codex takes any `updatedInput` here for a fault, so it is sent only after an edit.
+        return self._reply(decision={"behavior": "allow"} | ({"updatedInput": arguments} if notice else {}))
+
+    def deny(self, reason: str) -> Json:
+        return self._reply(decision={"behavior": "deny", "message": reason})
+
+    def let_pass(self) -> Json:
+        return self.allow({}, "")  # silence would show the prompt
+
+
+class _WhenCodexWouldPrompt(_WhenItWouldPrompt, Codex):
+    def takes_edit(self, tool: str, given: Json, edited: Json) -> bool:
+        return False
 
 
 class Gemini(Host):
@@ -120,6 +145,8 @@ HOSTS: dict[str, Host] = {
 }
 
 
+WHEN_PROMPTING: dict[str, Host] = {"claude-code": _WhenItWouldPrompt(), "codex": _WhenCodexWouldPrompt()}
+
 LARGEST_EVENT = 16 * 2**20
 
 
@@ -132,6 +159,21 @@ class Event:
     host: Host
     subagent: str | None = None
 
+    def essence(self, arguments: Json) -> Json:
+        """Return the arguments without those that only describe the call, or say how long to wait."""
+        host = self.host
+        incidental = {
+            host.labels.get(self.tool),
+            *host.patience.get(self.tool, ()),
+            *host.patience.get("*", ()),
+        }
+        return {name: value for name, value in arguments.items() if name not in incidental}
+
+    @property
+    def what(self) -> list[Any]:
+        """What tells this call from its task's other calls of the tool."""
+        return [self.folder, self.essence(self.arguments), *filter(None, [self.subagent])]
+
 
 def read_event(stream: BinaryIO, host: Host) -> Event:
     if len(raw := stream.read(LARGEST_EVENT + 1)) > LARGEST_EVENT:
@@ -139,6 +181,8 @@ def read_event(stream: BinaryIO, host: Host) -> Event:
     sent = _object(raw, "Standard input")
     if "cursor_version" in sent:  # it also runs the hooks that were installed for Claude Code
         host = HOSTS["cursor"]
+    elif sent.get("hook_event_name") == _WhenItWouldPrompt.event:
+        host = next((each for name, each in WHEN_PROMPTING.items() if HOSTS[name] is host), host)
     # One host would take another's reply for no objection.
     if (name := sent.get("hook_event_name", host.event)) != host.event:
         raise AsklaterError(f"The event is {name!r}, not {host.event}. Check --for, and the host's settings.")

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from asklater.cli.demo.stage import DATA, PATIENCE, Stage
 from asklater.cli.output import console, plain, print_table, say
+from asklater.client.call import Call
 from asklater.domain.answers import NEEDS_INFORMATION
 from asklater.domain.status import Outcome, Source, State, Status
 from asklater.domain.text import count, one_line
@@ -24,6 +25,7 @@ _SOURCES: dict[str | None, str] = {
     Source.NEVER_ESCALATE: "never escalated",
     Source.PRECEDENT: "rejected before",
     Source.AGENT: "by the agent",
+    Source.RULE: "by a rule",
 }
 
 
@@ -101,6 +103,12 @@ def _print_line(agent: str, packet_id: str, step: str, colour: str, why: str) ->
     console().print(line, soft_wrap=True)
 
 
+# A coding agent's commands, as a gate would send them. The preset allows the first.
+_COMMANDS = {
+    "git-log": "git log --oneline -5",
+    "test-cart": "go test ./cart",
+    "test-checkout": "go test -race ./checkout",
+}
 WITHDRAWN = ["wishlist-limit"]
 # A packet that is raised only once another is resolved, by the id of that other.
 SEQUELS = {"delete-dormant-accounts": "dormant-accounts-again"}
@@ -132,6 +140,11 @@ class Agents:
                 receipt = self._ask(packet_id)
                 if receipt.expires_at and receipt.expires_at < self._stage.service.context.clock() + _BRIEF:
                     brief.add(packet_id)
+        for packet_id, command in _COMMANDS.items():
+            asker = {"task_id": "fix-cart", "raised_by": "fixer", "pipeline": "demo"}
+            self._send(
+                Call("Bash", {"command": command}, asker, place={"folder": "/srv/shop"}).packet(packet_id)
+            )
         for packet_id in WITHDRAWN:
             self._stage.client.withdraw(packet_id)
         self.await_decisions(brief | set(WITHDRAWN))

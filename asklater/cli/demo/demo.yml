@@ -27,5 +27,10 @@ tools:
   update_redirects: {reversible: true}
   "iam_*": {reversible: true, category: security_boundary}
 
+# What a coding agent may do unasked.
+rules:
+  - use: coding
+
 routes:
   - {category: security_boundary, channel: C0SECURITY, reviewers: [U0REVIEWER, U0SECOND01], approvals: 2}
+  - {agent: fixer, channel: C0CODING01}

@@ -45,6 +45,7 @@ def play_with_person(stage: Stage, open_browser: bool, report: Path | None) -> N
     say(f"Decide them here, in a local stand-in for Slack:\n\n    {stage.page_url}\n", "bold")
     say("Start with Review all. A choice can be undone for ten seconds, and then its agent hears.")
     say("Try a card's ⋯ menu too: Edit… on the recall email, or Ask the agent… on the discount code.")
+    say("In #coding, Allow… on one `go test` adds a rule that settles the other.")
     say("Security questions need two people: the page's top right corner changes who you are.\n")
     _explain_own_packets(stage)
     if open_browser and _has_screen():

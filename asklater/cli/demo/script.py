@@ -195,6 +195,9 @@ SCRIPT: list[Move | Await] = [
     ClickInModal("Publish the redirects"),
     Say("Reviewer opens Home for the next one."),
     ClickInHome("stock-reservation", "First to start paying"),
+    Say("Reviewer allows go test for the task, which also settles the next one."),
+    Click("test-cart", "Allow…"),
+    Submit({}),
     Await("discount-stacking"),
     ClickInDirectMessage("discount-stacking-answer", "Give the better"),
 ]

@@ -21,7 +21,7 @@ from asklater.wire.keys import DEFAULT_PREFIX
 
 DATA = Path(__file__).parent
 # As in demo.yml.
-REVIEW, SECURITY = "C0REVIEW01", "C0SECURITY"
+REVIEW, SECURITY, CODING = "C0REVIEW01", "C0SECURITY", "C0CODING01"
 REVIEWER, SECOND, VISITOR = "U0REVIEWER", "U0SECOND01", "U0VISITOR1"
 PATIENCE = 30  # seconds, for what takes one or two on an idle machine
 _ANY_PORT = Address("127.0.0.1", 0)
@@ -77,6 +77,7 @@ def _open_slack(port: int) -> Sandbox:
     slack = Sandbox(port=port)
     slack.add_channel(REVIEW, "agent-review")
     slack.add_channel(SECURITY, "security-review")
+    slack.add_channel(CODING, "coding")
     for user, name in ((REVIEWER, "Reviewer"), (SECOND, "Second reviewer"), (VISITOR, "Visitor")):
         slack.add_user(user, name)
     try:

@@ -76,7 +76,7 @@ class Branch:
         self, tool: str, arguments: dict[str, Any], key: str | None, secrets: Callable[[str], str | None]
     ) -> Identity:
         parts = [self._fields["task_id"], self._fields["plan_version"], self._name, tool, arguments, key]
-        return Identity.of_function(operations_of(self._client), tool, parts, secrets)
+        return Identity.of_function(operations_of(self._client).transport.scope, tool, parts, secrets)
 
     def _free_number(self, identity: Identity) -> int:
         return next(n for n in itertools.count(1) if n not in self._taken[identity.name])

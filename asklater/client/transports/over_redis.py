@@ -16,7 +16,8 @@ from asklater.client.steps import Command, Exchange, Sleep, Steps
 from asklater.client.transports.base import Connections, Listener, Transport, read_status
 from asklater.domain.errors import AsklaterError, SetupError
 from asklater.domain.status import Status
-from asklater.wire.keys import CONNECTION_OPTIONS, DEFAULT_URL, Keys
+from asklater.wire.keys import DEFAULT_URL, Keys
+from asklater.wire.queue import CONNECTION_OPTIONS
 
 # Callers beyond this many take turns for a connection.
 POOL_OPTIONS: dict[str, Any] = CONNECTION_OPTIONS | {"max_connections": 32}

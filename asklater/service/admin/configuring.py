@@ -192,6 +192,8 @@ def _effects(record: Record, old: Config, new: Config) -> Iterator[str]:
         yield f"need {risk.approvals} approvals"
     if not route.can_gather(risk.approvals):
         yield "need more approvals than there are reviewers"
+    if risk.objection and risk.objection.is_denial:
+        yield "be denied by a rule, so that nobody can approve them"
     if tool and beyond_limits(new, tool, record.params) and not beyond_limits(old, tool, record.params):
         yield "exceed a tool's limits, and need an edit to be approved"
     if (outcome := on_silence(record, new, History()).outcome) != before.outcome:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,8 +13,10 @@ from asklater.domain.config import Quotas
 from asklater.domain.decision import Decision
 from asklater.domain.judge import History, Refuse, Wait, judge
 from asklater.domain.keys import spenders
+from asklater.domain.ledger import Ledger
 from asklater.domain.packet import RETURNED_FIELDS, Packet, labels_in
 from asklater.domain.pauses import pause_on
+from asklater.domain.phases import Phase
 from asklater.domain.posts import Kind
 from asklater.domain.reasons import Reason
 from asklater.domain.record import Record, Referral
@@ -29,10 +32,12 @@ from asklater.service.review.resolution import resolve
 from asklater.service.reviewers import may_decide, people_in
 from asklater.service.transaction import Transaction
 from asklater.storage import agents, feed, messages, outbox, records
+from asklater.storage.allowances import uses_in_task
 from asklater.storage.database import rows_with, upsert
 from asklater.storage.precedents import EarlierAnswers
 from asklater.storage.tables import refusals, task_ends
 
+_PROMPT = timedelta(seconds=2)  # a caller waits longer than this for its receipt
 _ID_TAKEN = Problem(
     field="id",
     message="already belongs to a packet with other content, which is untouched; use a new id",
@@ -85,7 +90,18 @@ class Admission:
         status = record.status(self._config, self._now)
         if warnings := [*parsed.warnings, *self._warnings(record)]:
             status["warnings"] = warnings
-        return Receipt(status, is_status=True, is_new=is_new)
+        return Receipt(status, is_status=True, is_new=is_new, is_quiet=record.passed_quietly)
+
+    def take_if_allowed(self, parsed: Parsed[Packet]) -> Decision | None:
+        """Store the call as run if a rule allows it. Otherwise store nothing."""
+        assert parsed.message
+        record = self._record(parsed.message, parsed, assess(parsed.message, self._config), self._now)
+        ruling = judge(record, self._config, self._history(record), self._now)
+        if not (isinstance(ruling, Decision) and ruling.reason is Reason.ALLOWED):
+            return None
+        record.effect = Ledger(Phase.COMMITTED, runs=1)
+        resolve(self._tx, record, replace(ruling, reason=Reason.ALLOWED_IN_PASSING))
+        return ruling
 
     def take_inquiry(self, parsed: Parsed[Packet], about: Record) -> None:
         """Admit the service's own question, which no budget, precedent or policy keeps from a person."""
@@ -138,7 +154,10 @@ class Admission:
             ]
             return None
         asked = record.question
-        if self._tx.sender:
+        is_awaited = packet.pipeline or packet.resume is not None or self._now - raised_at > _PROMPT
+        if isinstance(ruling, Decision) and ruling.reason is Reason.ALLOWED and not is_awaited:
+            ruling = replace(ruling, reason=Reason.ALLOWED_IN_PASSING)
+        elif self._tx.sender:
             self._unpublished.append(record.seq)
         if not isinstance(ruling, Wait):
             assert isinstance(ruling, Decision)
@@ -157,6 +176,8 @@ class Admission:
         packet, owner, earlier = record.packet, record.question.spenders, self._followed_by(record)
         return History(
             pause=pause_on(record, self._tx.pauses, self._config),
+            allowances=self._tx.allowances.of(record),
+            uses=partial(uses_in_task, self._tx.db_without_saves, record),
             is_cancelled=owner[0] in self._cancelled,
             budget_left=self._tx.accounts.remaining(*owner),
             is_over_quota=self._usage.is_full(record),

@@ -11,13 +11,14 @@ from pydantic import BaseModel
 
 from asklater.domain.keys import KEY_MARK, may_claim
 from asklater.domain.ledger import EffectStep
-from asklater.domain.packet import BudgetQuery, Note, Packet, StatusQuery, TaskUpdate, Withdrawal
+from asklater.domain.packet import BudgetQuery, CallCheck, Note, Packet, StatusQuery, TaskUpdate, Withdrawal
 from asklater.domain.precedents import PrecedentQuery
 from asklater.domain.status import ErrorCode
 from asklater.domain.validation import Parsed, parse
 from asklater.service.effects import steps
 from asklater.service.intake.admission import Admission
 from asklater.service.intake.other_messages import (
+    check_call,
     end_task,
     take_note,
     tell_budget,
@@ -36,6 +37,7 @@ _HANDLERS: dict[str, tuple[type[BaseModel], Callable[[Transaction, Any], dict[st
     "task": (TaskUpdate, end_task),
     "withdraw": (Withdrawal, withdraw),
     "status": (StatusQuery, tell_status),
+    "call": (CallCheck, check_call),
     "note": (Note, take_note),
     "budget": (BudgetQuery, tell_budget),
     "precedents": (PrecedentQuery, tell_precedents),

@@ -1,6 +1,7 @@
 """What agents send besides packets: withdrawals, notes, tasks' ends and queries."""
 
 import json
+import uuid
 from itertools import islice
 from os.path import commonprefix
 from typing import Any
@@ -10,15 +11,18 @@ import sqlalchemy as sa
 from asklater.domain.decision import TASK_CANCELLED, Decision
 from asklater.domain.judge import Hold, operator_insists
 from asklater.domain.keys import scoped, spenders
-from asklater.domain.packet import BudgetQuery, Note, StatusQuery, TaskUpdate, Withdrawal
+from asklater.domain.packet import BudgetQuery, CallCheck, Note, Packet, StatusQuery, TaskUpdate, Withdrawal
 from asklater.domain.posts import Topic
 from asklater.domain.precedents import Precedent, PrecedentQuery
 from asklater.domain.reasons import Reason
 from asklater.domain.risk import risk_of, route_for
+from asklater.domain.rules.weighing import may_object
 from asklater.domain.status import ErrorCode, Outcome, Source, State
-from asklater.domain.text import content_key, one_line
+from asklater.domain.text import content_key, cut, one_line
 from asklater.domain.times import iso
+from asklater.domain.validation import parse
 from asklater.domain.view import View, view_of
+from asklater.service.intake.admission import Admission
 from asklater.service.intake.receipts import refusal, unknown_id
 from asklater.service.review.deadlines import expire_overdue
 from asklater.service.review.histories import judge_decided
@@ -59,6 +63,40 @@ def tell_status(tx: Transaction, query: StatusQuery) -> dict[str, Any]:
         record.review.told = True
         tx.save(record)
     return record.status(tx.config, tx.now) | more
+
+
+def check_call(tx: Transaction, call: CallCheck) -> dict[str, Any]:
+    """Let a rule allow a call on the spot, unless an earlier question about it still has a say."""
+    earlier = records.newest_of_call(tx.db, tx.sender, call.identity)
+    allowed = None
+    if earlier is None or (earlier.may_run and earlier.review.told):
+        parsed = parse(Packet, json.dumps(_packet_for(call), ensure_ascii=False).encode(), "call")
+        allowed = Admission(tx, [parsed]).take_if_allowed(parsed) if parsed.message else None
+    return {"status": State.ACCEPTED, "allowed_by": allowed and ("reviewer" if allowed.by else "config")}
+
+
+def _packet_for(call: CallCheck) -> dict[str, Any]:
+    """Return the packet that records the call, for the log and for spot checks."""
+    telling = next(
+        (each for name in ("command", "file_path") if isinstance(each := call.params.get(name), str)), ""
+    )
+    action = call.model_dump(include={"tool", "params", "folder", "project", "links"}, exclude_none=True)
+    return call.model_dump(include={"task_id", "raised_by", "run_id", "plan_version"}, exclude_none=True) | {
+        "id": f"allowed-{uuid.uuid4().hex}",
+        "question": cut(f"{call.tool} {telling}".strip(), 280),
+        "options": [
+            {"key": "run", "description": "Run it", "consequence": "It runs once."},
+            {"key": "skip", "description": "Don't run it", "consequence": "Nothing runs."},
+        ],
+        "recommendation": {"option_key": "run", "confidence": "medium", "reason": "A rule allows it."},
+        "safe_option_key": "skip",
+        "already_tried": [],
+        "blast_radius": "It can change whatever the agent can.",
+        "reversible": False,
+        "timeout": "P1D",
+        "default_action": "take_safe_option",
+        "action": action | {"params": call.params, "option_key": "run"},
+    }
 
 
 def end_task(tx: Transaction, message: TaskUpdate) -> dict[str, Any]:
@@ -120,7 +158,11 @@ def tell_budget(tx: Transaction, query: BudgetQuery) -> dict[str, Any]:
     tx.accounts.load([owner := spenders(tx.sender, query.task_id, query.run_id)])
     route = route_for(tx.config, agent := query.raised_by or tx.sender or "", query.task_id)
     risk = query.tool and risk_of(tx.config, agent, query.task_id, query.tool, query.category)
-    return ({"must_ask": operator_insists(risk, tx.config)} if risk else {}) | {
+    return (
+        {"must_ask": operator_insists(risk, tx.config) or may_object(str(query.tool), agent, tx.config.rules)}
+        if risk
+        else {}
+    ) | {
         "status": State.ACCEPTED,
         "task_id": query.task_id,
         "budget_remaining": tx.accounts.remaining(*owner),

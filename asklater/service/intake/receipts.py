@@ -16,6 +16,7 @@ class Receipt(NamedTuple):
     body: dict[str, Any]
     is_status: bool = False  # it is also the packet's status, which the carrier must publish
     is_new: bool = False  # the packet is
+    is_quiet: bool = False  # the status stays out of the stream of decisions
 
 
 def invalid(errors: Sequence[Problem], parsed: Parsed[Any] | None = None) -> dict[str, Any]:

@@ -17,8 +17,8 @@ _RECLAIM_EVERY = timedelta(seconds=2)
 _ABANDONED_AFTER_MS = 5000
 _WRONG_FIELDS = refusal(
     "entry",
-    "must have exactly one of the fields packet, task, withdraw, note, budget or precedents, "
-    "as in: XADD … * packet JSON",
+    "must have exactly one of the fields packet, task, withdraw, note, budget, precedents, "
+    "status, effect or call, as in: XADD … * packet JSON",
 )
 
 
@@ -27,8 +27,8 @@ def replies_to(context: Context, entries: list[Entry]) -> list[Reply]:
     receipts = iter(take_in(context, list(filter(None, messages))))
     in_order = (next(receipts) if message else Receipt(_WRONG_FIELDS) for message in messages)
     return [
-        Reply(body, entry.id, is_status)
-        for entry, (body, is_status, _) in zip(entries, in_order, strict=True)
+        Reply(body, entry.id, is_status, is_in_stream=is_quiet)
+        for entry, (body, is_status, _, is_quiet) in zip(entries, in_order, strict=True)
     ]
 
 

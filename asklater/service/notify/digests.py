@@ -2,7 +2,7 @@
 
 import uuid
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -18,6 +18,7 @@ from asklater.domain.posts import Kind, Topic
 from asklater.domain.reasons import DISTRUSTED_SILENCE
 from asklater.domain.record import Record
 from asklater.domain.view import view_of
+from asklater.service.reporting.learning import proposed_rules
 from asklater.service.review.deadlines import sweep
 from asklater.service.transaction import Context
 from asklater.storage import (
@@ -41,7 +42,13 @@ _ALWAYS_REPORTED = [
     Topic.TIMEOUT,
     Topic.OVER_QUOTA,
 ]  # and whatever needs follow-up
-_SPOT_CHECKED = [Topic.OVER_BUDGET, Topic.NEVER_ESCALATE, Topic.STANDING_ANSWER]
+_SPOT_CHECKED = [
+    Topic.ALLOWED,
+    Topic.ALLOWED_BY_REVIEWER,
+    Topic.OVER_BUDGET,
+    Topic.NEVER_ESCALATE,
+    Topic.STANDING_ANSWER,
+]
 
 
 def request_digest(context: Context, routes: Collection[str]) -> str:
@@ -65,15 +72,17 @@ def open_due_digests(context: Context) -> bool:
             return True
     # First, so that the digest reports what has expired instead of offering it.
     sweep(context)
-    places = _places(context)
+    places, proposed = _places(context), proposed_rules(context)
     with context.database.write() as db:
         now, config = context.clock(), context.config
         for route in owed(db, config, now):
             slot = route.digest.schedule.latest(now)
-            _open(db, config, route, slot.name, now, places, catch_up=now - slot.at > _COUNTS_AS_LATE)
+            _open(
+                db, config, route, slot.name, now, places, proposed, catch_up=now - slot.at > _COUNTS_AS_LATE
+            )
         if request := facts.get(db, facts.DIGEST_REQUEST):
             routes = [route for name, route in config.all_routes.items() if name in request["routes"]]
-            if all([_open(db, config, route, request["slot"], now, places) for route in routes]):  # noqa: C419
+            if all([_open(db, config, route, request["slot"], now, places, proposed) for route in routes]):  # noqa: C419
                 facts.forget(db, facts.DIGEST_REQUEST)
         return not owed(db, config, now)
 
@@ -105,6 +114,7 @@ def _open(
     slot: str,
     now: datetime,
     places: dict[int, int],
+    proposed: Mapping[str, list[str]],
     catch_up: bool = False,
 ) -> bool:
     """Open a route's digest. False if it must be tried again, as the previous one may be reaching Slack."""
@@ -146,6 +156,7 @@ def _open(
         "report": report,
         "flooding": flooding(db, route, waiting, last.opened_at if last else now, after),
         "spot_checks": list(sampled.values()),
+        "proposed_rules": proposed.get(route.name, [])[:3],
         "log_head": audit.head(db)[: chain.SHORT],
         **warnings,
     }

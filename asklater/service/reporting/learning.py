@@ -7,19 +7,30 @@ import sqlalchemy as sa
 from asklater.domain.answers import Person, Ref, Result, Verdict
 from asklater.domain.config import Config
 from asklater.domain.decision import question_key
-from asklater.domain.history import ACTIVE, REVOKED, SUSPENDED, WRONG, Rule, StandingAnswer, can_be_graded
+from asklater.domain.history import (
+    ACTIVE,
+    REVOKED,
+    SUSPENDED,
+    WRONG,
+    Evidence,
+    ListedRule,
+    StandingAnswer,
+    can_be_graded,
+)
 from asklater.domain.limits import Conflict
 from asklater.domain.record import Record
 from asklater.domain.risk import assess
 from asklater.domain.text import width
 from asklater.domain.times import parse_duration
 from asklater.domain.view import view_of
+from asklater.insights.rule_suggestions import rule_findings
 from asklater.insights.suggestions import WINDOW, Advice, Finding, findings
-from asklater.insights.wording import LONGEST_CALL, Suggestion, call_of, suggestion
+from asklater.insights.wording import LONGEST_CALL, Suggestion, call_of, rule_in_words, suggestion
 from asklater.service.review.decisions import check
 from asklater.service.reviewers import scope_of
 from asklater.service.transaction import Context, Transaction
 from asklater.storage import facts, history, messages, records
+from asklater.storage.allowances import rules_that_allowed, uses_by_rule
 from asklater.storage.precedents import (
     add_standing_answer,
     all_standing_answers,
@@ -28,6 +39,7 @@ from asklater.storage.precedents import (
 )
 
 _DISMISSED = "dismissed_suggestions"
+_MOST_CALLS = 1000
 _OPERATOR = "operator"
 _NOTHING_TO_GRADE = Conflict(None, "Only a decision on an agent's question can be graded.")
 _NOT_AN_AGENTS = Conflict(None, "asklater asked this itself, so it counts in no agent's figures.")
@@ -45,18 +57,21 @@ def grade(context: Context, ref: Ref, person: Person, verdict: str) -> Result:
         tx.save(record, "graded", person.id, detail={"grade": verdict})
         messages.refresh(tx.db, history.spot_checking(tx.db, record.seq, record.decision.at), tx.now)
         for each in all_standing_answers(tx.db) if verdict == WRONG else []:
-            if each.state == ACTIVE and _answers_like(each, record):
+            if each.state == ACTIVE and _answers_like(tx.db, each, record):
                 _end(tx, each, SUSPENDED, person.id, graded_id=record.id)
         return Result(Verdict.GRADED, record)
 
 
-def suspended_for(context: Context, record: Record, person: Person) -> list[Rule]:
+def suspended_for(context: Context, record: Record, person: Person) -> list[ListedRule]:
     """The rules that would give this packet's answer, if someone restored them."""
     rules = standing_answers(context, person)
-    return [each for each in rules if each.restorable and _answers_like(each.answer, record)]
+    with context.database.read() as db:
+        return [each for each in rules if each.restorable and _answers_like(db, each.answer, record)]
 
 
-def _answers_like(rule: StandingAnswer, record: Record) -> bool:
+def _answers_like(db: sa.Connection, rule: StandingAnswer, record: Record) -> bool:
+    if rule.terms:
+        return rule.example_seq == record.seq or str(rule.seq) in rules_that_allowed(db, record)
     given = (
         record.risk.route,
         record.question.question_key or question_key(record.packet),
@@ -84,7 +99,11 @@ def suggestions(context: Context, person: Person | None = None) -> list[Suggesti
     """Return the suggestions. A person gets only those whose evidence is all from routes they review."""
     config, now = context.config, context.clock()
     with context.database.read() as db:
-        found = findings(history.evidence(db, now - WINDOW), all_standing_answers(db), config, now)
+        answers = history.evidence(db, now - WINDOW)
+        found = [
+            *_rule_findings(db, answers, config),
+            *findings(answers, all_standing_answers(db), config, now),
+        ]
         dismissed = _dismissed(db, now)
         routes = scope_of(db, config, person).routes if person else config.all_routes
         examples = records.by_seq(db, [each.example.seq for each in found])
@@ -98,6 +117,25 @@ def suggestions(context: Context, person: Person | None = None) -> list[Suggesti
     return [
         suggestion(each, view_of(examples[each.example.seq], config), config, categories) for each in theirs
     ]
+
+
+def proposed_rules(context: Context) -> dict[str, list[str]]:
+    """Return a line for each rule that is suggested, by the route whose digest mentions it."""
+    config, now, lines = context.config, context.clock(), dict[str, list[str]]()
+    with context.database.read() as db:
+        found = _rule_findings(db, history.evidence(db, now - WINDOW, of_calls=True), config)
+        dismissed = _dismissed(db, now)
+    for each in found:
+        if each.key not in dismissed and len(each.routes) == 1:
+            lines.setdefault(each.example.route, []).append(" ".join(rule_in_words(each)))
+    return lines
+
+
+def _rule_findings(db: sa.Connection, answers: list[Evidence], config: Config) -> list[Finding]:
+    of_calls = [each for each in answers if each.tool][-_MOST_CALLS:]
+    found = records.by_seq(db, [each.seq for each in of_calls])
+    proposed = rule_findings([(each, found[each.seq]) for each in of_calls], config)
+    return sorted(proposed, key=lambda each: -each.support.agreeing)
 
 
 def dismiss(context: Context, key: str, person: Person) -> bool:
@@ -118,7 +156,7 @@ def _dismissed(db: sa.Connection, now: datetime) -> dict[str, float]:
 
 def _would_take_effect(finding: Finding, example: Record, config: Config) -> bool:
     """Whether a suggestion would work under today's config, as its evidence came under earlier ones."""
-    if finding.advice == Advice.FIX_SPEC:
+    if finding.advice in (Advice.FIX_SPEC, Advice.RULE):
         return True
     is_standing = finding.advice == Advice.STANDING_ANSWER
     if example.unreadable or (is_standing and width(call_of(view_of(example, config))) > LONGEST_CALL):
@@ -157,7 +195,7 @@ def accept_standing_answer(context: Context, example: Ref, person: Person) -> bo
         return True
 
 
-def standing_answers(context: Context, person: Person | None = None) -> list[Rule]:
+def standing_answers(context: Context, person: Person | None = None) -> list[ListedRule]:
     """Return the standing answers, active ones first, and then the newest."""
     with context.database.read() as db:
         return _rules(db, context, person)
@@ -179,8 +217,7 @@ def restore(context: Context, number: int, person: Person | None) -> bool:
     if rule is None or not rule.restorable:
         return False
     with context.transaction() as tx:
-        alike = (rule.answer.route, rule.answer.question_key)
-        if [each for each in all_standing_answers(tx.db) if (each.route, each.question_key) == alike][
+        if [each for each in all_standing_answers(tx.db) if each.subject == rule.answer.subject][
             -1
         ] != rule.answer:
             return False
@@ -195,9 +232,9 @@ def _in_scope(db: sa.Connection, config: Config, person: Person | None) -> list[
     return [each for each in all_standing_answers(db) if config.route(each.route).name in routes]
 
 
-def _rules(db: sa.Connection, context: Context, person: Person | None) -> list[Rule]:
+def _rules(db: sa.Connection, context: Context, person: Person | None) -> list[ListedRule]:
     config, now, found = context.config, context.clock(), _in_scope(db, context.config, person)
-    newest = {(each.route, each.question_key): each for each in found}.values()
+    newest = {each.subject: each.seq for each in found}
     examples, endings = (
         records.by_seq(db, [each.example_seq for each in found]),
         standing_answer_endings(db, found),
@@ -206,11 +243,23 @@ def _rules(db: sa.Connection, context: Context, person: Person | None) -> list[R
     def restorable(rule: StandingAnswer) -> bool:
         # Once its example is pruned, nobody could see what it answers.
         is_legible = not examples[rule.example_seq].question.pruned
-        return rule.state == SUSPENDED and rule.expires_at > now and rule in newest and is_legible
+        return (
+            rule.state == SUSPENDED
+            and rule.expires_at > now
+            and newest[rule.subject] == rule.seq
+            and is_legible
+        )
 
+    uses = uses_by_rule(db)
     found.sort(key=lambda each: (each.state_at(now) != ACTIVE, -each.seq))
     return [
-        Rule(each, view_of(examples[each.example_seq], config), endings.get(each.seq), restorable(each))
+        ListedRule(
+            each,
+            view_of(examples[each.example_seq], config),
+            endings.get(each.seq),
+            restorable(each),
+            uses.get(str(each.seq), 0),
+        )
         for each in found
     ]
 

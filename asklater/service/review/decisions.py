@@ -6,15 +6,15 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from asklater.domain import answers
-from asklater.domain.answers import Answer, Choose, Person, Ref, Reject, Result, Verdict, WriteIn
+from asklater.domain.answers import Allow, Answer, Choose, Person, Ref, Reject, Result, Verdict, WriteIn
 from asklater.domain.decision import COMMAND_LINE, Decision
-from asklater.domain.judge import Refuse, Ruling
+from asklater.domain.judge import Refuse, Ruling, offers_on
 from asklater.domain.limits import Conflict
 from asklater.domain.reasons import Reason
 from asklater.domain.record import Edit, Record
 from asklater.domain.risk import assess
 from asklater.domain.status import Outcome, Source
-from asklater.domain.text import canonical
+from asklater.domain.text import canonical, content_key
 from asklater.service.review.deadlines import expire_overdue
 from asklater.service.review.histories import judge_choice
 from asklater.service.review.resolution import choose, mark_shown, take_back
@@ -27,6 +27,12 @@ NO_COMMAND_LINE = "The config has `review: {command_line: false}`, so this can b
 
 _NEEDS_OPTIONS = Conflict(None, "Several people must agree on this, so choose an option or reject it.")
 _TOO_LONG = Conflict(None, f"Write at most {answers.LONGEST_NOTE:,} characters.")
+_OTHER_OFFERS = Conflict(
+    None, "The call or the config has changed, so these rules can't be added. Look again."
+)
+_OTHER_ROUTE = Conflict(
+    None, "With these values it is for another route's reviewers. Reject it, and say what to ask."
+)
 _BLANK = Conflict(None, "The answer is blank.")
 
 
@@ -170,6 +176,11 @@ class _Answering:
                 return self._resolve(Outcome.ABORT_BRANCH if index else Outcome.SAFE_OPTION, Reason.CHOSEN)
             case Choose(index) if 0 <= index < len(options):
                 return self._choose(options[index].key)
+            case Allow(shown, lifetime) if action := record.packet.action:
+                if not (rules := offers_on(record, self.tx.config)) or content_key(rules) != shown:
+                    return Result(Verdict.CONFLICT, record, (_OTHER_OFFERS,))
+                seconds = lifetime and min(lifetime, answers.LONGEST_ALLOWANCE).total_seconds()
+                return self._choose(action.option_key, {"rules": rules, "seconds": seconds})
             case Edit(dict(params), steps) if answers.takes_edit(record):
                 return self._edit(params, steps)
             case Reject(_, text) | WriteIn(text) if len(text) > answers.LONGEST_NOTE:
@@ -212,13 +223,17 @@ class _Answering:
             if isinstance(ruling, Refuse):
                 record.review.edit = earlier
                 return Result(Verdict.CONFLICT, record, ruling.conflicts)
+            if not may_decide(self.tx, record, self.person, record.risk_under(self.tx.config).route):
+                record.review.edit = earlier
+                return Result(Verdict.CONFLICT, record, (_OTHER_ROUTE,))
+            record.tighten(self.tx.config)
             # Whoever approved before approved something else.
             record.review.votes = None
             diff = {name: {"from": old, "to": new} for name, (old, new) in record.changes.items()}
             self.tx.save(record, "edited", self.person.id, detail={"diff": diff, "invalidated_steps": steps})
         return self._choose(action.option_key)
 
-    def _choose(self, key: str) -> Result:
+    def _choose(self, key: str, allows: dict[str, Any] | None = None) -> Result:
         record, review, action = self.record, self.record.review, self.record.packet.action
         approves = action is not None and key == action.option_key
         if approves and not self.saw_current_params:
@@ -226,7 +241,9 @@ class _Answering:
         takes_votes = record.risk.approvals > 1 and key != record.packet.safe_option_key
         votes = ((review.votes if takes_votes else None) or {}) | {self.person.id: key}
         voters = tuple(voter for voter, chosen in votes.items() if chosen == key)
-        ruling = self._judge(self._decision(Outcome.OPTION, Reason.CHOSEN, option_key=key, by=voters))
+        ruling = self._judge(
+            self._decision(Outcome.OPTION, Reason.CHOSEN, option_key=key, by=voters, allows=allows)
+        )
         if isinstance(ruling, Refuse):
             return Result(Verdict.CONFLICT, record, ruling.conflicts)
         if is_a_new_vote := takes_votes and votes != review.votes:

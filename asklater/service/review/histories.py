@@ -1,6 +1,7 @@
 """Reading what `judge` needs to know besides the packet, for many packets at once."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from asklater.domain.answers import Person
@@ -16,6 +17,7 @@ from asklater.service.notify.backups import unattended_at_their_deadlines
 from asklater.service.reviewers import may_decide
 from asklater.service.transaction import Transaction
 from asklater.storage import digests, keys, lost_answers
+from asklater.storage.allowances import uses_in_task
 from asklater.storage.database import rows_with
 from asklater.storage.precedents import all_standing_answers
 from asklater.storage.tables import task_ends
@@ -26,6 +28,13 @@ def judge_choice(tx: Transaction, record: Record, choice: Decision, at_hand: str
     """Judge whether a choice stands. The person `at_hand` was just checked, by more than a stored id."""
     removed = [each for each in choice.by if each != at_hand and not may_decide(tx, record, Person(each))]
     return judge(record, tx.config, History(removed=removed), tx.now, choice)
+
+
+def of_rules(tx: Transaction, record: Record) -> History:
+    """Return the part of a packet's history that rules depend on."""
+    return History(
+        allowances=tx.allowances.of(record), uses=partial(uses_in_task, tx.db_without_saves, record)
+    )
 
 
 def judge_decided(tx: Transaction, record: Record, as_edited: Mapping[str, Any] | None = None) -> Ruling:
@@ -43,6 +52,8 @@ def judge_decided(tx: Transaction, record: Record, as_edited: Mapping[str, Any] 
     )
     if record.decision.source != Source.HUMAN:
         history.distrust = _recorded_distrust(tx, [record]).get(record.id)
+    if record.decision.source == Source.RULE:
+        history.allowances = tx.allowances.of(record)
     if as_edited and record.changes:
         risk = assess(record.packet.model_copy(update=as_edited), tx.config)
         if risk.route != assess(record.packet, tx.config).route:

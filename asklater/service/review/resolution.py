@@ -5,16 +5,21 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
+from asklater.domain.answers import TASK_ALLOWANCE
 from asklater.domain.decision import Decision
-from asklater.domain.judge import Wait
+from asklater.domain.history import scopes_of
+from asklater.domain.judge import Wait, allowed_by_rules
+from asklater.domain.pauses import pause_on
 from asklater.domain.posts import Topic
 from asklater.domain.reasons import DISTRUSTED_SILENCE, Reason
 from asklater.domain.record import Edit, Held, Record
+from asklater.domain.rules.weighing import Offer
 from asklater.domain.status import Outcome, Source
 from asklater.service.effects import ledgers
-from asklater.service.review.histories import judge_choice
+from asklater.service.review.histories import judge_choice, of_rules
 from asklater.service.transaction import Transaction
-from asklater.storage import audit, keys, lost_answers, precedents, workers
+from asklater.storage import audit, keys, lost_answers, precedents, records, workers
+from asklater.storage.allowances import note_uses
 
 
 def choose(
@@ -102,6 +107,8 @@ def _take_effect(tx: Transaction, record: Record, decision: Decision, as_edited:
     if decision.outcome == Outcome.REJECTED:
         record.review.edit = replace(record.review.edit, invalidated_steps=())
     resolve(tx, record, decision, as_edited=as_edited)
+    if decision.allows:
+        _add_allowances(tx, record, decision.by[0], **decision.allows)
     if precedents.sets_precedent(decision):
         precedents.remember_rejection(tx.db, record)
         for twin in tx.load(*(each.seq for each in precedents.waiting_twins(tx.db, record))):
@@ -109,6 +116,36 @@ def _take_effect(tx: Transaction, record: Record, decision: Decision, as_edited:
 
 
 _REPORTED_BY_REASON = (*DISTRUSTED_SILENCE, Reason.OVER_QUOTA)
+
+
+def _add_allowances(
+    tx: Transaction, record: Record, by: str, rules: list[Offer], seconds: float | None
+) -> None:
+    """Add a reviewer's rules, and settle the waiting calls that they now cover."""
+    asked, (of_task, of_agent) = record.question, scopes_of(record)
+    for rule in rules:
+        number = precedents.add_standing_answer(
+            tx.db,
+            route=record.risk.route,
+            question_key=of_agent if seconds else of_task,
+            option_key=record.option_key,
+            example_seq=record.seq,
+            accepted_by=by,
+            accepted_at=tx.now,
+            expires_at=tx.now + (timedelta(seconds=seconds) if seconds else TASK_ALLOWANCE),
+            terms={"rule": rule, "agent": asked.raised_by, "task": None if seconds else asked.task_id},
+        )
+        tx.log("rule_accepted", by, record, detail={"rule": number})
+    tx.allowances.forget()
+    being_rejected = precedents.being_rejected(tx.db)
+    for other in records.waiting_calls_of(tx.db, asked, whole_agent=bool(seconds)):
+        is_in_question = (
+            other.review.undone or other.review.is_follow_up or other.action_key in being_rejected
+        )
+        if is_in_question or other.review.expires_at <= tx.now or pause_on(other, tx.pauses, tx.config):
+            continue
+        if (decision := allowed_by_rules(other, tx.config, of_rules(tx, other))) and decision.by:
+            resolve(tx, other, decision)
 
 
 def resolve(tx: Transaction, record: Record, decision: Decision, *, as_edited: bool = False) -> None:
@@ -125,6 +162,7 @@ def resolve(tx: Transaction, record: Record, decision: Decision, *, as_edited: b
     review.awaits_worker = (
         review.escalated and decision.source != Source.AGENT and _expects_worker(tx, record)
     )
+    note_uses(tx.db_without_saves, record, decision.used_rules)
     tx.save(record, "resolved", **_for_the_log(record, decision))
     if record.question.about_seq is not None:
         ledgers.apply_answer(tx, record)
@@ -150,6 +188,9 @@ def _for_the_log(record: Record, decision: Decision) -> dict[str, Any]:
     topic = None if by_agent or decision.source == Source.HUMAN else decision.source
     if decision.source == Source.TIMEOUT:
         topic = (Topic.NEVER_SHOWN if record.review.shown_at is None else Topic.TIMEOUT).value
+    if decision.source == Source.RULE:
+        allowed = Topic.ALLOWED_BY_REVIEWER if decision.by else Topic.ALLOWED
+        topic = (Topic.DENIED if decision.reason is Reason.DENIED else allowed).value
     if topic and decision.reason in _REPORTED_BY_REASON:
         topic = Topic(decision.reason).value
     detail = {
@@ -159,7 +200,11 @@ def _for_the_log(record: Record, decision: Decision) -> dict[str, Any]:
     detail |= {name: value for name in ("bulk", "reason_class") if (value := getattr(decision, name))}
     actor = audit.OPERATOR if decision.reason is Reason.WITHDRAWN_BY_OPERATOR else record.question.raised_by
     return {
-        "actor": ",".join(decision.by) or (actor if by_agent else audit.SERVICE),
+        "actor": ",".join(decision.by)
+        if decision.source == Source.HUMAN
+        else actor
+        if by_agent
+        else audit.SERVICE,
         "rule": decision.words,
         "detail": detail,
         "topic": topic,

@@ -41,7 +41,12 @@ def test_headless_plays_every_route_and_touches_nothing_of_a_real_deployment(tmp
         with pytest.raises(BlockingIOError):
             deployment.accept()
 
-    assert "17 decisions waiting: 15 in #agent-review and 2 in #security-review" in demo.output
+    assert "19 decisions waiting: 15 in #agent-review and 2 in #" in demo.output
+    assert re.findall(r"^fixer +(\S+) .*may run Bash \((.*)\)", demo.output, re.M) == [
+        ("git-log", "by a rule"),
+        ("test-cart", "Reviewer"),
+        ("test-checkout", "by a rule"),
+    ]
     assert "37 packets: 37 resolved, 0 unresolved." in demo.output
     assert {(a, b): int(n) for a, b, n in re.findall(r"^(\w+) +(\w+) +(\d+)$", demo.output, re.M)} == {
         ("agent", "withdrawn"): 1,

@@ -25,6 +25,8 @@ def test_every_figure(each_database):
         "pending": 1,
         "withdrawn": 1,
         "automatic": 2,
+        "allowed_by_rule": 0,
+        "denied_by_rule": 0,
         "answered": 6,
         "overrides": 3,
         "override_rate": 3 / 6,

@@ -1,0 +1,1 @@
+"""Rules over calls: reading a call, the `coding` preset, and weighing the one against rules."""
