@@ -103,6 +103,9 @@ _TITLES = {Verdict.COUNTED: "Counted", Verdict.FLAGGED: "Noted", Verdict.UNDONE:
 
 def after_click(interaction: Interaction, *outcomes: Result) -> None:
     """Show a person what came of a click. A changed card says so itself, and so does `Review all`."""
+    is_on_a_post = interaction.place.surface == Surface.POST and not interaction.modal
+    if is_on_a_post and not interaction.is_in_review and all(each.took_effect for each in outcomes):
+        return  # making views here would slow a crowd of clicks, for nobody to see
     results = viewed(interaction.context, outcomes)
     effects = [each.took_effect for each in results]
     if not interaction.is_in_review and (interaction.modal or not all(effects)):
