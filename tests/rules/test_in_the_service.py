@@ -1,5 +1,6 @@
 """Rules at intake and before a run, `Allow…` in Slack, and the rules that approvals suggest."""
 
+import json
 from datetime import timedelta
 
 import pytest
@@ -14,6 +15,7 @@ from tests.rules.kit import CODING, gated, tried
 from tests.support.actions import step
 from tests.support.forms import fill_in, modal_text, pick
 from tests.support.office import REVIEWER, SECOND, STRANGER
+from tests.support.rig import SLACK, TOOLS
 from tests.support.rig import pick as fields
 
 SMALL = {"tool": "refund", "when": "params.euros <= 100", "then": "allow"}
@@ -171,3 +173,16 @@ def test_approvals_suggest_a_bound_with_what_it_would_have_let_through(office):
     assert "params.euros <= 37" in text_of(office.command("suggestions"))
     office.push(refund("next", 30, task="T-99"))
     assert "params.euros <= 37" in "\n".join(map(text_of, office.digest()))
+
+
+def test_replay_and_reload_know_rules(operated, tmp_path, monkeypatch):
+    operated.send_all([refund(f"p-{n}", n * 40) for n in (1, 2, 3)])
+    operated.click("p-1")
+    operated.reject("p-2")
+    operated.click("p-3")
+    (file := tmp_path / "new.yml").write_text(json.dumps({"slack": SLACK, "tools": TOOLS, "rules": [SMALL]}))
+    found = data("replay", "--config", file)
+    assert (found["saved_by"], found["overrides_lost"]) == ({"rule": 2}, 1)
+    monkeypatch.setenv("ASKLATER_CONFIG", str(file))
+    assert run("reload", "--yes").exit_code == 0
+    assert operated.send(refund("p-4", 5))["source"] == "rule"

@@ -182,8 +182,9 @@ class _Reader:
         self.check_gaps(node.children, node.start_byte, node.end_byte, in_one_line=True)
         parts = [each for each in node.children if each.type != "file_descriptor"]
         sign, words = self._text(parts[0]) if parts else "", [self._word(each, folders) for each in parts[1:]]
-        # `{NAME}>` sets a variable, and the parser takes the `-n2` of `-n2>` for a descriptor.
-        is_odd = self._source[: node.start_byte].endswith(b"}") or self._text(node)[0] not in "0123456789<>&"
+        # `{NAME}>` sets a variable. The parser takes `-n2` for a descriptor, and at times `2` for a word.
+        before = self._source[max(node.start_byte - 12, 0) : node.start_byte]
+        is_odd = re.search(rb"(?:\}|\s\d+)\Z", before) or self._text(node)[0] not in "0123456789<>&"
         if is_odd or len(words) != 1 or sign not in ("<", "<<<", ">", ">>", ">|", "&>", "&>>", ">&"):
             self._give_up("rules don't read its redirection")
         elif sign == "<<<":

@@ -60,7 +60,8 @@ def objection_to(subject: Subject, rules: Sequence[Rule]) -> Objection | None:
                     Objection(rule.then == "deny", rule.reason or f"The rule “{rule.label}” applies.")
                 )
         except ValueError as fault:
-            found.append(Objection(False, f"The rule “{rule.label}” can't be checked: {fault}."))
+            which = f"The rule “{rule.label}”" if rule.when else "This call"
+            found.append(Objection(False, f"{which} can't be checked: {fault}."))
     return max(found, key=lambda each: each.is_denial, default=None)
 
 
