@@ -184,5 +184,5 @@ def test_replay_and_reload_know_rules(operated, tmp_path, monkeypatch):
     found = data("replay", "--config", file)
     assert (found["saved_by"], found["overrides_lost"]) == ({"rule": 2}, 1)
     monkeypatch.setenv("ASKLATER_CONFIG", str(file))
-    assert run("reload", "--yes").exit_code == 0
+    assert run("reload").exit_code == 0
     assert operated.send(refund("p-4", 5))["source"] == "rule"
