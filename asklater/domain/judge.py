@@ -154,23 +154,23 @@ def allowed_by_rules(record: Record, config: Config, history: History) -> Decisi
     )
 
 
-def offers_on(record: Record, config: Config, history: History | None = None) -> list[Offer]:
+# Without a history a cap counts as spent, since a call that it covers wouldn't be waiting otherwise.
+_CAPS_SPENT = History(uses=lambda rule: rule.at_most or 0)
+
+
+def offers_on(record: Record, config: Config, history: History = _CAPS_SPENT) -> list[Offer]:
     """Return the rules that `Allow…` would add for this packet's call."""
     if not (subject := _open_to_rules(record, config)):
         return []
-    # Without a history a cap counts as spent, since a call that it covers wouldn't be waiting otherwise.
-    history = history or History(uses=lambda rule: rule.at_most or 0)
     cover = cover_of(subject, [*config.rules, *history.allowances], history.uses)
     return offers_for(subject, cover, masked_names(config, subject.tool))
 
 
-def why_it_asks(record: Record, config: Config, history: History | None = None) -> str:
+def why_it_asks(record: Record, config: Config, history: History = _CAPS_SPENT) -> str:
     """Say why no rule has settled this packet's call, or nothing if there are no rules to."""
-    history, subject = (
-        history or History(uses=lambda rule: rule.at_most or 0),
-        Subject.of(record.packet, record.params),
-    )
-    if not (subject and (config.rules or history.allowances)) or record.question.about_seq is not None:
+    if not (config.rules or history.allowances) or record.question.about_seq is not None:
+        return ""
+    if not (subject := Subject.of(record.packet, record.params)):
         return ""
     if objection := objection_to(subject, config.rules):
         return objection.why

@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping
 
 from asklater.adapters.hooks import files, places
-from asklater.adapters.hooks.files import evidence_for
 from asklater.adapters.hooks.hosts import Event, Json
 from asklater.client.call import Call
 from asklater.client.clients import Client
@@ -55,7 +54,7 @@ def review(event: Event, asker: Mapping[str, str], wait: float) -> Json | None:
 def _call(event: Event, asker: Mapping[str, str], label: str | None) -> Call:
     place = places.place_of(event)
     folder, is_sure = place["folder"] or event.folder, place["folder"]
-    state, evidence = places.state_of(event), evidence_for(event)
+    state, evidence = places.state_of(event), files.evidence_for(event)
     fields = {
         "question": f"Run {event.tool} in {folder}?"
         if is_sure

@@ -11,15 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from asklater.adapters.hooks.hosts import Event
+from asklater.domain.rules.arguments import ANYWHERE, FOLDERS, PATCHED, PATHS
 from asklater.domain.text import content_key
 
 WRITES = ("Write", "write_file")
 _OTHERS = ("Edit", "MultiEdit", "NotebookEdit", "replace", "Delete")
-_PATHS = ("file_path", "notebook_path", "path")
-_FOLDERS = ("workdir", "working_directory", "dir_path", "cwd")
 _MOST_MATCHES, _MOST_FOLDERS, _MOST_LINKS = 2000, 32, 50
-_UNKNOWN = "/?"  # to rules, a place outside the project
-_PATCHED = re.compile(r"^\*\*\* (Add File|Update File|Delete File|Move to):\s+(.+?)\s*$", re.MULTILINE)
 _MOST_HASHED = 64 * 2**20
 
 
@@ -33,18 +30,18 @@ class Target:
 
 def targets(event: Event) -> list[Target]:
     if event.tool == "apply_patch":
-        patched = _PATCHED.findall(str(event.arguments.get("command")))
+        patched = PATCHED.findall(str(event.arguments.get("command")))
         return [
             _target(event.folder, path, how != "Update File") for how, path in patched if "\0" not in path
         ]
-    paths = (event.arguments.get(name) for name in _PATHS if event.tool in (*WRITES, *_OTHERS))
+    paths = (event.arguments.get(name) for name in PATHS if event.tool in (*WRITES, *_OTHERS))
     is_replaced = event.tool in (*WRITES, "Delete")
     return [_target(event.folder, p, is_replaced) for p in paths if isinstance(p, str) and "\0" not in p]
 
 
 def place_of(event: Event) -> dict[str, Any]:
     """Return what rules need to know of this machine: the call's folder, its repository, and links."""
-    named = (value for name in _FOLDERS if isinstance(value := event.arguments.get(name), str) and value)
+    named = (value for name in FOLDERS if isinstance(value := event.arguments.get(name), str) and value)
     folder = os.path.normpath(os.path.join(event.folder, own)) if (own := next(named, None)) else event.folder
     is_sure, project = own or event.tool not in event.host.roaming, repository_around(event.folder)
     return {
@@ -81,13 +78,13 @@ def _links_in(event: Event, folder: str, project: str) -> dict[str, str]:
                 is_vast = sum(map(has_magic, word.split("/"))) > 2
                 found = [] if is_vast else list(islice(iglob(path), _MOST_MATCHES))
                 if is_vast or len(found) == _MOST_MATCHES or any(map(behind, [path, *found])):
-                    links[os.path.normpath(path)] = _UNKNOWN
+                    links[os.path.normpath(path)] = ANYWHERE
             elif real := behind(path):
                 links[os.path.normpath(path)] = real
             if before in ("cd", "-C") and path not in folders and os.path.isdir(path):
                 folders.append(path)
         if len(links) > _MOST_LINKS or len(folders) > _MOST_FOLDERS:
-            return {os.path.normpath(folder): _UNKNOWN}
+            return {os.path.normpath(folder): ANYWHERE}
     return links
 
 
@@ -101,7 +98,7 @@ def _words_of(event: Event) -> list[str]:
         for pattern in (r"[^\s;&|<>()=]+", r"""(?:"[^"\n]*"|'[^'\n]*'|\\.|[^\s;&|<>()"'])+"""):
             words += [re.sub(r"[\"'\\]", "", each) for each in re.findall(pattern, line)]
         words += re.findall(r"""(?<=")[^"\n]+(?=")|(?<=')[^'\n]+(?=')|^.+$""", line, re.MULTILINE)
-    words = words or [each for name in _PATHS if isinstance(each := event.arguments.get(name), str)]
+    words = words or [each for name in PATHS if isinstance(each := event.arguments.get(name), str)]
     return [each for each in words if "\0" not in each and len(each) < 4096]
 
 

@@ -10,7 +10,8 @@ from functools import cached_property
 from typing import Any
 
 from asklater.domain.packet import Packet
-from asklater.domain.rules.shell import ANYWHERE, File, Line, Word, read_line, resolve
+from asklater.domain.rules.arguments import ANYWHERE, FOLDERS, PATCHED, PATHS
+from asklater.domain.rules.shell import File, Line, Word, read_line, resolve
 
 # The tools of Claude Code, Codex, Gemini CLI and Cursor.
 SHELLS = ("Bash", "Monitor", "run_shell_command", "Shell")
@@ -21,13 +22,10 @@ _FILE_TOOLS = dict.fromkeys(
     "Read": "read",
     "read_file": "read",
 }
-_PATHS = ("file_path", "notebook_path", "absolute_path", "path", "target_file")
-_FOLDERS = ("workdir", "working_directory", "dir_path", "cwd")
 _USUAL_BESIDE_A_COMMAND = {
     *("command", "description", "timeout", "timeout_ms", "run_in_background", "is_background"),
-    *("persistent", "wait_for_previous", *_FOLDERS),
+    *("persistent", "wait_for_previous", *FOLDERS),
 }
-_PATCHED = re.compile(r"^\s*\*\*\* (Add File|Update File|Delete File|Move to):\s+(.+?)\s*$", re.MULTILINE)
 _NO_PROJECT = re.compile(r"/+(?:root|(?:home|Users)(?:/[^/]+)?|etc|usr|var|tmp|opt|srv|mnt|\?.*)?", re.I)
 
 
@@ -70,9 +68,7 @@ class Subject:
         """What the call does. It is empty for a tool that has neither a command nor a path."""
         folder, command = self.start, self.params.get("command", self.params.get("cmd"))
         if self.tool == "apply_patch":
-            found = _PATCHED.findall(
-                "\n".join(each for each in self.params.values() if isinstance(each, str))
-            )
+            found = PATCHED.findall("\n".join(each for each in self.params.values() if isinstance(each, str)))
             uses = [(path, "delete" if how == "Delete File" else "change") for how, path in found]
             return _on_files(
                 uses, folder, "it moves a file" if any(how == "Move to" for how, _ in found) else None
@@ -80,7 +76,7 @@ class Subject:
         if self.tool in _FILE_TOOLS or (command is None and self.tool not in SHELLS):
             use = _FILE_TOOLS.get(self.tool, "change")
             return _on_files(
-                [(self.params[name], use) for name in _PATHS if self.params.get(name)], folder, None
+                [(self.params[name], use) for name in PATHS if self.params.get(name)], folder, None
             )
         if isinstance(command, list) and all(isinstance(each, str) for each in command):
             command = shlex.join(command)
@@ -113,9 +109,7 @@ class Subject:
         """The folder in which the call starts."""
         folder = self.folder or self.repository or ""
         folder = posixpath.normpath(folder) if folder.startswith("/") else ANYWHERE
-        own = next(
-            (each for name in _FOLDERS if isinstance(each := self.params.get(name), str) and each), "."
-        )
+        own = next((each for name in FOLDERS if isinstance(each := self.params.get(name), str) and each), ".")
         # The hook has already joined a call's own folder to its session's.
         return folder if folder.endswith(f"/{posixpath.normpath(own)}") else resolve(folder, own)
 

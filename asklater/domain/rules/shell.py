@@ -9,11 +9,12 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from asklater.domain.rules.arguments import ANYWHERE
+
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
 LONGEST_LINE, _DEEPEST, _MOST_FOLDERS = 20_000, 120, 8
-ANYWHERE = "/?"  # a folder that can't be known
 
 _SEQUENCES = {"program", "list", "pipeline", "subshell", "compound_statement"}
 _SEPARATORS = {";", "&", "&&", "||", "|", "|&", "(", ")", "{", "}"}
@@ -286,12 +287,12 @@ def _message_in(text: str) -> str | None:
     """Return the text of `$(cat <<'EOF' …)`, which is how agents write a commit's message."""
     if not (found := _MESSAGE.fullmatch(text)):
         return None
-    # Bash also ends it at `EOF)`, and the bash of macOS at any stray bracket.
-    ends_early = f"\n{found[1]}" in f"\n{found[2]}" or ")" in re.sub(
-        r"(?<!\\)\([^()'\"`\\#]*\)", "", found[2]
-    )
-    has_more = re.search(r"[$`\"]", found[2]) or f"\n{found[1]}" in f"\n{found[2]}"
-    return None if ends_early and has_more else found[2].rstrip("\n")
+    delimiter, message = found.groups()
+    if f"\n{delimiter}" in f"\n{message}":
+        return None  # bash also ends it at `EOF)`
+    # The bash of macOS ends it at any stray bracket, and expands what follows.
+    has_a_stray_bracket = ")" in re.sub(r"(?<!\\)\([^()'\"`\\#]*\)", "", message)
+    return None if has_a_stray_bracket and re.search(r"[$`\"]", message) else message.rstrip("\n")
 
 
 def _literal(words: list[Word]) -> str:

@@ -12,10 +12,11 @@ from typing import Any
 
 from asklater.domain.masking import Mask
 from asklater.domain.rules import preset
+from asklater.domain.rules.arguments import ANYWHERE
 from asklater.domain.rules.calls import SHELLS, Subject, fits
 from asklater.domain.rules.conditions import holds
 from asklater.domain.rules.model import Rule
-from asklater.domain.rules.shell import ANYWHERE, Command, File, Word, read_line, without_git_options
+from asklater.domain.rules.shell import Command, File, Word, read_line, without_git_options
 from asklater.domain.text import cut, matches
 
 Part = Command | File
