@@ -34,6 +34,7 @@ def clean_environment(monkeypatch: pytest.MonkeyPatch, tmp_path: Path) -> None:
         if name.startswith(("SLACK_", "ASKLATER_", "PAGERDUTY_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("ASKLATER_DATA_DIR", str(tmp_path))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     # A command in the test's own process would wait for a service that only the test can step.
     monkeypatch.setattr("asklater.cli.database.PUBLISHING_SECONDS", 0)
 

@@ -133,7 +133,8 @@ class _Session:
         if (call := result.deferred_tool_use) is None:
             return result
         request = Request(call.id, call.name, call.input, None, f"In {self._folder}", "\n".join(self._said))
-        return Interruption({"session_id": result.session_id, "transcripts": transcripts.entries}, [request])
+        state = {"session_id": result.session_id, "transcripts": transcripts.entries}
+        return Interruption(state, [request], transcripts.entries.get(""))
 
     def _options(self, transcripts: Any) -> ClaudeAgentOptions:
         hooks = dict(self._agent.hooks or {})

@@ -60,7 +60,9 @@ class Runs(BaseRuns[RunResult]):
         said = "".join(ItemHelpers.extract_text(item) or "" for item in result.raw_responses[-1].output)
         # The context may hold connections and secrets, and `options` gives it again.
         state = result.to_state().to_json(context_serializer=lambda context: {})
-        return Interruption(state, [_request(item, said) for item in result.interruptions])
+        return Interruption(
+            state, [_request(item, said) for item in result.interruptions], result.to_input_list()
+        )
 
     async def _decided(self, stretch: Stretch) -> RunState[Any, Any]:
         state = await RunState.from_json(

@@ -83,7 +83,8 @@ class Runs(BaseRuns[AgentRunResult[Any]]):
             params = earlier.params if earlier else call.args_as_dict()
             metadata = _as_json(deferred.metadata.get(call.tool_call_id)) or None
             requests.append(Request(call.tool_call_id, call.tool_name, params, *about, metadata))
-        return Interruption(result.all_messages_json().decode(), requests)
+        history = result.all_messages_json().decode()
+        return Interruption(history, requests, json.loads(history))
 
 
 @dataclass

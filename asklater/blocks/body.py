@@ -2,16 +2,19 @@
 
 import csv
 import io
-import json
 import re
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import PurePath
 from typing import Any
 
+from asklater.blocks.background import in_full, values_before
 from asklater.blocks.kit import Json, code_box, paragraph, plain, span
+from asklater.blocks.values import as_a_change, columns, param_lines
 from asklater.domain.packet import LONGEST_TEXT, Evidence, Packet, option_number, position_in, readable
+from asklater.domain.rules.calls import SHELLS
 from asklater.domain.text import as_written, count, cut, legible, one_line, prose, visible, without_colours
+from asklater.domain.titles import spelled_name
 from asklater.domain.view import View
 
 _LANGUAGES = {
@@ -45,6 +48,7 @@ _PATCH = re.compile(r"^(@@ -\d.* @@|diff --git |\*\*\* Begin Patch)", re.MULTILI
 _FENCED = re.compile(r"```(?:([\w+#.-]{1,30})[ \t]*\n(?=\s*[^\s`]))?(.*?)(?:```|\Z)", re.DOTALL)
 _INLINE = re.compile(r"`([^`\n]+)`")
 _MOST_FENCES = 6
+_REPLACEMENT = ("old_string", "new_string")
 
 
 def boxed(text: str, language: str | None) -> list[Json]:
@@ -91,20 +95,18 @@ def inline_code(text: str) -> list[Json]:
     return [span(part, "code") if n % 2 else span(part) for n, part in enumerate(_INLINE.split(text))]
 
 
-_PHONE_COLUMNS = 36  # of a fixed-width font
-
-
 def names(record: View) -> list[Json]:
     """List the titles of a packet's evidence, as elements of small print."""
     pieces, missing = readable(record.packet.evidence)
+    pieces = [each for each in pieces if not (each.kind == "diff" and _is_a_replacement(record))]
     listed = [f"{one_line(each.title, 60)} ({each.kind})" for each in pieces]
     listed += ["some that the agent sent can't be shown"] if missing else []
     return [plain(f"📎 {' · '.join(listed)}")] if listed else []
 
 
 def whole(record: View) -> list[Json]:
-    """Draw all of a packet's evidence, as paragraphs."""
-    drawn = []
+    """Draw all of a packet's background and evidence, as paragraphs."""
+    drawn = in_full(record)
     for piece in readable(record.packet.evidence)[0]:
         size = count(len(piece.text.splitlines()), "line")
         drawn.append(
@@ -116,7 +118,7 @@ def whole(record: View) -> list[Json]:
 
 def change(record: View, cap: int | None) -> list[Json]:
     """Draw a diff for the card, if it is shorter than the texts that the action writes. It is never cut."""
-    if not (record.packet.evidence and record.packet.action) or record.changes:
+    if not (record.packet.evidence and record.packet.action) or record.changes or _is_a_replacement(record):
         return []
     written = sum(len(value) for name, value in record.params.items() if is_code(name, value))
     for piece in readable(record.packet.evidence)[0]:
@@ -124,6 +126,10 @@ def change(record: View, cap: int | None) -> list[Json]:
             title = paragraph(span(f"📎 {one_line(piece.title, 60)}", "italic"))
             return [title, *_text(piece)]
     return []
+
+
+def _is_a_replacement(record: View) -> bool:
+    return all(isinstance(record.params.get(name), str) for name in _REPLACEMENT)
 
 
 def _text(piece: Evidence) -> list[Json]:
@@ -144,10 +150,9 @@ def _table(text: str) -> list[Json]:
         return as_sent
     if len(rows) < 2 or len({len(row) for row in rows}) > 1:
         return as_sent
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    if sum(widths) + 2 * (len(widths) - 1) <= _PHONE_COLUMNS:
-        rows.insert(1, ["─" * width for width in widths])
-        lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    if lines := columns(
+        [rows[0], ["─" * max(map(len, each)) for each in zip(*rows, strict=True)], *rows[1:]]
+    ):
         laid_out = "\n".join(lines)
     elif len(rows) * len("".join(rows[0])) <= LONGEST_TEXT:
         laid_out = "\n\n".join("\n".join(map("{}: {}".format, rows[0], row)) for row in rows[1:])
@@ -158,7 +163,8 @@ def _table(text: str) -> list[Json]:
 
 _OWN_BLOCKS_FOR_TEXTS = 6
 _LONGEST_QUESTION = 300
-_SHORT_VALUE, _GLIMPSE = 60, 120
+_GLIMPSE = 120
+LABEL = 24  # of an option: with its number, about what a phone shows of a button
 # A long card is drawn at one cap after another, from the same texts.
 _visible, _prose = lru_cache(maxsize=32)(visible), lru_cache(maxsize=32)(prose)
 
@@ -180,14 +186,15 @@ class Body:
         self.change = change(record, cap)
         self.question = paragraph(span(self._line(self._packet.question, _LONGEST_QUESTION), "bold"))
         self.lead, self.options = self._lead(), self._options()
-        self.reason = self._labelled(reason_label(self._packet), self._packet.recommendation.reason)
+        advice = self._packet.recommendation
+        self.reason = self._labelled(reason_label(self._packet), advice.reason) if advice else []
         # On a card, this would hide among the rest if every card had it.
         self.stakes = self._stakes() if record.risk.irreversible else []
 
     def background(self) -> list[Json]:
         """What a card leaves for `Read all`."""
         packet = self._packet
-        tried = self._labelled("Tried:", " • ".join(packet.already_tried) or "nothing")
+        tried = self._labelled("Tried:", " • ".join(packet.already_tried)) if packet.already_tried else []
         context = [] if self._is_answer else with_fences([], self._fit(packet.context or ""), quoted=True)
         return [*context, *tried, *([] if self.stakes else self._stakes())]
 
@@ -207,7 +214,8 @@ class Body:
         return with_fences([span(f"{label} ", "italic")], self._fit(text).strip() or "(not given)")
 
     def _stakes(self) -> list[Json]:
-        return self._labelled("If it's wrong:", self._packet.blast_radius)
+        stakes = self._packet.blast_radius
+        return [] if stakes is None else self._labelled("If it's wrong:", stakes)
 
     def _lead(self) -> list[Json]:
         """Draw the lines that say why this packet is in front of the reader now."""
@@ -226,12 +234,14 @@ class Body:
         return lead
 
     def _options(self) -> list[Json]:
-        packet, advice = self._packet, self._packet.recommendation
-        marks = ((advice.option_key, "recommended"), (packet.safe_option_key, "safe"))
+        packet = self._packet
+        marks = ((packet.recommended_key, "recommended"), (packet.safe_option_key, "safe"))
         drawn = []
         for number, option in enumerate(packet.options, 1):
             tags = ", ".join(tag for key, tag in marks if key == option.key)
             consequence = self._fit(option.consequence).strip()
+            if not (packet.recommendation or consequence) and len(option.description) <= LABEL:
+                continue  # its button says it all
             name = span(f"{number} · {self._line(option.description)}", "bold")
             drawn += with_fences(
                 [name, span(tags and f" ({tags})", "italic"), span(consequence and " — ")], consequence
@@ -242,47 +252,33 @@ class Body:
         action = self._packet.action
         if action is None:
             return []
-        params = self._record.params
+        record, whole = self._record, self._record.params
+        params = {name: value for name, value in whole.items() if name not in (record.in_title or ())}
+        drawn = []
+        if record.in_title is None:
+            runs = span(f"Option {option_number(self._packet, action.option_key)} runs ")
+            tool = span(self._line(action.tool, exact=True), "code")
+            drawn.append(paragraph(runs, tool, span(" with" if params else " with no parameters")))
+        if action.tool in SHELLS and isinstance(words := params.get("description"), str):
+            del params["description"]
+            drawn.append(paragraph(span("Agent: ", "italic"), span(self._line(words))))
+        if _is_a_replacement(record):
+            before, after = (legible(name, params.pop(name)) for name in _REPLACEMENT)
+            drawn.append(code_box(self._cut(as_a_change(before, after)), "diff"))
         # In a box of its own, a draft is easier to read, and its lines can't pose as parameters.
         texts = [name for name, value in params.items() if is_code(name, value)][:_OWN_BLOCKS_FOR_TEXTS]
-        lines = param_lines({name: value for name, value in params.items() if name not in texts})
-        drawn = [
-            paragraph(
-                span(f"Option {option_number(self._packet, action.option_key)} runs "),
-                span(self._line(action.tool, exact=True), "code"),
-                span(" with" if params else " with no parameters"),
-            ),
-            code_box(self._cut(lines)),
-        ]
+        earlier = values_before(record)
+        params |= {name: whole[name] for name in earlier}
+        drawn.append(
+            code_box(self._cut(param_lines({n: v for n, v in params.items() if n not in texts}, earlier)))
+        )
         for name in texts:
-            drawn.append(paragraph(span(self._line(_name(name), exact=True) + ":", "code")))
-            drawn.append(code_box(self._cut(legible(name, params[name])), language_of(name, params)))
+            drawn.append(paragraph(span(self._line(spelled_name(name), exact=True) + ":", "code")))
+            drawn.append(code_box(self._cut(legible(name, whole[name])), language_of(name, whole)))
         return drawn
 
 
 def reason_label(packet: Packet) -> str:
-    advice = packet.recommendation
-    return f"Why {option_number(packet, advice.option_key)} ({advice.confidence} confidence):"
-
-
-def param_lines(params: dict[str, Any]) -> str:
-    return "\n".join(
-        f"{visible(_name(name))}: {legible(name, value, _value)}" for name, value in params.items()
-    )
-
-
-def as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _value(value: Any) -> str:
-    """Return a value as JSON, with a line for each item of a long list or object."""
-    if len(text := as_json(value)) <= _SHORT_VALUE or not isinstance(value, list | dict):
-        return text
-    if isinstance(value, list):
-        return "[\n  " + ",\n  ".join(map(as_json, value)) + "\n]"
-    return "{\n  " + ",\n  ".join(f"{as_json(key)}: {as_json(item)}" for key, item in value.items()) + "\n}"
-
-
-def _name(name: str) -> str:
-    return name if re.fullmatch(r"[\w.-]+", name) else as_json(name)
+    confidence = packet.recommendation and packet.recommendation.confidence
+    how_sure = f" ({confidence} confidence)" if confidence else ""
+    return f"Why {option_number(packet, packet.proposed_key)}{how_sure}:"

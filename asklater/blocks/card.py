@@ -7,8 +7,8 @@ from difflib import SequenceMatcher
 from os.path import commonprefix
 from typing import Any
 
-from asklater.blocks import outcomes
-from asklater.blocks.body import Body, as_json, names
+from asklater.blocks import background, outcomes
+from asklater.blocks.body import LABEL, Body, names
 from asklater.blocks.frame import Act, Frame, MenuItem
 from asklater.blocks.kit import (
     DIVIDER,
@@ -27,10 +27,12 @@ from asklater.blocks.kit import (
     span,
 )
 from asklater.blocks.outcomes import option_label
+from asklater.blocks.values import as_json
 from asklater.domain.answers import Ref, needs_confirming
 from asklater.domain.config import IRREVERSIBLE
 from asklater.domain.packet import Packet, option_number
 from asklater.domain.text import count, cut, legible, one_line, width
+from asklater.domain.titles import is_opaque, root_of, title_of
 from asklater.domain.view import View
 
 # A card is cut only when it is too long, and then its longest fields give way first.
@@ -48,9 +50,10 @@ def card(record: View, frame: Frame) -> list[Json]:
 
 def fitted(record: View, frame: Frame) -> Body:
     """Return the packet's body, with its longest fields cut until the card fits."""
+    around = _AROUND_THE_WORDS + size(_why(record))
     for cap in _CAPS:
         body = Body(record, cap)
-        if size(_words(record, frame, body)) + _AROUND_THE_WORDS <= frame.room // 2:
+        if size(_words(record, frame, body)) + around <= frame.room // 2:
             break
     return body
 
@@ -63,6 +66,10 @@ def _words(record: View, frame: Frame, body: Body) -> list[Json]:
     return [block for part in parts for block in rich_text(part)]
 
 
+def _why(record: View) -> list[Json]:
+    return [*background.brief(record), *background.notes(record)]
+
+
 def waiting_card(record: View, frame: Frame, body: Body, *, with_read_all: bool = True) -> list[Json]:
     notes = (
         [markup("Some parameters don't fit here, so that option first opens all of them.")]
@@ -72,6 +79,7 @@ def waiting_card(record: View, frame: Frame, body: Body, *, with_read_all: bool 
     return [
         tags(record, routine=frame.in_bulk(record) and not body.was_cut),
         *_words(record, frame, body),
+        *_why(record),
         small_print(*names(record), *standing(record, frame), *notes),
         *buttons(record, frame, hides_params=body.hides_params, with_read_all=with_read_all),
     ]
@@ -84,18 +92,23 @@ def buttons(record: View, frame: Frame, *, hides_params: bool, with_read_all: bo
     return [option_row(record, frame, hides_params=hides_params), rest]
 
 
-def tags(record: View, *, routine: bool = False) -> Json:
+def tags(record: View, *, routine: bool = False, with_ids: bool = False) -> Json:
+    """Draw the line above a card. A gated call's ids are mostly hashes, so they wait for `with_ids`."""
     flags = ["🚨 *Urgent*"] if record.question.urgent else []
     flags.append("⚠️ *Can't be undone*" if record.risk.irreversible else "Can be undone")
     flags += ["Routine"] if routine else []
     # Among the flags, where no agent can write.
     flags += ["🔑 Name verified"] if record.question.key else []
+    asked, action = record.question, record.packet.action
+    shows_ids = with_ids or not (asked.identity or record.in_title is not None)
     facts = [
-        record.question.raised_by,
-        record.question.task_id,
-        (record.question.category or "").removeprefix(IRREVERSIBLE).replace("_", " "),
+        asked.raised_by,
+        asked.task_id if shows_ids or not is_opaque(asked.task_id) else "",
+        (asked.category or "").removeprefix(IRREVERSIBLE).replace("_", " "),
     ]
-    known = " · ".join([*(one_line(fact, 60) for fact in facts if fact.strip()), one_line(record.id, 200)])
+    words = [one_line(fact, 60) for fact in facts if fact.strip()]
+    words += [f"in {one_line(folder, 500, exact=True)}"] if action and (folder := root_of(action)) else []
+    known = " · ".join([*words, *([one_line(record.id, 200)] if shows_ids else [])])
     return small_print(markup(" · ".join(flags)), plain(known))
 
 
@@ -108,6 +121,10 @@ def standing(record: View, frame: Frame) -> list[Json]:
     elif record.review.assignee:
         lines.append(
             f"👉 Handed to {holder}{f' by {frame.names([referral.by])}' if referral and referral.by else ''}."
+        )
+    if record.barred_owner:
+        lines.append(
+            f"🙋 {frame.names([record.barred_owner])} owns this agent, so someone else must approve."
         )
     if editor := record.review.edit.by:
         lines.append(f"✏️ Edited by {frame.names([editor])}, which reset earlier approvals.")
@@ -144,7 +161,6 @@ def one_liner(record: View) -> str:
     return f"{outcomes.icon(shown)} {outcomes.choice(shown)} — {one_line(record.packet.question, 90)}"
 
 
-_LABEL = 24  # with its number, about what a phone shows of a button
 _MENU_SIZE, _DIALOG_SIZE = 5, 300
 LAST_ROW = "more-"  # its block's name begins so
 
@@ -154,7 +170,7 @@ def refs_of(records: Sequence[View]) -> str:
 
 
 def labels(packet: Packet) -> list[str]:
-    texts = (option_label(packet, choice.key, _LABEL) for choice in packet.options)
+    texts = (option_label(packet, choice.key, LABEL) for choice in packet.options)
     return [text if text.startswith(f"Option {n}") else f"{n} · {text}" for n, text in enumerate(texts, 1)]
 
 
@@ -163,19 +179,25 @@ def option_row(record: View, frame: Frame, *, hides_params: bool) -> Json:
     packet, ref = record.packet, str(Ref.of(record))
     drawn = []
     for index, (choice, label) in enumerate(zip(packet.options, labels(packet), strict=True)):
-        style = "primary" if choice.key == packet.recommendation.option_key else None
+        style = "primary" if choice.key == packet.recommended_key else None
         if hides_params and packet.action and choice.key == packet.action.option_key:
             drawn.append(button(label, f"{Act.READ}:0:action", ref, style=style))
             continue
         check = None
         if needs_confirming(record, choice.key):
-            consequence = one_line(choice.consequence, _DIALOG_SIZE)
-            name = option_label(packet, choice.key, max(_DIALOG_SIZE - 7 - width(consequence), 80))
-            check = confirm(
-                "This can't be undone", f"{index + 1} · {name} — {consequence}", f"Choose {index + 1}"
-            )
+            check = confirm("This can't be undone", _to_confirm(record, index), f"Choose {index + 1}")
         drawn.append(button(label, f"{Act.CHOOSE}:{index}", ref, style=style, confirm=check))
     return actions(frame.origin.block_id(record.seq), drawn)
+
+
+def _to_confirm(record: View, index: int) -> str:
+    """Name the question and the call as well as the option, since two cards may differ in nothing else."""
+    packet, choice = record.packet, record.packet.options[index]
+    about = [one_line(packet.question, 130)]
+    if (action := packet.action) and action.option_key == choice.key and record.in_title is None:
+        about.append(one_line(title_of(action, record.params).text, 90))
+    name = f"{index + 1} · {option_label(packet, choice.key, 60)}"
+    return one_line(" — ".join(filter(None, [*about, name, choice.consequence[:1000].strip()])), _DIALOG_SIZE)
 
 
 def last_row(record: View, frame: Frame, *, with_read_all: bool) -> Json:

@@ -209,7 +209,7 @@ _NAMED, _LABEL = 4, 32
 
 
 def is_for_bulk(record: View) -> bool:
-    return is_routine(record) and not record.packet.evidence
+    return is_routine(record) and not (record.packet.evidence or record.packet.background)
 
 
 def in_thread(record: View) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from asklater.blocks import outcomes
-from asklater.blocks.body import param_lines, reason_label
+from asklater.blocks.background import notes
+from asklater.blocks.body import reason_label
 from asklater.blocks.card import LAST_ROW, card, decided_line, flattened, labels, refs_of, undo_button
 from asklater.blocks.frame import Act, Frame, Move, Origin, Surface
 from asklater.blocks.kit import (
@@ -25,6 +26,7 @@ from asklater.blocks.kit import (
     small_print,
     span,
 )
+from asklater.blocks.values import param_lines
 from asklater.domain.answers import needs_confirming
 from asklater.domain.packet import option_number
 from asklater.domain.text import canonical, cut, one_line
@@ -96,13 +98,12 @@ def _texts(record: View) -> dict[str, str]:
     packet = record.packet
     texts = {_QUESTION: packet.question, _CONTEXT: packet.context or ""}
     for number, option in enumerate(packet.options, 1):
-        name = option.description + (
-            " (recommended)" if option.key == packet.recommendation.option_key else ""
-        )
+        name = option.description + (" (recommended)" if option.key == packet.recommended_key else "")
         name += " (safe)" if option.key == packet.safe_option_key else ""
         texts[f"{number} ·"] = " — ".join(filter(None, [name, option.consequence]))
-    texts[reason_label(packet)] = packet.recommendation.reason
-    return texts | {"Tried:": " • ".join(packet.already_tried), "If it's wrong:": packet.blast_radius}
+    if packet.recommendation:
+        texts[reason_label(packet)] = packet.recommendation.reason
+    return texts | {"Tried:": " • ".join(packet.already_tried), "If it's wrong:": packet.blast_radius or ""}
 
 
 def _alike_in(rows: Sequence[dict[str, Any]]) -> set[str]:
@@ -129,6 +130,7 @@ def group_card(members: Sequence[View], frame: Frame) -> list[Json]:
     blocks = [
         _tags(waiting),
         *rich_text(words),
+        *notes(waiting[0]),
         _on_silence(waiting, frame),
         actions(frame.origin.block_id(waiting[0].seq), _option_buttons(waiting, is_cut)),
         actions(frame.origin.block_id(f"{LAST_ROW}{waiting[0].seq}"), [each]),
@@ -143,7 +145,7 @@ def confirmation(members: Sequence[View], index: int) -> Json:
     choose = button(
         f"Choose {index + 1} for all {len(members)}", f"{Act.CHOOSE}:{index}", refs_of(members), style=style
     )
-    blocks = [_tags(members), *rich_text(Comparison(members).whole())]
+    blocks = [_tags(members), *rich_text(Comparison(members).whole()), *notes(first)]
     return modal(
         f"Answer all {len(members)}?",
         [*blocks, actions(Origin(Surface.MODAL).block_id(f"{LAST_ROW}all"), [choose])],
@@ -167,7 +169,7 @@ def _option_buttons(members: Sequence[View], is_cut: bool) -> list[Json]:
             if needs_confirming(members[0], choice.key) or (is_cut and not is_safe)
             else Act.CHOOSE
         )
-        style = "primary" if choice.key == packet.recommendation.option_key else None
+        style = "primary" if choice.key == packet.recommended_key else None
         drawn.append(button(f"All {len(members)}: {label}", f"{act}:{index}", refs_of(members), style=style))
     return drawn
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from asklater.blocks.background import notes
 from asklater.blocks.body import Body, whole
 from asklater.blocks.card import buttons, decided_line, diff, read_button, spare_row, standing, tags
 from asklater.blocks.frame import Frame, Origin, Surface
@@ -59,7 +60,7 @@ def _within_a_view(typed: Sequence[str]) -> list[str]:
 
 
 # Slack allows a view 100 blocks and 250 kB. The rest is for the heading and the buttons.
-_PAGE_BLOCKS = 86
+_PAGE_BLOCKS = 84
 _PAGE_BYTES = 230_000
 _TOO_LONG = (
     "The parameters don't fit in one view, so this action can be approved only with `asklater decide`."
@@ -75,13 +76,19 @@ def whole_packet(record: View, frame: Frame, page: int = 0) -> Json:
         [*body.background(), *whole(record)],
     )
     changed = [*diff(record.as_chosen), *answer]
-    pages, action_pages = _pages(rich_text(background) + rich_text([*asked, *body.action, *changed])), 1
+    # A call comes before its background, and a question's context before its options.
+    call, rest = (
+        ([*asked, *body.action, *changed], [])
+        if record.packet.background
+        else ([], [*asked, *body.action, *changed])
+    )
+    pages, action_pages = _pages(rich_text([*call, *background, *rest])), 1
     if len(pages) > 1:
         # The parameters go first and by themselves, so that one view holds them all if any can.
         of_action = _pages(rich_text(body.action))
         pages, action_pages = of_action + _pages(rich_text([*asked, *changed, *background])), len(of_action)
     page = min(page, len(pages) - 1)
-    blocks = [tags(record), *rich_text([body.question]), *pages[page]]
+    blocks = [tags(record, with_ids=True), *rich_text([body.question]), *pages[page], *notes(record)]
     if record.waiting:
         shows_params = page == 0 and action_pages == 1
         blocks.append(

@@ -93,6 +93,14 @@ def _heading(post: Post[View], frame: Frame) -> tuple[str, list[Json]]:
         case Kind.URGENT if waiting:
             line = f"🚨 *This can't wait for the digest* {alert(frame.to)}".strip()
             return f"{line}\n{_quoted(post.cards[0])}", [section(markup(line))]
+        case Kind.LAST_CALL if held := [
+            each for each in post.cards if each.waiting and each.packet.held is True
+        ]:
+            line = "⏳ *An agent is holding this call open for an answer.*"
+            return f"{line}\n{_quoted(held[0])}", [section(markup(line))]
+        case Kind.NEXT if waiting:
+            line = f"➡️ {mention(post.content['to'])}, the task that you just answered has another question."
+            return f"{line}\n{_quoted(post.cards[0])}", [section(markup(line))]
         case Kind.LAST_CALL if any(each.waiting and not each.review.extensions for each in post.cards):
             line = "⏳ *Last call:* this expires before the next digest."
             return line, [section(markup(line))]

@@ -20,6 +20,7 @@ from asklater.blocks.kit import (
     plain,
     rich_text,
     section,
+    small_print,
     span,
     weight,
 )
@@ -103,6 +104,10 @@ def the_end(
         ways += [undo_button(own) | {"text": plain(f"Undo the last {len(own)}")}] if own[1:] else []
     blocks = [*above, *([DIVIDER] if above else []), section(markup(title))]
     blocks += [actions(frame.origin.block_id("steps"), ways)] if ways else []
+    if lines.total() > handed and frame.config.review.sitting_length:
+        blocks.append(
+            small_print(markup("If these tasks ask again soon, that comes here, and by direct message."))
+        )
     listed = (
         paragraph(span(line + (f" (×{number})" if number > 1 else ""))) for line, number in lines.items()
     )

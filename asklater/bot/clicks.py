@@ -10,7 +10,7 @@ from asklater.blocks.frame import MenuItem, Surface
 from asklater.blocks.kit import Json, modal
 from asklater.blocks.modals import nothing_changed
 from asklater.bot import private_views, review_all
-from asklater.bot.interaction import Interaction
+from asklater.bot.interaction import Interaction, with_memory
 from asklater.domain.answers import Choose, Ref, Result, Verdict
 from asklater.domain.text import cut
 from asklater.domain.view import View
@@ -137,7 +137,7 @@ def after_form(interaction: Interaction, outcome: Result, fields: Mapping[str, s
         if result.took_effect
         else nothing_changed(explanation, _typed(interaction))
     )
-    answer = {"response_action": "update", "view": interaction.with_memory(view)}
+    answer = {"response_action": "update", "view": with_memory(view, interaction.place)}
     # The form itself can keep what was typed, however long it is.
     return answer if _fits(answer) else beside_first_input(interaction, replies.in_a_sentence(result))
 

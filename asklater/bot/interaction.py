@@ -5,7 +5,7 @@ import json
 import logging
 from dataclasses import asdict
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 from asklater.blocks import review_all
@@ -15,7 +15,7 @@ from asklater.blocks.modals import NOTE
 from asklater.blocks.posts import Drawing
 from asklater.blocks.replies import say
 from asklater.bot.bot import Bot, Task
-from asklater.bot.private_replies import Draft, Place, PrivateReply, publish_home
+from asklater.bot.private_replies import Draft, Place, PrivateReply, publish_home, update_modal
 from asklater.bot.slack import FAULTS, Failure
 from asklater.domain.answers import Answer, Person, Ref, Result, as_note
 from asklater.domain.view import View
@@ -32,6 +32,11 @@ def refs_in(body: Json) -> list[Ref]:
     carried = json.loads((body.get("view") or {}).get("private_metadata") or "{}")
     value = (action.get("selected_option") or action).get("value") or carried.get("ref", "")
     return [ref for ref in map(Ref.read, value.split()) if ref.seq]
+
+
+def with_memory(view: Json, place: Place, **carried: Any) -> Json:
+    memory = {"place": asdict(place), **carried}
+    return view | {"private_metadata": json.dumps(memory, separators=(",", ":"))}
 
 
 class Interaction:
@@ -142,34 +147,24 @@ class Interaction:
     def show_home(self, after: int) -> None:
         publish_home(self.bot, self.person, after)
 
-    def with_memory(self, view: Json, place: Place | None = None, **carried: Any) -> Json:
-        memory = {"place": asdict(place or self.place), **carried}
-        return view | {"private_metadata": json.dumps(memory, separators=(",", ":"))}
-
     def show_modal(self, view: Json, **carried: Any) -> None:
         """Open a modal: on top of `Review all`, and in place of any other modal."""
         replaced = self.modal["id"] if self.modal and not self.is_in_review else None
         self.bot.background.run(
-            lambda: self.send_modal(self.with_memory(view, **carried), replaced), replaced
+            lambda: self.send_modal(with_memory(view, self.place, **carried), replaced), replaced
         )
 
     def send_modal(self, view: Json, replaced: str | None) -> Draft | None:
         """Open or replace a modal at once. Returns None if it didn't open."""
         client, draft = self.bot.client, Draft(view["blocks"])
         if replaced:
-            # With the hash, a slow answer to an earlier click can't replace a newer one.
             seen = self.modal["hash"] if self.modal and self.modal["id"] == replaced else None
-            update = partial(client.views_update, view_id=replaced, hash=seen)
-            try:
-                draft.send(lambda blocks: update(view=view | {"blocks": blocks}))
-            except FAULTS as error:
-                if Failure.of(error).code != "hash_conflict":
-                    raise
-                return None
-            return draft
+            return update_modal(client, view, replaced, seen)
         try:
             trigger, opening = self.body["trigger_id"], client.views_push if self.modal else client.views_open
-            draft.send(lambda blocks: opening(trigger_id=trigger, view=view | {"blocks": blocks}))
+            draft.view = draft.send(
+                lambda blocks: opening(trigger_id=trigger, view=view | {"blocks": blocks})
+            )["view"]
         except FAULTS as error:
             # A trigger lasts three seconds, so only the person can try again.
             failure = Failure.of(error)

@@ -40,6 +40,7 @@ class Draft:
         self._blocks = list(blocks)
         self._withheld: set[int] = set()
         self.plain: set[int] = set()  # the numbers of the packets whose cards were refused
+        self.view: Json = {}  # for a modal, as Slack took it
 
     def send(self, call: Callable[[list[Json]], T]) -> T:
         while True:
@@ -75,6 +76,18 @@ class Draft:
                 self.plain.update(seqs)
         # It could accept a card that nobody can read.
         self._blocks = [block for block in blocks if not (self._withheld and is_bulk_button(block))]
+
+
+def update_modal(client: WebClient, view: Json, view_id: str, seen: str | None) -> Draft | None:
+    """Replace a modal, unless its hash is no longer `seen`: a slow answer mustn't replace a newer one."""
+    draft, update = Draft(view["blocks"]), partial(client.views_update, view_id=view_id, hash=seen)
+    try:
+        draft.view = draft.send(lambda blocks: update(view=view | {"blocks": blocks}))["view"]
+    except FAULTS as error:
+        if Failure.of(error).code != "hash_conflict":
+            raise
+        return None
+    return draft
 
 
 @dataclass(frozen=True)

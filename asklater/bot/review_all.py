@@ -2,19 +2,23 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from asklater.blocks import replies, review_all
 from asklater.blocks.frame import Move, Origin, Surface
 from asklater.blocks.group import group_card
 from asklater.blocks.kit import Json, modal
-from asklater.bot.interaction import Interaction
-from asklater.domain.answers import Result, Verdict
+from asklater.bot.bot import Bot
+from asklater.bot.interaction import Interaction, with_memory
+from asklater.bot.private_replies import Draft, Place, update_modal
+from asklater.bot.slack import FAULTS
+from asklater.domain.answers import Person, Result, Verdict
 from asklater.domain.groups import gathered
 from asklater.domain.view import View
-from asklater.service.review import queues
+from asklater.service.review import queues, sittings
 
 # Their numbers travel in the view's 3,000 characters of memory.
-_A_ROUND = 100
+_A_ROUND, _MOST_JOINING = 100, 50
 _MOVES_ON = (Verdict.DECIDED, Verdict.COUNTED, Verdict.HANDED_OVER, Verdict.ALREADY_COUNTED)
 
 Steps = list[list[int]]
@@ -57,7 +61,22 @@ def confirm(interaction: Interaction, confirmation: Json) -> None:
         review_all.in_place(confirmation, _position(interaction.place.steps, interaction.ref.seq)),
         interaction.modal["id"],
     )
-    interaction.redraw(lambda: interaction.send_modal(interaction.with_memory(view), root))
+    interaction.redraw(lambda: interaction.send_modal(with_memory(view, interaction.place), root))
+
+
+def follow_sittings(bot: Bot) -> None:
+    """Put a task's next question in front of whoever still has the end of `Review all` open."""
+    for user, left_open in sittings.open_reviews(bot.context).items():
+        place, person = Place.read(left_open["place"]), Person(user, left_open["outsider"])
+        if not _joining(bot, person, place.steps):
+            continue
+        sittings.note_open_review(bot.context, user, None)
+        page = _page(bot, person, place, len(place.steps), onwards=True)
+        try:
+            draft = update_modal(bot.client, page.view, left_open["id"], left_open["hash"])
+        except FAULTS:
+            continue  # most likely it was closed, and they have the direct message
+        _record(bot, person, page, draft)
 
 
 def _start(interaction: Interaction, after: int = 0, at: int = 0) -> None:
@@ -65,7 +84,7 @@ def _start(interaction: Interaction, after: int = 0, at: int = 0) -> None:
     if page is None:
         interaction.show_modal(modal("Nothing to review", replies.say(replies.NOT_A_REVIEWER).blocks))
         return
-    theirs = [each for each in page.records if _is_open(each, interaction)]
+    theirs = [each for each in page.records if _is_open(each, interaction.person)]
     theirs.sort(key=lambda each: bool(each.review.referral and each.review.referral.by == interaction.user))
     groups = gathered(theirs, interaction.context.config)
     steps = [[each.seq for each in group] for group in groups]
@@ -78,39 +97,25 @@ def _position(steps: Steps, seq: int) -> int:
     return next((at for at, members in enumerate(steps) if seq in members), len(steps))
 
 
-def _is_open(record: View, interaction: Interaction) -> bool:
-    return record.waiting and interaction.user not in record.choosers
+def _is_open(record: View, person: Person) -> bool:
+    return record.waiting and person.id not in record.choosers
+
+
+class _Page(NamedTuple):
+    view: Json
+    members: list[View]  # none at the end
+    place: Place
 
 
 def _show(
     interaction: Interaction, steps: Steps, at: int, above: Sequence[Json] = (), *, onwards: bool = False
 ) -> None:
-    """Show the card at a step, or the end. `onwards` skips what colleagues have decided meanwhile."""
-
     def draw() -> None:
-        context, person, frame = (
-            interaction.context,
-            interaction.person,
-            interaction.frame(Origin(Surface.REVIEW)),
-        )
-        position, members = at, []
-        while position < len(steps):
-            found = queues.visible_to(context, person, steps[position])
-            members = [found[seq] for seq in steps[position] if seq in found]
-            if any(_is_open(each, interaction) or not onwards for each in members):
-                break
-            position, members = position + 1, []
-        if members:
-            view = review_all.one_card(members, position, len(steps), above, frame)
-        else:
-            seqs = [seq for each in steps for seq in each]
-            found = queues.visible_to(context, person, seqs)
-            passed = [found[seq] for seq in seqs if seq in found]
-            view = review_all.the_end(passed, person.id, len(steps), _rest(interaction, found), above, frame)
+        bot, person = interaction.bot, interaction.person
         place = replace(interaction.place, surface=Surface.REVIEW, steps=steps)
+        page = _page(bot, person, place, at, above, onwards=onwards)
         root = interaction.modal["root_view_id"] if interaction.modal else None
-        draft = interaction.send_modal(interaction.with_memory(view, place), root)
-        queues.note_shown(context, draft.shown(members) if draft else [], context.clock())
+        _record(bot, person, page, interaction.send_modal(page.view, root))
 
     if interaction.place.surface == Surface.REVIEW:
         interaction.redraw(draw)
@@ -118,14 +123,52 @@ def _show(
         interaction.bot.background.run(draw)
 
 
-def _rest(interaction: Interaction, passed: Collection[int]) -> int | None:
+def _page(
+    bot: Bot, person: Person, place: Place, at: int, above: Sequence[Json] = (), *, onwards: bool
+) -> _Page:
+    """Draw the card at a step, or the end.
+
+    `onwards` skips what colleagues have decided meanwhile, and takes in what a sitting has brought.
+    """
+    context, frame, steps = bot.context, bot.frame(Origin(Surface.REVIEW)), place.steps
+    if onwards:
+        steps = [*steps[:at], *([seq] for seq in _joining(bot, person, steps)), *steps[at:]]
+    place = replace(place, steps=steps)
+    for position in range(at, len(steps)):
+        found = queues.visible_to(context, person, steps[position])
+        members = [found[seq] for seq in steps[position] if seq in found]
+        if any(_is_open(each, person) or not onwards for each in members):
+            view = review_all.one_card(members, position, len(steps), above, frame)
+            return _Page(with_memory(view, place), members, place)
+    seqs = [seq for each in steps for seq in each]
+    found = queues.visible_to(context, person, seqs)
+    passed = [found[seq] for seq in seqs if seq in found]
+    view = review_all.the_end(passed, person.id, len(steps), _rest(bot, person, found), above, frame)
+    return _Page(with_memory(view, place), [], place)
+
+
+def _joining(bot: Bot, person: Person, steps: Steps) -> list[int]:
+    known = {seq for each in steps for seq in each}
+    new = [seq for seq in sittings.sent_to(bot.context, person.id) if seq not in known]
+    return new[: max(_A_ROUND + _MOST_JOINING - len(known), 0)]
+
+
+def _record(bot: Bot, person: Person, page: _Page, sent: Draft | None) -> None:
+    if sent and page.members:
+        queues.note_shown(bot.context, sent.shown(page.members), bot.context.clock())
+    elif sent:
+        view = {"id": sent.view["id"], "hash": sent.view["hash"], "outsider": person.outsider}
+        sittings.note_open_review(
+            bot.context, person.id, view | {"place": {"surface": Surface.REVIEW, "steps": page.place.steps}}
+        )
+
+
+def _rest(bot: Bot, person: Person, passed: Collection[int]) -> int | None:
     """Where a next round would start, if questions wait that this one didn't hold."""
     before = 0
-    while (
-        page := queues.queue_of(interaction.context, interaction.person, before, 2 * _A_ROUND)
-    ) and page.after == before:
+    while (page := queues.queue_of(bot.context, person, before, 2 * _A_ROUND)) and page.after == before:
         for record in page.records:
-            if record.seq not in passed and _is_open(record, interaction):
+            if record.seq not in passed and _is_open(record, person):
                 return before
             before = record.seq
         if page.earlier + len(page.records) >= page.total:

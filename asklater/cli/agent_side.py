@@ -11,7 +11,7 @@ from importlib import import_module
 from asklater.domain.errors import AsklaterError
 
 # These run without Typer. Each is a module beside this one, with a function of its name and `parser()`.
-AGENT_SIDE = ("ask", "mcp", "gateway", "hook")
+AGENT_SIDE = ("ask", "mcp", "gateway", "hook", "wake")
 
 
 def agent_side_command(name: str) -> Callable[[], None]:
@@ -39,6 +39,30 @@ def parser_for(
 
 def add_wait(parser: argparse.ArgumentParser, purpose: str) -> None:
     parser.add_argument("--wait", type=_seconds, default=0, metavar="SECONDS", help=f"{purpose} [default: 0]")
+
+
+def add_gate_options(parser: argparse.ArgumentParser, waiting: str) -> None:
+    """Add the options that the hook and the gateway share. `waiting` is the help for --wait."""
+    add_wait(parser, f"{waiting}. Its card is then posted at once")
+    parser.add_argument(
+        "--urgent",
+        type=as_name,
+        metavar="REASON",
+        help="Post each question at once, and mention its reviewers",
+    )
+    parser.add_argument(
+        "--no-context",
+        dest="has_context",
+        action="store_false",
+        help="Send only the call, and nothing that was said before it",
+    )
+
+
+def haste(options: argparse.Namespace) -> dict[str, object]:
+    """Return the packet fields for --urgent and --wait."""
+    if options.urgent:
+        return {"urgent": True, "urgent_reason": options.urgent}
+    return {"held": True} if options.wait else {}
 
 
 def asker(

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from asklater.domain.config import Config
-from asklater.domain.packet import Packet
+from asklater.domain.packet import AGENT, USER, Packet, parts_in
 from asklater.domain.pauses import Pause
 from asklater.domain.status import Outcome, Source
 from asklater.domain.text import as_written, is_exact, one_line, visible
@@ -63,9 +63,16 @@ def fields(record: View, now: datetime) -> Iterator[Field]:
     for number, option in enumerate(packet.options, 1):
         yield f"Option {number}", option_name(packet, option.key)
         yield "  then", option.consequence
-    yield "Recommended", option_name(packet, recommendation.option_key)
-    yield "  confidence", recommendation.confidence
-    yield "  because", recommendation.reason
+    if recommendation:
+        yield "Recommended", option_name(packet, recommendation.option_key)
+        yield "  confidence", recommendation.confidence
+        yield "  because", recommendation.reason
+    for part in parts_in(packet.background):
+        yield (
+            {USER: "The user said", AGENT: "The agent said"}.get(part.by, "Earlier result"),
+            f"{part.tool}: {part.text}" if part.tool else part.text,
+        )
+    yield "Note on the tool", " ".join(record.notes)
     if packet.safe_option_key is not None:
         yield "Safe option", option_name(packet, packet.safe_option_key)
     yield "Already tried", "\n".join(f"- {attempt}" for attempt in packet.already_tried)

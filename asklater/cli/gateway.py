@@ -6,7 +6,14 @@ import signal
 import sys
 from urllib.parse import urlsplit
 
-from asklater.cli.agent_side import add_wait, asker, explaining_faults, needing_extra, parser_for
+from asklater.cli.agent_side import (
+    add_gate_options,
+    asker,
+    explaining_faults,
+    haste,
+    needing_extra,
+    parser_for,
+)
 
 
 def parser() -> argparse.ArgumentParser:
@@ -18,7 +25,7 @@ def parser() -> argparse.ArgumentParser:
         metavar="GLOB",
         help="Tools that run without a question, in their exact letter case. Repeat it for more",
     )
-    add_wait(reader, "How long a call waits for a decision before it is parked")
+    add_gate_options(reader, "How long a call waits for a decision before it is parked")
     reader.add_argument(
         "--url",
         type=_url,
@@ -53,7 +60,14 @@ def gateway() -> None:
     for name in filter(vars(signal).__contains__, ("SIGTERM", "SIGHUP")):
         signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     with explaining_faults(reader), Client() as client:
-        rules = Rules(client, fields, options.url or options.command, options.allow, options.wait)
+        rules = Rules(
+            client,
+            fields | haste(options),
+            options.url or options.command,
+            options.allow,
+            options.wait,
+            has_context=options.has_context,
+        )
         # Not `sys.stdin` and `sys.stdout`, whose locks a thread may hold when Python needs them to exit.
         Relay(server, rules, os.fdopen(0, "rb", closefd=False), os.fdopen(1, "wb", closefd=False)).run()
 

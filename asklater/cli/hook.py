@@ -19,18 +19,19 @@ from typing import NoReturn
 GRACE_SECONDS = 15.0
 # The host's clock starts before Python does.
 _HEAD_START_SECONDS = 5
+_REPORTING_SECONDS = 3
 _SIGNALS = ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGALRM", "SIGUSR1", "SIGUSR2", "SIGXCPU", "SIGBREAK")
 
 
 def parser() -> argparse.ArgumentParser:
     from asklater.adapters.hooks.hosts import HOSTS
-    from asklater.cli.agent_side import add_wait, parser_for
+    from asklater.cli.agent_side import add_gate_options, parser_for
 
     reader = parser_for(hook, without_task="By default, the host's session", without_agent="the host's")
     reader.add_argument(
         "--for", dest="host", required=True, type=str.lower, choices=HOSTS, help="The host. Required"
     )
-    add_wait(reader, "How long to wait for a decision, as far as the host's time limit allows")
+    add_gate_options(reader, "How long to wait for a decision, as far as the host's time limit allows")
     reader.add_argument(
         "--only-prompts",
         action="store_true",
@@ -62,8 +63,8 @@ def _reply() -> str:
     started = time.monotonic()
     no_event = _block_after(GRACE_SECONDS, "No whole event came on standard input.")
 
-    from asklater.adapters.hooks.hosts import HOSTS, WHEN_PROMPTING, read_event
-    from asklater.cli.agent_side import asker
+    from asklater.adapters.hooks.hosts import HOSTS, WHEN_PROMPTING, End, name_of, read_event
+    from asklater.cli.agent_side import asker, haste
 
     reader = parser()
     options = reader.parse_args(sys.argv[2:])
@@ -74,8 +75,9 @@ def _reply() -> str:
         host = WHEN_PROMPTING[options.host] if options.only_prompts else host
         return json.dumps(host.settings(_own_command()), indent=2)
     event = read_event(sys.stdin.buffer, host)
-    name = next((name for name, each in HOSTS.items() if each is event.host), options.host)
-    fields = asker(reader, options, name, event.session)
+    if isinstance(event, End):
+        _report_stop(options.task or event.session)
+    fields = asker(reader, options, name_of(event.host), event.session)
     wait_until = started + min(options.wait, event.host.limit - _HEAD_START_SECONDS - GRACE_SECONDS)
     _block_after(wait_until + GRACE_SECONDS - time.monotonic(), "Redis or the service didn't answer in time.")
     no_event.cancel()
@@ -87,15 +89,29 @@ def _reply() -> str:
     else:
         from asklater.adapters.hooks.hook import review
 
-        reply = review(event, fields, max(wait_until - time.monotonic(), 0))
+        wait = max(wait_until - time.monotonic(), 0)
+        reply = review(event, fields | haste(options), wait, has_context=options.has_context)
     return json.dumps(reply) if reply else ""
 
 
 def _own_command() -> str:
     """Return the hook's command line. -P keeps the agent's writable folder off Python's path."""
     words = [sys.executable, "-P", "-m", "asklater", *(w for w in sys.argv[1:] if w != "--print-config")]
-    # The shell covers what no program can: being uninstalled, or killed outright.
-    return f"{shlex.join(words)} || exit 2"
+    return shlex.join(words)
+
+
+def _report_stop(task_id: str | None) -> NoReturn:
+    """Count the task, and exit with 0 whatever happens: here a host takes 2 for an order to go on."""
+    threading.Timer(_REPORTING_SECONDS, os._exit, [0]).start()
+    with suppress(BaseException):
+        from asklater.adapters.hooks.quick import report_stop
+
+        if task_id and not report_stop(task_id):
+            from asklater.client.clients import Client, operations_of
+
+            operations = operations_of(Client())
+            operations.run(operations.report_stop(task_id))
+    os._exit(0)
 
 
 def _block_after(seconds: float, why: str) -> threading.Timer:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
 from enum import StrEnum
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -44,6 +45,7 @@ class Dimension(StrEnum):
     AGENT = "agent"
     CATEGORY = "category"
     ROUTE = "route"
+    TOOL = "tool"
 
 
 def metrics(
@@ -72,6 +74,23 @@ def metrics(
         print_json([{by.value: name} | _flat(figures) for name, figures in groups])
     elif as_json:
         print_json([_flat(each.figures) | asdict(each.reading) for each in found])
+    elif found and by == Dimension.TOOL:
+        counts = attrgetter(
+            "escalations", "approvals", "rejections", "timeouts", "allowed_by_rule", "denied_by_rule"
+        )
+        print_table(
+            [
+                "Sprint",
+                "Tool",
+                "Asked",
+                "Approved",
+                "Refused",
+                "Timed out",
+                "Allowed by rules",
+                "Denied by rules",
+            ],
+            ([each.sprint, name or "(none)", *(f"{n:,}" for n in counts(each))] for name, each in groups),
+        )
     elif found and by:
         rows = ([each.sprint, name or "(none)", *columns(each)] for name, each in groups)
         print_table(["Sprint", by.capitalize(), *COLUMNS], rows)

@@ -26,6 +26,9 @@ def add(
     webhook: Annotated[
         str | None, typer.Option(metavar="URL", help="Send each decision here, signed.")
     ] = None,
+    owner: Annotated[
+        str | None, typer.Option(metavar="MEMBER", help="The member id of the person whose agent it is.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a key, and show it once."""
@@ -33,7 +36,7 @@ def add(
     from asklater.service.admin.keys import add_key
 
     with service_context() as context:
-        made = add_key(context, name, webhook)
+        made = add_key(context, name, webhook, owner)
     if made is None:
         raise refuse(
             f"The name {name} is taken. To replace its key, revoke it, then add it in the same spelling."
@@ -62,6 +65,7 @@ def list_keys(as_json: AsJson = False) -> None:
             [
                 {
                     "name": key.name,
+                    "owner": key.owner,
                     "made_at": iso(key.made_at),
                     "revoked_at": key.revoked_at and iso(key.revoked_at),
                     "webhook_host": host,
@@ -74,10 +78,11 @@ def list_keys(as_json: AsJson = False) -> None:
         say("No keys. Make one with `asklater keys add NAME`.")
     else:
         print_table(
-            ["Name", "Made", "Revoked", "Webhook", "Its last error"],
+            ["Name", "Owner", "Made", "Revoked", "Webhook", "Its last error"],
             (
                 [
                     key.name,
+                    key.owner or "",
                     local(key.made_at),
                     local(key.revoked_at) if key.revoked_at else "",
                     host or "",

@@ -20,6 +20,8 @@ KEY_PATTERN = r"^[A-Za-z0-9_.:-]{1,80}$"
 KEY_RULE = "a string of 1 to 80 letters, digits or the marks _ . : -"
 # With these a model could take a fresh budget, outrun an earlier rejection or wake another branch.
 RESERVED = (
+    "background",
+    "held",
     *("id", "task_id", "run_id", "raised_by", "pipeline"),
     *("resume", "plan_version", "sprint", "budget_remaining_after", "sequence"),
 )
@@ -55,6 +57,10 @@ def _question_as_json() -> str:
     for name, field in packet["properties"].items():
         if name not in RESERVED:
             schema["properties"][name] = _inlined(field, packet["$defs"])
+    # Only a gate may leave these null. A model that asks must say what it thinks.
+    for holder, name in ((schema, "recommendation"), (schema, "blast_radius"), (None, "confidence")):
+        fields = (holder or schema["properties"]["recommendation"])["properties"]
+        fields[name] = _variant(fields[name]) | {"description": fields[name]["description"]}
     for name in ("ledger_only", "identity", "project", "links", "folder"):
         del _variant(schema["properties"]["action"])["properties"][name]
     schema["properties"]["follows"]["description"] = (

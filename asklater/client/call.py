@@ -14,6 +14,7 @@ from asklater.domain.reasons import Reason
 from asklater.domain.status import Outcome, Pieces, Source, State, Status, answered
 from asklater.domain.text import cut
 from asklater.domain.times import iso
+from asklater.domain.titles import usual_question
 
 RUN, SKIP = "run", "skip"
 # Not a packet's own fields: they fill its two options and its recommendation.
@@ -39,17 +40,15 @@ class Call:
     def packet(self, packet_id: str) -> dict[str, Any]:
         said: dict[str, Any] = {
             "raised_by": "agent",
-            "blast_radius": (
-                f"The agent didn't say. Whatever {self.tool} does with these parameters takes effect."
-            ),
+            "blast_radius": None,
             "already_tried": [],
             "reversible": False,
             "timeout": "P3D",  # outlasts a weekend without digests
             "default_action": "take_safe_option",
-            "reason": "The agent chose this call as its next step.",
-            "confidence": "medium",
-            "if_run": "It runs once, with the parameters shown.",
-            "if_skipped": "Nothing runs, and the agent is told so.",
+            "reason": "",
+            "confidence": None,
+            "if_run": "",
+            "if_skipped": "",
             "question": self.question,
             "context": self.summary or None,
         } | {name: value for name, value in self.fields.items() if value is not None}
@@ -60,7 +59,11 @@ class Call:
         ]
         keys = _keys_of(said.setdefault("options", usual))
         runs = "yes" if "yes" in keys and RUN not in keys else RUN
-        said.setdefault("recommendation", {"option_key": runs, "confidence": confidence, "reason": reason})
+        advice = (
+            {"option_key": runs, "confidence": confidence, "reason": reason} if reason or confidence else None
+        )
+        # These two are null where nobody gave them, and not left out.
+        unsaid = {"recommendation": advice, "blast_radius": None}
         said.setdefault("safe_option_key", SKIP if SKIP in keys else None)
         # These often quote an argument, whose length the author can't foresee.
         for name, limit in (("question", 280), ("context", LONGEST_CONTEXT)):
@@ -75,14 +78,14 @@ class Call:
             "params_schema": self.schema or None,
             "ledger_only": None if self.needs_review else True,
         }
-        packet = _without_nulls(said) | {"id": packet_id, "action": _without_nulls(action)}
+        packet = unsaid | _without_nulls(said) | {"id": packet_id, "action": _without_nulls(action)}
         if self.follows and self.answer is not None:
             return answered(packet, self.follows, self.answer, self.evidence_for_answer)
         return packet
 
     @property
     def question(self) -> str:
-        return str(self.fields.get("question") or f"Run {self.tool}?")
+        return str(self.fields.get("question") or usual_question(self.tool))
 
     @property
     def summary(self) -> str:

@@ -4,6 +4,7 @@ import json
 import math
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel
@@ -13,6 +14,7 @@ from asklater.client.drivers import AsyncDriver, Driver
 from asklater.client.errors import Unreachable, WaitTimeout
 from asklater.client.steps import Sleep, Steps, T, Watch
 from asklater.client.transports import Transport
+from asklater.domain.errors import AsklaterError
 from asklater.domain.packet import BudgetQuery, Note, Packet, StatusQuery, TaskUpdate, Withdrawal
 from asklater.domain.precedents import Precedent, PrecedentQuery, Precedents
 from asklater.domain.status import Problem, State, Status
@@ -20,6 +22,7 @@ from asklater.domain.text import fingerprint
 from asklater.domain.validation import (
     MAX_PROBLEMS,
     MAX_READ_BYTES,
+    WITH_OWN_LIMITS,
     Parsed,
     Path,
     mend,
@@ -102,6 +105,11 @@ class Operations:
 
     def end_task(self, task_id: str, status: str, sprint: str | int | None = None) -> Steps[Status]:
         return self.send("task", TaskUpdate, {"task_id": task_id, "status": status, "sprint": sprint})
+
+    def report_stop(self, task_id: str) -> Steps[None]:
+        """Say that a task's agent has stopped. Only the figures need that, so a fault is ignored."""
+        with suppress(AsklaterError):
+            yield from self.end_task(task_id, "stopped")
 
     def note(self, task_id: str, decision: str, reason: str, raised_by: str, id: str | None) -> Steps[Status]:
         note = {"task_id": task_id, "raised_by": raised_by, "decision": decision, "reason": reason}
@@ -186,10 +194,10 @@ def encode(model: type[BaseModel], message: object, name: str) -> tuple[bytes | 
     warnings: list[str] = []
     try:
         data = _plain(message, (), name, foreign)
-        if model is Packet and isinstance(data, dict) and "evidence" in data:
+        if model is Packet and isinstance(data, dict) and not WITH_OWN_LIMITS.isdisjoint(data):
             # Here too, since the service reads no entry of over a megabyte.
             mend(data, len(json.dumps(data, ensure_ascii=False).encode(errors="replace")), warnings)
-            foreign = [problem for problem in foreign if not problem.field.startswith("evidence")]
+            foreign = [problem for problem in foreign if not problem.field.startswith(tuple(WITH_OWN_LIMITS))]
         text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
     except RecursionError:
         return None, Parsed(

@@ -1,16 +1,18 @@
 """The operator's configuration, as checked values."""
 
+from collections.abc import Mapping
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, model_validator
 
 from asklater.domain.config_values import (
     ANYONE,
     DAYS,
     DIRECT,
+    OWNER,
     AnyDay,
     Categories,
     Category,
@@ -19,8 +21,10 @@ from asklater.domain.config_values import (
     Listed,
     Patterns,
     Reviewers,
+    RouteReviewers,
     Schema,
     Section,
+    Sitting,
     TimeOfDay,
     UndoWindow,
     Zone,
@@ -115,12 +119,17 @@ class Digest(Section):
 
 class Reviewing(Section):
     undo: UndoWindow = "PT10S"
+    sitting: Sitting = "PT10M"
     group_alike: bool = True
     command_line: bool = True
 
     @cached_property
     def undo_window(self) -> timedelta:
         return parse_duration(self.undo, shortest=timedelta())
+
+    @cached_property
+    def sitting_length(self) -> timedelta:
+        return parse_duration(self.sitting, shortest=timedelta())
 
 
 class Api(Section):
@@ -151,6 +160,7 @@ class Learning(Section):
 class Tool(Section):
     reversible: bool | None = None
     category: Category | None = None
+    note: str = Field("", max_length=1000)
     mask: Patterns = []
     limits: dict[str, Schema] = {}
 
@@ -164,7 +174,8 @@ class RouteConfig(Section):
     agent: Patterns = []
     task: Patterns = []
     channel: Channel | None = None
-    reviewers: Reviewers | None = None
+    reviewers: RouteReviewers | None = None
+    owner_may_approve: bool = True
     approvals: int = Field(1, ge=1, le=10)
     digest: Digest | None = None
     backup: Backup | None = None
@@ -172,7 +183,20 @@ class RouteConfig(Section):
     @model_validator(mode="after")
     def _matches_something(self) -> Self:
         if not (self.category or self.tool or self.agent or self.task):
-            raise ValueError("needs a category, tool, agent or task to match")
+            raise ValueError('needs a category, tool, agent or task to match; `agent: "*"` matches all')
+        if {OWNER, ANYONE} <= (named := set(self.reviewers or ())):
+            raise ValueError(
+                "can't have both `owner` and `anyone`, since an owner's packets go by direct message"
+            )
+        approvers = named if self.owner_may_approve else named - {OWNER}
+        if (
+            OWNER in named
+            and all(each == OWNER or each[0] in "UW" for each in named)
+            and len(approvers) < self.approvals
+        ):
+            raise ValueError(
+                "has too few reviewers who could approve an owner's call; list more beside `owner`"
+            )
         return self
 
     @property
@@ -193,6 +217,7 @@ class Route(BaseModel):
     approvals: int = 1
     backup: Backup | None = None
     rule: RouteConfig | None = None
+    owner: str | None = None  # it takes only the packets of this person's keys
 
     @property
     def backups(self) -> list[str]:
@@ -205,6 +230,12 @@ class Route(BaseModel):
     def channel_for(self, kind: str) -> str:
         """Where a message of this kind goes."""
         return (self.backup.channel if self.backup and kind == "backup" else None) or self.channel
+
+
+def _with_owner(reviewers: list[str], in_its_place: list[str]) -> list[str]:
+    return list(
+        dict.fromkeys(name for each in reviewers for name in (in_its_place if each == OWNER else [each]))
+    )
 
 
 class Config(Section):
@@ -221,9 +252,26 @@ class Config(Section):
     rules: Annotated[list[Rule], BeforeValidator(lambda value: value or [])] = []
     routes: Annotated[list[RouteConfig], BeforeValidator(lambda value: value or [])] = []
 
+    # Each key's owner. It is no part of the file, but is put into force with it, since routes depend on it.
+    _owners: dict[str, str] = PrivateAttr(default_factory=dict)
+
+    @cached_property
+    def owners(self) -> Mapping[str, str]:
+        return self._owners
+
+    def with_owners(self, owners: Mapping[str, str]) -> "Config":
+        if owners == self.owners:
+            return self
+        config = Config.model_construct(**{name: getattr(self, name) for name in self.model_fields_set})
+        config._owners = dict(owners)
+        return config
+
     @cached_property
     def all_routes(self) -> dict[str, Route]:
-        """The routes by name, in order of precedence: most approvals, then as listed, then the default."""
+        """The routes by name, in order of precedence: most approvals, then as listed, then the default.
+
+        One whose reviewer is `owner` becomes a route for each owner, and one for packets that have none.
+        """
         default = Route(
             name=DEFAULT_ROUTE,
             channel=self.slack.channel,
@@ -237,16 +285,25 @@ class Config(Section):
             while name in routes or name == DEFAULT_ROUTE:
                 name += "+"
             own_times = rule.digest.model_dump(exclude_unset=True) if rule.digest else {}
-            routes[name] = Route(
+            listed = rule.reviewers or default.reviewers
+            route = Route(
                 name=name,
                 channel=rule.channel or default.channel,
-                reviewers=rule.reviewers or default.reviewers,
+                reviewers=_with_owner(listed, default.reviewers),
                 digest=Digest.model_validate(self.digest.model_dump() | own_times),
                 approvals=rule.approvals,
                 # Never inherited: that would let the default's backup decide on a restricted route.
                 backup=rule.backup,
                 rule=rule,
             )
+            for owner in sorted(set(self._owners.values())) if OWNER in listed else ():
+                own = {
+                    "name": f"{name}@{owner}",
+                    "channel": DIRECT,
+                    "reviewers": _with_owner(listed, [owner]),
+                }
+                routes[f"{name}@{owner}"] = route.model_copy(update=own | {"owner": owner})
+            routes[name] = route
         return routes | {DEFAULT_ROUTE: default}
 
     @cached_property

@@ -15,6 +15,7 @@ from asklater.domain.text import nearest, slug
 from asklater.domain.times import parse_duration
 
 ANYONE = "anyone"
+OWNER = "owner"  # in place of a reviewer: the person whose key sent the packet
 DIRECT = "direct"  # in place of a channel: a direct message for each reviewer
 
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
@@ -66,6 +67,8 @@ def _channel(value: Any) -> str:
 def _reviewer(text: str) -> str:
     if text.lower() == ANYONE:
         return ANYONE
+    if text.lower() == OWNER:
+        raise ValueError("`owner` can be a reviewer only on a route, since not every packet has one")
     # In lower case only a digit tells an id from a name such as "sam".
     if re.fullmatch(r"[UWS][A-Z0-9_]+", text) or re.fullmatch(r"[uws][0-9][a-z0-9]+", text.lower()):
         return text.upper()
@@ -73,6 +76,18 @@ def _reviewer(text: str) -> str:
         f"{text!r} is not a Slack id; give a member id such as U0123456789 (profile > ⋮ > Copy member ID), "
         "a user group id such as S0123456789, or `anyone`"
     )
+
+
+def _reviewer_or_owner(text: str) -> str:
+    return OWNER if text.lower() == OWNER else _reviewer(text)
+
+
+def member(text: str) -> str | None:
+    """Return a member's id in its usual spelling, or None if the text is something else."""
+    with suppress(ValueError):
+        if (found := _reviewer(text.strip()))[0] in "UW":
+            return found
+    return None
 
 
 def _limit(value: Any) -> Any:
@@ -83,11 +98,14 @@ def _limit(value: Any) -> Any:
     return "unlimited"
 
 
-def _undo_window(text: str) -> str:
-    with suppress(ValueError):
-        if parse_duration(text, shortest=timedelta()) <= timedelta(minutes=5):
-            return text
-    raise ValueError("must be an ISO 8601 duration from PT0S (no undo) to PT5M, such as PT10S")
+def _up_to(longest: str, usual: str) -> AfterValidator:
+    def check(text: str) -> str:
+        with suppress(ValueError):
+            if parse_duration(text, shortest=timedelta()) <= parse_duration(longest):
+                return text
+        raise ValueError(f"must be an ISO 8601 duration from PT0S (off) to {longest}, such as {usual}")
+
+    return AfterValidator(check)
 
 
 def shorthand(expand: Callable[[Any], Any]) -> BeforeValidator:
@@ -133,7 +151,11 @@ TimeOfDay = Annotated[str, BeforeValidator(_time_of_day)]
 Zone = Annotated[str, AfterValidator(_zone)]
 AnyDay = Annotated[Day, BeforeValidator(_day)]
 Schema = Annotated[dict[str, Any], AfterValidator(_schema)]
-UndoWindow = Annotated[str, AfterValidator(_undo_window)]
+UndoWindow = Annotated[str, _up_to("PT5M", "PT10S")]
+Sitting = Annotated[str, _up_to("PT8H", "PT10M")]
+RouteReviewers = Annotated[
+    list[Annotated[str, AfterValidator(_reviewer_or_owner)]], Listed, Field(min_length=1)
+]
 
 
 class Section(BaseModel):

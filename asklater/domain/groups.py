@@ -54,7 +54,14 @@ def _key(view: View) -> Hashable | None:
     """
     packet, asked, risk, review = view.packet, view.question, view.risk, view.review
     is_special = asked.urgent or asked.about_seq or asked.pruned or review.assignee or review.edit.number
-    if is_special or packet.evidence or packet.sequence or risk.approvals > 1 or view.unreadable:
+    if (
+        is_special
+        or packet.evidence
+        or packet.background
+        or packet.sequence
+        or risk.approvals > 1
+        or view.unreadable
+    ):
         return None
     shown = json.dumps([packet.model_dump(include=_SHOWN), view.params], indent=2, ensure_ascii=False)
     if len(json.dumps(visible(shown))) > _HEAVIEST_MEMBER:

@@ -15,7 +15,7 @@ from asklater.domain.packet import Packet
 from asklater.domain.pauses import Pause
 from asklater.domain.reasons import Explained, Reason
 from asklater.domain.record import Record, RecordedDecision
-from asklater.domain.risk import Risk, assess, masked_names
+from asklater.domain.risk import Risk, masked_names
 from asklater.domain.rules.calls import Subject
 from asklater.domain.rules.model import Allowance, Rule
 from asklater.domain.rules.weighing import Offer, cover_of, objection_to, offers_for
@@ -48,6 +48,7 @@ class History:
     uses: Callable[[Rule], int] = lambda _: 0  # how many calls a rule has allowed in its task
     # For a choice, or an edited call: those of its makers who don't review it by now.
     removed: Collection[str] = ()
+    at_hand: str | None = None  # who is making the choice now
     # For a run.
     approval: RecordedDecision | None = None  # a person's "Run it again", which is a fresh one
     has_lost_its_standing_answer: bool = False
@@ -143,7 +144,11 @@ def allowed_by_rules(record: Record, config: Config, history: History) -> Decisi
     """Return the decision of the rules that allow this packet's call, if they do and may."""
     if not (config.rules or history.allowances) or not (subject := _open_to_rules(record, config)):
         return None
-    cover = cover_of(subject, [*config.rules, *history.allowances], history.uses)
+    owner = barred_owner(record, config, record.risk.route)
+    allowances = (
+        each for each in history.allowances if not (isinstance(each, Allowance) and each.by == owner)
+    )
+    cover = cover_of(subject, [*config.rules, *allowances], history.uses)
     if not (cover.rules and record.packet.action):
         return None
     makers = tuple(dict.fromkeys(each.by for each in cover.rules if isinstance(each, Allowance)))
@@ -219,7 +224,7 @@ def _on_silence(record: Record, risk: Risk, distrust: Reason | None) -> Decision
     if risk.irreversible:
         outcome, reason = Outcome.ABORT_BRANCH, Reason.IRREVERSIBLE
     elif outcome is Outcome.OPTION:
-        if packet.recommendation.confidence == "low":
+        if packet.confidence == "low":
             outcome, reason = Outcome.SAFE_OPTION, Reason.LOW_CONFIDENCE
         elif risk.must_escalate:
             outcome, reason = Outcome.SAFE_OPTION, Reason.MUST_ESCALATE
@@ -240,7 +245,10 @@ def _on_a_choice(record: Record, choice: Decision, risk: Risk, config: Config, h
     # Words can steer an agent too. They never run its action.
     if not (goes_ahead or (choice.outcome == Outcome.WRITE_IN and not action)):
         return choice  # one person is enough to stop something
-    agreeing = tuple(person for person in choice.by if person not in history.removed)
+    owner = barred_owner(record, config, risk.route)
+    if owner and owner == history.at_hand:
+        return Refuse(Reason.OWN_CALL, conflicts=(Conflict(None, Reason.OWN_CALL.worded()),))
+    agreeing = tuple(person for person in choice.by if person not in (*history.removed, owner))
     if len(agreeing) < risk.approvals:
         return Wait(Reason.TOO_FEW_AGREE, f"{len(agreeing)} of {risk.approvals}")
     return replace(choice, by=agreeing)
@@ -267,12 +275,14 @@ def _why_stale(
         return Refuse(Reason.CANCELLED_SINCE)
     if refusal := _beyond_limits(record, config):
         return Refuse(Reason.LIMIT_LOWERED, str(refusal.conflicts[0]))
-    risk = assess(record.packet, config, record.review.edit.params)
+    risk = record.assessed(config, record.review.edit.params)
     if refusal := _denied(risk):
         return refusal
     if (edited := history.edited_risk) and len({*approval.by} - {*history.removed}) < edited.approvals:
         return Refuse(Reason.NEEDS_OTHER_REVIEWERS, f"{edited.approvals}, on the route {edited.route}")
     if approval.source == Source.HUMAN:
+        if (owner := barred_owner(record, config, risk.route)) and owner in approval.by:
+            return None if len(approval.by) > risk.approvals else Refuse(Reason.OWN_CALL)
         is_short = risk.approvals > max(len(approval.by), 1)
         return Refuse(Reason.NEEDS_MORE_APPROVALS, str(risk.approvals)) if is_short else None
     if approval.outcome == Outcome.UNASKED:
@@ -289,6 +299,12 @@ def _why_stale(
         is_delisted = approval.source == Source.NEVER_ESCALATE and not is_listed
         needs_person = risk.irreversible or risk.must_escalate or is_delisted
     return Refuse(Reason.NEEDS_A_PERSON, "the policy now requires that") if needs_person else None
+
+
+def barred_owner(record: Record, config: Config, route: str) -> str | None:
+    """Return the owner of the packet's agent, if on this route they may only refuse."""
+    key, rule = record.question.key, config.route(route).rule
+    return config.owners.get(key) if key and rule and not rule.owner_may_approve else None
 
 
 def operator_insists(risk: Risk, config: Config) -> bool:
@@ -316,5 +332,5 @@ def _beyond_limits(record: Record, config: Config) -> Refuse | None:
 
 
 def _default(packet: Packet, outcome: Outcome, source: str, reason: Reason, detail: str = "") -> Decision:
-    keys = {Outcome.OPTION: packet.recommendation.option_key, Outcome.SAFE_OPTION: packet.safe_option_key}
+    keys = {Outcome.OPTION: packet.proposed_key, Outcome.SAFE_OPTION: packet.safe_option_key}
     return Decision(outcome, source, reason, keys.get(outcome), detail=detail)

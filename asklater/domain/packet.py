@@ -14,7 +14,7 @@ from pydantic import (
 )
 from pydantic.fields import FieldInfo
 
-from asklater.domain.text import canonical, slug
+from asklater.domain.text import canonical, content_key, slug
 from asklater.domain.times import parse_duration
 
 MOST_PIECES = 5
@@ -47,6 +47,32 @@ def readable(given: Any) -> tuple[list[Evidence], int]:
         with suppress(ValidationError):
             sound.append(Evidence.model_validate(piece))
     return sound, len(pieces) - len(sound)
+
+
+USER, AGENT, TOOL = "user", "agent", "tool"
+MOST_PARTS, LONGEST_PART, LARGEST_BACKGROUND = 30, 4000, 24_000  # the last in bytes of JSON
+BACKGROUND_RULE = (
+    f"a list of at most {MOST_PARTS} objects with by (user, agent or tool) and a text of up to "
+    f"{LONGEST_PART:,} characters, {LARGEST_BACKGROUND:,} bytes in all"
+)
+
+
+class Part(BaseModel):
+    """Something that was said before a call, word for word."""
+
+    model_config = ConfigDict(strict=True, extra="ignore", frozen=True)
+
+    by: Literal["user", "agent", "tool"] = Field(description="Whose words: user, agent, or tool for a result")
+    text: str = Field(min_length=1, description="The words, or a result as JSON")
+    tool: str = Field("", description="Of a result: its tool's name")
+
+
+def parts_in(given: Any) -> list[Part]:
+    """Read a packet's `background`. It is empty if the field is something else."""
+    try:
+        return list(map(Part.model_validate, given)) if isinstance(given, list) else []
+    except ValidationError:
+        return []
 
 
 MOST_LABELS, LONGEST_NAME, LONGEST_VALUE = 16, 64, 200
@@ -99,6 +125,11 @@ LONGEST_CONTEXT = 1200
 # A status carries these back, and a parked branch needs them to wake.
 RETURNED_FIELDS = ("plan_version", "resume", "pipeline")
 _EVIDENCE = {"type": "array", "maxItems": MOST_PIECES, "items": Evidence.model_json_schema()}
+
+
+_BACKGROUND = {"type": "array", "maxItems": MOST_PARTS, "items": Part.model_json_schema()}
+# A record's confidence, where its call has no recommendation, or one without a confidence.
+UNRECOMMENDED, UNSTATED = "none", "unstated"
 
 
 def _not_blank(text: str) -> str:
@@ -161,7 +192,7 @@ class Recommendation(InboxMessage):
     """What the agent would pick."""
 
     option_key: str = Field(description="The key of the option that you would pick")
-    confidence: Annotated[Literal["low", "medium", "high"], AnyCase] = Field(
+    confidence: Annotated[Literal["low", "medium", "high"], AnyCase] | None = Field(
         description="low, medium or high"
     )
     reason: str = Field(description="Why you would pick it")
@@ -212,9 +243,11 @@ class Packet(InboxMessage):
     options: list[Option] = Field(
         min_length=2, max_length=4, description="Two to four objects with key, description and consequence"
     )
-    recommendation: Recommendation = Field(description="An object with option_key, confidence and reason")
+    recommendation: Recommendation | None = Field(
+        description="An object with option_key, confidence and reason"
+    )
     already_tried: list[str] = Field(description="A list of what you read, ran or ruled out; may be empty")
-    blast_radius: str = Field(description="What breaks, and for whom, if the choice is wrong")
+    blast_radius: str | None = Field(description="What breaks, and for whom, if the choice is wrong")
     reversible: bool = Field(description="true if the choice can be undone, otherwise false")
     timeout: Duration = Field(description="How long to wait, as an ISO 8601 duration such as PT8H")
     default_action: DefaultAction = Field(
@@ -242,6 +275,13 @@ class Packet(InboxMessage):
     evidence: Annotated[Any, WithJsonSchema(_EVIDENCE)] = Field(
         None, description="Up to five diffs, pieces of code, logs or tables, which the reviewer reads whole"
     )
+    background: Annotated[Any, WithJsonSchema(_BACKGROUND)] = Field(
+        None,
+        description="What led to the call, oldest first: the user's words, the agent's, and tools' results",
+    )
+    held: Annotated[Any, WithJsonSchema({"type": "boolean"})] = Field(
+        None, description="true if the agent holds its call open for the answer, so that it is posted at once"
+    )
     follows: Annotated[Any, WithJsonSchema({"type": "string"})] = Field(
         None, description="The id of a packet whose reviewer asked you something, which this one answers"
     )
@@ -254,6 +294,26 @@ class Packet(InboxMessage):
     labels: Annotated[Any, WithJsonSchema(LABELS_SCHEMA)] = Field(
         None, description="Up to 16 short strings by name, such as a trace id; returned, and never in Slack"
     )
+
+    @property
+    def recommended_key(self) -> str | None:
+        return self.recommendation.option_key if self.recommendation else None
+
+    @property
+    def proposed_key(self) -> str:
+        """The option that going ahead takes: the recommended one, or else the one that runs the call."""
+        proposal = self.recommendation or self.action
+        assert proposal  # only a call may go without a recommendation
+        return proposal.option_key
+
+    @property
+    def confidence(self) -> str:
+        return (self.recommendation.confidence or UNSTATED) if self.recommendation else UNRECOMMENDED
+
+
+def packet_key(document: dict[str, Any]) -> str:
+    """Hash a packet's content. Its background is no part of that, since a conversation moves on."""
+    return content_key({name: value for name, value in document.items() if name != "background"})
 
 
 def is_advisory(field: FieldInfo) -> bool:
@@ -268,8 +328,8 @@ def option_number(packet: Packet, key: str | None) -> int | None:
 
 class TaskUpdate(InboxMessage):
     task_id: Id = Field(description="The task that ended")
-    status: Annotated[Literal["completed", "cancelled"], AnyCase] = Field(
-        description="completed or cancelled"
+    status: Annotated[Literal["completed", "cancelled", "stopped"], AnyCase] = Field(
+        description="completed, cancelled, or stopped: completed unless it was cancelled or a question waits"
     )
     sprint: SprintName | None = None
 

@@ -7,7 +7,6 @@ from datetime import datetime
 from asklater.domain.config import Config
 from asklater.domain.keys import agent_of
 from asklater.domain.record import Record
-from asklater.domain.risk import assess
 from asklater.domain.text import matches
 
 OPERATOR = "operator"
@@ -27,7 +26,7 @@ class Target:
         asked = record.question
         if not (self.names_agent(asked.raised_by, asked.key) and self.names_tool(asked.tool)):
             return False
-        return self.reaches(record.risk.route) or self.reaches(assess(record.packet, config).route)
+        return self.reaches(record.risk.route) or self.reaches(record.assessed(config).route)
 
     def names_agent(self, raised_by: str, key: str | None) -> bool:
         """Whether this matches an agent. A key's name, also as `status` spells it, covers all under it."""

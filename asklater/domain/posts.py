@@ -17,6 +17,7 @@ class Kind(StrEnum):
     FLOOD = "flood"  # urgent packets beyond those that a route can attend to
     HANDOVER = "handover"
     FOLLOW_UP = "follow_up"  # an agent's answer, for the reviewer who asked
+    NEXT = "next"  # a task's next question, for the reviewer who has just answered one
     BACKUP = "backup"
     SPRINT = "sprint"
     UNPAUSED = "unpaused"  # for whoever made a pause that someone else has lifted

@@ -65,6 +65,10 @@ class Reason(StrEnum):
     BEYOND_LIMIT = "beyond_limit", "beyond the limit on {}"
     LIMIT_LOWERED = "limit_lowered", "The config has changed. {}"
     NOW_DENIED = "now_denied", "A rule denies it. {}"
+    OWN_CALL = (
+        "own_call",
+        "On this route an agent's owner can refuse its call, but someone else must approve.",
+    )
     PRUNED = "pruned", "The packet was pruned, so its parameters are gone."
     BECAME_UNREADABLE = "became_unreadable", "The stored packet can't be read."
     RAN_OUT = "ran_out", "The approval ran out at {}."

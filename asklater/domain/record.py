@@ -14,12 +14,12 @@ from asklater.domain.decision import Decision, action_key, approves, first_deadl
 from asklater.domain.keys import agent_of, spenders
 from asklater.domain.ledger import Ledger, Resumed, Unfinished
 from asklater.domain.limits import beyond_limits
-from asklater.domain.packet import RETURNED_FIELDS, Packet, labels_in
+from asklater.domain.packet import RETURNED_FIELDS, Packet, labels_in, packet_key
 from asklater.domain.phases import Phase
 from asklater.domain.reasons import Reason
 from asklater.domain.risk import Risk, assess
 from asklater.domain.status import Outcome, Source, State
-from asklater.domain.text import canonical, content_key, cut, slug
+from asklater.domain.text import canonical, cut, slug
 from asklater.domain.times import iso, parse_duration
 from asklater.domain.validation import StandIn, stand_in
 
@@ -49,7 +49,7 @@ class Question:
     sprint: str  # as the packet or its task names it, or else by the calendar
     urgent: bool
     confidence: str
-    recommended_key: str
+    recommended_key: str  # or, for a call without a recommendation, the one that runs it
     about_seq: int | None = None  # in an inquiry: the packet whose action ended unclearly
     question_key: str | None = None  # set by a person's answer, and by pruning
     key: str | None = None  # the name of the key that raised it; None through Redis
@@ -165,8 +165,8 @@ class Record:
             packet.action.tool if packet.action else None,
             packet.sprint or config.sprint_at(at),
             bool(packet.urgent),
-            packet.recommendation.confidence,
-            packet.recommendation.option_key,
+            packet.confidence,
+            packet.proposed_key,
             identity=packet.action.stated_identity if packet.action else None,
         )
         record = cls(
@@ -203,7 +203,7 @@ class Record:
     @property
     def content_key(self) -> str:
         """A hash of the packet's content, key order and spacing aside. It outlasts pruning."""
-        return pruned.content_key if (pruned := self.question.pruned) else content_key(self.document)
+        return pruned.content_key if (pruned := self.question.pruned) else packet_key(self.document)
 
     @property
     def phase(self) -> Phase:
@@ -321,9 +321,13 @@ class Record:
         """A copy of the action's ledger, to advance. Assign it to `effect` to keep the change."""
         return replace(self.effect) if self.effect else Ledger()
 
+    def assessed(self, config: Config, params: Mapping[str, Any] | None = None) -> Risk:
+        """Return the risk and route that the packet would come in with today, or with these parameters."""
+        return assess(self.packet, config, params, self.question.key)
+
     def risk_under(self, config: Config) -> Risk:
         """Return the packet's risk by today's config, where that is stricter than the one at intake."""
-        risk = assess(self.packet, config, self.review.edit.params).at_least(self.risk)
+        risk = self.assessed(config, self.review.edit.params).at_least(self.risk)
         if self.unreadable:
             risk = replace(risk, route=config.route(self.risk.route).name)
         if (tool := self.question.tool) and beyond_limits(config, tool, self.params):
@@ -345,7 +349,7 @@ class Record:
     def as_new(self, config: Config) -> "Record":
         """Return the record as it would come in under this config, for a replay."""
         new = copy(self)
-        new.decision, new.stored, new.risk = None, None, assess(self.packet, config)
+        new.decision, new.stored, new.risk = None, None, self.assessed(config)
         new.review = Review(self.review.expires_at, self.review.starts_when_shown)
         return new
 

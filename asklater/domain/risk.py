@@ -51,12 +51,14 @@ def category_meant(category: str | None, config: Config) -> str | None:
     return probably_meant(slug(category[:200]), grave, config.categories)
 
 
-def assess(packet: Packet, config: Config, params: Mapping[str, Any] | None = None) -> Risk:
-    """Return a packet's risk, with its action's `params` as a reviewer edited them."""
+def assess(
+    packet: Packet, config: Config, params: Mapping[str, Any] | None = None, key: str | None = None
+) -> Risk:
+    """Return a packet's risk, with its action's `params` as a reviewer edited them. `key` sent it."""
     tool = packet.action.tool if packet.action else None
     subject = Subject.of(packet, params) if config.rules else None
     return risk_of(
-        config, packet.raised_by, packet.task_id, tool, packet.category, packet.reversible, subject
+        config, packet.raised_by, packet.task_id, tool, packet.category, packet.reversible, subject, key
     )
 
 
@@ -68,6 +70,7 @@ def risk_of(
     category: str | None,
     reversible: bool = False,
     call: Subject | None = None,
+    key: str | None = None,
 ) -> Risk:
     categories = {slug(category)} if category else set()
     if meant := category_meant(category, config):
@@ -80,7 +83,7 @@ def risk_of(
     objection = objection_to(call, config.rules) if call else None
     if not reversible:
         categories.add(IRREVERSIBLE)
-    route = route_for(config, agent, task_id, categories, tool)
+    route = route_for(config, agent, task_id, categories, tool, key)
     return Risk(
         categories=frozenset(categories),
         irreversible=IRREVERSIBLE in categories,
@@ -94,7 +97,12 @@ def risk_of(
 
 
 def route_for(
-    config: Config, agent: str, task_id: str, categories: Collection[str] = (), tool: str | None = None
+    config: Config,
+    agent: str,
+    task_id: str,
+    categories: Collection[str] = (),
+    tool: str | None = None,
+    key: str | None = None,
 ) -> Route:
     def fits(rule: RouteConfig) -> bool:
         tests = (
@@ -107,7 +115,9 @@ def route_for(
             not patterns or any(matches(name, patterns) for name in names) for patterns, names in tests
         )
 
-    return next(route for route in config.all_routes.values() if route.rule is None or fits(route.rule))
+    owners = (None, key and config.owners.get(key))
+    routes = (route for route in config.all_routes.values() if route.owner in owners)
+    return next(route for route in routes if route.rule is None or fits(route.rule))
 
 
 @lru_cache(maxsize=1024)

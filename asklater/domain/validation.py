@@ -14,7 +14,11 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from asklater.domain.packet import (
+    BACKGROUND_RULE,
     LABELS_RULE,
+    LARGEST_BACKGROUND,
+    LONGEST_PART,
+    MOST_PARTS,
     MOST_PIECES,
     RETURNED_FIELDS,
     Action,
@@ -24,15 +28,17 @@ from asklater.domain.packet import (
     Recommendation,
     is_advisory,
     labels_in,
+    parts_in,
     pieces_in,
     position_in,
 )
 from asklater.domain.status import ErrorCode, Problem
-from asklater.domain.text import fingerprint, nearest, one_line
+from asklater.domain.text import canonical, fingerprint, nearest, one_line
 
 MAX_BYTES = 65_536
 # Somewhat too large is still worth reading, so that the id's parked branch wakes.
 MAX_READ_BYTES = 16 * MAX_BYTES
+WITH_OWN_LIMITS = {"evidence", "background"}  # so they don't count towards a packet's size
 MAX_DEPTH = 64
 MAX_PROBLEMS = 100
 
@@ -121,8 +127,8 @@ def _check(parsed: Parsed[M], model: type[M], raw: bytes) -> Iterator[tuple[Path
     if model is Packet and not _ADVISORY.isdisjoint(data):  # most packets have none
         if mend(data, size, parsed.warnings):
             parsed.text = _as_json(data)
-        if size > MAX_BYTES and "evidence" in data:  # evidence has limits of its own, so it doesn't count
-            rest = {name: data[name] for name in data.keys() - {"evidence"}}
+        if size > MAX_BYTES and not WITH_OWN_LIMITS.isdisjoint(data):
+            rest = {name: data[name] for name in data.keys() - WITH_OWN_LIMITS}
             size = min(size, len(_as_json(rest).encode()))
     if size > MAX_BYTES:
         yield (), _too_large(size)
@@ -162,13 +168,28 @@ def _as_json(data: dict[str, Any]) -> str:
 
 
 def mend(data: dict[str, Any], size: int, warnings: list[str]) -> bool:
-    """Warn of faults that mustn't cost the question. True if unsound evidence had to become null."""
-    if not isinstance(data.get("extendable"), bool | None):
-        warnings.append(f"extendable must be {_EXPECTED['bool_type']}; it is ignored")
+    """Warn of faults that mustn't cost the question. True if something unsound had to become null."""
+    for name in ("extendable", "held"):
+        if not isinstance(data.get(name), bool | None):
+            warnings.append(f"{name} must be {_EXPECTED['bool_type']}; it is ignored")
     if data.get("sequence") is not None and position_in(data["sequence"]) is None:
         warnings.append("sequence must be an object with first, number and tools; it is ignored")
     if data.get("labels") is not None and labels_in(data["labels"]) is None:
         warnings.append(f"labels must be {LABELS_RULE}; they are ignored")
+    if is_unsound := data.get("background") not in (None, []) and not _is_a_background(data["background"]):
+        warnings.append(f"background must be {BACKGROUND_RULE}; it is left out")
+        data["background"] = None
+    return _mend_evidence(data, size, warnings) or is_unsound
+
+
+def _is_a_background(given: Any) -> bool:
+    parts = parts_in(given) if isinstance(given, list) and len(given) <= MOST_PARTS else []
+    if not parts or any(len(each.text) > LONGEST_PART for each in parts) or any(_unstorable(given, ())):
+        return False
+    return len(canonical(given)) <= LARGEST_BACKGROUND
+
+
+def _mend_evidence(data: dict[str, Any], size: int, warnings: list[str]) -> bool:
     pieces = pieces_in(data.get("evidence"))
     if any(pieces[MOST_PIECES:]):
         warnings.append(f"evidence has {len(pieces):,} items; only the first {MOST_PIECES} are shown")
@@ -295,6 +316,15 @@ def _contradictions(data: dict[str, Any]) -> Iterator[tuple[Path, str]]:
             ("action", "option_key"),
             "can't be the safe_option_key; the safe option must not run the action",
         )
+    if data.get("action") is None:
+        advice = data.get("recommendation")
+        for path, holder in (
+            (("recommendation",), data),
+            (("recommendation", "confidence"), advice if isinstance(advice, dict) else {}),
+            (("blast_radius",), data),
+        ):
+            if holder.get(path[-1], "") is None:
+                yield path, f"can be null only beside an action. {_purpose(Packet, path)}"
     if data.get("urgent") is True and not (_member(data, "urgent_reason") or "").strip():
         yield (
             ("urgent_reason",),

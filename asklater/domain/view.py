@@ -9,13 +9,15 @@ from pydantic import BaseModel
 
 from asklater.domain.config import Config
 from asklater.domain.decision import Decision
-from asklater.domain.judge import offers_on, why_it_asks
+from asklater.domain.judge import barred_owner, offers_on, why_it_asks
 from asklater.domain.masking import Mask, hidden, told_apart
-from asklater.domain.packet import pieces_in
+from asklater.domain.mentions import parsed
+from asklater.domain.packet import TOOL, parts_in, pieces_in
 from asklater.domain.record import Record, RecordedDecision
-from asklater.domain.risk import masked_names
+from asklater.domain.risk import masked_names, tool_configs
 from asklater.domain.rules.weighing import Offer
 from asklater.domain.text import canonical, content_key
+from asklater.domain.titles import title_of, usual_question
 
 T = TypeVar("T")
 D = TypeVar("D", bound=Decision)
@@ -51,6 +53,9 @@ class View(Record):
     edited_params: tuple[str, ...] = ()
     offers: Sequence[Offer] = ()  # these two are for a waiting call
     why_it_asks: str = ""
+    barred_owner: str | None = None  # who may refuse it, but not approve
+    in_title: frozenset[str] | None = None  # where the title is the call: the parameters that it shows
+    notes: Sequence[str] = ()  # the operator's, on its tool
     mask: Mask = _OF_NO_CALL  # for further text about this packet, such as its audit events
 
     @property
@@ -77,9 +82,15 @@ def view_of(record: Record, config: Config, on_silence: Decision | None = None) 
         said |= {"rule": hidden(decision.rule)} if isinstance(decision, RecordedDecision) else {}
         return replace(decision, option_key=key(decision.option_key), **said)  # type: ignore[arg-type]
 
-    sent = {name: value for name, value in record.document.items() if name != "resume"}
+    sent = {name: value for name, value in record.document.items() if name not in ("resume", "background")}
     document, shown_params = _fields(sent, mask, key), mask.call(params)
     names = dict(zip(params, shown_params, strict=True))
+    if background := _background(record, config):
+        document["background"] = background
+    title = None
+    if packet.action and packet.question.endswith(usual := usual_question(packet.action.tool)):
+        title = title_of(_with_changes(packet.action, sent["action"], document["action"]), shown_params)
+        document["question"] = mask.prose(packet.question.removesuffix(usual)) + title.text
     view = View(
         record.seq,
         hidden(record.id),
@@ -121,10 +132,32 @@ def view_of(record: Record, config: Config, on_silence: Decision | None = None) 
         edited_params=tuple(names.get(name) or hidden(name) for name in record.changes),
         offers=offers_on(record, config) if record.waiting else (),
         why_it_asks=mask.prose(why_it_asks(record, config)) if record.waiting else "",
+        barred_owner=barred_owner(record, config, record.risk.route),
+        in_title=title.shows if title else None,
+        notes=[each.note for each in tool_configs(config, asked.tool) if each.note] if asked.tool else (),
         mask=mask,
     )
-    view._packet = _with_changes(packet, sent, document).model_copy(update={"resume": None})
+    view._packet = _with_changes(packet, sent, document).model_copy(
+        update={"resume": None, "background": background or None}
+    )
     return view
+
+
+def _background(record: Record, config: Config) -> list[dict[str, str]]:
+    """Mask a call's background. A secret that a result names as one is hidden in the other parts too."""
+    if not (parts := parts_in(record.packet.background)):
+        return []
+    values = [parsed(each.text) if each.by == TOOL else each.text for each in parts]
+    tools = {record.question.tool, *(each.tool for each in parts)}
+    proposed = record.packet.action.params if record.packet.action else {}
+    mask = Mask(
+        [glob for tool in tools for glob in masked_names(config, tool)], proposed, record.params, {"": values}
+    )
+    return [
+        {"by": part.by, "text": text if isinstance(text, str) else json.dumps(text, ensure_ascii=False)}
+        | ({"tool": hidden(part.tool)} if part.tool else {})
+        for part, text in zip(parts, mask.prose(values), strict=True)
+    ]
 
 
 def _fields(part: dict[str, Any], mask: Mask, key: Callable[[Any], Any]) -> dict[str, Any]:

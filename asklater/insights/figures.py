@@ -8,6 +8,7 @@ from statistics import quantiles
 
 from asklater.domain.history import WRONG, Tally
 from asklater.domain.ledger import Resumed
+from asklater.domain.packet import UNRECOMMENDED
 from asklater.domain.phases import UNRESOLVED, Phase
 from asklater.domain.status import Outcome, Source
 
@@ -31,6 +32,7 @@ class Figures:
     allowed_by_rule: int
     denied_by_rule: int
     answered: int
+    recommended: int  # the answered ones that had a recommendation to override
     overrides: int
     override_rate: float | None
     override_rate_by_confidence: dict[str, float | None]
@@ -73,7 +75,7 @@ def figures(sprint: str, tallies: Sequence[Tally], seconds: Sequence[int], compl
         return ratio(_total(where(among, test)), _total(among))
 
     def overridden(among: Sequence[Tally]) -> float | None:
-        return share(among, lambda t: t.overridden)
+        return share(where(among, _was_recommended), lambda t: t.overridden)
 
     escalations = where(tallies, _is_escalation)
     also_flagged = where(tallies, lambda t: t.other_tab and not _is_escalation(t))
@@ -102,7 +104,8 @@ def figures(sprint: str, tallies: Sequence[Tally], seconds: Sequence[int], compl
         allowed_by_rule=_total(where(tallies, lambda t: t.source == Source.RULE and t.approved)),
         denied_by_rule=_total(where(tallies, lambda t: t.source == Source.RULE and not t.approved)),
         answered=_total(answered),
-        overrides=_total(where(answered, lambda t: t.overridden)),
+        recommended=_total(where(answered, _was_recommended)),
+        overrides=_total(where(answered, lambda t: t.overridden and _was_recommended(t))),
         override_rate=overridden(answered),
         override_rate_by_confidence={
             level: overridden([t for t in answered if t.confidence == level]) for level in CONFIDENCES
@@ -143,6 +146,10 @@ def ratio(part: int, whole: int) -> float | None:
 
 def _total(tallies: Sequence[Tally]) -> int:
     return sum(tally.packets for tally in tallies)
+
+
+def _was_recommended(tally: Tally) -> bool:
+    return tally.confidence != UNRECOMMENDED
 
 
 def _is_escalation(tally: Tally) -> bool:

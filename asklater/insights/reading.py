@@ -84,6 +84,12 @@ def reading(now: Figures, before: Figures | None, bounds: Sprints) -> Reading:
         advice = f"Too little data for a reading: {have}, and it takes {ENOUGH} of each."
         advice += "" if now.completed_tasks else " Agents report a finished task with complete_task."
         return Reading(None, advice, direction, trend, warnings)
+    if now.recommended < ENOUGH:
+        advice = (
+            f"These were calls, which recommend nothing: people approved {now.approvals:,} and refused "
+            f"{now.rejections:,}. `asklater metrics --by tool` shows where a rule would save questions."
+        )
+        return Reading(None, advice, direction, trend, warnings)
     asks_often = (now.escalations_per_task or 0) >= bounds.high_escalations_per_task
     quadrant, advice = _QUADRANTS[asks_often, (now.override_rate or 0) >= bounds.high_override_rate]
     advice += " Keep it so." if quadrant == "healthy" and not warnings else ""
@@ -112,7 +118,7 @@ def _trend(now: Figures, before: Figures | None) -> tuple[str | None, str | None
     if abs(new - old) <= max(_NOTICEABLE * old, noise):
         direction = "steady"
     trend = f"Escalations per task are {direction}: {old:.2f} last sprint, {new:.2f} now."
-    if min(now.answered, before.answered) >= ENOUGH:
+    if min(now.recommended, before.recommended) >= ENOUGH:
         trend += f" Overrides went from {percent(before.override_rate)} to {percent(now.override_rate)}."
     return direction, trend
 

@@ -159,7 +159,9 @@ def headline(figures: Figures) -> dict[str, str]:
         after = f"{percent(figures.resume_success_rate)} resumed; {after}"
     return {
         "Escalations per task": f"{_per_task(figures)} ({figures.escalations:,} for {tasks})",
-        "Overridden": _share(figures.override_rate, figures.answered, "answer"),
+        "Overridden": _share(figures.override_rate, figures.recommended, "answer")
+        if figures.recommended or not figures.answered
+        else "nothing was recommended",
         "Overridden, by confidence": by_level or "–",
         "Accepted in bulk": f"{figures.bulk_accepted:,}{rest if figures.bulk_accepted else ''}",
         "Timed out": timed_out,

@@ -15,6 +15,7 @@ from asklater.bot.connection import Connection, SocketConnection
 from asklater.bot.controls import MENU
 from asklater.bot.people import refresh_members
 from asklater.bot.private_replies import refresh_homes
+from asklater.bot.review_all import follow_sittings
 from asklater.bot.slack import web_client
 from asklater.bot.slack_sender import SlackSender
 from asklater.domain.config import Config
@@ -216,6 +217,7 @@ class Service:
                 ("Logging commands' changes", lambda: log_changes_by_commands(context.database), every(2)),
                 ("Upkeep", self._keep_up, every(2)),
                 ("Refreshing App Home", lambda: refresh_homes(self.bot), every(2)),
+                ("Following sittings", lambda: follow_sittings(self.bot), every(2)),
                 ("Reading user groups", self._refresh_members, every(10)),
                 ("Trimming decisions", self._trim_decisions, every(600)),
             ]

@@ -35,6 +35,13 @@ def may_decide(tx: Transaction, record: Record, person: Person, on_route: str | 
     return is_listed(tx.db_without_saves, person, route.reviewers + backups)
 
 
+def still_reviews(tx: Transaction, record: Record, person: str, answered_on: str) -> bool:
+    """Whether someone who has answered a packet on a route reviews this packet too."""
+    # Whether they are from another company isn't stored, so `anyone` on another route doesn't do.
+    named = people_in(tx.db_without_saves, tx.config.route(record.risk.route).reviewers)
+    return person in named or (answered_on == record.risk.route and may_decide(tx, record, Person(person)))
+
+
 def is_listed(db: sa.Connection, person: Person, reviewers: list[str]) -> bool:
     if person.id in reviewers and person.id != ANYONE and not is_group(person.id):
         return True

@@ -19,7 +19,12 @@ from asklater.storage.tables import SHORT_CATEGORY, digests, messages, packets, 
 Group = tuple[str | None, ...]
 
 ANSWERED = packets.c.overridden.is_not(None)
-DIMENSIONS = {"agent": packets.c.raised_by, "category": packets.c.category, "route": packets.c.route}
+DIMENSIONS = {
+    "agent": packets.c.raised_by,
+    "category": packets.c.category,
+    "route": packets.c.route,
+    "tool": packets.c.tool,
+}
 
 _DERIVED: dict[str, sa.ColumnElement[bool]] = {
     "has_action": packets.c.tool.is_not(None),

@@ -25,6 +25,11 @@ def everyone(db: sa.Connection) -> list[Key]:
     return list(db.execute(keys.select().order_by(keys.c.name)))
 
 
+def owners(db: sa.Connection) -> dict[str, str]:
+    """Return each key's owner. A revoked key keeps its own, since its packets may still wait."""
+    return {key.name: key.owner for key in everyone(db) if key.owner}
+
+
 def change(db: sa.Connection, seq: int, **values: Any) -> None:
     db.execute(keys.update().where(keys.c.seq == seq), values)
 

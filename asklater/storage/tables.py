@@ -165,6 +165,7 @@ keys = sa.Table(
     sa.Column("webhook_url", sa.Text),
     sa.Column("webhook_secret", sa.Text),
     sa.Column("webhook_error", sa.Text),  # the last one, until a delivery succeeds
+    sa.Column("owner", sa.Text),
     sa.Index("keys_by_name", "name", unique=True),
 )
 
@@ -208,6 +209,16 @@ task_ends = sa.Table(
     _required("names_sprint", sa.Boolean),  # then its packets count in that sprint too
     sa.Column("completed_at", Moment),  # the first time
     sa.Column("cancelled_at", Moment),  # the last time
+)
+
+# Who has just answered each task, and how many more of its questions go straight to them.
+sittings = sa.Table(
+    "sittings",
+    metadata,
+    sa.Column("task", sa.Text, primary_key=True),
+    _required("reviewers", Json),  # `people`, and the `route` on which they answered
+    _required("until", Moment),
+    _required("places", sa.Integer),
 )
 
 notes = sa.Table(

@@ -11,7 +11,6 @@ import socket
 import subprocess
 import sys
 from contextlib import contextmanager
-from pathlib import Path
 
 import mcp
 import pytest
@@ -24,7 +23,6 @@ from tests.support.waiting import eventually
 asklater_reviewer, asklater_config = testing.asklater_reviewer, testing.asklater_config
 _asklater_queue = testing._asklater_queue
 
-ROOT = Path(__file__).parents[2]
 CODEX_CONFIG = """
 model = "gpt-5.5"
 model_provider = "scripted"
@@ -73,7 +71,7 @@ class Agent:
             "GOOGLE_GEMINI_BASE_URL": model.url,
             "GEMINI_API_KEY": "none",
         }
-        command = [sys.executable, "-m", "asklater", "hook", "--for", host, "--pipeline", "coding"]
+        command = [sys.executable, "-m", "asklater", "hook", "--for", host]
         settings = json.loads(subprocess.check_output([*command, "--print-config"]))
         if host == "codex":
             (self.home / ".codex/config.toml").write_text(CODEX_CONFIG.format(url=model.url))
@@ -125,7 +123,9 @@ def test_a_parked_agent_is_woken_and_runs_the_edited_command_once(agent, asklate
     asklater_reviewer.edit(packet, {"command": "echo edited >> log"})
 
     again = agent.shell("echo asked >> log", "In other words")
-    worker = agent.spawn([sys.executable, ROOT / "examples/wake.py", *agent.resume], again, again)
+    worker = agent.spawn(
+        [sys.executable, "-m", "asklater", "wake", "--for", agent.host, "--", *agent.resume], again, again
+    )
     try:
         [repeat] = eventually(asklater_reviewer.pending, 120)
         eventually(lambda: repeat.id in agent.heard, 60)
@@ -134,6 +134,23 @@ def test_a_parked_agent_is_woken_and_runs_the_edited_command_once(agent, asklate
         worker.wait()
     assert (agent.files, repeat.task_id) == ({"log": "edited\n"}, packet.task_id)
     assert ("reviewer changed" in agent.heard) == (agent.host != "gemini")
+
+
+def test_the_card_has_the_request_and_an_earlier_result_and_the_sessions_end_counts(agent, asklater_reviewer):
+    agent.run(look := agent.shell("echo release-41 is ready"))
+    session = asklater_reviewer.answer(asklater_reviewer.pending()[0], "run").task_id
+    assert (
+        agent.spawn([*agent.resume, session, "Tag it."], look, agent.shell("git tag release-41")).wait(120)
+        == 0
+    )
+    [packet] = asklater_reviewer.pending()
+    assert [each["text"] for each in packet.background if each["by"] == "user"] == ["Go.", "Tag it."]
+    assert [
+        each for each in packet.background if each["by"] == "tool" and "release-41 is ready" in each["text"]
+    ]
+    agent.run()
+    with asklater_reviewer._context.database.read() as db:
+        assert db.exec_driver_sql("SELECT status FROM tasks").all() == [("completed",)]
 
 
 def test_a_file_is_written_as_edited_and_a_refused_one_is_not(agent, asklater_reviewer):
@@ -152,7 +169,7 @@ def test_a_file_is_written_as_edited_and_a_refused_one_is_not(agent, asklater_re
 @pytest.mark.parametrize("agent", ["gemini"], indirect=True)
 def test_a_long_wait_ends_before_the_hosts_limit(agent):
     settings = agent.home / agent.settings
-    settings.write_text(settings.read_text().replace("--pipeline", "--wait 9999 --pipeline"))
+    settings.write_text(settings.read_text().replace("--for", "--wait 9999 --for"))
     agent.run(agent.shell("echo ran >> log"))
     assert ("parked" in agent.heard, agent.files) == (True, {})
 

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from asklater.bot.private_replies import refresh_homes
+from asklater.bot.review_all import follow_sittings
 from asklater.domain.config import Config
 from asklater.runtime.service import Service
 from asklater.runtime.settings import Address, Settings
@@ -101,6 +102,7 @@ class Office(InProcess):
         open_due_digests(self.context)
         call_backups(self.context)
         refresh_homes(self.service.bot)
+        follow_sittings(self.service.bot)
         while self.send_one():
             pass
 

@@ -7,20 +7,23 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from typing import Any
 
 from asklater.adapters.gateway import messages
+from asklater.adapters.gateway.memory import REASON, Memory
 from asklater.adapters.gateway.messages import Json, as_approved, for_review
 from asklater.adapters.gateway.upstream import Upstream
+from asklater.client.background import background_for
 from asklater.client.call import Call
 from asklater.client.clients import Client, operations_of
 from asklater.client.errors import NotPerformed, NotStarted, Parked, WaitTimeout
 from asklater.client.gate import Gate, Ran
 from asklater.domain.errors import AsklaterError
-from asklater.domain.text import content_key, cut
+from asklater.domain.text import content_key
 from asklater.domain.validation import quote
 
-# The one argument that is the gateway's. No tool lists it, and no server gets it.
+# Like the model's reason, this argument is the gateway's, and no server gets it.
 ANSWER = "asklater_answer"
 _NEXT_ROUND = ("inputResponses", "requestState")
 _LOOK_UP_SECONDS = 1  # until a cancellation is noticed; a decision ends the wait at once
@@ -32,19 +35,26 @@ Rounds = dict[str, tuple[Json, str]]
 @dataclass(frozen=True)
 class Rules:
     client: Client
-    asker: Mapping[str, str]
+    asker: Mapping[str, Any]
     server: str | Sequence[str]  # its URL or its command
     allowed: Sequence[str]
     wait: float
     lease: float = 60
+    has_context: bool = True
+
+    def allows(self, tool: str) -> bool:
+        return any(fnmatchcase(tool, pattern) for pattern in self.allowed)
 
 
 class GatedCall:
-    def __init__(self, request: Json, rules: Rules, upstream: Upstream, rounds: Rounds) -> None:
+    def __init__(
+        self, request: Json, rules: Rules, upstream: Upstream, rounds: Rounds, memory: Memory
+    ) -> None:
         self._request, self._rules, self._upstream, self._rounds = request, rules, upstream, rounds
         self._tool: str = request["params"]["name"]
         self._sent = dict(request["params"].get("arguments") or {})
         self._answer = self._sent.pop(ANSWER, None)
+        self._reason, self._memory = self._sent.pop(REASON, None), memory
         self._arguments: Json = for_review(self._sent)
         self._output_schema: Any = None
         self._deadline = time.monotonic() + rules.wait
@@ -102,10 +112,12 @@ class GatedCall:
         call = Call(self._tool, self._arguments, self._rules.asker, schema, description, answer)
         # The same command serves other files in another folder, so an approval doesn't follow it there.
         folder = None if isinstance(self._rules.server, str) else os.getcwd()
-        stakes = "It takes effect on an MCP server" + (f" started in {folder}" if folder else "")
-        if sentence := cut(call.summary.split(". ")[0].removesuffix("."), 160):
-            stakes += f", which says of the tool: {sentence}"
-        fields = {**call.fields, "blast_radius": f"{stakes}.", "plan_version": folder and content_key(folder)}
+        said = self._memory.conversation(self._reason) if self._rules.has_context else []
+        fields = {
+            **call.fields,
+            "background": background_for(self._arguments, said),
+            "plan_version": folder and content_key(folder),
+        }
         call = replace(call, fields=fields, place={"folder": folder})
         ran = self._run(Gate(self._rules.client, call, lease=self._rules.lease))
         if ran.is_replay and isinstance(kept := ran.effect.result, dict) and "content" in kept:
@@ -152,6 +164,7 @@ class GatedCall:
             self._forwarded = arguments
             reply = self._upstream.request(self._request | {"params": params | {"arguments": arguments}})
         self._reply = reply.result()
+        self._memory.keep(self._tool, arguments, self._reply)
         return self._reply
 
     def _take_round(self) -> tuple[Json, str] | None:

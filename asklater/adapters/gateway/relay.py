@@ -3,13 +3,14 @@
 import threading
 import traceback
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from typing import Any, BinaryIO
 
 from asklater.adapters.gateway import messages
 from asklater.adapters.gateway.gated_call import GatedCall, Rounds, Rules
+from asklater.adapters.gateway.memory import REASON, Memory
 from asklater.adapters.gateway.messages import Json, dumps, loads
 from asklater.adapters.gateway.upstream import Server, Upstream
+from asklater.client.clients import operations_of
 from asklater.domain.errors import AsklaterError
 
 _SECONDS_TO_END = 5
@@ -23,6 +24,7 @@ class Relay:
         self._server, self._upstream, self._rules = server, Upstream(server), rules
         self._calls: dict[str | int | None, tuple[GatedCall, threading.Thread]] = {}
         self._rounds: Rounds = {}
+        self._memory, self._has_called = Memory(rules.allows), False
         self._input, self._output = from_client, to_client
         self._writing = threading.RLock()
         self._over, self._client_left = threading.Event(), False
@@ -43,7 +45,7 @@ class Relay:
 
     def _serve_server(self) -> None:
         try:
-            self._upstream.pump(self._write)
+            self._upstream.pump(lambda line: self._write(self._memory.passing(line)))
         finally:
             self._over.set()
 
@@ -53,6 +55,9 @@ class Relay:
                 if text := line.decode("utf-8-sig", "replace").strip():
                     self._read(text)
             self._end_calls(_SECONDS_FOR_A_CALL_WITHOUT_ITS_CLIENT)
+            if self._has_called:  # clients also connect just to list the tools
+                operations = operations_of(self._rules.client)
+                operations.run(operations.report_stop(self._rules.asker["task_id"]))
             self._client_left = True
             self._server.finish()
         finally:
@@ -79,8 +84,9 @@ class Relay:
 
     def _route(self, message: Json) -> None:
         method, params = message.get("method"), message.get("params")
-        if method == messages.CALL and not self._is_allowed(message["params"]["name"]):
-            call = GatedCall(message, self._rules, self._upstream, self._rounds)
+        self._has_called |= method == messages.CALL
+        if method == messages.CALL and not self._rules.allows(message["params"]["name"]):
+            call = GatedCall(message, self._rules, self._upstream, self._rounds, self._memory)
             thread = threading.Thread(target=self._answer, args=[message, call], daemon=True)
             self._calls[message["id"]] = (call, thread)
             thread.start()
@@ -89,10 +95,11 @@ class Relay:
             held := self._calls.get(messages.id_of(params, "requestId"))
         ):
             held[0].cancel()
+        if method == messages.CALL:
+            (message["params"].get("arguments") or {}).pop(REASON, None)
+        if self._rules.has_context:
+            self._memory.expect(message)
         self._server.send(message)
-
-    def _is_allowed(self, tool: str) -> bool:
-        return any(fnmatchcase(tool, pattern) for pattern in self._rules.allowed)
 
     def _answer(self, request: Json, call: GatedCall) -> None:
         try:

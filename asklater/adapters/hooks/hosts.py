@@ -3,7 +3,7 @@
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO, ClassVar
 
@@ -14,6 +14,8 @@ Json = dict[str, Any]
 
 class Host(ABC):
     event = "PreToolUse"
+    ends: Sequence[str] = ("SessionEnd",)  # the events after which the task is over, the usual one first
+    resume: Sequence[str]  # the command that goes on with a session, given its id and a prompt
     limit = 600  # seconds, after which the host stops waiting and runs the tool
     matcher: str  # the tools that run commands or change files
     # By tool, the argument that only describes the call. In any other tool, such a name may be the payload.
@@ -38,11 +40,19 @@ class Host(ABC):
         return True
 
     def settings(self, command: str) -> Json:
-        hook = {"type": "command", "command": command, "timeout": self.limit}
-        return {"hooks": {self.event: [{"matcher": self.matcher, "hooks": [hook]}]}}
+        hook = {"type": "command", "command": _blocking(command), "timeout": self.limit}
+        at_the_end = [{"hooks": [{"type": "command", "command": command}]}]
+        return {"hooks": {self.event: [{"matcher": self.matcher, "hooks": [hook]}], self.ends[0]: at_the_end}}
+
+
+def _blocking(command: str) -> str:
+    """Have the shell cover what no program can: being uninstalled, or killed outright."""
+    return f"{command} || exit 2"
 
 
 class ClaudeCode(Host):
+    ends: Sequence[str] = ("SessionEnd", "Stop")
+    resume: Sequence[str] = ("claude", "-p", "--resume")
     matcher = "Bash|PowerShell|Monitor|Edit|MultiEdit|Write|NotebookEdit"
     labels: ClassVar = dict.fromkeys(("Bash", "PowerShell", "Monitor"), "description")
     patience: ClassVar = dict.fromkeys(("Bash", "PowerShell", "Monitor"), ("timeout", "timeout_ms"))
@@ -60,6 +70,8 @@ class ClaudeCode(Host):
 
 
 class Codex(ClaudeCode):
+    ends = ("Stop", "SessionEnd")
+    resume = ("codex", "exec", "resume")
     matcher = "Bash|apply_patch"
     roaming = ("Bash",)
 
@@ -87,6 +99,8 @@ class _WhenCodexWouldPrompt(_WhenItWouldPrompt, Codex):
 
 class Gemini(Host):
     event = "BeforeTool"
+    ends = ("SessionEnd", "AfterAgent")
+    resume = ("gemini", "--resume")
     limit = 60
     matcher = "^(run_shell_command|write_file|replace)$"
     labels: ClassVar = {"run_shell_command": "description", "replace": "instruction"}
@@ -113,6 +127,8 @@ class Gemini(Host):
 
 class Cursor(Host):
     event = "preToolUse"
+    ends = ("sessionEnd", "stop")
+    resume = ("cursor-agent", "-p", "--resume")
     limit = 60
     matcher = "Shell|Write|Delete"
     labels: ClassVar = {"Shell": "description"}
@@ -133,8 +149,13 @@ class Cursor(Host):
         return tool == "Shell" and given.keys() <= edited.keys()
 
     def settings(self, command: str) -> Json:
-        hook = {"command": command, "matcher": self.matcher, "timeout": self.limit, "failClosed": True}
-        return {"version": 1, "hooks": {self.event: [hook]}}
+        hook = {
+            "command": _blocking(command),
+            "matcher": self.matcher,
+            "timeout": self.limit,
+            "failClosed": True,
+        }
+        return {"version": 1, "hooks": {self.event: [hook], self.ends[0]: [{"command": command}]}}
 
 
 HOSTS: dict[str, Host] = {
@@ -158,6 +179,7 @@ class Event:
     session: str | None
     host: Host
     subagent: str | None = None
+    transcript: str | None = None
 
     def essence(self, arguments: Json) -> Json:
         """Return the arguments without those that only describe the call, or say how long to wait."""
@@ -175,7 +197,15 @@ class Event:
         return [self.folder, self.essence(self.arguments), *filter(None, [self.subagent])]
 
 
-def read_event(stream: BinaryIO, host: Host) -> Event:
+@dataclass(frozen=True)
+class End:
+    """The end of a session, or of its agent's turn."""
+
+    session: str | None
+    host: Host
+
+
+def read_event(stream: BinaryIO, host: Host) -> Event | End:
     if len(raw := stream.read(LARGEST_EVENT + 1)) > LARGEST_EVENT:
         raise AsklaterError(f"The event is over {LARGEST_EVENT // 2**20} MB. Make a smaller call.")
     sent = _object(raw, "Standard input")
@@ -183,6 +213,9 @@ def read_event(stream: BinaryIO, host: Host) -> Event:
         host = HOSTS["cursor"]
     elif sent.get("hook_event_name") == _WhenItWouldPrompt.event:
         host = next((each for name, each in WHEN_PROMPTING.items() if HOSTS[name] is host), host)
+    session = _first_text(sent.get("conversation_id"), sent.get("session_id"))
+    if sent.get("hook_event_name") in host.ends:
+        return End(session, host)
     # One host would take another's reply for no objection.
     if (name := sent.get("hook_event_name", host.event)) != host.event:
         raise AsklaterError(f"The event is {name!r}, not {host.event}. Check --for, and the host's settings.")
@@ -193,10 +226,15 @@ def read_event(stream: BinaryIO, host: Host) -> Event:
         tool,
         _object(sent.get("tool_input"), "The event's tool_input"),
         _first_text(sent.get("cwd"), *(roots if isinstance(roots, list) else [])) or os.getcwd(),
-        _first_text(sent.get("conversation_id"), sent.get("session_id")),
+        session,
         host,
         _first_text(sent.get("agent_id")),
+        _first_text(sent.get("transcript_path")),
     )
+
+
+def name_of(host: Host) -> str:
+    return next(name for hosts in (HOSTS, WHEN_PROMPTING) for name, each in hosts.items() if each is host)
 
 
 def _object(given: Any, name: str) -> Json:

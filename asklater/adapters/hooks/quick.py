@@ -22,8 +22,7 @@ _SECONDS, _LARGEST = 1, 60_000
 
 def allowed_by(event: Event, asker: Mapping[str, str]) -> str | None:
     """Return `config` or `reviewer` if such a rule has allowed the call, which then counts as run."""
-    url, token = (os.environ.get(name, "").strip() for name in ("ASKLATER_URL", "ASKLATER_API_KEY"))
-    key, agent = name_in(token), asker["raised_by"]
+    key, agent = name_in(os.environ.get("ASKLATER_API_KEY", "").strip()), asker["raised_by"]
     call = {
         "task_id": asker["task_id"],
         "run_id": asker.get("run_id"),
@@ -34,17 +33,27 @@ def allowed_by(event: Event, asker: Mapping[str, str]) -> str | None:
         "identity": Identity.of_tool([key] if key else [], asker["task_id"], event.tool, event.what).name,
         **places.place_of(event),
     }
-    try:
-        if len(message := json.dumps(call).encode()) > _LARGEST:
-            return None
-        receipt = _over_http(url, token, message) if url or token else _over_redis(message)
-        allower = receipt.get("allowed_by")
-    except Exception:
-        return None
+    allower = _send("call", "/v1/calls", call).get("allowed_by")
     return allower if allower in ("config", "reviewer") else None
 
 
-def _over_redis(message: bytes) -> Any:
+def report_stop(task_id: str) -> bool:
+    """Say that a task's agent has stopped, and return whether the service has that."""
+    return _send("task", "/v1/tasks", {"task_id": task_id, "status": "stopped"}).get("status") == "accepted"
+
+
+def _send(field: str, path: str, message: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the receipt for a message, which is empty after any fault."""
+    url, token = (os.environ.get(name, "").strip() for name in ("ASKLATER_URL", "ASKLATER_API_KEY"))
+    try:
+        if len(raw := json.dumps(message).encode()) > _LARGEST:
+            return {}
+        return dict(_over_http(url, path, token, raw) if url or token else _over_redis(field, raw))
+    except Exception:
+        return {}
+
+
+def _over_redis(field: str, message: bytes) -> Any:
     url, keys = (
         urlsplit(os.environ.get("ASKLATER_REDIS_URL", "").strip() or DEFAULT_URL),
         Keys.from_environment(),
@@ -63,7 +72,7 @@ def _over_redis(message: bytes) -> Any:
             command("AUTH", unquote(url.username or "default"), unquote(url.password))
         if url.path.strip("/0"):
             command("SELECT", url.path.strip("/"))
-        entry = command("XADD", keys.inbox, "*", "call", message).decode()
+        entry = command("XADD", keys.inbox, "*", field, message).decode()
         return json.loads(command("BLPOP", keys.receipt(entry), str(_SECONDS))[1])
 
 
@@ -78,7 +87,7 @@ def _reply(stream: BinaryIO) -> Any:
     raise OSError("Redis refused, or had no receipt")
 
 
-def _over_http(url: str, token: str, message: bytes) -> Any:
+def _over_http(url: str, path: str, token: str, message: bytes) -> Any:
     from http.client import HTTPConnection, HTTPSConnection
 
     parts = urlsplit(url)
@@ -87,5 +96,5 @@ def _over_http(url: str, token: str, message: bytes) -> Any:
     link = {"http": HTTPConnection, "https": HTTPSConnection}[parts.scheme](
         parts.netloc, timeout=_SECONDS * 2
     )
-    link.request("POST", f"{parts.path.rstrip('/')}/v1/calls", message, {"Authorization": f"Bearer {token}"})
+    link.request("POST", parts.path.rstrip("/") + path, message, {"Authorization": f"Bearer {token}"})
     return json.load(link.getresponse())

@@ -24,11 +24,19 @@ ASKED = (
 )
 
 _FINAL = (Phase.COMMITTED, Phase.FAILED, Phase.STALE, NOT_APPROVED)
+USUAL_TIMEOUT = "P1D"
+RUN_OR_NOT = {
+    "options": [
+        {"key": "yes", "description": "Yes", "consequence": ""},
+        {"key": "no", "description": "No", "consequence": ""},
+    ],
+    "safe_option_key": "no",
+}
 _DEFAULTS = {
     "already_tried": [],
     "blast_radius": "The agent didn't say.",
     "reversible": False,
-    "timeout": "P1D",
+    "timeout": USUAL_TIMEOUT,
     "default_action": "take_safe_option",
 }
 _YES_OR_NO = {

@@ -17,8 +17,16 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command
 from pydantic import ValidationError
 
-from asklater.adapters.langgraph.questions import ASKED, CALLS, METADATA_KEY, settled, with_defaults
+from asklater.adapters.langgraph.questions import (
+    ASKED,
+    CALLS,
+    METADATA_KEY,
+    RUN_OR_NOT,
+    USUAL_TIMEOUT,
+    settled,
+)
 from asklater.adapters.langgraph.sealed_tool import Seal, schema_of
+from asklater.client.background import background_for, conversation_in
 from asklater.client.call import EDITED, Call, no_effect, notice_for
 from asklater.client.clients import AsyncClient, Client, operations_of
 from asklater.client.errors import ActionFailed
@@ -36,7 +44,7 @@ class ToolReview(HumanInTheLoopMiddleware[Any, Any, Any]):
     """Asks about tool calls, and runs each approved one through `perform`.
 
     `reconcile` has a check for each tool name, and `packet(tool_call)` returns fields for the call's packet.
-    Other keywords are HumanInTheLoopMiddleware's.
+    With `context=False`, no packet quotes the messages. Other keywords are HumanInTheLoopMiddleware's.
     """
 
     def __init__(
@@ -47,6 +55,7 @@ class ToolReview(HumanInTheLoopMiddleware[Any, Any, Any]):
         reconcile: Mapping[str, Reconcile] | None = None,
         packet: Callable[[ToolCall], Mapping[str, Any]] | None = None,
         lease: float = 60,
+        context: bool = True,
         **options: Any,
     ) -> None:
         worded: dict[str, Any] = {"edit_notice": EDITED} | options
@@ -64,6 +73,7 @@ class ToolReview(HumanInTheLoopMiddleware[Any, Any, Any]):
                 config["when"] = partial(self._needs_review, when)
         self._client, self._reconcile, self._packet, self._lease = client, reconcile or {}, packet, lease
         self._offered: dict[str, object] = {}
+        self._has_context = context
 
     def _needs_review(self, when: Callable[[ToolCallRequest], bool], request: ToolCallRequest) -> bool:
         """Whether to ask about a call: the author's `when` says so, or the operator's config insists."""
@@ -166,11 +176,14 @@ class ToolReview(HumanInTheLoopMiddleware[Any, Any, Any]):
         config = self.interrupt_on[call["name"]]
         # The stock description only repeats the arguments, which the card shows.
         fields = ({"context": description} if "description" in config else {}) | self._fields_of(call)
+        if self._has_context:
+            said = conversation_in([message.model_dump() for message in state["messages"]])
+            fields = {"background": background_for(call["args"], said)} | fields
         answer, packet_id = _proposal(state).text.strip(), _id_of(call, state)
         asked = Call(
             call["name"],
             call["args"],
-            with_defaults(fields),
+            {"timeout": USUAL_TIMEOUT} | ({} if "options" in fields else RUN_OR_NOT) | fields,
             schema_of(tool),
             answer=answer,
             follows=_questioned_before(call, state) if answer else None,

@@ -130,6 +130,11 @@ class _Conductor:
 
     def _submit(self, thread: _Thread, output: Any = None) -> Steps[Any]:
         """Send the thread's questions, and return the graph's latest output."""
+        if not thread.state.tasks:
+            task = thread.notes.get("fields", {}).get("task_id", thread.id)
+            operations = operations_of(self._client)
+            drive = operations.run_async if isinstance(self._client, AsyncClient) else operations.run
+            yield partial(drive, operations.report_stop(task))
         statuses, unsent = (yield from self._statuses(thread)), {}
         for id, status in statuses.items():
             # The service never saw it, so its decision won't wake the thread.

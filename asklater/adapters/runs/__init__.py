@@ -12,8 +12,9 @@ from typing import Any, Generic, Required, TypedDict, TypeVar, Unpack
 
 from asklater.adapters.runs.store import Folder, Interruption, Request, Saved, Store
 from asklater.adapters.runs.stretch import Approval, Stretch, with_defaults
+from asklater.client.background import background_for, conversation_in
 from asklater.client.call import Call, as_a_repeat, why_refused
-from asklater.client.clients import AsyncClient, Client
+from asklater.client.clients import AsyncClient, Client, operations_of
 from asklater.client.gate import Gate
 from asklater.client.perform import Reconcile
 from asklater.domain.errors import AsklaterError
@@ -36,6 +37,7 @@ class Settings(TypedDict, total=False):
     packet: Callable[[str, dict[str, Any]], Mapping[str, Any]]
     reconcile: Mapping[str, Reconcile]
     lease: float
+    context: bool
 
 
 class BaseRuns(ABC, Generic[R]):
@@ -132,12 +134,16 @@ class BaseRuns(ABC, Generic[R]):
             if (on_done := self._settings.get("on_done")) and inspect.isawaitable(told := on_done(name, end)):
                 await told
             self._end(name, saved)
+            operations = operations_of(self._client)
+            await operations.run_async(operations.report_stop(saved.fields.get("task_id", name)))
             return end
         if len({request.call_id for request in end.requests}) < len(end.requests):
             raise AsklaterError("The model gave two calls one id, so no decision could tell them apart.")
         saved.state, saved.ran = end.state, saved.ran + stretch.ran
         saved.take_up(end.requests)
+        conversation = conversation_in(end.messages) if self._settings.get("context", True) else []
         for request in end.requests:
+            request.background = background_for(request.params, conversation)
             # Kept in the store, so it needn't be worked out again. Some models reuse call ids.
             request.packet_id = self._gate(name, saved, request).identify(uuid.uuid4().hex).attempt(1)
         self._store[self._key(name)] = saved.dump()
@@ -154,8 +160,9 @@ class BaseRuns(ABC, Generic[R]):
         fields = {
             "task_id": name,
             "raised_by": self._agent_name,
-            "reason": request.metadata
+            "if_run": request.metadata
             and cut(f"The tool says: {json.dumps(request.metadata)}", _LONGEST_REASON),
+            "background": request.background,
             **saved.fields,
             **(describe(request.tool, params) if describe and isinstance(params, dict) else {}),
             "pipeline": self._settings["pipeline"],

@@ -30,6 +30,7 @@ class Request:
     packet_id: str = ""
     follows: str | None = None
     is_repeat: bool = False
+    background: list[dict[str, str]] | None = None
 
     def is_like(self, other: "Request") -> bool:
         return (self.tool, self.params) == (other.tool, other.params)
@@ -41,6 +42,7 @@ class Interruption:
 
     state: Any
     requests: list[Request]
+    messages: Any  # the conversation so far, as JSON values
 
 
 @dataclass

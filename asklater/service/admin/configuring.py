@@ -19,7 +19,7 @@ from asklater.service.admin.pausing import follow_routes
 from asklater.service.notify import immediate_posts
 from asklater.service.review.resolution import count_again
 from asklater.service.transaction import Context, Transaction
-from asklater.storage import audit, configs, digests, facts, messages, outbox, records
+from asklater.storage import audit, configs, digests, facts, keys, messages, outbox, records
 from asklater.storage.database import Database
 from asklater.storage.tables import packets
 
@@ -34,22 +34,23 @@ def adopt_config(context: Context) -> None:
     """Put the file's config into force at a start, so that every other replica follows it."""
     context.config_version = None
     with context.transaction() as tx:
-        context.config_version = _publish(tx, tx.config, audit.SERVICE)
+        context.config = tx.config = tx.config.with_owners(keys.owners(tx.db))
+        context.config_version = publish(tx, tx.config, audit.SERVICE)
         if facts.get(tx.db, facts.SPRINT) is None:
             facts.put(tx.db, facts.SPRINT, tx.config.sprint_at(tx.now))
         rewind(tx)
-    _settle_in(context)
+    settle_in(context)
 
 
 def replace_config(context: Context, config: Config) -> int:
     """Put a config into force without a restart, and return its version. Every process follows it alike."""
     with context.transaction() as tx:
-        version = _publish(tx, config, audit.OPERATOR)
-    _settle_in(context)
+        version = publish(tx, config.with_owners(keys.owners(tx.db)), audit.OPERATOR)
+    settle_in(context)
     return version
 
 
-def _publish(tx: Transaction, config: Config, actor: str) -> int:
+def publish(tx: Transaction, config: Config, actor: str) -> int:
     """Store a config, and return its version.
 
     It starts the clock of each new route, and notes whether what is waiting must be filed again.
@@ -71,7 +72,8 @@ def _publish(tx: Transaction, config: Config, actor: str) -> int:
     return version
 
 
-def _settle_in(context: Context) -> None:
+def settle_in(context: Context) -> None:
+    """File the waiting packets under the config that has just been published."""
     with context.transaction() as tx:
         must_refile = facts.get(tx.db, _REFILING)
     if must_refile:
@@ -158,6 +160,7 @@ class Changes:
 
 
 def changes_to(context: Context, config: Config) -> Changes:
+    config = config.with_owners(context.config.owners)
     before, after = (dict(_leaves(each.model_dump(mode="json"))) for each in (context.config, config))
     paths = [path for path in before | after if before.get(path) != after.get(path)]
     effects, pending, seq = Counter[str](), 0, 0

@@ -4,14 +4,18 @@ import base64
 import secrets
 from urllib.parse import urlsplit
 
+from asklater.domain.config_values import member
 from asklater.domain.errors import SetupError
 from asklater.domain.keys import NAME_RULE, digest_of, is_a_name, new_token
+from asklater.service.admin.configuring import publish, settle_in
 from asklater.service.review import homes
 from asklater.service.transaction import Context
 from asklater.storage import audit, feed, keys, outbox, tables
 
 
-def add_key(context: Context, name: str, webhook: str | None = None) -> dict[str, str] | None:
+def add_key(
+    context: Context, name: str, webhook: str | None = None, owner: str | None = None
+) -> dict[str, str] | None:
     """Make a key and return what is shown once, or None if the name has one.
 
     A revoked name's new key gets its packets.
@@ -22,13 +26,15 @@ def add_key(context: Context, name: str, webhook: str | None = None) -> dict[str
         raise SetupError(f"The audit log uses the name {name} for itself. Choose another.")
     if webhook is not None and not _is_a_receiver(webhook):
         raise SetupError("--webhook must look like https://HOST/PATH, with no user, password or space in it.")
+    if owner is not None and not (owner := member(owner)):
+        raise SetupError("--owner must be a member id such as U0123456789 (profile > ⋮ > Copy member ID).")
     token = new_token(name)
     secret = webhook and f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
     with context.transaction() as tx:
         earlier = _named(keys.everyone(tx.db), name)
         if earlier and (earlier.revoked_at is None or earlier.name != name):
             return None
-        row = {"digest": digest_of(token), "made_at": tx.now, "revoked_at": None}
+        row = {"digest": digest_of(token), "made_at": tx.now, "revoked_at": None, "owner": owner}
         row |= {"webhook_url": webhook, "webhook_secret": secret, "webhook_error": None}
         if earlier:
             keys.change(tx.db, earlier.seq, **row)
@@ -39,7 +45,11 @@ def add_key(context: Context, name: str, webhook: str | None = None) -> dict[str
             tx.db.execute(tables.keys.insert(), row | {"name": name})
         if not webhook:
             feed.drop_webhooks(tx.db, name)
-        tx.log("key_added", "operator", detail={"name": name})
+        tx.log("key_added", "operator", detail={"name": name} | ({"owner": owner} if owner else {}))
+        if has_other_owners := (owners := keys.owners(tx.db)) != tx.config.owners:
+            publish(tx, tx.config.with_owners(owners), audit.OPERATOR)
+    if has_other_owners:
+        settle_in(context)
     return {"name": name, "key": token} | ({"webhook_secret": secret} if secret else {})
 
 

@@ -221,11 +221,8 @@ def _skeleton(record: Record) -> dict[str, Any]:
     body = packet.model_dump(include=_KEPT_FIELDS, exclude_none=True) | {
         "question": GONE,
         "options": [{"key": each.key, "description": GONE, "consequence": GONE} for each in packet.options],
-        "recommendation": {
-            "option_key": record.question.recommended_key,
-            "confidence": record.question.confidence,
-            "reason": GONE,
-        },
+        "recommendation": packet.recommendation
+        and packet.recommendation.model_dump(include={"option_key", "confidence"}) | {"reason": GONE},
         "already_tried": [],
         "blast_radius": GONE,
     }

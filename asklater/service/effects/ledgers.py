@@ -121,7 +121,7 @@ def inquiry_about(record: Record, reason: str | None) -> Packet:
             },
             "safe_option_key": LEAVE,
             "already_tried": ["Asking the agent to check"],
-            "blast_radius": original.blast_radius,
+            "blast_radius": original.blast_radius or "It runs twice, or not at all.",
             "reversible": False,
             "timeout": "P7D",
             "timeout_starts": "shown",

@@ -14,7 +14,7 @@ from asklater.domain.decision import Decision
 from asklater.domain.judge import History, Refuse, Wait, judge
 from asklater.domain.keys import spenders
 from asklater.domain.ledger import Ledger
-from asklater.domain.packet import RETURNED_FIELDS, Packet, labels_in
+from asklater.domain.packet import RETURNED_FIELDS, Packet, labels_in, packet_key
 from asklater.domain.pauses import pause_on
 from asklater.domain.phases import Phase
 from asklater.domain.posts import Kind
@@ -22,14 +22,13 @@ from asklater.domain.reasons import Reason
 from asklater.domain.record import Record, Referral
 from asklater.domain.risk import Risk, assess, category_meant
 from asklater.domain.status import ErrorCode, Problem, Source
-from asklater.domain.text import content_key
 from asklater.domain.times import iso
 from asklater.domain.validation import Parsed, problem_at, sound_fields
 from asklater.service.intake.receipts import Receipt, invalid
 from asklater.service.notify import immediate_posts
-from asklater.service.review import homes
+from asklater.service.review import homes, sittings
 from asklater.service.review.resolution import resolve
-from asklater.service.reviewers import may_decide, people_in
+from asklater.service.reviewers import may_decide, still_reviews
 from asklater.service.transaction import Transaction
 from asklater.storage import agents, feed, messages, outbox, records
 from asklater.storage.allowances import uses_in_task
@@ -48,7 +47,7 @@ _ID_TAKEN = Problem(
 def _is_the_same(record: Record, parsed: Parsed[Packet]) -> bool:
     if record.question.fingerprint == parsed.fingerprint:
         return True
-    return parsed.message is not None and record.content_key == content_key(parsed.data)
+    return parsed.message is not None and record.content_key == packet_key(parsed.data)
 
 
 class Admission:
@@ -95,7 +94,7 @@ class Admission:
     def take_if_allowed(self, parsed: Parsed[Packet]) -> Decision | None:
         """Store the call as run if a rule allows it. Otherwise store nothing."""
         assert parsed.message
-        record = self._record(parsed.message, parsed, assess(parsed.message, self._config), self._now)
+        record = self._record(parsed.message, parsed, self._assess(parsed.message), self._now)
         ruling = judge(record, self._config, self._history(record), self._now)
         if not (isinstance(ruling, Decision) and ruling.reason is Reason.ALLOWED):
             return None
@@ -106,7 +105,10 @@ class Admission:
     def take_inquiry(self, parsed: Parsed[Packet], about: Record) -> None:
         """Admit the service's own question, which no budget, precedent or policy keeps from a person."""
         assert parsed.message
-        risk = replace(assess(parsed.message, self._config).at_least(about.risk), must_escalate=True)
+        risk = replace(
+            assess(parsed.message, self._config, key=about.question.key).at_least(about.risk),
+            must_escalate=True,
+        )
         record = self._record(parsed.message, parsed, risk, self._now)
         record.question.about_seq, record.question.key = about.seq, about.question.key
         self._escalate(record, Wait(Reason.ENDED_UNCLEARLY))
@@ -120,7 +122,12 @@ class Admission:
         if corrected := [packet_id for packet_id in self._refused if packet_id in self._known]:
             db.execute(refusals.delete().where(refusals.c.id.in_(corrected)))
         outbox.add(db, outbox.REDIS, self._unpublished, self._now)
-        immediate_posts.post_early(db, self._config, self._waiting, self._now)
+        delivered = sittings.deliver(self._tx, self._waiting)
+        others = [each for each in self._waiting if each.seq not in delivered]
+        immediate_posts.post_early(db, self._config, others, self._now)
+
+    def _assess(self, packet: Packet) -> Risk:
+        return assess(packet, self._config, key=self._tx.sender)
 
     def _next_revision(self, packet_id: str) -> int:
         earlier = self._refused.get(packet_id)
@@ -143,7 +150,7 @@ class Admission:
         """Judge a new packet and return its record, or None if `parsed.errors` say why it is refused."""
         if (packet := parsed.message) is None:
             return None
-        record = self._record(packet, parsed, assess(packet, self._config), raised_at)
+        record = self._record(packet, parsed, self._assess(packet), raised_at)
         history = self._history(record)
         ruling = judge(record, self._config, history, self._now)
         if isinstance(ruling, Refuse):
@@ -297,11 +304,8 @@ def _why_it_cant_follow(tx: Transaction, record: Record, earlier: Record | None)
         return "is no packet on which a reviewer asked a question"
     if earlier.review.followed_by not in (None, record.id):
         return "is already followed by another packet"
-    # Whether they are from another company isn't stored, so `anyone` on another route doesn't do.
-    named = people_in(tx.db_without_saves, tx.config.route(record.risk.route).reviewers)
-    if asked.by[0] in named or (
-        earlier.risk.route == record.risk.route and may_decide(tx, earlier, Person(asked.by[0]))
-    ):
+    is_its_backup = earlier.risk.route == record.risk.route and may_decide(tx, earlier, Person(asked.by[0]))
+    if is_its_backup or still_reviews(tx, record, asked.by[0], earlier.risk.route):
         return None
     return "was asked by someone who doesn't review this packet's route"
 

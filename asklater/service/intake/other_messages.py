@@ -18,8 +18,9 @@ from asklater.domain.reasons import Reason
 from asklater.domain.risk import risk_of, route_for
 from asklater.domain.rules.weighing import may_object
 from asklater.domain.status import ErrorCode, Outcome, Source, State
-from asklater.domain.text import content_key, cut, one_line
+from asklater.domain.text import content_key, one_line
 from asklater.domain.times import iso
+from asklater.domain.titles import usual_question
 from asklater.domain.validation import parse
 from asklater.domain.view import View, view_of
 from asklater.service.intake.admission import Admission
@@ -77,21 +78,18 @@ def check_call(tx: Transaction, call: CallCheck) -> dict[str, Any]:
 
 def _packet_for(call: CallCheck) -> dict[str, Any]:
     """Return the packet that records the call, for the log and for spot checks."""
-    telling = next(
-        (each for name in ("command", "file_path") if isinstance(each := call.params.get(name), str)), ""
-    )
     action = call.model_dump(include={"tool", "params", "folder", "project", "links"}, exclude_none=True)
     return call.model_dump(include={"task_id", "raised_by", "run_id", "plan_version"}, exclude_none=True) | {
         "id": f"allowed-{uuid.uuid4().hex}",
-        "question": cut(f"{call.tool} {telling}".strip(), 280),
+        "question": usual_question(call.tool),
         "options": [
-            {"key": "run", "description": "Run it", "consequence": "It runs once."},
-            {"key": "skip", "description": "Don't run it", "consequence": "Nothing runs."},
+            {"key": "run", "description": "Run it", "consequence": ""},
+            {"key": "skip", "description": "Don't run it", "consequence": ""},
         ],
-        "recommendation": {"option_key": "run", "confidence": "medium", "reason": "A rule allows it."},
+        "recommendation": None,
         "safe_option_key": "skip",
         "already_tried": [],
-        "blast_radius": "It can change whatever the agent can.",
+        "blast_radius": None,
         "reversible": False,
         "timeout": "P1D",
         "default_action": "take_safe_option",
@@ -103,14 +101,19 @@ def end_task(tx: Transaction, message: TaskUpdate) -> dict[str, Any]:
     task = scoped(tx.sender, message.task_id)
     found = tx.db.execute(task_ends.select().where(task_ends.c.task_id == task)).mappings().first()
     before: dict[str, Any] = dict(found) if found else dict.fromkeys(task_ends.c.keys())
+    receipt = {"status": State.ACCEPTED, "task_id": message.task_id}
+    if message.status == "stopped" and (
+        found or records.pending_of_task(tx.db, tx.sender, message.task_id, 1)
+    ):
+        return receipt
     row = before | {"task_id": task, "status": message.status}
-    # A task counts once, in the sprint of its first completion.
-    if before["completed_at"] is None:
+    # A task counts once, in the sprint of its first completion. Its agent knows that better than its host.
+    if before["completed_at"] is None or (before["status"] == "stopped" and message.sprint):
         row |= {"sprint": _place_in_sprint(tx, message), "names_sprint": bool(message.sprint)}
     if before["status"] != message.status:
         cancelled = message.status == "cancelled"
         row |= {"cancelled_at": tx.now} if cancelled else {"completed_at": row["completed_at"] or tx.now}
-        tx.log(f"task_{message.status}", tx.sender or "agent", task_id=task)
+        tx.log("task_cancelled" if cancelled else "task_completed", tx.sender or "agent", task_id=task)
     upsert(tx.db, task_ends, [row])
     while message.status == "cancelled" and (
         waiting := records.pending_of_task(tx.db, tx.sender, message.task_id, 500)
@@ -118,7 +121,7 @@ def end_task(tx: Transaction, message: TaskUpdate) -> dict[str, Any]:
         expire_overdue(tx, waiting)
         for record in (each for each in waiting if each.pending):
             resolve(tx, record, TASK_CANCELLED)
-    return {"status": State.ACCEPTED, "task_id": message.task_id}
+    return receipt
 
 
 def _place_in_sprint(tx: Transaction, task: TaskUpdate) -> str:
@@ -146,7 +149,7 @@ def take_note(tx: Transaction, note: Note) -> dict[str, Any]:
             task_id=note.task_id,
             rule="the agent's own decision",
             detail=note.model_dump(include={"id", "raised_by", "decision", "reason"}),
-            route=route_for(tx.config, note.raised_by, note.task_id).name,
+            route=route_for(tx.config, note.raised_by, note.task_id, key=tx.sender).name,
             topic=Topic.NOTE.value,
         )
     elif earlier != content:
@@ -156,8 +159,8 @@ def take_note(tx: Transaction, note: Note) -> dict[str, Any]:
 
 def tell_budget(tx: Transaction, query: BudgetQuery) -> dict[str, Any]:
     tx.accounts.load([owner := spenders(tx.sender, query.task_id, query.run_id)])
-    route = route_for(tx.config, agent := query.raised_by or tx.sender or "", query.task_id)
-    risk = query.tool and risk_of(tx.config, agent, query.task_id, query.tool, query.category)
+    route = route_for(tx.config, agent := query.raised_by or tx.sender or "", query.task_id, key=tx.sender)
+    risk = query.tool and risk_of(tx.config, agent, query.task_id, query.tool, query.category, key=tx.sender)
     return (
         {"must_ask": operator_insists(risk, tx.config) or may_object(str(query.tool), agent, tx.config.rules)}
         if risk
@@ -232,7 +235,8 @@ def _in_words(precedent: Precedent) -> str:
     else:
         did = f"chose {_json(precedent.chosen)}" if precedent.overridden else "agreed"
     said = f": {_json(precedent.note)}" if precedent.note else "."
-    lines.append(f"The agent recommended {_json(precedent.recommended)}. The reviewer {did}{said}")
+    wanted = "proposed" if precedent.tool else "recommended"
+    lines.append(f"The agent {wanted} {_json(precedent.recommended)}. The reviewer {did}{said}")
     lines += [
         f"The reviewer changed {name} from {old} to {new}" for name, (old, new) in precedent.edits.items()
     ]

@@ -23,9 +23,10 @@ def post_early(db: sa.Connection, config: Config, waiting: Sequence[Record], now
         route = config.route(record.risk.route)
         # One that is due now has come from another route, where it had a card.
         is_owed = record.risk.must_escalate or record.review.due_at == now
+        is_held = record.packet.held is True and not record.review.is_follow_up
         if record.question.urgent:
             urgent[route.name].append(record)
-        elif is_owed and record.review.expires_at <= route.digest.schedule.next_after(now):
+        elif is_held or (is_owed and record.review.expires_at <= route.digest.schedule.next_after(now)):
             last_calls[route.name].append(record)
     for name, cards in urgent.items():
         _post_urgent(db, config, config.route(name), cards, now)

@@ -163,7 +163,7 @@ def record_sent(
 def leave_direct(tx: Transaction, message: Message, error: str) -> None:
     """Give up a direct message that Slack refuses, or post it in the channel if that has no copy."""
     channel = tx.config.route(message.route).channel
-    if channel == DIRECT or message.kind not in (Kind.HANDOVER, Kind.FOLLOW_UP):
+    if channel == DIRECT or message.kind not in (Kind.HANDOVER, Kind.FOLLOW_UP, Kind.NEXT):
         messages.take_back_pages(tx.db, message)
         messages.give_up(tx.db, message.seq, error)
         return

@@ -19,7 +19,6 @@ from asklater.domain.history import (
 )
 from asklater.domain.limits import Conflict
 from asklater.domain.record import Record
-from asklater.domain.risk import assess
 from asklater.domain.text import width
 from asklater.domain.times import parse_duration
 from asklater.domain.view import view_of
@@ -161,7 +160,7 @@ def _would_take_effect(finding: Finding, example: Record, config: Config) -> boo
     is_standing = finding.advice == Advice.STANDING_ANSWER
     if example.unreadable or (is_standing and width(call_of(view_of(example, config))) > LONGEST_CALL):
         return False
-    risk = assess(example.packet, config)
+    risk = example.assessed(config)
     is_settled = not risk.categories.isdisjoint(config.escalation_policy.never_escalate)
     has_moved = is_standing and risk.route != example.risk.route
     return not (risk.irreversible or risk.must_escalate or is_settled or has_moved)

@@ -64,7 +64,7 @@ def summaries(context: Context, wanted: list[str] | None = None) -> list[Summary
 
 
 def breakdown(context: Context, sprint: str, by: str) -> dict[str | None, Figures]:
-    """Split a sprint's figures by agent, category or route, with most escalations first.
+    """Split a sprint's figures by agent, category, route or tool, with most escalations first.
 
     All parts share the sprint's completed tasks.
     """
@@ -72,7 +72,7 @@ def breakdown(context: Context, sprint: str, by: str) -> dict[str | None, Figure
 
 
 def breakdowns(
-    context: Context, sprint: str, dimensions: Sequence[str] = tuple(history.DIMENSIONS)
+    context: Context, sprint: str, dimensions: Sequence[str] = ("agent", "category", "route")
 ) -> dict[str, dict[str | None, Figures]]:
     """Split a sprint's figures by several dimensions, reading the sprint only once."""
     with context.database.read() as db:

@@ -12,7 +12,6 @@ from asklater.domain.judge import Refuse, Ruling, offers_on
 from asklater.domain.limits import Conflict
 from asklater.domain.reasons import Reason
 from asklater.domain.record import Edit, Record
-from asklater.domain.risk import assess
 from asklater.domain.status import Outcome, Source
 from asklater.domain.text import canonical, content_key
 from asklater.service.review.deadlines import expire_overdue
@@ -54,7 +53,7 @@ def check(tx: Transaction, target: Ref | str, person: Person) -> Result:
     route = record.risk.route
     if route not in tx.config.all_routes:
         # A route that was renamed keeps its history from other routes' reviewers.
-        route = assess(record.packet, tx.config).route
+        route = record.assessed(tx.config).route
     if not may_decide(tx, record, person, route):
         return Result(Verdict.NOT_A_REVIEWER)
     if decision := record.decision:
@@ -133,8 +132,11 @@ def accept_routine(context: Context, shown: Sequence[Ref], person: Person) -> li
             if result.verdict is Verdict.ALLOWED and (record := result.record) and answers.is_routine(record):
                 key, by = record.question.recommended_key, (person.id,)
                 decision = Decision(Outcome.OPTION, Source.HUMAN, Reason.IN_BULK, key, by, bulk=True)
-                choose(tx, record, decision, tx.config.review.undo_window)
-                result = Result(Verdict.DECIDED, record)
+                if isinstance(ruling := judge_choice(tx, record, decision, person.id), Refuse):
+                    result = Result(Verdict.CONFLICT, record, ruling.conflicts)
+                else:
+                    choose(tx, record, decision, tx.config.review.undo_window)
+                    result = Result(Verdict.DECIDED, record)
             results.append(result)
     return results
 
@@ -264,7 +266,11 @@ class _Answering:
     def _resolve(self, outcome: Outcome, how: Reason, as_edited: bool = False, **more: Any) -> Result:
         if isinstance(ruling := self._judge(self._decision(outcome, how, **more)), Decision):
             return self._settle(ruling, as_edited)
-        return Result(Verdict.CONFLICT, self.record, (_NEEDS_OPTIONS,))
+        return Result(
+            Verdict.CONFLICT,
+            self.record,
+            ruling.conflicts if isinstance(ruling, Refuse) else (_NEEDS_OPTIONS,),
+        )
 
     def _settle(self, decision: Decision, as_edited: bool) -> Result:
         self._note_the_way()

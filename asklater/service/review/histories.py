@@ -27,7 +27,7 @@ from asklater.storage.uptimes import LONGEST_AFTERMATH
 def judge_choice(tx: Transaction, record: Record, choice: Decision, at_hand: str | None = None) -> Ruling:
     """Judge whether a choice stands. The person `at_hand` was just checked, by more than a stored id."""
     removed = [each for each in choice.by if each != at_hand and not may_decide(tx, record, Person(each))]
-    return judge(record, tx.config, History(removed=removed), tx.now, choice)
+    return judge(record, tx.config, History(removed=removed, at_hand=at_hand), tx.now, choice)
 
 
 def of_rules(tx: Transaction, record: Record) -> History:
@@ -55,8 +55,8 @@ def judge_decided(tx: Transaction, record: Record, as_edited: Mapping[str, Any] 
     if record.decision.source == Source.RULE:
         history.allowances = tx.allowances.of(record)
     if as_edited and record.changes:
-        risk = assess(record.packet.model_copy(update=as_edited), tx.config)
-        if risk.route != assess(record.packet, tx.config).route:
+        risk = assess(record.packet.model_copy(update=as_edited), tx.config, key=record.question.key)
+        if risk.route != record.assessed(tx.config).route:
             history.edited_risk, by = risk, (history.approval or record.decision).by
             history.removed = [each for each in by if not may_decide(tx, record, Person(each), risk.route)]
     if number := record.decision.standing_answer:

@@ -16,6 +16,7 @@ from asklater.domain.record import Edit, Held, Record
 from asklater.domain.rules.weighing import Offer
 from asklater.domain.status import Outcome, Source
 from asklater.service.effects import ledgers
+from asklater.service.review import sittings
 from asklater.service.review.histories import judge_choice, of_rules
 from asklater.service.transaction import Transaction
 from asklater.storage import audit, keys, lost_answers, precedents, records, workers
@@ -107,6 +108,7 @@ def _take_effect(tx: Transaction, record: Record, decision: Decision, as_edited:
     if decision.outcome == Outcome.REJECTED:
         record.review.edit = replace(record.review.edit, invalidated_steps=())
     resolve(tx, record, decision, as_edited=as_edited)
+    sittings.begin(tx, record, decision.by)
     if decision.allows:
         _add_allowances(tx, record, decision.by[0], **decision.allows)
     if precedents.sets_precedent(decision):
