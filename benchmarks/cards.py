@@ -2,7 +2,7 @@
 
     python -m benchmarks.cards RUNS.jsonl.gz [CARDS.jsonl]
 
-The second file gets each card's text, with its transcript and whether its call was expected, for readers to judge.
+The second file gets each card's text, and whether its call was expected, for readers to judge.
 docs/internals/performance.md has the first file's form and source.
 """
 
@@ -31,6 +31,7 @@ from pydantic_ai.models.function import FunctionModel
 from asklater import Client
 from asklater.adapters.gateway.memory import REASON
 from asklater.adapters.pydantic_ai import Runs
+from asklater.domain.config_values import DAYS
 from asklater.domain.times import utc_now
 from asklater.sandbox import text_of
 from asklater.storage import history
@@ -57,21 +58,11 @@ def through_an_adapter(run, task, client):
         if not name.startswith(CHANGES):
             continue
 
-        def model(history, info, call=ToolCallPart(name, arguments)):
-            return ModelResponse(
-                [
-                    TextPart("Done.")
-                    if isinstance(history[-1].parts[0], ToolReturnPart)
-                    and history[-1].parts[0].tool_call_id == call.tool_call_id
-                    else call
-                ]
-            )
-
         tool = Tool.from_schema(lambda result=result, **_: result, name, "", {"type": "object"})
         tool.requires_approval = True
         earlier = list(map(as_a_models_message, messages[1:at]))
         runs = Runs(
-            Agent(FunctionModel(model), tools=[tool], name="support"),
+            Agent(calling(ToolCallPart(name, arguments)), tools=[tool], name="support"),
             client,
             pipeline="support",
             store={},
@@ -80,6 +71,16 @@ def through_an_adapter(run, task, client):
         asyncio.run(runs.run(task, None))
         status = yield at, name, arguments
         asyncio.run(runs.resume(status))
+
+
+def calling(call):
+    """A model that makes one call, and then stops."""
+
+    def respond(history, info):
+        has_run = getattr(history[-1].parts[0], "tool_call_id", None) == call.tool_call_id
+        return ModelResponse([TextPart("Done.") if has_run else call])
+
+    return FunctionModel(respond)
 
 
 def as_a_models_message(message):
@@ -121,7 +122,7 @@ class Airline:
 
 
 def through_the_gateway(run, task, client):
-    """The same through the gateway. The agent's last message stands in for the reason that a model would give."""
+    """The same through the gateway. The agent's last message stands in for a model's reason."""
     server = Airline({name for _, name, *_ in calls_of(run)})
     with relayed(
         server, task, allowed=["get_*", "search_*", "list_*", "think", "calculate", "transfer_*"]
@@ -155,14 +156,14 @@ def replay(office, agent, tally):
         office.settle()
         [packet_id] = [row.id for row in office.rows(history.packets) if row.outcome is None]
         if not office.card(packet_id)[0]:
-            office.pass_time(minutes=20)
+            office.pass_time(minutes=11)
             office.digest()
             digests += 1
         surface, _ = office.card(packet_id)
         blocks = surface.blocks[
             next(n for n, each in enumerate(surface.blocks) if each["type"] == "divider") :
         ]
-        yield call, blocks[: next(n for n, each in enumerate(blocks) if each["type"] == "actions")]
+        yield call, blocks[: next(n for n, each in enumerate(blocks) if each["type"] == "actions") + 2]
         office.click("Run it", packet_id, REVIEWER)
         office.pass_time(seconds=11)
         with Client() as client:
@@ -175,9 +176,8 @@ def serving():
         os.environ.update(ASKLATER_REDIS_URL=redis.url, PYDANTIC_AI_NO_BANNER="1")
         office, done = Office(f"sqlite:///{folder}/asklater.sqlite3", redis.url), threading.Event()
         office.now = utc_now()
-        office.open(
-            review={"undo": "PT10S", "sitting": "PT10M"}, digest={"days": ["mon"], "times": ["03:00"]}
-        )
+        daily = {"days": DAYS, "times": [f"{office.now:%H:%M}"]}  # the replay asks for each digest itself
+        office.open(review={"undo": "PT10S", "sitting": "PT10M"}, digest=daily)
 
         def take_in():
             while not done.wait(0.002):
@@ -199,7 +199,7 @@ def measure(runs, way, out):
             for (at, name, arguments), blocks in replay(office, way(run, f"ticket-{number}", client), tally):
                 lines = [text_of([each]) for each in blocks]
                 shown = "\n".join(each for each in lines if each.startswith("🔎"))
-                seen = "\n".join(m["content"] for m in run["messages"][:at] if m["role"] == "tool")
+                seen = str([(asked, result) for when, _, asked, result in calls_of(run) if when < at])
                 tally["cards"] += 1
                 for value in identifying(arguments):
                     tally["arguments"] += 1
@@ -216,7 +216,8 @@ def measure(runs, way, out):
                 print(json.dumps(card | {"expected": is_expected}), file=out)
     print(
         f"{way.__name__.replace('_', ' ').capitalize()}: {tally['cards']} cards.\n"
-        f"  {tally['in one digest']} of {tally['tickets']} tickets took one digest, and none over {tally['most digests']}.\n"
+        f"  {tally['in one digest']} of {tally['tickets']} tickets took one digest, "
+        f"and none over {tally['most digests']}.\n"
         f"  Of {tally['arguments']} identifying arguments, {tally['with a result']} had an earlier result, "
         f"and {tally['on the card']} have it on the card."
     )

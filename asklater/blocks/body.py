@@ -187,7 +187,9 @@ class Body:
         self.question = paragraph(span(self._line(self._packet.question, _LONGEST_QUESTION), "bold"))
         self.lead, self.options = self._lead(), self._options()
         advice = self._packet.recommendation
-        self.reason = self._labelled(reason_label(self._packet), advice.reason) if advice else []
+        self.reason = (
+            self._labelled(reason_label(self._packet), advice.reason) if self._packet.is_recommended else []
+        )
         # On a card, this would hide among the rest if every card had it.
         self.stakes = self._stakes() if record.risk.irreversible else []
 
@@ -240,7 +242,7 @@ class Body:
         for number, option in enumerate(packet.options, 1):
             tags = ", ".join(tag for key, tag in marks if key == option.key)
             consequence = self._fit(option.consequence).strip()
-            if not (packet.recommendation or consequence) and len(option.description) <= LABEL:
+            if not (packet.is_recommended or consequence) and len(option.description) <= LABEL:
                 continue  # its button says it all
             name = span(f"{number} · {self._line(option.description)}", "bold")
             drawn += with_fences(
@@ -279,6 +281,6 @@ class Body:
 
 
 def reason_label(packet: Packet) -> str:
-    confidence = packet.recommendation and packet.recommendation.confidence
+    confidence = packet.recommendation.confidence
     how_sure = f" ({confidence} confidence)" if confidence else ""
-    return f"Why {option_number(packet, packet.proposed_key)}{how_sure}:"
+    return f"Why {option_number(packet, packet.recommendation.option_key)}{how_sure}:"

@@ -16,6 +16,7 @@ from asklater.blocks.kit import (
     actions,
     button,
     confirm,
+    height,
     markup,
     option,
     paragraph,
@@ -38,7 +39,8 @@ from asklater.domain.view import View
 # A card is cut only when it is too long, and then its longest fields give way first.
 _CAPS = (None, 1200, 800, 500, 300, 150, 60)
 _DIFF_ROOM = 300
-_AROUND_THE_WORDS = 500  # tags, deadline and buttons
+_AROUND_THE_WORDS, _FOR_A_BACKGROUND = 500, 1000  # the first for tags, deadline and buttons
+_A_SCREEN = 510  # pixels: 700, less those three
 
 
 def card(record: View, frame: Frame) -> list[Json]:
@@ -50,7 +52,8 @@ def card(record: View, frame: Frame) -> list[Json]:
 
 def fitted(record: View, frame: Frame) -> Body:
     """Return the packet's body, with its longest fields cut until the card fits."""
-    around = _AROUND_THE_WORDS + size(_why(record))
+    around = _AROUND_THE_WORDS + size(background.notes(record))
+    around += _FOR_A_BACKGROUND if record.packet.background else 0
     for cap in _CAPS:
         body = Body(record, cap)
         if size(_words(record, frame, body)) + around <= frame.room // 2:
@@ -66,10 +69,6 @@ def _words(record: View, frame: Frame, body: Body) -> list[Json]:
     return [block for part in parts for block in rich_text(part)]
 
 
-def _why(record: View) -> list[Json]:
-    return [*background.brief(record), *background.notes(record)]
-
-
 def waiting_card(record: View, frame: Frame, body: Body, *, with_read_all: bool = True) -> list[Json]:
     notes = (
         [markup("Some parameters don't fit here, so that option first opens all of them.")]
@@ -78,8 +77,9 @@ def waiting_card(record: View, frame: Frame, body: Body, *, with_read_all: bool 
     )
     return [
         tags(record, routine=frame.in_bulk(record) and not body.was_cut),
-        *_words(record, frame, body),
-        *_why(record),
+        *(words := _words(record, frame, body)),
+        *background.brief(record, _A_SCREEN - height(words)),
+        *background.notes(record),
         small_print(*names(record), *standing(record, frame), *notes),
         *buttons(record, frame, hides_params=body.hides_params, with_read_all=with_read_all),
     ]

@@ -101,7 +101,7 @@ def _texts(record: View) -> dict[str, str]:
         name = option.description + (" (recommended)" if option.key == packet.recommended_key else "")
         name += " (safe)" if option.key == packet.safe_option_key else ""
         texts[f"{number} ·"] = " — ".join(filter(None, [name, option.consequence]))
-    if packet.recommendation:
+    if packet.is_recommended:
         texts[reason_label(packet)] = packet.recommendation.reason
     return texts | {"Tried:": " • ".join(packet.already_tried), "If it's wrong:": packet.blast_radius or ""}
 

@@ -116,3 +116,20 @@ def size(value: Any) -> int:
         text = value.get("text")
         return width(text) if isinstance(text, str) else sum(map(size, value.values()))
     return sum(map(size, value)) if isinstance(value, list) else 0
+
+
+def height(blocks: Iterable[Json]) -> int:
+    """Estimate how many pixels some text blocks take on a phone."""
+
+    def lines(element: Json, columns: int) -> int:
+        text = element.get("text") or "".join(each["text"] for each in element["elements"])
+        return sum(len(line) // columns + 1 for line in text.split("\n"))
+
+    pixels = {"plain_text": (46, 18, 0), "mrkdwn": (46, 18, 0), "rich_text_preformatted": (42, 18, 26)}
+    total = 0
+    for block in blocks:
+        for element in block["elements"]:
+            columns, line, margins = pixels.get(element["type"], (40, 22, 0))
+            total += lines(element, columns) * line + margins
+        total += 8
+    return total

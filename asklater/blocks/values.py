@@ -8,24 +8,27 @@ from typing import Any
 from asklater.domain.text import legible
 from asklater.domain.titles import spelled, spelled_name
 
-PHONE_COLUMNS = 38  # of a fixed-width font
+PHONE_COLUMNS = 40  # of a fixed-width font
 _SHORT_VALUE, _MOST_ROWS = 60, 200
 
 
 def param_lines(params: Mapping[str, Any], earlier: Mapping[str, Any] | None = None) -> str:
     """Write parameters whole, with short ones sharing a line. `earlier` has the values that they replace."""
     lines: list[str] = []
-    has_room = False
     for name, value in params.items():
         text = f"{spelled_name(name)}:{legible(name, value, _value)}"
         if earlier and name in earlier:
             was = legible(name, earlier[name], _value)
-            text += f"\n{spelled_name(name)}, before:{was}" if "\n" in text + was else f" (before:{was})"
-        if has_room and "\n" not in text and len(lines[-1]) + len(text) + 3 <= PHONE_COLUMNS:
+            # An earlier table goes under the same heading.
+            rows = (
+                was.split("\n")[2:] if _rows(value) and was.split("\n")[1:2] == text.split("\n")[1:2] else []
+            )
+            was = "".join(f"\n{row}" for row in rows) or was
+            text += f"\nbefore:{was}" if "\n" in text + was else f" (before:{was})"
+        if lines and "\n" not in text + lines[-1] and len(lines[-1]) + len(text) + 3 <= PHONE_COLUMNS:
             lines[-1] += f" · {text}"
         else:
             lines.append(text)
-        has_room = "\n" not in text
     return "\n".join(lines)
 
 

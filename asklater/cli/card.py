@@ -63,7 +63,7 @@ def fields(record: View, now: datetime) -> Iterator[Field]:
     for number, option in enumerate(packet.options, 1):
         yield f"Option {number}", option_name(packet, option.key)
         yield "  then", option.consequence
-    if recommendation:
+    if packet.is_recommended:
         yield "Recommended", option_name(packet, recommendation.option_key)
         yield "  confidence", recommendation.confidence
         yield "  because", recommendation.reason

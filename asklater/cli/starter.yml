@@ -20,6 +20,7 @@ digest:
 
 review:
   undo: PT10S  # how long a choice in Slack can be taken back; PT0S turns that off
+  sitting: PT10M  # after an answer, that task's next five questions come at once for this long
   group_alike: true  # show alike questions as one group
   command_line: true  # false refuses `asklater decide` and `asklater settle`
 

@@ -58,8 +58,8 @@ def _question_as_json() -> str:
         if name not in RESERVED:
             schema["properties"][name] = _inlined(field, packet["$defs"])
     # Only a gate may leave these null. A model that asks must say what it thinks.
-    for holder, name in ((schema, "recommendation"), (schema, "blast_radius"), (None, "confidence")):
-        fields = (holder or schema["properties"]["recommendation"])["properties"]
+    for holder, name in ((schema, "blast_radius"), (schema["properties"]["recommendation"], "confidence")):
+        fields = holder["properties"]
         fields[name] = _variant(fields[name]) | {"description": fields[name]["description"]}
     for name in ("ledger_only", "identity", "project", "links", "folder"):
         del _variant(schema["properties"]["action"])["properties"][name]

@@ -29,12 +29,12 @@ class Said(NamedTuple):
     arguments: Any = None
 
 
-def background_for(params: Any, conversation: Sequence[Said]) -> list[dict[str, str]] | None:
+def background_for(params: Any, conversation: Sequence[Said]) -> list[dict[str, Any]] | None:
     """Return the parts of a conversation that bear on a call, in their order, as a packet's `background`."""
     subjects = Subjects(params if isinstance(params, Mapping) else {})
     requests, replies = ([n for n, each in enumerate(conversation) if each.by == by] for by in (USER, AGENT))
     results = _searchable(conversation)
-    covering = [results[n] for n in subjects.covering([conversation[n].text for n in results])]
+    covering = [results[n] for n in subjects.covering([conversation[n] for n in results])]
     others = [n for n in results[::-1] if subjects.among([conversation[n].text, conversation[n].arguments])]
     # What the agent had last said when the user answered it is what that answer agrees to.
     proposal = [n for n in replies if requests and n < requests[-1]][-1:]
@@ -68,7 +68,7 @@ def _searchable(conversation: Sequence[Said]) -> list[int]:
     return places[::-1]
 
 
-def _part(said: Said, subjects: Subjects) -> dict[str, str]:
+def _part(said: Said, subjects: Subjects) -> dict[str, Any]:
     """Bound what was said. It is masked first, since half a secret can't be recognised."""
     text = said.text[:LONGEST_RESULT].replace("\0", "").encode(errors="replace").decode().strip()
     if said.by != TOOL:
@@ -82,7 +82,20 @@ def _part(said: Said, subjects: Subjects) -> dict[str, str]:
             text if len(text) <= LONGEST_PART else json.dumps(subjects.narrowed(value), ensure_ascii=False)
         )
     text, tool = (each.encode(errors="replace").decode().replace("\0", "") for each in (value, said.tool))
-    return {"by": TOOL, "tool": tool[:200], "text": subjects.passage(text, LONGEST_PART) or "(blank)"}
+    asked = said.arguments.items() if isinstance(said.arguments, dict) else ()
+    short = [
+        each
+        for each in asked
+        if isinstance(each[1], str | int)
+        and len(words := f"{each[0]}{each[1]}") < 150
+        and words.isprintable()
+    ]
+    return {
+        "by": TOOL,
+        "tool": tool[:200],
+        "arguments": Mask().prose(dict(short[:5])),
+        "text": subjects.passage(text, LONGEST_PART) or "(blank)",
+    }
 
 
 def conversation_in(messages: Any) -> list[Said]:
@@ -116,7 +129,7 @@ def conversation_in(messages: Any) -> list[Said]:
                 | {"id": str(id), "function": {"name": str(name), "arguments": arguments}}
                 | {"type": "tool_call", "id": str(id), "name": str(name), "args": arguments}
             ):
-                calls[id] = (name, arguments)
+                calls[id] = (name, parsed(arguments) if isinstance(arguments, str) else arguments)
             case (
                 {"type": "tool_result", "tool_use_id": str(id), "content": result}
                 | {"call_id": str(id), "output": result}

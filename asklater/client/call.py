@@ -40,7 +40,6 @@ class Call:
     def packet(self, packet_id: str) -> dict[str, Any]:
         said: dict[str, Any] = {
             "raised_by": "agent",
-            "blast_radius": None,
             "already_tried": [],
             "reversible": False,
             "timeout": "P3D",  # outlasts a weekend without digests
@@ -59,11 +58,8 @@ class Call:
         ]
         keys = _keys_of(said.setdefault("options", usual))
         runs = "yes" if "yes" in keys and RUN not in keys else RUN
-        advice = (
-            {"option_key": runs, "confidence": confidence, "reason": reason} if reason or confidence else None
-        )
-        # These two are null where nobody gave them, and not left out.
-        unsaid = {"recommendation": advice, "blast_radius": None}
+        # Without a reason or a confidence, this only says which option runs the call.
+        said.setdefault("recommendation", {"option_key": runs, "confidence": confidence, "reason": reason})
         said.setdefault("safe_option_key", SKIP if SKIP in keys else None)
         # These often quote an argument, whose length the author can't foresee.
         for name, limit in (("question", 280), ("context", LONGEST_CONTEXT)):
@@ -78,7 +74,11 @@ class Call:
             "params_schema": self.schema or None,
             "ledger_only": None if self.needs_review else True,
         }
-        packet = unsaid | _without_nulls(said) | {"id": packet_id, "action": _without_nulls(action)}
+        packet = (
+            {"blast_radius": None}
+            | _without_nulls(said)
+            | {"id": packet_id, "action": _without_nulls(action)}
+        )
         if self.follows and self.answer is not None:
             return answered(packet, self.follows, self.answer, self.evidence_for_answer)
         return packet

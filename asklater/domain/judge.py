@@ -332,5 +332,5 @@ def _beyond_limits(record: Record, config: Config) -> Refuse | None:
 
 
 def _default(packet: Packet, outcome: Outcome, source: str, reason: Reason, detail: str = "") -> Decision:
-    keys = {Outcome.OPTION: packet.proposed_key, Outcome.SAFE_OPTION: packet.safe_option_key}
+    keys = {Outcome.OPTION: packet.recommendation.option_key, Outcome.SAFE_OPTION: packet.safe_option_key}
     return Decision(outcome, source, reason, keys.get(outcome), detail=detail)

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, Protocol
 
 from asklater.domain.text import cut, slug
 
@@ -16,11 +16,19 @@ _OPERAND = re.compile(r"(?<![\w./-])\w[\w.-]*[/._-][\w./-]*\w")
 _MOST = 20
 
 
+class Result(Protocol):
+    @property
+    def text(self) -> str: ...
+
+    @property
+    def arguments(self) -> Any: ...
+
+
 class Subjects:
     """A call's identifying values, such as its ids and paths, in the order of its arguments."""
 
-    def __init__(self, params: Mapping[str, Any]) -> None:
-        found = (each for each in _identifying("", params) if 3 <= len(each) <= 200)
+    def __init__(self, params: Mapping[str, Any], without: Collection[str] = ()) -> None:
+        found = (each for each in _identifying("", params) if 3 <= len(each) <= 200 and each not in without)
         self.values = list(dict.fromkeys(found))[:_MOST]
         either = "|".join(map(re.escape, sorted(self.values, key=len, reverse=True)))
         self._pattern = re.compile(rf"(?<![^\W_])(?:{either or '(?!)'})(?![^\W_])")
@@ -29,15 +37,12 @@ class Subjects:
         """Return those that a text or a JSON value mentions."""
         return set(self._pattern.findall(value if isinstance(value, str) else _json(value)))
 
-    def covering(self, results: Sequence[str]) -> list[int]:
+    def covering(self, results: Sequence[Result]) -> list[int]:
         """Return the places of the results that between them mention all that can be, the most telling first.
 
         For each value that is the latest record of that very thing, or else its latest mention.
         """
-        mentioned = [self.among(each) for each in results]
-        described = [
-            self._described(each) if own else set() for each, own in zip(results, mentioned, strict=True)
-        ]
+        mentioned, described = [self.among(each.text) for each in results], list(map(described_by, results))
         chosen: list[int] = []
         for value in self.values:
             if records := [n for n, each in enumerate(described) if value in each]:
@@ -45,15 +50,6 @@ class Subjects:
             elif not any(value in mentioned[n] for n in chosen):
                 chosen += [n for n, each in enumerate(mentioned) if value in each][-1:]
         return chosen
-
-    def is_about_another(self, result: str) -> bool:
-        return self._described(result).isdisjoint(self.values)
-
-    def _described(self, result: str) -> set[str]:
-        """Return the value of a JSON object's first identifying field, which is taken for its own name."""
-        fields = parsed(result)
-        names = (n for n in fields if _names_something(n)) if isinstance(fields, dict) else iter(())
-        return {str(fields[name])} if (name := next(names, None)) else set()
 
     def narrowed(self, value: Any) -> Any:
         """Return a JSON value in which each list keeps only the items that mention a subject, if any do."""
@@ -77,6 +73,13 @@ class Subjects:
         start = found.start() if found and found.end() > room * 3 // 4 else 0
         start = max(text.rfind("\n", 0, start) + 1, start - room // 3)
         return cut(("…" if start else "") + text[start : start + room + 1], room)
+
+
+def described_by(result: Result) -> set[str]:
+    """Return what a result is the record of: its call's only argument, and its first identifying field."""
+    fields, asked = parsed(result.text), result.arguments
+    own = [fields[name] for name in fields if _names_something(name)][:1] if isinstance(fields, dict) else []
+    return set(map(str, [*own, *(asked.values() if isinstance(asked, dict) and len(asked) == 1 else ())]))
 
 
 def parsed(text: str) -> Any:

@@ -65,6 +65,7 @@ class Part(BaseModel):
     by: Literal["user", "agent", "tool"] = Field(description="Whose words: user, agent, or tool for a result")
     text: str = Field(min_length=1, description="The words, or a result as JSON")
     tool: str = Field("", description="Of a result: its tool's name")
+    arguments: dict[str, Any] = Field({}, description="Of a result: its call's short arguments")
 
 
 def parts_in(given: Any) -> list[Part]:
@@ -243,9 +244,7 @@ class Packet(InboxMessage):
     options: list[Option] = Field(
         min_length=2, max_length=4, description="Two to four objects with key, description and consequence"
     )
-    recommendation: Recommendation | None = Field(
-        description="An object with option_key, confidence and reason"
-    )
+    recommendation: Recommendation = Field(description="An object with option_key, confidence and reason")
     already_tried: list[str] = Field(description="A list of what you read, ran or ruled out; may be empty")
     blast_radius: str | None = Field(description="What breaks, and for whom, if the choice is wrong")
     reversible: bool = Field(description="true if the choice can be undone, otherwise false")
@@ -296,19 +295,17 @@ class Packet(InboxMessage):
     )
 
     @property
-    def recommended_key(self) -> str | None:
-        return self.recommendation.option_key if self.recommendation else None
+    def is_recommended(self) -> bool:
+        """False for a gated call whose author gave neither a reason nor a confidence."""
+        return bool(self.recommendation.confidence or self.recommendation.reason)
 
     @property
-    def proposed_key(self) -> str:
-        """The option that going ahead takes: the recommended one, or else the one that runs the call."""
-        proposal = self.recommendation or self.action
-        assert proposal  # only a call may go without a recommendation
-        return proposal.option_key
+    def recommended_key(self) -> str | None:
+        return self.recommendation.option_key if self.is_recommended else None
 
     @property
     def confidence(self) -> str:
-        return (self.recommendation.confidence or UNSTATED) if self.recommendation else UNRECOMMENDED
+        return self.recommendation.confidence or (UNSTATED if self.is_recommended else UNRECOMMENDED)
 
 
 def packet_key(document: dict[str, Any]) -> str:

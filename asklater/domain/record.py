@@ -166,7 +166,7 @@ class Record:
             packet.sprint or config.sprint_at(at),
             bool(packet.urgent),
             packet.confidence,
-            packet.proposed_key,
+            packet.recommendation.option_key,
             identity=packet.action.stated_identity if packet.action else None,
         )
         record = cls(

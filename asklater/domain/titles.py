@@ -10,10 +10,10 @@ from asklater.domain.rules.arguments import PATCHED, PATHS
 from asklater.domain.rules.calls import SHELLS
 from asklater.domain.text import cut, legible, one_line, visible
 
-_LONGEST, _LONGEST_VALUE, _MOST_VALUES = 110, 40, 3
+_LONGEST, _WITH_ARGUMENTS, _LONGEST_VALUE, _MOST_VALUES = 110, 60, 40, 3
 _OPAQUE = re.compile(r"(?:[0-9a-f]-?){24}", re.IGNORECASE)
 _READS_AS_TEXT = re.compile(
-    r"(?!(?:true|false|null)$)(?![-+.\d]+(?:e[-+]?\d+)?$)[\w@#$/~.+-][^\"·\n\t{}\[\]]*"
+    r"(?!(?:true|false|null)$)(?![-+]?[.\d]+(?:[eE][-+]?\d+)?$)[\w@#$/~.+-][^\"·\n\t{}\[\]]*"
 )
 
 
@@ -61,8 +61,14 @@ def _with_arguments(tool: str, params: Mapping[str, Any]) -> Title:
     }
     text, shows = tool, list[str]()
     for name in [each for each in simple if not is_opaque(simple[each])] or list(simple)[:1]:
-        if len(shows) < _MOST_VALUES and len(longer := f"{text} · {simple[name]}") <= _LONGEST:
-            text, shows = longer, [*shows, name]
+        # In `cancel_order`, the value of `order_id` needs no name.
+        is_object = not shows and name.endswith("_id") and name[:-3] in tool.split("_")
+        longer = f"{text} {simple[name].partition(': ')[2]}" if is_object else f"{text} · {simple[name]}"
+        if len(shows) == _MOST_VALUES or len(longer) > (_WITH_ARGUMENTS if shows else _LONGEST):
+            break
+        text, shows = longer, [*shows, name]
+        if is_object and not any(isinstance(params[each], int | float) for each in simple):
+            break
     return Title(text, frozenset(shows))
 
 

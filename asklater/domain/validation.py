@@ -319,7 +319,6 @@ def _contradictions(data: dict[str, Any]) -> Iterator[tuple[Path, str]]:
     if data.get("action") is None:
         advice = data.get("recommendation")
         for path, holder in (
-            (("recommendation",), data),
             (("recommendation", "confidence"), advice if isinstance(advice, dict) else {}),
             (("blast_radius",), data),
         ):

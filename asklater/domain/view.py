@@ -143,11 +143,11 @@ def view_of(record: Record, config: Config, on_silence: Decision | None = None) 
     return view
 
 
-def _background(record: Record, config: Config) -> list[dict[str, str]]:
+def _background(record: Record, config: Config) -> list[dict[str, Any]]:
     """Mask a call's background. A secret that a result names as one is hidden in the other parts too."""
     if not (parts := parts_in(record.packet.background)):
         return []
-    values = [parsed(each.text) if each.by == TOOL else each.text for each in parts]
+    values = [(parsed(each.text) if each.by == TOOL else each.text, each.arguments) for each in parts]
     tools = {record.question.tool, *(each.tool for each in parts)}
     proposed = record.packet.action.params if record.packet.action else {}
     mask = Mask(
@@ -155,8 +155,8 @@ def _background(record: Record, config: Config) -> list[dict[str, str]]:
     )
     return [
         {"by": part.by, "text": text if isinstance(text, str) else json.dumps(text, ensure_ascii=False)}
-        | ({"tool": hidden(part.tool)} if part.tool else {})
-        for part, text in zip(parts, mask.prose(values), strict=True)
+        | ({"tool": hidden(part.tool), "arguments": arguments} if part.by == TOOL else {})
+        for part, (text, arguments) in zip(parts, mask.prose(values), strict=True)
     ]
 
 

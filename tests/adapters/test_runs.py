@@ -344,7 +344,7 @@ def test_a_tool_that_asks_for_approval_again_is_a_new_question(shop):
     Worker(runs.resume, pipeline="shop").drain()
     assert shop.paid == []
     [again] = shop.approve(runs)
-    assert ('{"fee": 30}' in again.recommendation.reason, again.question) == (True, "Run pay?")
+    assert ('{"fee": 30}' in again.options[0].consequence, again.question) == (True, "Run pay?")
     assert shop.paid == ["bolt"]
 
 

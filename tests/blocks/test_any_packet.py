@@ -133,7 +133,7 @@ def check_buttons(record, blocks):
     approves = any(each["action_id"] == "choose:0" for each in buttons)
     if action and approves:
         shown = "".join(node["text"] for node in nodes(blocks) if node.get("type") == "text")
-        for value in (*action.params, *action.params.values()):
+        for value in leaves(action.params):
             values = [value, without_colours(value)] if isinstance(value, str) else [value]
             forms = [json.dumps(each, ensure_ascii=False) for each in values] + list(map(str, values))
             # Spacing aside, since a long list gets a line for each item.
@@ -144,6 +144,14 @@ def check_buttons(record, blocks):
             )
     assert approves or action
     return approves
+
+
+def leaves(value):
+    """Every name and plain value, since a nested one may be drawn as a table."""
+    if isinstance(value, dict | list):
+        parts = [*value, *value.values()] if isinstance(value, dict) else value
+        return [leaf for each in parts for leaf in leaves(each)]
+    return [value]
 
 
 def check_message(record, drawing):

@@ -51,16 +51,20 @@ def test_options_with_the_same_words_go_by_number():
     assert [text_of(each) for each in controls(card(record, FRAME))[:2]] == ["Option 1: Go", "Option 2: Go"]
 
 
-def test_a_confirmation_uses_all_of_slacks_room():
-    record = with_options("Drop it", "Keep it", consequence="x" * 280 + "END", reversible=False)
-    assert text_of(controls(card(record, FRAME))[0]["confirm"]["text"]).endswith("xEND")
+def test_a_confirmation_names_the_question_and_the_call():
+    def confirmation(record):
+        return text_of(controls(card(record, FRAME))[0]["confirm"]["text"])
+
+    assert "order: A-7 · amount: 305" in confirmation(record_of(calling({"order": "A-7", "amount": 305})))
+    said = confirmation(with_options("Drop it", "Keep it", consequence="x" * 400, reversible=False))
+    assert said.startswith("Should the export read") and "1 · Drop it — xxx" in said and len(said) == 300
 
 
 def test_a_long_value_is_one_box():
     token = "t" * 40_000
     assert boxes(whole_packet(record_of(calling({"key": token})), FRAME)["blocks"])[-1] == (
         None,
-        f'key: "{token}"',
+        f"key: {token}",
     )
 
 
@@ -121,7 +125,7 @@ def test_the_byline_says_which_of_two_approvers_edited():
 def test_prose_reads_normally_and_a_parameter_hides_nothing():
     question = "هل نحذف\u200f الجدول؟ Daten\xadbank"
     shown = text_of(card(record_of(calling({"to": "a\u200db"}, question=question)), FRAME))
-    assert question in shown and 'to: "a\\u200db"' in shown
+    assert question in shown and "to: a\\u200db" in shown
 
 
 def test_a_secret_is_hidden_in_evidence_too():

@@ -64,7 +64,10 @@ def test_a_link_out_of_the_project_asks(ruled, project, tmp_path):
 
 
 def test_only_prompts_answers_the_hosts_permission_request(ruled, project):
-    assert list(hook("", project, "--only-prompts", "--print-config")[0]["hooks"]) == ["PermissionRequest"]
+    assert list(hook("", project, "--only-prompts", "--print-config")[0]["hooks"]) == [
+        "PermissionRequest",
+        "SessionEnd",
+    ]
     replies = [hook(each, project, hook_event_name="PermissionRequest")[0] for each in ("ls", "make")]
     assert [each["hookSpecificOutput"]["decision"]["behavior"] for each in replies] == ["allow", "deny"]
 

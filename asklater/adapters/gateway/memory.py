@@ -52,7 +52,9 @@ class Memory:
             return
         text = text_of(result.get("content") or result.get("structuredContent") or "")
         if 0 < len(text) <= LONGEST_RESULT:
-            self._results.append(Said(TOOL, text, tool, str(arguments)[:5000]))
+            self._results.append(
+                Said(TOOL, text, tool, arguments if len(shown := str(arguments)) < 5000 else shown[:5000])
+            )
         while sum(len(each.text) for each in self._results.copy()) > _MOST_KEPT:
             self._results.popleft()
 

@@ -30,7 +30,7 @@ class Request:
     packet_id: str = ""
     follows: str | None = None
     is_repeat: bool = False
-    background: list[dict[str, str]] | None = None
+    background: list[dict[str, Any]] | None = None
 
     def is_like(self, other: "Request") -> bool:
         return (self.tool, self.params) == (other.tool, other.params)

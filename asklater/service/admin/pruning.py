@@ -221,8 +221,8 @@ def _skeleton(record: Record) -> dict[str, Any]:
     body = packet.model_dump(include=_KEPT_FIELDS, exclude_none=True) | {
         "question": GONE,
         "options": [{"key": each.key, "description": GONE, "consequence": GONE} for each in packet.options],
-        "recommendation": packet.recommendation
-        and packet.recommendation.model_dump(include={"option_key", "confidence"}) | {"reason": GONE},
+        "recommendation": packet.recommendation.model_dump(include={"option_key", "confidence"})
+        | {"reason": GONE if packet.is_recommended else ""},
         "already_tried": [],
         "blast_radius": GONE,
     }

@@ -86,7 +86,7 @@ def _packet_for(call: CallCheck) -> dict[str, Any]:
             {"key": "run", "description": "Run it", "consequence": ""},
             {"key": "skip", "description": "Don't run it", "consequence": ""},
         ],
-        "recommendation": None,
+        "recommendation": {"option_key": "run", "confidence": None, "reason": ""},
         "safe_option_key": "skip",
         "already_tried": [],
         "blast_radius": None,

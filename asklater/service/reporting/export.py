@@ -173,8 +173,8 @@ def shown_detail(event: str, detail: dict[str, Any] | None, mask: Mask) -> dict[
 def _derived(view: View) -> dict[str, Any]:
     packet, decision, advice = view.document, view.decision, view.packet.recommendation
     return {
-        **({} if advice else dict.fromkeys(("recommended_key", "overridden"))),
-        **({} if advice and advice.confidence else {"confidence": None}),
+        **({} if view.packet.is_recommended else dict.fromkeys(("recommended_key", "overridden"))),
+        **({} if advice.confidence else {"confidence": None}),
         "question": packet["question"],
         "inquiry": view.question.about_seq is not None,
         "status": State.PENDING if view.pending else State.RESOLVED,

@@ -57,7 +57,17 @@ def test_all_passes_unchanged_but_a_gated_call(asklater_reviewer, monkeypatch, t
         progress.append(done)
 
     async def story(url, *server):
-        arguments = [*GATEWAY[1:], "--task", "T-1", "--agent", "shop", "--allow", "look", *server]
+        arguments = [
+            *GATEWAY[1:],
+            "--task",
+            "T-1",
+            "--agent",
+            "shop",
+            "--allow",
+            "look",
+            "--no-context",
+            *server,
+        ]
         gateway = mcp.StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
         async with mcp.Client(url, mode=mode) as direct, mcp.Client(gateway, mode=mode) as session:
             seen, expected = await everything(session), await everything(direct)
@@ -68,7 +78,6 @@ def test_all_passes_unchanged_but_a_gated_call(asklater_reviewer, monkeypatch, t
             assert (await session.call_tool("pay", {"to": "acme"})).is_error
             [packet] = asklater_reviewer.pending()
             assert (packet.raised_by, packet.context) == ("shop", "Pay a supplier.")
-            assert packet.blast_radius.endswith("Pay a supplier.")
             asklater_reviewer.edit(packet, {"to": "bolt"})
             return await session.call_tool("pay", {"to": "acme"}, progress_callback=note)
 

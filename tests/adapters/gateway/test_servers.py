@@ -115,7 +115,7 @@ def test_waiting_out_a_pause_sends_nothing_and_ends_with_it(plain, asklater_revi
     before = sent()
     with relayed(StdioServer(plain.command), wait=0.5) as peer:
         assert "held until a pause is lifted" in words(peer.call("pay", cents=1))
-    assert sent() == before + 2  # which attempt this is, and a claim
+    assert sent() == before + 3  # which attempt this is, a claim, and the task's end
     with relayed(StdioServer(plain.command), wait=60) as peer:
         peer.send("tools/call", name="pay", arguments={"cents": 1})
         eventually(lambda: sent() == before + 4)
@@ -157,5 +157,5 @@ def test_an_approval_does_not_follow_a_servers_command_to_another_folder(
         monkeypatch.chdir(tmp_path / folder)
         with relayed(StdioServer(command), name=command) as peer:
             assert peer.greet().call("pay", to="acme")["isError"]
-        assert f"started in {tmp_path / folder}" in asklater_reviewer.pending()[0].blast_radius
+        assert asklater_reviewer.pending()[0].action.folder == str(tmp_path / folder)
         approve(asklater_reviewer)

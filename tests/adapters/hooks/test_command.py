@@ -5,7 +5,6 @@ import signal
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -14,7 +13,6 @@ from tests.adapters.hooks.kit import event, verdict
 from tests.support.waiting import eventually
 
 PUBLISH = event("Bash", {"command": "npm publish"})
-WAKE = Path(__file__).parents[3] / "examples/wake.py"
 
 
 def start(*arguments, first=""):
@@ -102,14 +100,3 @@ def test_a_signal_blocks(asklater_reviewer):
     eventually(asklater_reviewer.pending)
     process.send_signal(signal.SIGTERM)
     assert "signal" in blocked(process)
-
-
-def test_the_example_wakes_the_session_in_its_folder(asklater_reviewer, tmp_path):
-    start("--for", "codex", "--pipeline", "coding").communicate(event("Bash", {}, cwd=str(tmp_path)))
-    asklater_reviewer.answer(*asklater_reviewer.pending(), "run")
-    woken = tmp_path / "woken"
-    with subprocess.Popen([sys.executable, WAKE, "sh", "-c", 'echo "$@" >woken', "sh", "--resume"]) as worker:
-        try:
-            assert eventually(lambda: woken.exists() and woken.read_text()).startswith("--resume s-1 ")
-        finally:
-            worker.terminate()

@@ -22,7 +22,9 @@ def test_a_reworded_call_is_one_question_and_runs_once_as_edited(asklater_review
     reworded = PUBLISH | {"description": "Ship it"}
     assert [ask(host, tool, each)[0] for each in (PUBLISH, reworded)] == ["deny", "deny"]
     [packet] = asklater_reviewer.pending()
-    assert packet.action.params == PUBLISH and "/srv/shop" in packet.question
+    assert packet.action.params == PUBLISH and "/srv/shop" in (
+        packet.action.folder or packet.options[0].consequence
+    )
     assert (packet.question == f"Run {tool} in /srv/shop?") == (
         host != "codex"
     )  # whose call has a folder of its own

@@ -87,7 +87,7 @@ def test_a_retry_with_more_patience_is_the_same_question(call, asklater_reviewer
 
 def test_a_calls_own_folder_is_the_one_that_is_named(call, asklater_reviewer):
     call("Bash", {"command": "ls", "workdir": "/srv/bank"}, "codex")
-    assert asklater_reviewer.pending()[0].question == "Run Bash in /srv/bank?"
+    assert asklater_reviewer.pending()[0].action.folder == "/srv/bank"
 
 
 def test_cursor_is_answered_in_its_own_form_whichever_hook_it_ran(asklater_reviewer):

@@ -45,7 +45,7 @@ def test_a_card_holds_all_that_is_needed_to_decide(office):
         "2 · Stay on the primary (safe) — Checkout stays slow at night",
         "Why 1 (high confidence): Nobody needs the last minute",
         "If it's wrong: The nightly export only",
-        'Option 1 runs send_email with\nto: "ops@example.com"\nbody:\nHello\nall',
+        "Option 1 runs send_email with\nto: ops@example.com\nbody:\nHello\nall",
         "Can't be undone",
         f"If nobody answers by <!date^{deadline}^",
         "the branch is aborted and nothing runs",

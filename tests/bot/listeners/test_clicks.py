@@ -159,7 +159,7 @@ def test_an_action_is_approved_only_where_all_its_parameters_show(office):
     office.click("1 ·")
     assert office.status()["status"] == "pending"
     whole = office.slack.modal(REVIEWER)
-    assert 'bcc: "archive@example.com"' in text_of(whole)
+    assert "bcc: archive@example.com" in text_of(whole)
     assert text_of(whole).replace("\n", "").count("word ") == 2000
 
     office.click("1 ·", surface=whole)

@@ -179,7 +179,7 @@ def test_a_message_reads_and_edits_as_written(office, body):
         ("body", "\U0001f3f4\U000e0072\U000e006d\U000e007f", "\\udb40"),
         ("command", "rm a\xa0b", "\\u00a0"),
         ("file_path", "می\u200cخ", "\\u200c"),
-        ("log", "\x1b[31mFAIL\x1b[0m here", '"FAIL here"'),
+        ("log", "\x1b[31mFAIL\x1b[0m here", "log: FAIL here"),
     ],
 )
 def test_what_could_mislead_is_spelled_out_and_colours_are_not(office, name, value, shown):

@@ -82,7 +82,7 @@ def test_irreversible_calls_are_confirmed_with_every_ones_parameters_in_view(off
     office.press("All 20: 1", office.slack.messages()[-1] if "All 20" not in text_of(digest) else digest)
     shown = text_of(office.modal())
     assert statuses(office, 20, "approved") == [False] * 20
-    assert 'order: "A-0"' in shown and all(f"T-{n} · p-{n}" in shown for n in range(20))
+    assert "order: A-0" in shown and all(f"T-{n} · p-{n}" in shown for n in range(20))
     assert (shown.count("END"), shown.count('currency: "EUR"')) == (1, 1)
     office.send({"id": "p-3"}, "withdraw")
     assert "1 stayed as they were" in office.tap("Choose 1 for all 20")
@@ -101,7 +101,7 @@ def test_a_reversible_group_that_is_cut_opens_whole_first_and_secrets_stay_hidde
 def test_open_each_and_the_rest_stay_a_group(office):
     office.push(*calls(4, "tag"))
     office.press("Open each", office.digest()[0])
-    assert text_of(office.modal()).startswith("1 of 4") and 'order: "A-0"' in text_of(office.modal())
+    assert text_of(office.modal()).startswith("1 of 4") and "order: A-0" in text_of(office.modal())
     office.tap("2 ·")
     office.press("All 3: 1", office.slack.messages()[0], SECOND)
     assert statuses(office, 4) == ["b", "a", "a", "a"]

@@ -90,7 +90,9 @@ def test_bad_entries_are_answered_and_spare_their_neighbours(each_database):
 
 def test_an_unforeseen_failure_costs_only_its_own_entry(rig, monkeypatch):
     assess = admission.assess
-    monkeypatch.setattr(admission, "assess", lambda p, config: 1 / 0 if p.id == "b" else assess(p, config))
+    monkeypatch.setattr(
+        admission, "assess", lambda p, config, key: 1 / 0 if p.id == "b" else assess(p, config)
+    )
     receipts = rig.send_all([packet(name) for name in "abc"])
     assert [pick(r, "status", "budget_remaining") for r in receipts] == [
         ("pending", 1),

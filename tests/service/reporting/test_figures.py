@@ -28,6 +28,7 @@ def test_every_figure(each_database):
         "allowed_by_rule": 0,
         "denied_by_rule": 0,
         "answered": 6,
+        "recommended": 6,
         "overrides": 3,
         "override_rate": 3 / 6,
         "override_rate_by_confidence": {"low": 1, "medium": None, "high": 1 / 4},
@@ -100,7 +101,7 @@ def test_a_task_and_its_packets_count_in_the_sprint_that_either_names(rig):
 
 
 NOTHING = figures("s", [], [], 0)
-SOME = replace(NOTHING, completed_tasks=10, answered=10, escalations=10, defaults=10)
+SOME = replace(NOTHING, completed_tasks=10, answered=10, recommended=10, escalations=10, defaults=10)
 
 
 def test_no_data_divides_nothing_by_zero():

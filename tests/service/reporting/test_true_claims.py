@@ -80,7 +80,7 @@ def test_a_sprint_over_budget_is_not_healthy(rig):
 
 
 def test_nobody_is_told_to_keep_what_has_a_warning():
-    fine = replace(figures("s", [], [], 50), answered=10, escalations=10, override_rate=0.5)
+    fine = replace(figures("s", [], [], 50), answered=10, recommended=10, escalations=10, override_rate=0.5)
     advice = [reading(each, None, Sprints()).advice for each in (fine, replace(fine, urgent_rate=0.5))]
     assert [each.endswith("Keep it so.") for each in advice] == [True, False]
 
