@@ -8,17 +8,19 @@ from typing import Any
 
 from asklater.blocks.kit import Json, code_box, height, paragraph, plain, small_print, span
 from asklater.domain.mentions import Subjects, described_by, parsed
-from asklater.domain.packet import AGENT, TOOL, USER, Part, parts_in
+from asklater.domain.packet import AGENT, LONGEST_PART, TOOL, USER, Part, parts_in
 from asklater.domain.rules.arguments import PATHS
 from asklater.domain.text import cut, one_line, prose, without_colours
 from asklater.domain.view import View
 
 # In characters, where the call itself is short. Beside a longer one they shrink, by these steps.
-_USERS_ROOM, _AGENTS_ROOM, _FIRST_RESULT, _OTHER_RESULTS = 380, 170, 470, 110
-# The last is for a call that overflows a screen anyway, and had better be decidable.
-_SCALES = (1, 0.9, 0.8, 0.7, 0.6, 0.5, 0.9)
+_USERS_ROOM, _AGENTS_ROOM, _FIRST_RESULT, _OTHER_RESULTS, _RELATED = 320, 220, 470, 110, 300
+# Only the first has a related result. The last is for a call that overflows a screen anyway.
+_SCALES = (1, 0.99, 0.9, 0.8, 0.7, 0.6, 0.5, 0.7)
 _MOST_RESULTS, _SHORT_FIELD = 4, 20
 _OFTEN_NEW = ("command", "cmd", "name", "content", "old_string", "new_string", *PATHS)
+_SENTENCE_END = re.compile(r"(?<=[^\d][.!?])\s+|\n[\s-]*")
+_WEIGHTY = re.compile(r"(?i)[$€£¥]\s?\d|\b(?:because|reason|due to|only|not|never|unless)\b|n['’]t\b")
 _CHANGES_SOMETHING = re.compile(r"(?i)(?:^|_)(?:update|edit|set|change|modify|patch|rename)")
 
 
@@ -30,14 +32,13 @@ def brief(record: View, pixels: int) -> list[Json]:
     if not (parts := parts_in(record.packet.background)):
         return []
     subjects = Subjects(record.params)
-    results, unseen = _telling(parts, subjects), _unseen(record, parts)
+    (telling, related), unseen = _telling(parts, subjects), _unseen(record, parts)
     for scale in _SCALES:
         lines, shown = _conversation(parts, record, scale), set[str]()
-        for place, each in enumerate(results):
-            # The record that the call is about is the last thing to give way.
-            room = _OTHER_RESULTS * scale if place else _FIRST_RESULT * (1 + scale) / 2
+        for place, each in enumerate(telling + (related if scale == 1 else [])):
+            room = scale * (_RELATED if each in related else _OTHER_RESULTS if place else _FIRST_RESULT)
             wanted = Subjects(record.params, shown) if place else subjects
-            lines.append(f"🔎 {_source(each)}: {_excerpt(each, wanted, int(room) if wanted.values else 0)}")
+            lines.append(f"🔎 {_source(each)}: {_excerpt(each, wanted, int(room))}")
             shown |= subjects.among(lines[-1])
         if height(blocks := [small_print(plain(line)) for line in [*lines, *unseen]]) <= pixels:
             break
@@ -58,11 +59,15 @@ def _conversation(parts: Sequence[Part], record: View, scale: float) -> list[str
     about = _words(f"{record.question.tool} {_flat(record.params, names_fields=False)}")
     between = sorted(requests[1:-1], key=lambda n: (len(about & _words(parts[n].text)), n), reverse=True)
     kept = sorted({*requests[:1], *between[: 1 + (scale > 0.8)], *requests[-1:]})
-    quotes = dict(zip(kept, _shared([parts[n].text for n in kept], int(_USERS_ROOM * scale)), strict=True))
+    quotes, room = dict[int, str](), int(_USERS_ROOM * scale)
+    # A short message leaves its room to the others.
+    for left, n in enumerate(sorted(kept, key=lambda n: len(parts[n].text)), -len(kept)):
+        quotes[n] = _quote(parts[n].text, about, room // -left)
+        room -= len(quotes[n])
     if replies:
         # Without the user's own words, the agent's must stand for them too.
-        room = int(_AGENTS_ROOM * scale**2 + (0 if requests else _USERS_ROOM * scale))
-        quotes[replies[-1]] = one_line(parts[replies[-1]].text.replace("**", ""), room)
+        room = int(scale * (_AGENTS_ROOM + (0 if requests else _USERS_ROOM)))
+        quotes[replies[-1]] = _quote(parts[replies[-1]].text.replace("**", ""), about, room)
     gap = {n: "… " for before, n in pairwise(requests) if before not in kept}
     return [
         f"{'👤 User' if by == USER else '🤖 Agent'}: "
@@ -95,7 +100,7 @@ def values_before(record: View) -> dict[str, Any]:
     params, subjects = record.params, Subjects(record.params)
     if not (record.packet.background and _CHANGES_SOMETHING.search(record.question.tool or "")):
         return {}
-    for part in _telling(parts_in(record.packet.background), subjects)[:1]:
+    for part in _telling(parts_in(record.packet.background), subjects)[0][:1]:
         fields = parsed(part.text)
         own = (name for name, value in params.items() if str(value) == subjects.values[0])
         if isinstance(fields, dict) and any(fields.get(name) == params[name] for name in own):
@@ -113,17 +118,17 @@ def _like(old: Any, new: Any) -> Any:
     return old
 
 
-def _telling(parts: Sequence[Part], subjects: Subjects) -> list[Part]:
+def _telling(parts: Sequence[Part], subjects: Subjects) -> tuple[list[Part], list[Part]]:
+    """Return the results that cover the call's subjects, and the latest other that mentions its first."""
     results = [each for each in parts if each.by == TOOL]
     chosen = subjects.covering(results)
-    # Another thing that mentions the first subject, such as the customer who has the booking.
     tools, first = {results[n].tool for n in chosen}, {*subjects.values[:1]}
     others = [
         n
         for n, each in enumerate(results)
         if each.tool not in tools and first & subjects.among(each.text) and not first & described_by(each)
     ]
-    return [results[n] for n in [*chosen, *others[-1:]][:_MOST_RESULTS]]
+    return [results[n] for n in chosen[:_MOST_RESULTS]], [results[n] for n in others[-1:]]
 
 
 def _source(part: Part) -> str:
@@ -138,15 +143,26 @@ def _words(text: str) -> set[str]:
     return {each[:5] for each in re.findall(r"[^\W_]{3,}", text[:5000].lower())}
 
 
-def _shared(texts: Sequence[str], room: int) -> list[str]:
-    """Cut texts to a line each, and to so many characters in all. A short one leaves room to the others."""
-    lines = [one_line(each, max(room, 2)) for each in texts]
-    for left, n in zip(
-        range(len(lines), 0, -1), sorted(range(len(lines)), key=lambda n: len(lines[n])), strict=True
-    ):
-        lines[n] = cut(lines[n], max(room // left, 2))
-        room -= len(lines[n])
-    return lines
+def _quote(text: str, about: set[str], room: int) -> str:
+    """Cut a message to its room, keeping the sentences with amounts, reasons or the call's own words."""
+    if len(whole := one_line(text, LONGEST_PART)) <= room:
+        return whole
+    sentences = [one_line(each, room) for each in _SENTENCE_END.split(text) if _words(each)]
+
+    def worth(n: int) -> float:
+        return (
+            len(about & _words(sentences[n]))
+            + 2 * bool(_WEIGHTY.search(sentences[n]))
+            + len(sentences[n]) / 200
+        )
+
+    kept, left = dict[int, str](), room
+    for n in sorted(range(len(sentences)), key=worth, reverse=True):
+        if len(sentences[n]) <= left or left >= 2 * _SHORT_FIELD:
+            kept[n] = cut(sentences[n], left)
+            left -= len(kept[n]) + 2
+    runs = groupby(kept.get(n, "…") for n in range(len(sentences)))
+    return " ".join(each for each, _ in runs).replace("… …", "…") or cut(whole, room)
 
 
 def _excerpt(result: Part, subjects: Subjects, room: int) -> str:

@@ -116,4 +116,4 @@ def _pages(blocks: list[Json]) -> list[list[Json]]:
             used = 0
         pages[-1].append(block)
         used += needed
-    return pages
+    return pages or [[]]

@@ -114,7 +114,10 @@ def conversation_in(messages: Any) -> list[Said]:
                     yield from read(each, by)
             case {"isMeta": True} | {"isSidechain": True} | {"isCompactSummary": True}:
                 return
-            case {"type": "response_item", "payload": inner} | {"message": dict(inner)}:
+            case {"type": "response_item", "payload": inner} | {
+                "type": "user" | "assistant",
+                "message": inner,
+            }:
                 yield from read(inner, by)
             case (
                 {"type": "tool_use", "id": str(id), "name": str(name), "input": arguments}
