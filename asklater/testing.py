@@ -51,7 +51,7 @@ try:
 except ModuleNotFoundError as error:
     raise ImportError(
         f"asklater.testing needs the server extra ({error.name} is missing): "
-        'run pip install ".[server]" in a clone.'
+        'install asklater again as "asklater[server]".'
     ) from None
 
 __all__ = ["Reviewer", "asklater_config", "asklater_reviewer"]

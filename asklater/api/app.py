@@ -63,7 +63,7 @@ class _ForKeys(Generic[In, Out]):
 
     def _do(self, batch: Sequence[tuple[Caller, In]]) -> list[Out | None]:
         with self._context.database.read() as db:
-            valid = still_valid(db, {caller for caller, _ in batch})
+            valid = still_valid(db, {caller for caller, _ in batch}, self._context.clock())
         results = iter(self._work([item for caller, item in batch if caller in valid]) if valid else ())
         return [next(results) if caller in valid else None for caller, _ in batch]
 
@@ -184,7 +184,7 @@ class Api:
 
     def _for_a_worker(self, operation: Operation, caller: Caller, body: bytes) -> Json:
         with self._context.database.read() as db:
-            if not still_valid(db, {caller}):
+            if not still_valid(db, {caller}, self._context.clock()):
                 raise no_key()
         return _WORKERS_CALLS[operation.name](self._context, caller.name, checked(operation.given, body))
 

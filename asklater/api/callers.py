@@ -4,6 +4,7 @@ import hmac
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 
 import anyio
 import sqlalchemy as sa
@@ -96,12 +97,15 @@ class Callers:
     def _active(self, name: str | None) -> list[Caller]:
         with self._context.database.read() as db:
             found = keys.active(db, [name]).values() if name else keys.everyone(db)
-            return [Caller(key.name, key.digest) for key in found if key.revoked_at is None]
+        now, active = self._context.clock(), (key for key in found if key.revoked_at is None)
+        return [Caller(key.name, digest) for key in active for digest in keys.digests_of(key, now)]
 
 
-def still_valid(db: sa.Connection, callers: set[Caller]) -> set[Caller]:
+def still_valid(db: sa.Connection, callers: set[Caller], now: datetime) -> set[Caller]:
     active = keys.active(db, {caller.name for caller in callers})
     for caller in callers:
         key = active.get(caller.name)
-        caller.is_known_revoked = not (key and hmac.compare_digest(key.digest, caller.digest))
+        caller.is_known_revoked = not (
+            key and any(hmac.compare_digest(each, caller.digest) for each in keys.digests_of(key, now))
+        )
     return {caller for caller in callers if not caller.is_known_revoked}

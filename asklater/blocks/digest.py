@@ -186,6 +186,8 @@ def _print(lines: list[str]) -> list[Json]:
 def _report_line(line: ReportLine[View]) -> str:
     why = _TOPICS.get(line.topic, line.topic)
     record = line.record
+    if line.topic in (Topic.DEAD_LETTER, Topic.NOTE) and not line.detail:
+        return f"🗑️ Erased ({why})"
     if line.topic == Topic.DEAD_LETTER:
         packet_id, error = one_line(line.detail["id"], 200), one_line(line.detail["reason"], 150)
         return f"📭 The agent couldn't resume after {packet_id}: {error} (retry with asklater redeliver)"

@@ -31,7 +31,7 @@ ADVICE = {
         "and type /invite @asklater there."
     ),
     "is_archived": "Unarchive the channel, or name another in the config.",
-    "missing_scope": "Give the app the scopes in manifest.yml, and install it again.",
+    "missing_scope": "Give the app the scopes in `asklater init --print manifest`, and install it again.",
     "messages_tab_disabled": "For direct messages, turn on Messages Tab on the app's App Home page.",
     "no_such_subteam": "Check the user group's id in the config.",
     "plan_upgrade_required": "User groups need a paid plan; list members' ids instead.",

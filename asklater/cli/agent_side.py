@@ -89,7 +89,7 @@ def needing_extra(extra: str, what: str) -> Iterator[None]:
             raise
         sys.exit(
             f"{what} needs the {extra} extra ({error.name} is missing): "
-            f'run pip install ".[{extra}]" in a clone.'
+            f'install asklater again as "asklater[{extra}]".'
         )
 
 

@@ -32,7 +32,7 @@ class Which(StrEnum):
     INVALID = "invalid"
 
 
-def _labels(given: list[str]) -> dict[str, str]:
+def labels_given(given: list[str]) -> dict[str, str]:
     if not all("=" in each for each in given):
         raise typer.BadParameter("write NAME=VALUE, as in trace=4bf92f35", param_hint="--label")
     return dict(str(storable(each)).split("=", 1) for each in given)
@@ -65,7 +65,9 @@ def list_packets(
     is_traced = bool(branch or label)
     which = status or (Which.ALL if is_traced or unfinished else Which.PENDING)
     pending = {Which.PENDING: True, Which.RESOLVED: False}.get(which)
-    search = Search(pending, unfinished, task or None, agent, route, branch or None, _labels(label or []))
+    search = Search(
+        pending, unfinished, task or None, agent, route, branch or None, labels_given(label or [])
+    )
     with service_context() as context, context.reading() as tx:
         wants_invalid = which is Which.INVALID or (is_traced and which is Which.ALL and not unfinished)
         refused = find_invalid(tx, search, limit + 1) if wants_invalid else []

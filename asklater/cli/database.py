@@ -5,7 +5,7 @@ import os
 import socket
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
 import sqlalchemy as sa
@@ -65,20 +65,25 @@ def in_a_reviewers_name() -> Iterator[Context]:
         yield context
 
 
-def wait_until_published(context: Context, packet_id: str) -> bool:
-    """Wait for the service to pass a change on to Redis. False if it hasn't, as when it isn't running."""
+def wait_until(is_done: Callable[[], bool]) -> bool:
+    """Wait for the service to do its part. False if it hasn't, as when it isn't running."""
     give_up_at = time.monotonic() + PUBLISHING_SECONDS
-    seq = sa.select(packets.c.seq).where(packets.c.id == packet_id)
-    while True:
-        with context.database.read() as db:
-            if db.scalar(seq.where(packets.c.seq.in_(outbox.subjects(outbox.REDIS)))) is None:
-                return True
+    while not is_done():
         if time.monotonic() >= give_up_at:
-            warn(
-                "It is recorded, but the agent can't see it yet. It will once `asklater serve` reaches Redis."
-            )
             return False
         time.sleep(0.05)
+    return True
+
+
+def wait_until_published(context: Context, packet_id: str) -> bool:
+    def is_published() -> bool:
+        owed = packets.c.seq.in_(outbox.subjects(outbox.REDIS))
+        with context.database.read() as db:
+            return db.scalar(sa.select(packets.c.seq).where(packets.c.id == packet_id, owed)) is None
+
+    if not (is_done := wait_until(is_published)):
+        warn("It is recorded, but the agent can't see it yet. It will once `asklater serve` reaches Redis.")
+    return is_done
 
 
 def _account() -> str:

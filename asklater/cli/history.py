@@ -1,4 +1,4 @@
-"""The commands on the whole history: `export`, `verify` and `prune`."""
+"""The commands on the whole history: `export` and `verify`."""
 
 import csv
 import json
@@ -6,24 +6,17 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TextIO
+from typing import Annotated, Any, TextIO
 
 import typer
 
-from asklater.cli import card
-from asklater.cli.output import BROKEN_PIPE, AsJson, confirm, print_json, refuse, say, warn
+from asklater.cli.output import BROKEN_PIPE, AsJson, print_json, progress, refuse, say, warn
 from asklater.domain.errors import SetupError
-from asklater.domain.text import count, one_line, prose
-from asklater.domain.times import iso
+from asklater.domain.text import count, prose
 from asklater.insights.sprints import no_such_sprint
-
-if TYPE_CHECKING:
-    from asklater.service.admin.pruning import Counts
-
 
 # A spreadsheet that splits at semicolons or tabs can start a cell after those, or after a line's end.
 _FORMULA = re.compile(r"""(?:\A|(?<=[;\t\n]))(?=(?:[^\S\t\n]|")*[=+\-@＝＋－＠])""")
@@ -156,7 +149,7 @@ def verify(
             raise SetupError(f"{file} isn't UTF-8 text. Unpack it, or save it as UTF-8.") from None
     else:
         with service_context() as context:
-            found = verify_database(context.database, head)
+            found = verify_database(context.database, head, progress())
     if as_json:
         details = vars(found) | {"masked": masked or None}
         print_json({"ok": not found.problem} | {name: v for name, v in details.items() if v is not None})
@@ -171,59 +164,4 @@ def verify(
         say(f"The chain holds for all {count(found.events, 'event')}{f', and has {head}' if head else ''}.")
         say(f"Its head is {found.head}.")
         if masked:
-            say(f"The details of {count(masked, 'event')} are masked, and so weren't checked.")
-
-
-_WHAT_STAYS = "The audit log is append-only, so its notes and diffs stay. So do the messages in Slack."
-
-
-def _age(text: str) -> timedelta:
-    from asklater.wire.queue import RETENTION
-
-    if not (match := re.fullmatch(r"P?([0-9]{1,4})([DW])", text.strip().upper())):
-        raise typer.BadParameter("give up to 9999 days or weeks, such as P90D, 90d or 26w")
-    age = timedelta(days=int(match[1]) * (7 if match[2] == "W" else 1))
-    if age < RETENTION:
-        raise typer.BadParameter(
-            f"give at least {RETENTION.days} days, since Redis is rebuilt from decisions up to that age"
-        )
-    return age
-
-
-def prune(
-    older_than: Annotated[
-        timedelta, typer.Option(metavar="DURATION", parser=_age, help="Days or weeks, such as P90D or 26w.")
-    ],
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count what would go.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Don't ask for confirmation.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Remove the text of old resolved packets, and keep the figures."""
-    from asklater.cli.database import service_context
-    from asklater.service.admin.pruning import Pruning
-
-    with service_context() as context:
-        pruning = Pruning(context, older_than)
-        before = f"From before {card.local(pruning.cutoff)}"
-        if not (dry_run or yes):
-            warn(f"{before}, this removes {_in_words(pruning.plan())}")
-            confirm("This can't be undone.", "Nothing was removed.")
-        counts = pruning.plan() if dry_run else pruning.run()
-        unfinished = pruning.unfinished()
-    if as_json:
-        print_json(
-            {"before": iso(pruning.cutoff), "dry_run": dry_run} | asdict(counts) | {"unfinished": unfinished}
-        )
-    else:
-        say(f"{before}, {'this would remove' if dry_run else 'removed'} {_in_words(counts)}")
-        if unfinished:
-            say(f"Kept, since their agents have yet to act on them: {one_line(', '.join(unfinished), 4000)}")
-
-
-def _in_words(counts: "Counts") -> str:
-    return (
-        f"the text of {count(counts.packets, 'packet')}, and the records of "
-        f"{count(counts.refusals, 'refusal')}, {count(counts.threads, 'Slack thread')} and "
-        f"{count(counts.digests, 'digest')}.\n"
-        f"Still in use, and kept whole: {count(counts.kept, 'old packet')}.\n{_WHAT_STAYS}"
-    )
+            say(f"The details of {count(masked, 'event')} are masked or erased, and so weren't checked.")

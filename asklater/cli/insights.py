@@ -169,7 +169,7 @@ def rules(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List reviewers' rules and standing answers, revoke or restore one, or try the config's rules."""
+    """List, revoke or restore reviewers' rules, or try the config's."""
     if calls or config:
         if not calls or revoke is not None or restore is not None:
             raise typer.BadParameter("--config goes with --try, and neither with --revoke or --restore")

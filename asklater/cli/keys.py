@@ -1,6 +1,7 @@
 """`asklater keys`: one key for each agent that uses the HTTP API."""
 
 import json
+from datetime import timedelta
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -8,11 +9,11 @@ import typer
 
 from asklater.cli.card import local
 from asklater.cli.output import AsJson, print_json, print_table, refuse, say, warn
-from asklater.domain.times import iso
+from asklater.domain.times import iso, parse_duration
 
 keys = typer.Typer(
     name="keys",
-    help="Make, list and revoke agents' keys for the HTTP API.",
+    help="Make, list, rotate and revoke agents' keys for the HTTP API.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -38,17 +39,45 @@ def add(
     with service_context() as context:
         made = add_key(context, name, webhook, owner)
     if made is None:
-        raise refuse(
-            f"The name {name} is taken. To replace its key, revoke it, then add it in the same spelling."
-        )
-    # The one place where a secret is printed on purpose.
+        raise refuse(f"The name {name} is taken. To replace its key, run `asklater keys rotate {name}`.")
+    _show_once(made, as_json, "The agent also needs ASKLATER_URL, the address of `serve --api`.")
+
+
+def _overlap(text: str) -> timedelta:
+    try:
+        return parse_duration(text, shortest=timedelta())
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+@keys.command()
+def rotate(
+    name: Name,
+    overlap: Annotated[
+        timedelta, typer.Option(metavar="DURATION", parser=_overlap, help="How long the old key works too.")
+    ] = "PT1H",  # type: ignore[assignment]
+    as_json: AsJson = False,
+) -> None:
+    """Replace a key without downtime. Both own the same packets."""
+    from asklater.cli.database import service_context
+    from asklater.service.admin.keys import rotate_key
+
+    with service_context() as context:
+        made = rotate_key(context, name, overlap)
+    if made is None:
+        raise refuse(f"No active key has the name {name!r}. `asklater keys list` shows them.")
+    _show_once(made, as_json, f"The old key works until {made['old_key_until']}.")
+
+
+def _show_once(made: dict[str, str], as_json: bool, advice: str) -> None:
+    """Print a key, which is a secret, on purpose."""
     if as_json:
         print(json.dumps(made, indent=2))
         return
     print(f"ASKLATER_API_KEY={made['key']}")
-    if webhook:
+    if "webhook_secret" in made:
         print(f"WEBHOOK_SECRET={made['webhook_secret']}")
-    warn("This isn't shown again. The agent also needs ASKLATER_URL, the address of `serve --api`.")
+    warn(f"This isn't shown again. {advice}")
 
 
 @keys.command("list")
@@ -68,6 +97,7 @@ def list_keys(as_json: AsJson = False) -> None:
                     "owner": key.owner,
                     "made_at": iso(key.made_at),
                     "revoked_at": key.revoked_at and iso(key.revoked_at),
+                    "old_key_until": key.previous_until and iso(key.previous_until),
                     "webhook_host": host,
                     "webhook_error": key.webhook_error,
                 }

@@ -6,7 +6,8 @@ Packets arrive as views. Names and errors that belong to none lose their secrets
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 # Rich is imported where it is used, since `serve` prints nothing and would keep it in memory.
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Don't ask for confirmation.")]
 
 # Wide enough that a script which reads a pipe finds each row on one line.
 _PIPE_WIDTH = 1000
@@ -54,6 +57,19 @@ def say(text: str, style: str = "") -> None:
 
 def warn(text: str) -> None:
     console(stderr=True).print(plain(text), soft_wrap=True)
+
+
+def progress() -> Callable[[str, int, int], None]:
+    """Return a function that says how far long work has come, at most once a second."""
+    said_at = time.monotonic()
+
+    def report(what: str, done: int, total: int) -> None:
+        nonlocal said_at
+        if time.monotonic() - said_at >= 1:
+            said_at = time.monotonic()
+            warn(f"{what}: {done:,} of {max(done, total):,}")
+
+    return report
 
 
 def print_json(value: object) -> None:

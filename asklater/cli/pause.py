@@ -44,7 +44,9 @@ def pause(
 
 
 def unpause(agent: Agent = None, tool: Tool = None, by: By = None) -> None:
-    """Lift every pause, or only your own with --as, or the one that was made with these options."""
+    """Lift pauses.
+
+    That is every pause, or only your own with --as, or the one that was made with these options."""
     from asklater.cli.database import service_context
     from asklater.service.admin import pausing
 

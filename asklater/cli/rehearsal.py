@@ -18,8 +18,9 @@ from pydantic import SecretStr
 from asklater.cli.output import warn
 from asklater.domain.config import DEFAULT_ROUTE, Config
 from asklater.domain.config_values import ANYONE, DIRECT
+from asklater.domain.errors import SetupError
 from asklater.runtime.embedded import EmbeddedQueue, free_port
-from asklater.runtime.queue_access import HOST
+from asklater.runtime.queue_access import HOST, last_port, make_private
 from asklater.runtime.settings import Settings
 from asklater.sandbox import Sandbox
 from asklater.sandbox.chat import destination
@@ -34,6 +35,7 @@ class Rehearsal:
     settings: Settings
     slack: Sandbox
     page_url: str
+    is_kept: bool = False
 
     @property
     def instructions(self) -> str:
@@ -41,6 +43,7 @@ class Rehearsal:
             f"  export {name}={shlex.quote(value)}"
             for name, value in agents_environment(self.settings).items()
         )
+        fate = "keeps its data, though not its Slack" if self.is_kept else "deletes its data"
         return "\n".join(
             [
                 f"\nThe sandbox's Slack is at {self.page_url}\n",
@@ -48,28 +51,39 @@ class Rehearsal:
                 *exports,
                 "\nRun your own commands like this, in a terminal that no agent uses:\n",
                 f"  {for_commands(self.settings)} asklater digest",
-                "\nCtrl-C stops the sandbox and deletes its data.\n",
+                f"\nCtrl-C stops the sandbox and {fate}.\n",
             ]
         )
 
 
 @contextmanager
-def rehearsing(config: Config) -> Iterator[Rehearsal]:
+def rehearsing(config: Config, keep: Path | None = None) -> Iterator[Rehearsal]:
     slack = Sandbox()
     channel, reviewer = _add_channels(slack, config), _add_people(slack, config)
     if config.slack.channel == DIRECT:
         channel = destination(slack, {"channel": reviewer})  # opens their conversation with the bot
-    with slack, _pager(config) as pager_url, isolated(slack, pager_url, "asklater-sandbox-") as settings:
-        yield Rehearsal(settings, slack, f"{slack.url}?user={reviewer}#{channel}")
+    with (
+        slack,
+        _pager(config) as pager_url,
+        isolated(slack, pager_url, "asklater-sandbox-", keep) as settings,
+    ):
+        yield Rehearsal(settings, slack, f"{slack.url}?user={reviewer}#{channel}", keep is not None)
 
 
 @contextmanager
-def isolated(slack: Sandbox, pagerduty_url: str, folder_prefix: str) -> Iterator[Settings]:
-    """Yield settings for a service with its own queue and database, and delete both afterwards."""
+def isolated(
+    slack: Sandbox, pagerduty_url: str, folder_prefix: str, keep: Path | None = None
+) -> Iterator[Settings]:
+    """Yield settings for a service with its own queue and database, which last only in a folder to `keep`."""
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix=folder_prefix)))
+        folder = (
+            _for_sandboxes(keep)
+            if keep
+            else Path(stack.enter_context(TemporaryDirectory(prefix=folder_prefix)))
+        )
+        port = last_port(folder / "queue") or free_port()
         # Not on the usual port, where a real installation's agents would find it.
-        queue = stack.enter_context(EmbeddedQueue(folder / "queue", free_port(), warn))
+        queue = stack.enter_context(EmbeddedQueue(folder / "queue", port, warn))
         # Every place and secret is given, so that none comes from a real deployment's environment.
         yield Settings(
             slack_bot_token=SecretStr(slack.bot_token),
@@ -82,6 +96,16 @@ def isolated(slack: Sandbox, pagerduty_url: str, folder_prefix: str) -> Iterator
             database_url=None,
             data_dir=folder,
         )
+
+
+def _for_sandboxes(folder: Path) -> Path:
+    """Claim a folder. In a real service's, anyone who opens the sandbox's page could decide as a reviewer."""
+    mark = (folder := folder.absolute()) / "sandbox"
+    if not mark.exists() and folder.is_dir() and any(folder.iterdir()):
+        raise SetupError(f"{folder} holds something else than a sandbox's data. Give --keep a new folder.")
+    make_private(folder)
+    mark.touch()
+    return folder
 
 
 def agents_environment(settings: Settings) -> dict[str, str]:

@@ -49,8 +49,12 @@ def serve(
     sandbox: Annotated[
         bool, typer.Option("--sandbox", help="Rehearse against a local stand-in for Slack, with no tokens.")
     ] = False,
+    keep: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="With --sandbox: keep its data here, for its next start."),
+    ] = None,
 ) -> None:
-    """Run the service: take in packets, post digests and record decisions."""
+    """Run the service, or rehearse it with --sandbox."""
     from asklater.runtime.config_file import load_config
     from asklater.runtime.logs import start_logging
     from asklater.runtime.service import Service, tune_interpreter
@@ -62,6 +66,8 @@ def serve(
     api_at = None if api is None else Address.read("--api", api)
     if sandbox and not all(address.is_loopback for address in (http_at, health_at, api_at) if address):
         raise SetupError("--sandbox listens on loopback only. Give each address as 127.0.0.1:PORT.")
+    if keep and not sandbox:
+        raise SetupError("--keep goes only with --sandbox. The service keeps its data in ASKLATER_DATA_DIR.")
     settings = Settings()
     config = load_config(config_file := settings.config)
     routing_keys = [os.environ.get(name, "").strip() for name in routing_key_variables(config)]
@@ -81,7 +87,7 @@ def serve(
         if sandbox:
             from asklater.cli.rehearsal import rehearsing
 
-            rehearsal = stack.enter_context(rehearsing(config))
+            rehearsal = stack.enter_context(rehearsing(config, keep))
             settings = rehearsal.settings
         service = stack.enter_context(Service(settings, config, http=http_at, health=health_at, api=api_at))
         tune_interpreter()

@@ -2,13 +2,13 @@
 
 import json
 from dataclasses import asdict
-from importlib.resources import files
 from string import Template
 from typing import Annotated, Any
 
 import typer
 from pydantic import TypeAdapter, ValidationError
 
+from asklater.cli.deployment import File, filled_in, link_that_creates_the_app, packaged
 from asklater.cli.output import AsJson, print_fields, print_json, refuse, say, warn
 from asklater.domain.config import Config, Digest
 from asklater.domain.config_values import Channel, Reviewers
@@ -25,10 +25,19 @@ def init(
     ] = None,
     timezone: Annotated[str, typer.Option(help="The digests' IANA time zone.")] = "UTC",
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
+    printed: Annotated[
+        File | None,
+        typer.Option(
+            "--print", case_sensitive=False, help="Print this file for a deployment, and write nothing."
+        ),
+    ] = None,
 ) -> None:
-    """Write a commented config to asklater.yml, or to ASKLATER_CONFIG."""
+    """Write a config, and print the link that creates the Slack app."""
     from asklater.runtime.settings import Settings
 
+    if printed:
+        print(filled_in(printed, Settings()), end="")
+        return
     people = [name for names in reviewer or [] for name in names.replace(",", " ").split()]
     values = {
         "channel": json.dumps(_checked("--channel", Channel, channel), ensure_ascii=False) if channel else "",
@@ -37,7 +46,7 @@ def init(
     }
     if channel and people:
         _checked("--reviewer", Config, {"slack": {"channel": channel, "reviewers": people}})
-    template = Template((files("asklater.cli") / "starter.yml").read_text(encoding="utf-8"))
+    template = Template(packaged("starter.yml"))
     path = Settings().config
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -51,8 +60,9 @@ def init(
         say('Fill in slack.channel: an id such as C0123456789, a quoted name such as "#review", or direct.')
     if not people:
         say("Fill in slack.reviewers: member or user group ids, as in [U0123456789], or `anyone`.")
-    say("To start, set SLACK_BOT_TOKEN and SLACK_APP_TOKEN, and run `asklater serve`.")
     say("To rehearse without Slack, run `asklater serve --sandbox`.")
+    say(f"\nTo create the Slack app, open:\n{link_that_creates_the_app()}\n")
+    say("Then set SLACK_BOT_TOKEN and SLACK_APP_TOKEN, and run `asklater doctor` and `asklater serve`.")
 
 
 def _checked(option: str, kind: Any, value: object) -> Any:

@@ -24,13 +24,19 @@ FIELDS = (
     "detail",
 )
 
+# The events whose detail quotes an agent or a reviewer. No other's may be erased.
+QUOTING = ("edited", "note", "dead_letter")
+
 _as_json = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 
 
 def text_of(event: Any) -> str:
     """Return the JSON array of FIELDS that is hashed. It has a hash of the detail, which may be masked."""
     where = (event.packet_seq, event.task_id, event.route, event.rule, event.topic, event.follow_up)
-    return _as_json((1, _spelled(event.at), event.event, event.actor, *where, detail_hash(event.detail)))
+    detail = detail_hash(event.detail)
+    if detail is None and event.event in QUOTING:
+        detail = getattr(event, "erased", None)
+    return _as_json((1, _spelled(event.at), event.event, event.actor, *where, detail))
 
 
 def detail_hash(detail: Any) -> str | None:

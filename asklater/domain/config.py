@@ -20,6 +20,7 @@ from asklater.domain.config_values import (
     Limit,
     Listed,
     Patterns,
+    Retention,
     Reviewers,
     RouteReviewers,
     Schema,
@@ -245,6 +246,7 @@ class Config(Section):
     escalation_policy: Policy = Policy()
     digest: Digest = Digest()
     review: Reviewing = Reviewing()
+    retention: Retention | None = None
     api: Api = Api()
     sprints: Sprints = Sprints()
     learning: Learning = Learning()

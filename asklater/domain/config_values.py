@@ -108,6 +108,15 @@ def _up_to(longest: str, usual: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def age_in(text: str) -> timedelta:
+    """Read the age at which packets are pruned."""
+    if not (match := re.fullmatch(r"P?([0-9]{1,4}) ?(D|W|DAYS?|WEEKS?)", text.strip().upper())):
+        raise ValueError("give up to 9999 days or weeks, such as P90D, 90d or 26w")
+    if (age := timedelta(days=int(match[1]) * (7 if match[2][0] == "W" else 1))) < timedelta(days=7):
+        raise ValueError("give at least 7 days, since Redis is rebuilt from decisions up to that age")
+    return age
+
+
 def shorthand(expand: Callable[[Any], Any]) -> BeforeValidator:
     return BeforeValidator(lambda value: expand(value) if isinstance(value, str) else value)
 
@@ -152,6 +161,7 @@ Zone = Annotated[str, AfterValidator(_zone)]
 AnyDay = Annotated[Day, BeforeValidator(_day)]
 Schema = Annotated[dict[str, Any], AfterValidator(_schema)]
 UndoWindow = Annotated[str, _up_to("PT5M", "PT10S")]
+Retention = Annotated[str, AfterValidator(lambda text: f"P{age_in(text).days}D")]
 Sitting = Annotated[str, _up_to("PT8H", "PT10M")]
 RouteReviewers = Annotated[
     list[Annotated[str, AfterValidator(_reviewer_or_owner)]], Listed, Field(min_length=1)

@@ -71,6 +71,7 @@ class Reason(StrEnum):
     )
     PRUNED = "pruned", "The packet was pruned, so its parameters are gone."
     BECAME_UNREADABLE = "became_unreadable", "The stored packet can't be read."
+    MAY_HAVE_RUN = "may_have_run", "The database was restored, so it may have run already. Check that first."
     RAN_OUT = "ran_out", "The approval ran out at {}."
     CANCELLED_SINCE = "cancelled_since", "The task was cancelled."
     NEEDS_MORE_APPROVALS = "needs_more_approvals", "The policy now requires {} approvals."

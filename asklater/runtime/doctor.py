@@ -128,7 +128,7 @@ def _check_server(queue: Queue) -> Iterator[Check]:
     except redis.ResponseError as error:
         raise SetupError(
             f"Redis refuses asklater's Lua scripts ({cause_of(error)}). Use a host that runs them, "
-            "and give the user the rules in deploy/users.acl."
+            "and give the user the rules of `asklater init --print acl`."
         ) from None
     yield Check("redis", "ok", f"{name.title()} {info.get(f'{name}_version', '')} answers.")
     if (most := info.get("maxmemory")) and (used := info.get("used_memory", 0) / most) > _NEARLY_FULL:

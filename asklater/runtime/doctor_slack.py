@@ -117,16 +117,20 @@ def _check_way_in(settings: Settings, client: WebClient) -> Check:
 
 def _check_scopes(granted: set[str]) -> Check:
     if not granted:
-        return Check("scopes", "skipped", "Slack's reply named none. Compare the app's with manifest.yml.")
+        return Check(
+            "scopes",
+            "skipped",
+            "Slack's reply named none. Compare the app's with `asklater init --print manifest`.",
+        )
     if missing := sorted(_NEEDED_SCOPES - granted):
         return Check("scopes", "failed", f"Missing {', '.join(missing)}. {ADVICE['missing_scope']}")
     if missing := sorted(SCOPES - granted - {_DIRECT_SCOPE}):
         message = (
             f"Missing {', '.join(missing)}, which tell who is in a channel and who is a colleague. "
-            "Update the app from manifest.yml, which also turns on direct messages, and install it again."
+            "Update the app from `asklater init --print manifest`, and install it again."
         )
         return Check("scopes", "warning", message)
-    return Check("scopes", "ok", "The app has all those in manifest.yml.")
+    return Check("scopes", "ok", "The app has all those in `asklater init --print manifest`.")
 
 
 def _named_reviewers(config: Config, channel: str) -> set[str]:
@@ -176,7 +180,8 @@ def _check_direct(client: SlackClient, reviewers: set[str]) -> Check:
     if found.state == "ok" and client.lacks(_DIRECT_SCOPE):
         message = (
             f"Missing {_DIRECT_SCOPE}, so a digest may repeat after a lost reply. Update the app from "
-            "manifest.yml, which also turns on the Messages tab that they need, and install it again."
+            "`asklater init --print manifest`, which also turns on the Messages tab that they need, "
+            "and install it again."
         )
         return replace(found, state="warning", message=message)
     return found

@@ -28,6 +28,8 @@ from asklater.runtime.settings import Address, Settings
 from asklater.scheduler import Jobs, Loop, Task, at_most, every, on_the_minute
 from asklater.service.admin.clock_jumps import watch_clock
 from asklater.service.admin.configuring import adopt_config, changes_to, replace_config
+from asklater.service.admin.erasure import erase_in_redis
+from asklater.service.admin.pruning import keep_to_retention
 from asklater.service.effects.steps import sweep_leases
 from asklater.service.effects.unrun import end_stale_approvals, watch_workers
 from asklater.service.intake.redis_inbox import Inbox
@@ -219,6 +221,8 @@ class Service:
                 ("Refreshing App Home", lambda: refresh_homes(self.bot), every(2)),
                 ("Following sittings", lambda: follow_sittings(self.bot), every(2)),
                 ("Reading user groups", self._refresh_members, every(10)),
+                ("Erasing in Redis", lambda: erase_in_redis(context, self.queue), every(2)),
+                ("Pruning", lambda: keep_to_retention(context), every(4)),
                 ("Trimming decisions", self._trim_decisions, every(600)),
             ]
         )

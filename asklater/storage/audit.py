@@ -14,6 +14,7 @@ from asklater.storage.database import insert_all
 from asklater.storage.tables import audit
 
 SERVICE, OPERATOR = "asklater", "operator"
+QUOTES = audit.c.event.in_(chain.QUOTING) & audit.c.detail.is_not(None)
 _HEAD = "audit_head"
 _MOVE_HEAD = tables.facts.update().where(tables.facts.c.name == _HEAD)
 
@@ -43,6 +44,13 @@ def append(db: sa.Connection, events: Sequence[Event]) -> None:
         db.execute(_MOVE_HEAD, {"value": newest})
 
 
+def erase(db: sa.Connection, which: sa.ColumnElement[bool]) -> None:
+    """Replace the details that quote someone by their hashes, which is all that the chain needs of them."""
+    found = db.execute(sa.select(audit.c.seq, audit.c.detail).where(QUOTES, which))
+    if rows := [{"this": seq, "detail": None, "erased": chain.detail_hash(detail)} for seq, detail in found]:
+        db.execute(audit.update().where(audit.c.seq == sa.bindparam("this")), rows)
+
+
 def head(db: sa.Connection) -> str:
     """Return the chain's head, kept apart so that a log that has lost its end can't just go on from there."""
     return str(facts.get(db, _HEAD))
@@ -57,7 +65,7 @@ def between(db: sa.Connection, after: int, last: int) -> list[Event]:
 
 
 def _events(db: sa.Connection, which: sa.ColumnElement[bool]) -> list[Event]:
-    columns = [column for column in audit.c if column.name not in ("seq", "hash")]
+    columns = [column for column in audit.c if column.name not in ("seq", "hash", "erased")]
     return [
         Event(**row) for row in db.execute(sa.select(*columns).where(which).order_by(audit.c.seq)).mappings()
     ]

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cache, lru_cache
 from operator import itemgetter
@@ -18,6 +18,8 @@ from sqlalchemy.dialects import postgresql, sqlite
 from asklater.domain.errors import SetupError
 from asklater.storage.tables import Moment
 
+APPLICATION = "asklater"  # as PostgreSQL lists our connections
+_QUICKLY_REWRITTEN = 32 * 2**20
 _WRITER_LOCK = int.from_bytes(b"asklater")
 _READ_ONLY_TRANSACTION = "25006"
 _LONGEST_WAY_GIVEN = 0.3
@@ -95,6 +97,22 @@ class Database:
         if self.is_sqlite:
             time.sleep(_SQLITE_POLL)
 
+    def forget_free_pages(self) -> bool:
+        """Take what was deleted out of SQLite's files, and say whether all of it is gone.
+
+        Only a small file is rewritten, since clicks wait meanwhile.
+        """
+        if not self.is_sqlite:
+            return False
+        is_small = Path(str(self.engine.url.database)).stat().st_size <= _QUICKLY_REWRITTEN
+        with self.read() as db, suppress(sa.exc.OperationalError):
+            if is_small:
+                db.exec_driver_sql("VACUUM")
+            db.exec_driver_sql("PRAGMA busy_timeout=1000")
+            is_busy, *_ = db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()
+            return is_small and not is_busy
+        return False
+
     def read(self) -> AbstractContextManager[sa.Connection]:
         return self.engine.connect()
 
@@ -137,7 +155,11 @@ def _engine(url: str, read_only: bool, may_idle: bool, seconds: float) -> sa.Eng
                 options["isolation_level"] = "READ COMMITTED"
                 options["execution_options"] = {"postgresql_readonly": True}
             # A plan that was prepared for an empty table would scan a full one.
-            driver: dict[str, Any] = {"connect_timeout": 5, "prepare_threshold": None}
+            driver: dict[str, Any] = {
+                "connect_timeout": 5,
+                "prepare_threshold": None,
+                "application_name": APPLICATION,
+            }
             engine = sa.create_engine(parsed, connect_args=driver, **options)
             if not read_only:
                 sa.event.listen(engine, "handle_error", _leave_a_former_primary)
@@ -146,7 +168,7 @@ def _engine(url: str, read_only: bool, may_idle: bool, seconds: float) -> sa.Eng
             raise ValueError(url)
     except ImportError:
         raise SetupError(
-            'PostgreSQL needs the postgres extra: pip install ".[server,postgres]" in a clone.'
+            'PostgreSQL needs the postgres extra. Install asklater again as "asklater[server,postgres]".'
         ) from None
     except (sa.exc.ArgumentError, ValueError):
         raise SetupError(

@@ -1,6 +1,7 @@
 """Agents' keys."""
 
 from collections.abc import Collection
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -23,6 +24,11 @@ def active(db: sa.Connection, names: Collection[str]) -> dict[str, Key]:
 
 def everyone(db: sa.Connection) -> list[Key]:
     return list(db.execute(keys.select().order_by(keys.c.name)))
+
+
+def digests_of(key: Key, now: datetime) -> list[str]:
+    """Return the digests of a key's tokens that work: after a rotation there are two for a time."""
+    return [key.digest, *([key.previous_digest] if key.previous_until and now < key.previous_until else [])]
 
 
 def owners(db: sa.Connection) -> dict[str, str]:

@@ -166,6 +166,8 @@ keys = sa.Table(
     sa.Column("webhook_secret", sa.Text),
     sa.Column("webhook_error", sa.Text),  # the last one, until a delivery succeeds
     sa.Column("owner", sa.Text),
+    sa.Column("previous_digest", sa.Text),  # after a rotation, the old token works until the time below
+    sa.Column("previous_until", Moment),
     sa.Index("keys_by_name", "name", unique=True),
 )
 
@@ -260,7 +262,7 @@ rule_uses = sa.Table(
     sa.Column("packet_seq", Serial, primary_key=True, index=True),
 )
 
-# Append-only: triggers refuse an update or a delete.
+# Append-only: triggers refuse any change but the erasure of a detail.
 audit = sa.Table(
     "audit",
     metadata,
@@ -276,6 +278,7 @@ audit = sa.Table(
     sa.Column("topic", sa.Text),  # set where the route's next digest reports the event
     _required("follow_up", sa.Boolean),
     sa.Column("hash", sa.Text),  # see `domain/chain.py`
+    sa.Column("erased", sa.Text),  # the hash of a detail that is gone
     _partial_index("audit_to_report", "route", "seq", where="topic IS NOT NULL"),
 )
 
@@ -297,6 +300,9 @@ outbox = sa.Table(
     # Another process may still hold the number of a row that was sent and deleted.
     sqlite_autoincrement=True,
 )
+
+# The erased packets whose text Redis may still have.
+erasures = sa.Table("erasures", metadata, sa.Column("packet_id", sa.Text, primary_key=True))
 
 digests = sa.Table(
     "digests",

@@ -1,7 +1,7 @@
 """What Redis holds of the service's writes, for comparing with the database."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import redis
 
 from asklater.wire.keys import EVEN_WHEN_FULL
-from asklater.wire.queue import RETENTION, Queue
+from asklater.wire.queue import RETENTION, Queue, Reply
 
 _PAGE = 500
 
@@ -52,16 +52,32 @@ def status_revisions(queue: Queue, packet_ids: Sequence[str]) -> dict[str, int]:
 
 def decisions(queue: Queue) -> dict[str, Announced]:
     found: dict[str, Announced] = {}
+    for _, status in _in_the_stream(queue):
+        announced = Announced(status["revision"], status.get("source") in ("human", "precedent"))
+        found[status["id"]] = max(announced, found.get(status["id"], announced))
+    return found
+
+
+def _in_the_stream(queue: Queue) -> Iterator[tuple[bytes, dict[str, Any]]]:
     page: Any = queue.redis.xrange(queue.keys.decisions, count=_PAGE)
     while page:
-        for _, fields in page:
+        for entry_id, fields in page:
             # An entry that isn't a status says nothing about any packet.
             with suppress(ValueError, KeyError, TypeError):
                 status = json.loads(fields[b"decision"])
-                announced = Announced(int(status["revision"]), status.get("source") in ("human", "precedent"))
-                found[str(status["id"])] = max(announced, found.get(status["id"], announced))
+                yield entry_id, status | {"id": str(status["id"]), "revision": int(status["revision"])}
         page = queue.redis.xrange(queue.keys.decisions, b"(" + page[-1][0], count=_PAGE)
-    return found
+
+
+def erase(queue: Queue, packet_ids: Collection[str], statuses: Sequence[dict[str, Any]]) -> None:
+    """Remove all that Redis holds of these packets, and write these statuses in its place."""
+    erased = {*packet_ids}
+    if entries := [entry_id for entry_id, status in _in_the_stream(queue) if status["id"] in erased]:
+        queue.redis.xdel(queue.keys.decisions, *entries)
+    queue.redis.delete(*map(queue.keys.status, erased))
+    queue.send([Reply(each, is_status=True, is_in_stream=True) for each in statuses])
+    with suppress(redis.ResponseError):  # a host may forbid it, or be at it already
+        queue.redis.bgrewriteaof()
 
 
 def decisions_ever_added(queue: Queue) -> int:

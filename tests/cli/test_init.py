@@ -53,7 +53,7 @@ def test_without_options_both_it_and_the_loader_say_what_to_fill_in():
 def test_the_commented_examples_load():
     run("init", "--channel", "ops", "--reviewer", "anyone")
     config = parse_config(re.sub(r"(?m)^#(?=  )", "", FILE.read_text()), "uncommented")
-    assert (len(config.tools), len(config.routes)) == (2, 1)
+    assert (len(config.tools), len(config.routes)) == (3, 1)
 
 
 def test_only_force_overwrites():

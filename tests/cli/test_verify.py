@@ -120,7 +120,7 @@ def test_pruning_and_masked_exports_stay_verifiable(rig, tmp_path):
         file.write_bytes(("\ufeff" + "\r\n\r\n".join(lines)).encode())
         return data("verify", "--file", file, *words)
 
-    assert check(lines, "--head", head) == data("verify") | {"masked": 1}
+    assert check(lines, "--head", head) == data("verify") | {"masked": 2}
     assert check(lines[4:])["events"] == 4
     assert not check(lines[:5], "--head", head)["ok"]
     assert check(lines[:2] + lines[3:])["first_bad_event"] == 4

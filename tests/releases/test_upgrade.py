@@ -187,3 +187,13 @@ def test_its_parked_call_waits_out_a_pause(released, redis_url, monkeypatch):
         office.slack.command(REVIEWER, "unpause")
         eventually(worker.drain)
     assert shop.refunds == [("A-17", 1250)]
+
+
+def test_a_releases_history_can_be_erased_and_its_chain_still_holds(released, database_url, monkeypatch):
+    office = released.open(**shop.CONFIG)
+    monkeypatch.setenv("ASKLATER_DATABASE_URL", database_url)
+    head, rejected = data("verify")["head"], office.record("rejected")
+    assert data("prune", "--task", rejected.question.task_id, "--yes", "--force")["packets"]
+    office.settle()
+    assert office.record("rejected").packet.question == office.published("rejected")["question"] == "[pruned]"
+    assert "[pruned]" in office.posted() and data("verify", "--head", head)["ok"]

@@ -14,6 +14,7 @@ from asklater.domain.config import Config
 from asklater.runtime.service import Service
 from asklater.runtime.settings import Address, Settings
 from asklater.sandbox import Sandbox, controls, text_of
+from asklater.service.admin.erasure import erase_in_redis
 from asklater.service.effects.steps import sweep_leases
 from asklater.service.effects.unrun import end_stale_approvals
 from asklater.service.notify.backups import call_backups
@@ -103,6 +104,7 @@ class Office(InProcess):
         call_backups(self.context)
         refresh_homes(self.service.bot)
         follow_sittings(self.service.bot)
+        erase_in_redis(self.context, self.service.queue)
         while self.send_one():
             pass
 

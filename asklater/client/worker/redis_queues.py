@@ -282,6 +282,6 @@ class RedisQueues(BranchQueues):
         except redis.RedisError as error:
             # A refusal inside a script comes back as a plain error, in words that differ by version.
             if any(words in str(error) for words in ("ACL failure", "NOPERM", "user executing the script")):
-                advice = "Give its user the ACL in deploy/users.acl."
+                advice = "Give its user the ACL of `asklater init --print acl`."
                 raise SetupError(f"Redis refused the worker ({error}). {advice}") from None
             raise self._address.explain(error) from None

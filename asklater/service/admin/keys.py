@@ -2,11 +2,13 @@
 
 import base64
 import secrets
+from datetime import timedelta
 from urllib.parse import urlsplit
 
 from asklater.domain.config_values import member
 from asklater.domain.errors import SetupError
 from asklater.domain.keys import NAME_RULE, digest_of, is_a_name, new_token
+from asklater.domain.times import iso
 from asklater.service.admin.configuring import publish, settle_in
 from asklater.service.review import homes
 from asklater.service.transaction import Context
@@ -35,6 +37,7 @@ def add_key(
         if earlier and (earlier.revoked_at is None or earlier.name != name):
             return None
         row = {"digest": digest_of(token), "made_at": tx.now, "revoked_at": None, "owner": owner}
+        row |= {"previous_digest": None, "previous_until": None}
         row |= {"webhook_url": webhook, "webhook_secret": secret, "webhook_error": None}
         if earlier:
             keys.change(tx.db, earlier.seq, **row)
@@ -51,6 +54,20 @@ def add_key(
     if has_other_owners:
         settle_in(context)
     return {"name": name, "key": token} | ({"webhook_secret": secret} if secret else {})
+
+
+def rotate_key(context: Context, name: str, overlap: timedelta) -> dict[str, str] | None:
+    """Give an active key a new token, or return None if there is no such key.
+
+    The token until now works for the overlap, and any before it ends at once.
+    """
+    with context.transaction() as tx:
+        if not (key := _named(keys.everyone(tx.db), name)) or key.revoked_at:
+            return None
+        token, until = new_token(key.name), tx.now + overlap
+        keys.change(tx.db, key.seq, digest=digest_of(token), previous_digest=key.digest, previous_until=until)
+        tx.log("key_rotated", audit.OPERATOR, detail={"name": key.name, "old_key_until": iso(until)})
+    return {"name": key.name, "key": token, "old_key_until": iso(until)}
 
 
 def revoke_key(context: Context, name: str) -> bool:

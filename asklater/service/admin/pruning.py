@@ -1,24 +1,28 @@
 """Pruning: removing old text and finished rows, in batches short enough for a running service."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
 
+from asklater.domain.config_values import age_in
 from asklater.domain.decision import action_key, params_fingerprint, question_key
 from asklater.domain.history import ACTIVE
 from asklater.domain.ledger import Resumed, Unfinished
 from asklater.domain.phases import UNDER_WAY, UNRESOLVED, Phase
 from asklater.domain.record import Pruned, Record
+from asklater.domain.status import Source
 from asklater.domain.times import parse_duration
-from asklater.service.transaction import Context
-from asklater.storage import feed, outbox, records, tables
+from asklater.service.transaction import Context, Transaction
+from asklater.storage import facts, feed, outbox, records, tables
+from asklater.storage.audit import OPERATOR, QUOTES, SERVICE, erase
 from asklater.storage.records import PENDING, PRUNED
+from asklater.storage.snapshots import Progress
 from asklater.storage.tables import (
-    audit,
     cards,
     digests,
     labels,
@@ -65,7 +69,8 @@ def untaken() -> Condition:
 
 
 def _has_event_since(moment: datetime) -> Condition:
-    return sa.exists().where(audit.c.packet_seq == packets.c.seq, audit.c.at >= moment).correlate(packets)
+    later = tables.audit.alias().c
+    return sa.exists().where(later.packet_seq == packets.c.seq, later.at >= moment).correlate(packets)
 
 
 def finished_threads(cutoff: datetime, finished_packet: Condition) -> Condition:
@@ -86,8 +91,8 @@ def finished_threads(cutoff: datetime, finished_packet: Condition) -> Condition:
     return messages.c.parent_seq.is_(None) & ~sa.exists().where(is_part, is_live).correlate(messages)
 
 
-def delete_threads(db: sa.Connection, roots: Sequence[int]) -> None:
-    whole = messages.c.seq.in_(roots) | messages.c.parent_seq.in_(roots)
+def delete_threads(tx: Transaction, roots: Sequence[int]) -> None:
+    db, whole = tx.db, messages.c.seq.in_(roots) | messages.c.parent_seq.in_(roots)
     db.execute(cards.delete().where(cards.c.message_seq.in_(sa.select(messages.c.seq).where(whole))))
     db.execute(messages.delete().where(whole))
 
@@ -103,80 +108,132 @@ def finished_digests(db: sa.Connection, cutoff: datetime) -> Condition:
 
 
 _BATCH, _NAMED = 200, 100
+_RETAINED = "retained"
 
-Removal = Callable[[sa.Connection, Sequence[Any]], object]
+Removal = Callable[[Transaction, Sequence[Any]], object]
+_EVENTS = tables.audit.c
 
 
 @dataclass(frozen=True)
 class Counts:
     """What pruning removes and keeps. The names are public: `asklater prune --json` prints them."""
 
-    packets: int
-    refusals: int
-    threads: int
-    digests: int
-    kept: int
+    packets: int = 0
+    events: int = 0
+    refusals: int = 0
+    threads: int = 0
+    digests: int = 0
+    kept: int = 0
 
 
-class Pruning:
-    def __init__(self, context: Context, age: timedelta) -> None:
-        self._context, now = context, context.clock()
-        self.cutoff = cutoff = now - age
-        lifetime = parse_duration(context.config.escalation_policy.approval_lifetime)
-        old, needed = old_packets(cutoff), needed_packets(cutoff, now - lifetime, now)
-        self._kept, prunable = old & needed, old & ~needed
-        with context.database.read() as db:
-            old_digests = finished_digests(db, cutoff)
-        threads = finished_threads(cutoff, records.PRUNED | prunable)
-        self._kinds: dict[str, tuple[sa.Column[Any], Condition, Removal]] = {
-            "packets": (packets.c.seq, prunable, _remove_text),
-            "refusals": (refusals.c.id, refusals.c.at < cutoff, _forget_refusals),
-            "threads": (messages.c.seq, threads, delete_threads),
-            "digests": (digests.c.seq, old_digests, _deleting(digests.c.seq)),
-        }
+class Removing:
+    """Removal in batches. A subclass gives the steps, and the conditions for what stays."""
+
+    _steps: list[tuple[str, sa.Column[Any], Condition, Removal]]  # each with the count that it adds to
+    _kept: Condition
+    _unfinished: Condition
+    _pending: Condition
+
+    def __init__(self, context: Context, cutoff: datetime) -> None:
+        self.context, self.cutoff = context, cutoff
 
     def plan(self) -> Counts:
-        found = {name: self._count(key, wanted) for name, (key, wanted, _) in self._kinds.items()}
+        found = Counter[str]()
+        for name, key, wanted, _ in self._steps:
+            found[name] += self._count(key, wanted)
         return Counts(**found, kept=self._count(packets.c.seq, self._kept))
 
-    def run(self) -> Counts:
-        done = {name: self._in_batches(*kind) for name, kind in self._kinds.items()}
-        if any(done.values()):
-            with self._context.transaction() as tx:
-                tx.log("pruned", "operator", detail=done)
+    def run(self, progress: Progress) -> Counts:
+        done = Counter[str]()
+        for name, key, wanted, remove in self._steps:
+            total = done[name] + self._count(key, wanted)
+            for number in self._in_batches(key, wanted, remove):
+                done[name] += number
+                progress(f"Removing {name}", done[name], total)
+        if done.total():
+            with self.context.transaction() as tx:
+                tx.log("pruned", OPERATOR if self.context.is_a_command else SERVICE, detail=dict(done))
         return Counts(**done, kept=self._count(packets.c.seq, self._kept))
 
     def unfinished(self) -> list[str]:
         """The ids of the first packets that are kept because their agents have yet to act on them."""
-        owed = self._kept & (packets.c.unfinished.is_not(None) | untaken())
-        with self._context.database.read() as db:
-            return list(db.scalars(sa.select(packets.c.id).where(owed).order_by(packets.c.seq).limit(_NAMED)))
+        return self._ids(self._unfinished)
+
+    def pending(self) -> list[str]:
+        return self._ids(self._pending)
+
+    def _ids(self, wanted: Condition) -> list[str]:
+        with self.context.database.read() as db:
+            return list(
+                db.scalars(sa.select(packets.c.id).where(wanted).order_by(packets.c.seq).limit(_NAMED))
+            )
 
     def _count(self, key: sa.Column[Any], wanted: Condition) -> int:
-        with self._context.database.read() as db:
+        with self.context.database.read() as db:
             return db.scalar(sa.select(sa.func.count(key)).where(wanted)) or 0
 
-    def _in_batches(self, key: sa.Column[Any], wanted: Condition, remove: Removal) -> int:
-        """Remove the wanted rows in batches, and count them.
+    def _in_batches(self, key: sa.Column[Any], wanted: Condition, remove: Removal) -> Iterator[int]:
+        """Remove the wanted rows in batches, and yield the size of each.
 
         The search holds no lock, so each find is checked again under the write lock.
         """
-        database, total = self._context.database, 0
+        database = self.context.database
         search = first = sa.select(key).where(wanted).order_by(key).limit(_BATCH)
         while True:
             with database.read() as db:
                 found = db.scalars(search).all()
             if not found:
-                return total
-            with database.write() as db:
-                still = db.scalars(sa.select(key).where(key.in_(found), wanted)).all()
-                remove(db, still)
-            total, search = total + len(still), first.where(key > found[-1])
+                return
+            with self.context.transaction() as tx:
+                still = tx.db.scalars(sa.select(key).where(key.in_(found), wanted)).all()
+                remove(tx, still)
+            yield len(still)
+            search = first.where(key > found[-1])
             database.let_others_write()
 
 
-def _remove_text(db: sa.Connection, seqs: Sequence[int]) -> None:
-    found = records.by_seq(db, seqs).values()
+class Pruning(Removing):
+    def __init__(self, context: Context, age: timedelta) -> None:
+        super().__init__(context, cutoff := (now := context.clock()) - age)
+        lifetime = parse_duration(context.config.escalation_policy.approval_lifetime)
+        old, needed = old_packets(cutoff), needed_packets(cutoff, now - lifetime, now)
+        self._kept, prunable = old & needed, old & ~needed
+        self._unfinished = self._kept & (packets.c.unfinished.is_not(None) | untaken())
+        self._pending = PENDING & (packets.c.raised_at < cutoff)
+        with context.database.read() as db:
+            old_digests = finished_digests(db, cutoff)
+        # Also those of packets that an earlier release pruned.
+        is_of_one = sa.exists().where(packets.c.seq == _EVENTS.packet_seq, PRUNED | prunable)
+        quotes = QUOTES & (_EVENTS.at < cutoff) & (_EVENTS.packet_seq.is_(None) | is_of_one)
+        self._steps = [
+            ("events", _EVENTS.seq, quotes, lambda tx, seqs: erase(tx.db, _EVENTS.seq.in_(seqs))),
+            ("packets", packets.c.seq, prunable, remove_texts),
+            ("refusals", refusals.c.id, refusals.c.at < cutoff, _forget_refusals),
+            ("threads", messages.c.seq, finished_threads(cutoff, PRUNED | prunable), delete_threads),
+            ("digests", digests.c.seq, old_digests, _deleting(digests.c.seq)),
+        ]
+
+
+def keep_to_retention(context: Context) -> None:
+    """Prune what the config's `retention` says, about once an hour among all replicas."""
+    if not (age := context.config.retention) or context.may_be_restored:
+        return
+    hour = [age, f"{context.clock():%Y-%m-%d %H}"]
+    with context.database.read() as db:
+        if facts.get(db, _RETAINED) == hour:
+            return
+    with context.database.write() as db:
+        facts.put(db, _RETAINED, hour)
+    Pruning(context, age_in(age)).run(lambda *_: context.database.give_way())
+
+
+def remove_texts(tx: Transaction, seqs: Sequence[int]) -> None:
+    db, found = tx.db, tx.load(*seqs)
+    erase(db, _EVENTS.packet_seq.in_(seqs))
+    # An allowance can quote its example's command.
+    for rule in db.execute(standing_answers.select().where(standing_answers.c.example_seq.in_(seqs))).all():
+        terms = rule.terms and rule.terms | {"rule": {"tool": [GONE], "then": "allow"}}
+        db.execute(standing_answers.update().where(standing_answers.c.seq == rule.seq), {"terms": terms})
     if labelled := records.label_rows(found):
         db.execute(
             labels.delete().where(*(column == sa.bindparam(column.name) for column in labels.c)), labelled
@@ -188,13 +245,13 @@ def _remove_text(db: sa.Connection, seqs: Sequence[int]) -> None:
     feed.forget(db, [record.id for record in found])
 
 
-def _forget_refusals(db: sa.Connection, ids: Sequence[str]) -> None:
-    _deleting(refusals.c.id)(db, ids)
-    feed.forget(db, ids)
+def _forget_refusals(tx: Transaction, ids: Sequence[str]) -> None:
+    _deleting(refusals.c.id)(tx, ids)
+    feed.forget(tx.db, ids)
 
 
 def _deleting(key: sa.Column[Any]) -> Removal:
-    return lambda db, keys: db.execute(key.table.delete().where(key.in_(keys)))
+    return lambda tx, keys: tx.db.execute(key.table.delete().where(key.in_(keys)))
 
 
 GONE = "[pruned]"
@@ -212,7 +269,11 @@ def remove_text(record: Record) -> None:
     params = None if edit.params is None else _stand_in(edit.params)
     record.review.edit = replace(edit, params=params, invalidated_steps=())
     record.review.referral = None
-    record.decision = record.decision and replace(record.decision, note=None)
+    if decision := record.decision:
+        quotes_a_call = decision.source == Source.RULE and decision.by
+        record.decision = replace(
+            decision, note=None, rule=decision.reason.worded(GONE) if quotes_a_call else decision.rule
+        )
     record.effect = record.effect and replace(record.effect, result=None, reason=None)
 
 

@@ -36,9 +36,11 @@ class Published(NamedTuple):
 def _published(db: sa.Connection, decided_since: datetime, seqs: range | None = None) -> list[Published]:
     in_outbox = packets.c.seq.in_(outbox.subjects(outbox.REDIS))
     columns = sa.select(packets.c.seq, packets.c.id, packets.c.revision, PENDING, in_outbox)
-    # Of a call that passed quietly, Redis may hold nothing, and need not.
-    is_recent = (packets.c.decided_at >= decided_since) & (
-        packets.c.reason != Reason.ALLOWED_IN_PASSING.value
+    # Of a call that passed quietly or was erased, Redis may hold nothing, and need not.
+    is_recent = (
+        (packets.c.decided_at >= decided_since)
+        & (packets.c.reason != Reason.ALLOWED_IN_PASSING.value)
+        & ~records.PRUNED
     )
     query = (
         columns.where(packets.c.seq.between(seqs[0], seqs[-1]), PENDING | is_recent)

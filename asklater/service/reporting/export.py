@@ -30,6 +30,7 @@ from asklater.storage import audit, records, tables
 from asklater.storage.database import Database
 from asklater.storage.precedents import all_standing_answers
 from asklater.storage.records import record_of, row_of
+from asklater.storage.snapshots import Progress
 from asklater.storage.tables import packets, task_ends
 
 PAGE = 500
@@ -128,7 +129,7 @@ AUDIT_FIELDS = (
 )
 
 
-WITH_TEXT = ("edited", "note", "dead_letter", "paused")
+WITH_TEXT = (*chain.QUOTING, "paused")
 _NAMES = ("actor", "packet_id", "task_id", "sprint", "rule", "hashed")
 
 
@@ -147,7 +148,7 @@ def audit_events(context: Context, sprint: str | None, since: datetime | None) -
             detail = shown_detail(event.event, event.detail, mask)
             row = event._asdict() | {"sprint": its_sprint, "hashed": chain.text_of(event)}
             row |= {name: hidden(row[name]) for name in _NAMES if row[name]}
-            shown = {"detail": detail, "masked": detail != (event.detail or {})}
+            shown = {"detail": detail, "masked": bool(event.erased) or detail != (event.detail or {})}
             yield _row(AUDIT_FIELDS, row | shown | {"previous": event.previous or chain.START})
 
 
@@ -197,11 +198,18 @@ def _row(fields: tuple[str, ...], values: dict[str, Any]) -> dict[str, Any]:
 _UNREADABLE = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
 
 
-def verify_database(database: Database, anchor: str | None) -> Verification:
+def verify_database(
+    database: Database, anchor: str | None, progress: Progress = lambda *_: None
+) -> Verification:
     # First, since a running service goes on appending.
     with database.read() as db:
-        end = audit.head(db)
-    return chain.verify(map(_stored, whole_log(database)), anchor, end=end)
+        end, last = audit.head(db), audit.last_seq(db)
+
+    def checked(row: Row) -> Link:
+        progress("Verifying events", row.seq, last)
+        return _stored(row)
+
+    return chain.verify(map(checked, whole_log(database)), anchor, end=end)
 
 
 def _stored(row: Row) -> Link:

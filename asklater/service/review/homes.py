@@ -57,9 +57,13 @@ def outdate(db: sa.Connection, reviewer: str) -> None:
     db.execute(homes.update().where(homes.c.reviewer == reviewer), {"start": 0, "cards": {"0": "outdated"}})
 
 
+def outdate_all(db: sa.Connection) -> None:
+    db.execute(homes.update(), {"cards": {"0": "outdated"}})
+
+
 def redraw_deadlines(db: sa.Connection, now: datetime) -> None:
     """Redraw every Home and the posted cards that say what silence gives, after that has changed."""
-    db.execute(homes.update(), {"cards": {"0": "outdated"}})
+    outdate_all(db)
     may_go_ahead = records.WAITING & ~packets.c.irreversible & ~packets.c.must_escalate
     posted = sa.select(cards.c.packet_seq).join(packets, packets.c.seq == cards.c.packet_seq)
     seqs = db.scalars(posted.where(may_go_ahead).distinct()).all()

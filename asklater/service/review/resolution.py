@@ -207,7 +207,10 @@ def _for_the_log(record: Record, decision: Decision) -> dict[str, Any]:
         else actor
         if by_agent
         else audit.SERVICE,
-        "rule": decision.words,
+        # A reviewer's rule can quote a command, which the chain would keep for ever.
+        "rule": Reason.ALLOWED.worded(", ".join(decision.used_rules))
+        if decision.source == Source.RULE and decision.by
+        else decision.words,
         "detail": detail,
         "topic": topic,
         "follow_up": decision.outcome == Outcome.ABORT_BRANCH,

@@ -118,7 +118,7 @@ def test_waiting_out_a_pause_sends_nothing_and_ends_with_it(plain, asklater_revi
     assert sent() == before + 3  # which attempt this is, a claim, and the task's end
     with relayed(StdioServer(plain.command), wait=60) as peer:
         peer.send("tools/call", name="pay", arguments={"cents": 1})
-        eventually(lambda: sent() == before + 4)
+        eventually(lambda: sent() == before + 5)
         run("unpause")
         assert words(peer.read()["result"]) == '{"cents": 1}'
 

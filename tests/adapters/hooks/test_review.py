@@ -25,9 +25,7 @@ def test_a_reworded_call_is_one_question_and_runs_once_as_edited(asklater_review
     assert packet.action.params == PUBLISH and "/srv/shop" in (
         packet.action.folder or packet.options[0].consequence
     )
-    assert (packet.question == f"Run {tool} in /srv/shop?") == (
-        host != "codex"
-    )  # whose call has a folder of its own
+    assert (packet.action.folder == "/srv/shop") == (host != "codex")  # whose call has a folder of its own
     asklater_reviewer.edit(packet, edit := {"command": "npm publish --dry-run"})
     assert ask(host, tool, PUBLISH, cwd="/srv/bank")[0] == "deny"
     assert ask(host, tool, reworded)[:2] == ("allow", PUBLISH | edit)

@@ -83,7 +83,7 @@ def test_irreversible_calls_are_confirmed_with_every_ones_parameters_in_view(off
     shown = text_of(office.modal())
     assert statuses(office, 20, "approved") == [False] * 20
     assert "order: A-0" in shown and all(f"T-{n} · p-{n}" in shown for n in range(20))
-    assert (shown.count("END"), shown.count('currency: "EUR"')) == (1, 1)
+    assert (shown.count("END"), shown.count("currency: EUR")) == (1, 1)
     office.send({"id": "p-3"}, "withdraw")
     assert "1 stayed as they were" in office.tap("Choose 1 for all 20")
     assert statuses(office, 20, "approved") == [n != 3 for n in range(20)]

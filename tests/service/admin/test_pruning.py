@@ -84,7 +84,7 @@ def test_the_text_goes_and_every_figure_stays(start_long_ago, database_url, tmp_
         for name, table in tables.metadata.tables.items()
         if "SECRET" in str([*map(tuple, rig.rows(table))])
     ]
-    assert (holding, rig.rows(tables.cards)) == (["audit"], [])
+    assert (holding, rig.rows(tables.cards)) == ([], [])
 
     assert "[pruned]" in run("show", "paid").stdout
     assert run("redeliver", "paid").exit_code == 1

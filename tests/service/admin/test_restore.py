@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from asklater.cli.agent_side import AGENT_SIDE
-from asklater.cli.app import COMMANDS
+from asklater.cli.app import app
 from asklater.runtime.preflight import open_database
 from asklater.runtime.settings import Settings
 from asklater.sandbox import Sandbox
@@ -196,8 +196,17 @@ def test_every_command_leaves_a_newer_file_as_it_is(left_by, tmp_path, monkeypat
         monkeypatch.setenv(name, "unused")
     monkeypatch.setenv("ASKLATER_REDIS_URL", redis_url)
     before, every = file.read_bytes(), commands(config)
-    names = {command.__name__.removesuffix("_packets") for command in COMMANDS}
-    assert names - set(every) == {"init", "demo", "push", "validate", "schema", *AGENT_SIDE}
+    names = {command.name for command in app.registered_commands}
+    assert names - set(every) == {
+        "backup",
+        "restore",
+        "init",
+        "demo",
+        "push",
+        "validate",
+        "schema",
+        *AGENT_SIDE,
+    }
 
     # serve would take over this process's signals and logging.
     monkeypatch.setattr("signal.signal", lambda *_: None)

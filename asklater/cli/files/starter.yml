@@ -49,6 +49,9 @@ escalation_policy:
   # An approved action that hasn't run within this time is stale.
   approval_lifetime: P1D
 
+# How long resolved packets keep their text, such as P90D. With no value, nothing is removed.
+retention:
+
 # The periods that `asklater metrics` reports on.
 sprints:
   start: 2024-01-01  # the first day of any one of your sprints
@@ -82,6 +85,7 @@ rules:
 # `limits` gives parameters a JSON Schema, which binds both agents and reviewers' edits.
 tools:
 #  send_email: {reversible: false, limits: {to: {pattern: '@example\.com$$'}}}
+#  cancel_order: {note: "Orders can be cancelled until they ship."}  # shown on its cards
 #  "iam_*": {reversible: true, category: security_boundary, mask: [ssn, "*_pin"]}
 
 # Other channels or reviewers for some packets, matched by category, tool, agent or task.
