@@ -227,8 +227,8 @@ class Body:
             order = " → ".join(one_line(tool, 40, exact=True) for tool in step.tools)
             then = ". Runs only if the steps before it did." if step.number > 1 else ""
             lead += self._labelled(f"Step {step.number} of {len(step.tools)}:", order + then)
-        if referral and referral.words:
-            lead += self._labelled("Note:" if referral.by else "Asked:", referral.words)
+        if referral and referral.words and not referral.by:
+            lead += self._labelled("Asked:", referral.words)
         if self._is_answer:
             lead += with_fences(
                 [span("Answer: ", "italic")], self._fit(packet.context or "(not given)"), quoted=True

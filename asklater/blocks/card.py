@@ -116,12 +116,15 @@ def standing(record: View, frame: Frame) -> list[Json]:
     """Where a pending packet stands: its approvals so far, and its deadline."""
     lines = []
     holder, referral = frame.names([record.review.assignee or ""]), record.review.referral
+    handed = []
     if referral and not referral.by:
         lines.append(f"💬 The agent's answer to {holder}.")
+    elif referral and referral.by:
+        said = ", who wrote:" if referral.words else "."
+        handed = [markup(f"👉 Handed to {holder} by {frame.names([referral.by])}{said}")]
+        handed += [plain(f"“{referral.words}”")] if referral.words else []
     elif record.review.assignee:
-        lines.append(
-            f"👉 Handed to {holder}{f' by {frame.names([referral.by])}' if referral and referral.by else ''}."
-        )
+        lines.append(f"👉 Handed to {holder}.")
     if record.barred_owner:
         lines.append(
             f"🙋 {frame.names([record.barred_owner])} owns this agent, so someone else must approve."
@@ -141,7 +144,7 @@ def standing(record: View, frame: Frame) -> list[Json]:
             state = f" *They disagree:* {votes}. A choice can be changed."
         lines.append(f"👥 Needs {record.risk.approvals} people to choose the same option.{state}")
     why = [plain(one_line(record.why_it_asks, 300))] if record.why_it_asks else []
-    return [*why, *(markup(line) for line in [*lines, outcomes.on_silence(record, frame)])]
+    return [*why, *handed, *(markup(line) for line in [*lines, outcomes.on_silence(record, frame)])]
 
 
 def decided_line(record: View, frame: Frame) -> list[Json]:
@@ -213,7 +216,7 @@ def spare_row(record: View, frame: Frame) -> list[Json]:
 
 
 def _own_button(item: MenuItem, record: View) -> Json:
-    return button(item.label, f"{Act.CONTROL}:{item.name}", str(Ref.of(record)))
+    return button(item.label, f"{Act.CONTROL}:{item.name}", f"{Ref.of(record)}.{record.review.extensions}")
 
 
 def read_button(record: View, label: str = "Read all…", page: int = 0) -> Json:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from asklater.blocks import outcomes
-from asklater.blocks.card import decided_line, fitted
+from asklater.blocks.card import decided_line, fitted, undo_button
 from asklater.blocks.frame import ROOM, Act, Frame, Move, mentions
 from asklater.blocks.group import group_title
 from asklater.blocks.kit import (
@@ -81,7 +81,7 @@ def _contents(post: Post[View], frame: Frame) -> list[Json]:
     ways_in = [review_all_button()]
     if len(left := [group for group in groups if any(each.waiting for each in group)]) > 1:
         choices = [
-            option(_line(group), str(next(each.seq for each in group if each.waiting)))
+            option(list_line(group), str(next(each.seq for each in group if each.waiting)))
             for group in left[:_IN_MENU]
         ]
         menu = {
@@ -90,7 +90,7 @@ def _contents(post: Post[View], frame: Frame) -> list[Json]:
             "placeholder": plain("Go to…"),
         }
         ways_in.append(menu | {"options": choices})
-    lines = [_line(group) for group in groups[:_LISTED]]
+    lines = [list_line(group) for group in groups[:_LISTED]]
     if more := post.content["cards"] - sum(map(len, groups[:_LISTED])):
         lines.append(f"…and {more:,} more")
     return [
@@ -99,17 +99,17 @@ def _contents(post: Post[View], frame: Frame) -> list[Json]:
     ]
 
 
-def _line(group: Sequence[View]) -> str:
+def list_line(group: Sequence[View], room: int = _LINE) -> str:
     first = next((each for each in group if each.waiting), group[0])
     times = f"{len(group)} × " if group[1:] else ""
     if not first.waiting:
         # The answer leads, since a tick before the bare question would read as a yes.
         answers = {outcomes.choice(each.as_chosen) for each in group}
         said = answers.pop() if len(answers) == 1 else "Various answers"
-        line = one_line(f"{times}{said} — {group_title(group)}", _LINE)
+        line = one_line(f"{times}{said} — {group_title(group)}", room)
         return f"{outcomes.icon(first.as_chosen)} {line}"
     mark = "🚨" if first.question.urgent else "⚠️" if first.risk.irreversible else "▫️"
-    return f"{mark} {one_line(times + group_title(group), _LINE)}"
+    return f"{mark} {one_line(times + group_title(group), room)}"
 
 
 _LINES_A_BLOCK = 6
@@ -241,6 +241,15 @@ def bulk_button(routine: Sequence[View], frame: Frame) -> list[Json]:
     check = confirm("Accept them together?", what, f"Accept {len(refs)}", style="primary")
     accept = button(f"Accept {len(refs)} routine ones", f"{Act.BULK}:0", " ".join(refs), confirm=check)
     return [actions(frame.origin.block_id("bulk"), [accept])]
+
+
+def bulk_receipt(records: Sequence[View], frame: Frame) -> list[Json]:
+    """Draw what takes the bulk button's place for as long as it can be undone."""
+    held = [each for each in records if each.review.held and each.review.held.decision.bulk]
+    if not held:
+        return []
+    said = f"✅ *Accepted {count(len(held), 'routine one')}.* {outcomes.byline(held[0], frame)}"
+    return [section(markup(said), undo_button(held), block_id=frame.origin.block_id("accepted"))]
 
 
 def is_bulk_button(block: Json) -> bool:

@@ -23,7 +23,7 @@ class Act(StrEnum):
     CHOOSE = "choose"  # the option's index; the value is one packet's reference, or each of a group's
     CONFIRM = "confirm"  # the same, but it first shows the whole group
     UNDO = "undo"  # nothing; the value is references
-    CONTROL = "control"  # the name of a MenuItem that has its own button
+    CONTROL = "control"  # a MenuItem's name; the value is a reference, a dot and the packet's extensions
     REVIEW = "review"  # a Move
     READ = "read"  # the page of the whole packet
     TURN = "turn"  # a Direction
@@ -32,6 +32,7 @@ class Act(StrEnum):
     GRADE = "grade"  # the number of the digest's message or 0, a colon, and right or wrong
     ACCEPT = "accept"  # nothing; the value is the reference of a packet that got the answer
     REVOKE = "revoke"  # the standing answer's number
+    LIFT = "lift"  # nothing; the value is a pause's key
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,8 @@ class Move(StrEnum):
 
 
 class Direction(StrEnum):
-    AFTER = "after"  # the value is the number of the page's last packet
-    BEFORE = "before"  # or of its first
+    AFTER = "after"  # the value is the number of the page's packet
+    BEFORE = "before"
 
 
 class Surface(StrEnum):
@@ -71,16 +72,15 @@ class Origin:
     """The view that holds a control. Only posts are in the outbox; the others are redrawn after a click."""
 
     surface: str = Surface.POST
-    after: int = 0  # on a later page of the queue: the number of the packet before it
 
     def block_id(self, name: object) -> str:
-        return f"{self.surface}.0.{name}" + (f".{self.after}" if self.after else "")
+        return f"{self.surface}.0.{name}"
 
     @classmethod
     def read(cls, block_id: str) -> "Origin":
         """Read the origin from a block id, which may be one that Slack made up."""
-        surface, *rest = block_id.split(".")
-        return cls(surface, int(rest[2]) if rest[2:] else 0) if surface in list(Surface) else cls(Surface.ONE)
+        surface = block_id.partition(".")[0]
+        return cls(surface if surface in list(Surface) else Surface.ONE)
 
 
 @dataclass(frozen=True)

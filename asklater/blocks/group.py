@@ -54,11 +54,14 @@ class Comparison:
 
     def cut_to(self, limit: int) -> list[Json]:
         drawn = self._shared(limit)
-        for n, record in enumerate(self._members):
-            own = [text for label, text in self._texts[n].items() if label not in self._same_texts]
-            brief = one_line(" ".join([_who(record), self._lines(n, shared=False), *own]), limit + 20)
+        for n in range(len(self._members)):
+            brief = one_line(self.in_brief(n), limit + 20)
             drawn += self._own(n, limit) if n < _IN_DETAIL else [paragraph(span(brief), kind="quote")]
         return drawn
+
+    def in_brief(self, n: int) -> str:
+        own = [text for label, text in self._texts[n].items() if label not in self._same_texts]
+        return " ".join([_who(self._members[n]), self._lines(n, shared=False), *own])
 
     def _shared(self, limit: int) -> list[Json]:
         packet, texts = self._members[0].packet, self._texts[0]
@@ -136,6 +139,24 @@ def group_card(members: Sequence[View], frame: Frame) -> list[Json]:
         actions(frame.origin.block_id(f"{LAST_ROW}{waiting[0].seq}"), [each]),
     ]
     return [*lines, DIVIDER, *(flattened(blocks) if waiting[0].seq in frame.plain else blocks)]
+
+
+def for_the_rest(members: Sequence[View], frame: Frame) -> list[Json]:
+    """Draw buttons for a group of which one member is on screen. Each first shows them all."""
+    buttons = [
+        each | {"action_id": f"{Act.CONFIRM}:{n}"} for n, each in enumerate(_option_buttons(members, True))
+    ]
+    return [actions(frame.origin.block_id("rest"), buttons)]
+
+
+def who_got_what(done: Sequence[View], frame: Frame) -> list[Json]:
+    """Draw each decided member's line, under what tells it from the others."""
+    comparison = Comparison(done)
+    return [
+        block
+        for n, record in enumerate(done)
+        for block in (small_print(plain(comparison.in_brief(n), 300)), *decided_line(record, frame))
+    ]
 
 
 def confirmation(members: Sequence[View], index: int) -> Json:

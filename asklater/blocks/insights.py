@@ -59,6 +59,8 @@ def stats(
             for name, each in zip(names, groups.values(), strict=False)
             if each.escalations
         ]
+        if more := sum(bool(each.escalations) for each in groups.values()) - len(top):
+            top.append(f"and {more:,} more")
         blocks += [small_print(plain(f"By {by}: {' · '.join(top)}"))] if top else []
     return blocks
 

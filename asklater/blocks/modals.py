@@ -60,7 +60,7 @@ def _within_a_view(typed: Sequence[str]) -> list[str]:
 
 
 # Slack allows a view 100 blocks and 250 kB. The rest is for the heading and the buttons.
-_PAGE_BLOCKS = 84
+_PAGE_BLOCKS = 82
 _PAGE_BYTES = 230_000
 _TOO_LONG = (
     "The parameters don't fit in one view, so this action can be approved only with `asklater decide`."
@@ -90,11 +90,9 @@ def whole_packet(record: View, frame: Frame, page: int = 0) -> Json:
     page = min(page, len(pages) - 1)
     blocks = [tags(record, with_ids=True), *rich_text([body.question]), *pages[page], *notes(record)]
     if record.waiting:
-        shows_params = page == 0 and action_pages == 1
-        blocks.append(
-            small_print(*standing(record, frame), *([markup(_TOO_LONG)] if action_pages > 1 else []))
-        )
-        blocks += buttons(record, frame, hides_params=not shows_params, with_read_all=False)
+        too_long = [section(markup(f"⚠️ {_TOO_LONG}"))] if action_pages > 1 else []
+        blocks = [*too_long, *blocks, small_print(*standing(record, frame)), *too_long]
+        blocks += buttons(record, frame, hides_params=action_pages > 1, with_read_all=False)
         blocks += spare_row(record, frame)
     else:
         blocks += decided_line(record, frame)

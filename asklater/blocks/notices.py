@@ -4,17 +4,27 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from asklater.blocks import outcomes
-from asklater.blocks.frame import Frame, alert, mention, mentions
-from asklater.blocks.kit import Json, local_time, markup, plain, section, small_lines, small_print
+from asklater.blocks.frame import Act, Frame, alert, mention, mentions
+from asklater.blocks.kit import (
+    Json,
+    button,
+    confirm,
+    local_time,
+    markup,
+    plain,
+    section,
+    small_lines,
+    small_print,
+)
 from asklater.domain.absence import Cover, spelled
 from asklater.domain.config_values import ANYONE
 from asklater.domain.ledger import Unfinished
 from asklater.domain.pauses import OPERATOR, Pause
-from asklater.domain.posts import Post
+from asklater.domain.posts import Holding, Post
 from asklater.domain.text import count, one_line
 from asklater.domain.view import View
 
-_PAUSES_SHOWN = 3
+_PAUSES_SHOWN, _PAUSES_LISTED = 3, 6
 _MEANWHILE = "You can still decide. Actions wait, and silence takes the safe option."
 _UNFINISHED = {
     Unfinished.STALE: ("approval ran out unused", "approvals ran out unused"),
@@ -29,16 +39,45 @@ def digest_warnings(post: Post[View], frame: Frame) -> list[Json]:
 
 
 def paused(pauses: Sequence[Pause], frame: Frame) -> list[Json]:
-    blocks = []
-    for pause in pauses[-_PAUSES_SHOWN:]:
-        who = frame.names([pause.by]) if pause.is_by_a_member else "the operator"
-        blocks += [
-            section(plain(f"⏸️ Paused: {one_line(str(pause.target), 150)} — {one_line(pause.reason, 300)}")),
-            small_print(markup(f"By {who} · {local_time(pause.at)} · {_MEANWHILE}")),
+    return [block for each in pauses[-_PAUSES_SHOWN:] for block in _pause(each, frame)] + _earlier(
+        pauses[:-_PAUSES_SHOWN]
+    )
+
+
+def holding(holdings: Sequence[Holding], frame: Frame) -> list[Json]:
+    """Draw each pause with the actions that it holds, and a button that lifts it."""
+    blocks: list[Json] = []
+    for pause, first, total in holdings[-_PAUSES_LISTED:]:
+        goes_on = (
+            f"{count(total, 'approved action')} will go on." if total else "It holds no approved action now."
+        )
+        check = confirm("Lift this pause?", f"{one_line(str(pause.target), 200)}: {goes_on}", "Lift")
+        line, by = _pause(pause, frame, 120)
+        lift = button("Lift", f"{Act.LIFT}:0", pause.key, confirm=check)
+        blocks += [line | {"accessory": lift, "block_id": frame.origin.block_id(f"pause-{len(blocks)}")}, by]
+        held = [
+            f"• {one_line(each.packet.question, 60)} ({one_line(each.question.task_id, 20)})"
+            for each in first
         ]
-    if more := len(pauses[:-_PAUSES_SHOWN]):
-        blocks.append(small_print(markup(f"…and {count(more, 'earlier pause')}")))
-    return blocks
+        more = [f"…and {total - len(first):,} more"] if total > len(first) else []
+        blocks += (
+            [small_lines([f"It holds {count(total, 'approved action')}:", *held, *more])] if total else []
+        )
+    return blocks + _earlier(holdings[:-_PAUSES_LISTED])
+
+
+def _pause(pause: Pause, frame: Frame, room: int = 300) -> list[Json]:
+    who = frame.names([pause.by]) if pause.is_by_a_member else "the operator"
+    return [
+        section(
+            plain(f"⏸️ Paused: {one_line(str(pause.target), room // 2)} — {one_line(pause.reason, room)}")
+        ),
+        small_print(markup(f"By {who} · {local_time(pause.at)} · {_MEANWHILE}")),
+    ]
+
+
+def _earlier(pauses: Sequence[object]) -> list[Json]:
+    return [small_print(markup(f"…and {count(len(pauses), 'earlier pause')}"))] if pauses else []
 
 
 def unpaused(content: Json) -> tuple[str, list[Json]]:

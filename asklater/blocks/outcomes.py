@@ -1,5 +1,6 @@
 """Outcomes in a reviewer's words."""
 
+from collections import Counter
 from collections.abc import Sequence
 from os.path import commonprefix
 
@@ -134,6 +135,13 @@ def byline(record: View, frame: Frame) -> str:
     who += f" of {frame.names(decision.by)}" if decision.source == Source.RULE and decision.by else ""
     who += by_command(record, decision.by)
     return f"{_BY_REASON.get(decision.reason, who)} · {local_time(decision.at)}"
+
+
+def still_needs(record: View) -> str:
+    """Say how many more must agree with the option that has most votes."""
+    most = max(Counter((record.review.votes or {}).values()).values(), default=0)
+    more = max(record.risk.approvals - most, 1)
+    return "needs another reviewer" if more == 1 else f"needs {more} more reviewers"
 
 
 def by_command(record: View, people: Sequence[str]) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from asklater.blocks import digest
 from asklater.blocks.digest import follow_ups, overview, proposals, settled_report, spot_checks
-from asklater.blocks.frame import Frame, alert, mention
+from asklater.blocks.frame import Frame, alert, mention, mentions
 from asklater.blocks.group import group_card
 from asklater.blocks.insights import sprint_end
 from asklater.blocks.kit import DIVIDER, Json, markup, section, size, small_print
@@ -74,7 +74,9 @@ def _closing(post: Post[View], shown: Sequence[View], frame: Frame) -> list[Json
         runs = gathered(records, frame.config, in_runs=True)
         groups = filter(None, ([each for each in run if each.waiting] for run in runs))
         routine += [group[0] for group in groups if not group[1:] and is_covered(group[0])]
-    blocks = digest.bulk_button(routine, frame)
+    blocks = digest.bulk_receipt([*shown, *post.routine_in_thread], frame) or digest.bulk_button(
+        routine, frame
+    )
     if in_thread := post.in_thread + len(post.cards) - len(shown):
         blocks.insert(0, section(markup(f"🧵 *{count(in_thread, 'more question')} in the thread*")))
     return [DIVIDER, *blocks] if blocks else []
@@ -113,6 +115,14 @@ def _heading(post: Post[View], frame: Frame) -> tuple[str, list[Json]]:
             line = (
                 f"👉 {mention(post.content['to'])}, {frame.names([post.content['by']])} handed this to you."
             )
+            return f"{line}\n{_quoted(post.cards[0])}", [section(markup(line))]
+        case Kind.RETURN if waiting:
+            line = "👋 *Welcome back.* These still wait for you."
+            return line, [
+                section(markup(line), digest.review_all_button(), block_id=frame.origin.block_id("title"))
+            ]
+        case Kind.FOLLOW_UP if waiting and "to" not in post.content:
+            line = f"💬 An agent has answered a reviewer who is now away. {mentions(frame.to)}".strip()
             return f"{line}\n{_quoted(post.cards[0])}", [section(markup(line))]
         case Kind.FOLLOW_UP if waiting:
             line = f"💬 {mention(post.content['to'])}, the agent has answered your question."

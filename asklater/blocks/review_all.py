@@ -8,7 +8,7 @@ from asklater.blocks.body import whole
 from asklater.blocks.card import fitted, one_liner, spare_row, undo_button, waiting_card
 from asklater.blocks.digest import review_all_button
 from asklater.blocks.frame import Act, Frame, Move, Origin, Surface
-from asklater.blocks.group import group_card
+from asklater.blocks.group import for_the_rest, group_card, who_got_what
 from asklater.blocks.kit import (
     DIVIDER,
     Json,
@@ -24,6 +24,7 @@ from asklater.blocks.kit import (
     span,
     weight,
 )
+from asklater.blocks.outcomes import still_needs
 from asklater.domain.text import count, one_line
 from asklater.domain.view import View
 
@@ -34,10 +35,22 @@ _ROOM = 24_000
 _MOST_BYTES, _MOST_BLOCKS = 220_000, 85
 
 
-def one_card(members: Sequence[View], at: int, total: int, above: Sequence[Json], frame: Frame) -> Json:
-    """Draw one card of `Review all`. The background goes below the buttons, to keep them on screen."""
+def one_card(
+    members: Sequence[View],
+    at: int,
+    total: int,
+    above: Sequence[Json],
+    frame: Frame,
+    alike: Sequence[View] = (),
+) -> Json:
+    """Draw one card of `Review all`. The background goes below the buttons, to keep them on screen.
+
+    `alike` is the card with the rest of its group.
+    """
     frame, first, below = replace(frame, room=_ROOM), members[0], []
-    if members[1:] or not first.waiting:
+    if not any(each.waiting for each in members):
+        blocks = who_got_what(members, frame)
+    elif members[1:]:
         blocks = group_card(members, frame)
     else:
         body = fitted(first, frame)
@@ -58,6 +71,7 @@ def one_card(members: Sequence[View], at: int, total: int, above: Sequence[Json]
             "Skip" if any(each.waiting for each in members) else "Next", f"{Act.REVIEW}:{Move.SKIP}", str(at)
         ),
     ]
+    blocks += for_the_rest(alike, frame) if alike else []
     # In a row of their own, which outlasts a card that Slack refuses.
     blocks.append(actions(frame.origin.block_id("steps"), ways))
     # The first block of a modal needs no line above it.
@@ -120,7 +134,7 @@ def _own_part(record: View, person: str) -> str | None:
         return one_liner(record) if person in decision.by else None
     question = one_line(record.packet.question, 90)
     if person in record.choosers:
-        return f"👥 Counted, and it needs another reviewer — {question}"
+        return f"👥 Counted, and it {still_needs(record)} — {question}"
     return f"{_HANDED} — {question}" if referral and referral.by == person else None
 
 

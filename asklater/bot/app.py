@@ -11,7 +11,7 @@ from slack_bolt.authorization import AuthorizeResult
 from asklater.blocks import replies
 from asklater.blocks.frame import Act
 from asklater.blocks.kit import Json
-from asklater.bot import clicks, insights, review_all
+from asklater.bot import clicks, insights, private_views, review_all
 from asklater.bot.bot import Bot
 from asklater.bot.clicks import Form, beside_first_input
 from asklater.bot.controls import MENU, read, use_control
@@ -29,7 +29,7 @@ Listener = Callable[[Interaction], Json | None]
 _ACTIONS: dict[Act, Listener] = {
     Act.CHOOSE: clicks.choose,
     Act.READ: read,
-    Act.TURN: clicks.turn_page,
+    Act.TURN: private_views.turn,
     Act.MENU: use_control,
     Act.CONTROL: use_control,
     Act.CONFIRM: clicks.confirm_group,
@@ -39,6 +39,7 @@ _ACTIONS: dict[Act, Listener] = {
     Act.GRADE: insights.grade,
     Act.ACCEPT: insights.accept,
     Act.REVOKE: insights.revoke,
+    Act.LIFT: private_views.lift_pause,
 }
 
 

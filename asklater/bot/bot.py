@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from datetime import datetime
 
 from asklater.blocks.frame import Frame, MenuItem, Origin
 from asklater.bot.people import People
@@ -115,6 +116,14 @@ class Bot:
     def __init__(self, context: Context, client: SlackClient, menu: Sequence[MenuItem]) -> None:
         self.context, self.client, self._menu = context, client, menu
         self.background, self.people = BackgroundCalls(), People(client)
+        self._last_taps: dict[str, tuple[object, datetime]] = {}
 
     def frame(self, origin: Origin) -> Frame:
         return Frame(self.context.config, self.context.clock(), self._menu, origin)
+
+    def repeats(self, user: str, tap: object) -> bool:
+        """Note a person's tap, and say whether their last was the same one, a moment ago."""
+        now = self.context.clock()
+        earlier, at = self._last_taps.get(user, (None, now))
+        self._last_taps[user] = (tap, now)
+        return earlier == tap and now - at < STILLNESS

@@ -11,7 +11,8 @@ from asklater.blocks.kit import Json, modal
 from asklater.blocks.modals import nothing_changed
 from asklater.bot import private_views, review_all
 from asklater.bot.interaction import Interaction, with_memory
-from asklater.domain.answers import Choose, Ref, Result, Verdict
+from asklater.bot.private_replies import publish_home
+from asklater.domain.answers import Choose, Ref, Result, Verdict, repeats
 from asklater.domain.text import cut
 from asklater.domain.view import View
 from asklater.service.review import decisions
@@ -51,6 +52,10 @@ def choose(interaction: Interaction) -> None:
 
 def confirm_group(interaction: Interaction) -> None:
     results = [interaction.look(ref) for ref in interaction.refs]
+    answer = Choose(interaction.argument)
+    if all(each.record and repeats(each.record, interaction.person, answer) for each in results):
+        after_click(interaction, *(replace(each, verdict=Verdict.RECORDED) for each in results))
+        return
     members = [each.record for each in results if each.verdict is Verdict.ALLOWED and each.record]
     # One that was edited since is no longer alike.
     if members := [each for each in members if Ref.of(each) in interaction.refs]:
@@ -71,51 +76,59 @@ def confirm_group(interaction: Interaction) -> None:
 
 def undo(interaction: Interaction) -> None:
     results = decisions.undo(interaction.context, interaction.refs, interaction.person, interaction.made_at)
-    after_click(interaction, *results)
-    # A private reply holds this button, and nothing redraws that.
     if (
         interaction.body.get("container", {}).get("is_ephemeral")
         and interaction.place.surface == Surface.POST
-        and all(each.took_effect for each in results)
     ):
-        interaction.tell(replies.explain(viewed(interaction.context, results), interaction.frame()))
-
-
-def turn_page(interaction: Interaction) -> None:
-    direction, value = interaction.action["action_id"].partition(":")[2], int(interaction.action["value"])
-    interaction.redraw(lambda: private_views.turn(interaction, direction, value))
+        # A private receipt held this button, and nothing else redraws that.
+        said = replies.explain(viewed(interaction.context, results), interaction.frame())
+        interaction.redraw(lambda: interaction.reply(said, replace=True))
+    else:
+        after_click(interaction, *results)
 
 
 def accept_routine(interaction: Interaction) -> None:
     results = decisions.accept_routine(interaction.context, interaction.refs, interaction.person)
-    interaction.tell(replies.explain_bulk(viewed(interaction.context, results), interaction.frame()))
+    if not all(each.took_effect for each in results):
+        interaction.tell(replies.explain_bulk(viewed(interaction.context, results)))
 
 
 def open_home(interaction: Interaction) -> None:
     if interaction.body["event"].get("tab") == "home":
-        interaction.bot.background.run(lambda: interaction.show_home(0))
+        interaction.bot.background.run(lambda: publish_home(interaction.bot, interaction.person, 0))
 
 
 # In Socket Mode, Slack drops an acknowledgement of 20,480 bytes or more, its envelope included.
 _LONGEST_ANSWER = 20_000
-_TITLES = {Verdict.COUNTED: "Counted", Verdict.FLAGGED: "Noted", Verdict.UNDONE: "Taken back"}
+_TITLES = {
+    Verdict.COUNTED: "Counted",
+    Verdict.ALREADY_COUNTED: "Counted",
+    Verdict.FLAGGED: "Noted",
+    Verdict.UNDONE: "Taken back",
+}
 
 
 def after_click(interaction: Interaction, *outcomes: Result) -> None:
     """Show a person what came of a click. A changed card says so itself, and so does `Review all`."""
     is_on_a_post = interaction.place.surface == Surface.POST and not interaction.modal
-    if is_on_a_post and not interaction.is_in_review and all(each.took_effect for each in outcomes):
+    # A second tap shows that its maker is in doubt, so it gets words too.
+    needs_words = any(each.is_a_repeat or not each.took_effect for each in outcomes)
+    if is_on_a_post and not needs_words:
         return  # making views here would slow a crowd of clicks, for nobody to see
     results = viewed(interaction.context, outcomes)
     effects = [each.took_effect for each in results]
-    if not interaction.is_in_review and (interaction.modal or not all(effects)):
+    is_refused = not all(effects)
+    if not interaction.is_in_review and (interaction.modal or is_refused or is_on_a_post):
         explanation = replies.explain(results, interaction.frame())
         if interaction.modal:
-            title = _TITLES.get(results[0].verdict, "Done" if any(effects) else "Nothing changed")
+            first = next((each for each in results if each.took_effect), results[0])
+            title = _TITLES.get(first.verdict, "Done" if any(effects) else "Nothing changed")
             interaction.show_modal(modal(title, explanation.blocks))
         else:
             interaction.tell(explanation)
-    private_views.redraw(interaction, *results)
+    is_only_a_repeat = needs_words and not is_refused and not interaction.modal
+    said = replies.in_a_sentence(results[0], interaction.frame())
+    private_views.redraw(interaction, *results, above=replies.say(said).blocks if is_only_a_repeat else ())
 
 
 def beside_first_input(interaction: Interaction, message: str) -> Json:
@@ -139,7 +152,7 @@ def after_form(interaction: Interaction, outcome: Result, fields: Mapping[str, s
     )
     answer = {"response_action": "update", "view": with_memory(view, interaction.place)}
     # The form itself can keep what was typed, however long it is.
-    return answer if _fits(answer) else beside_first_input(interaction, replies.in_a_sentence(result))
+    return answer if _fits(answer) else beside_first_input(interaction, replies.in_plain_text(result))
 
 
 def _beside_their_fields(interaction: Interaction, result: Result[View], fields: Mapping[str, str]) -> Json:
@@ -149,7 +162,7 @@ def _beside_their_fields(interaction: Interaction, result: Result[View], fields:
         own = None if conflict.param is None else fields.get(conflict.param)
         if own in inputs:
             errors[own].append(
-                f"This {conflict.message}." if conflict.message[0] != "[" else conflict.message
+                f"This {conflict.message.rstrip('.')}." if conflict.message[0] != "[" else conflict.message
             )
         else:
             errors[inputs[0]].append(str(conflict))

@@ -27,6 +27,7 @@ from asklater.domain.answers import (
     NEEDS_INFORMATION,
     OPEN_ENDED_REASONS,
     Allow,
+    Ref,
     Reject,
     WriteIn,
     takes_edit,
@@ -46,7 +47,9 @@ from asklater.service.views import viewed
 def read(interaction: Interaction) -> None:
     result = interaction.look()
     if result.record:
-        interaction.show_modal(whole_packet(result.record, interaction.frame(), interaction.argument))
+        # After an edit, they start again at the page that has the parameters.
+        page = interaction.argument if Ref.of(result.record) == interaction.ref else 0
+        interaction.show_modal(whole_packet(result.record, interaction.frame(), page))
     else:
         after_click(interaction, result)
 
@@ -55,9 +58,9 @@ READ = OneTap("read", "Read all…", lambda record: not record.pending, read)
 
 
 def more_time(interaction: Interaction) -> None:
-    after_click(
-        interaction, extend(interaction.context, interaction.ref, interaction.person, interaction.made_at)
-    )
+    seen = next(map(int, filter(str.isdecimal, interaction.value.split(".")[3:])), None)
+    context, ref, person = interaction.context, interaction.ref, interaction.person
+    after_click(interaction, extend(context, ref, person, interaction.made_at, seen))
 
 
 MORE_TIME = OneTap("more_time", "More time", takes_more_time, more_time, has_button=True)

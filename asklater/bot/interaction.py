@@ -15,7 +15,7 @@ from asklater.blocks.modals import NOTE
 from asklater.blocks.posts import Drawing
 from asklater.blocks.replies import say
 from asklater.bot.bot import Bot, Task
-from asklater.bot.private_replies import Draft, Place, PrivateReply, publish_home, update_modal
+from asklater.bot.private_replies import Draft, Place, PrivateReply, update_modal
 from asklater.bot.slack import FAULTS, Failure
 from asklater.domain.answers import Answer, Person, Ref, Result, as_note
 from asklater.domain.view import View
@@ -55,6 +55,14 @@ class Interaction:
         self.carried: Json = json.loads(view.get("private_metadata") or "{}")
         self.place = Place.read(self.carried["place"]) if self.modal else self._place()
 
+        tap = (
+            self.action.get("action_id"),
+            self.action.get("selected_option"),
+            self.action.get("value"),
+            view.get("hash"),
+        )
+        self.is_a_second_tap = bot.repeats(self.user, tap)
+
     def _place(self) -> Place:
         body = self.body
         origin = Origin.read(self.action["block_id"]) if self.action else Origin(Surface.ONE)
@@ -63,7 +71,7 @@ class Interaction:
         in_thread = thread_ts != (body.get("message") or {}).get("ts")
         channel = (body.get("channel") or {}).get("id") or body.get("channel_id")
         url = body.get("response_url")
-        return Place(origin.surface, origin.after, channel, thread_ts if in_thread else None, url)
+        return Place(origin.surface, 0, channel, thread_ts if in_thread else None, url)
 
     @cached_property
     def person(self) -> Person:
@@ -144,12 +152,11 @@ class Interaction:
         shown = PrivateReply(self.bot.client, self.user, self.place, drawing, replace).send()
         queues.note_shown(self.context, shown, self.context.clock())
 
-    def show_home(self, after: int) -> None:
-        publish_home(self.bot, self.person, after)
-
     def show_modal(self, view: Json, **carried: Any) -> None:
         """Open a modal: on top of `Review all`, and in place of any other modal."""
         replaced = self.modal["id"] if self.modal and not self.is_in_review else None
+        if self.is_in_review and self.is_a_second_tap:
+            return  # or the same view would lie on top twice
         self.bot.background.run(
             lambda: self.send_modal(with_memory(view, self.place, **carried), replaced), replaced
         )

@@ -15,15 +15,16 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from asklater.blocks import notices, replies
 from asklater.blocks.card import WITHHELD, card_around, flattened
 from asklater.blocks.digest import is_bulk_button
-from asklater.blocks.frame import Origin, Surface
+from asklater.blocks.frame import Frame, Origin, Surface
 from asklater.blocks.kit import Json
 from asklater.blocks.posts import Drawing
-from asklater.blocks.replies import home
+from asklater.blocks.queue import home, queue_page
 from asklater.bot.bot import Bot
 from asklater.bot.slack import FAULTS, TIMEOUT_SECONDS, Failure, at_most_every
 from asklater.domain.answers import Person
 from asklater.domain.view import View
 from asklater.service.review import homes, queues
+from asklater.service.transaction import Context
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +96,7 @@ class Place:
     """Where the person started. A modal's payloads don't say, so the modal carries this along."""
 
     surface: str = Surface.POST
-    after: int = 0
+    after: int = 0  # in `Review all`: the packet before this round
     channel: str | None = None
     thread_ts: str | None = None
     response_url: str | None = None
@@ -108,7 +109,7 @@ class Place:
 
     @property
     def origin(self) -> Origin:
-        return Origin(self.surface, self.after)
+        return Origin(self.surface)
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,10 @@ class PrivateReply:
         ways: list[Callable[[list[Json]], object]] = [self._in_channel] if self.place.channel else []
         if self.place.response_url:
             # Only the URL can replace a view, or reach a channel that the bot isn't in. It knows no threads.
-            ways.insert(len(ways) if self.place.surface == Surface.POST else 0, self._by_response_url)
+            ways.insert(
+                len(ways) if self.place.surface == Surface.POST and not self.replaces else 0,
+                self._by_response_url,
+            )
         draft = Draft(self.drawing.blocks)
         for way in ways:
             try:
@@ -170,19 +174,24 @@ _REFRESH_SECONDS = 1.5
 _one_at_a_time: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
-def publish_home(bot: Bot, person: Person, after: int, in_use: bool = True) -> None:
-    """Draw a person's Home. Without `in_use` nobody may be looking, so its cards don't count as shown."""
-    context, client = bot.context, bot.client
+def draw_queue(
+    context: Context, person: Person, at: int, frame: Frame, above: Sequence[Json] = ()
+) -> Drawing:
+    """Draw the page of a person's queue that has this packet, or the first, under any pauses."""
+    if (page := queues.page_at(context, person, at)) is None:
+        return replies.say(replies.NOT_A_REVIEWER)
+    return queue_page(page, frame, [*above, *notices.holding(queues.pauses_for(context, person), frame)])
+
+
+def publish_home(bot: Bot, person: Person, at: int, above: Sequence[Json] = (), in_use: bool = True) -> None:
+    """Draw a person's Home. Without `in_use` nobody may be looking, so its card doesn't count as shown."""
+    context, client, frame = bot.context, bot.client, bot.frame(Origin(Surface.HOME))
     with _one_at_a_time[person.id]:
-        page = queues.queue_of(context, person, after, replies.CARDS_A_PAGE)
-        frame = bot.frame(Origin(Surface.HOME, page.after if page else 0))
-        if page:
-            queue = replies.queue_page(page.records, page.total, frame, earlier=page.earlier)
-        else:
-            queue = replies.say(replies.NOT_A_REVIEWER)
-        paused = notices.paused(queues.pauses_for(context, person), frame)
-        view = home([*paused, *queue.blocks], queues.recent_decisions(context, person), frame)
-        remember = partial(homes.remember, context, person.id, frame.origin.after, queue.shown, in_use=in_use)
+        queue = draw_queue(context, person, at, frame, above)
+        shown = [each.seq for each in queue.shown]
+        recent = [each for each in queues.recent_decisions(context, person) if each.seq not in shown]
+        view = home(queue.blocks, recent, frame)
+        remember = partial(homes.remember, context, person.id, queue.shown, in_use=in_use)
         draft = Draft(view["blocks"])
         try:
             draft.send(lambda blocks: client.views_publish(user_id=person.id, view=view | {"blocks": blocks}))
@@ -197,7 +206,7 @@ def publish_home(bot: Bot, person: Person, after: int, in_use: bool = True) -> N
 
 
 def refresh_homes(bot: Bot) -> None:
-    for reviewer, after in list(homes.outdated(bot.context, still=True).items())[:1]:
+    for reviewer, at in list(homes.outdated(bot.context, still=True).items())[:1]:
         # Only the workspace's own members have its apps' Homes.
-        refresh = partial(publish_home, bot, Person(reviewer), after, in_use=False)
+        refresh = partial(publish_home, bot, Person(reviewer), at, in_use=False)
         at_most_every(_REFRESH_SECONDS, "views.publish", bot.context, refresh)

@@ -1,62 +1,64 @@
 """A person's own queue and single cards. They aren't in the outbox, so they are redrawn on a click."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from asklater.blocks import replies
-from asklater.blocks.card import decided_line
 from asklater.blocks.frame import Direction, Origin, Surface
 from asklater.blocks.kit import Json
 from asklater.blocks.posts import Drawing
 from asklater.bot import review_all
 from asklater.bot.interaction import Interaction
+from asklater.bot.private_replies import draw_queue, publish_home
 from asklater.domain.answers import Result
 from asklater.domain.view import View
+from asklater.service.admin import pausing
 from asklater.service.review import queues
 
 
-def queue(interaction: Interaction, after: int, above: Sequence[Json] = ()) -> Drawing:
-    page = queues.queue_of(interaction.context, interaction.person, after, replies.CARDS_A_PAGE)
-    if page is None:
-        return replies.say(replies.NOT_A_REVIEWER)
-    frame = interaction.frame(Origin(Surface.QUEUE, page.after))
-    return replies.queue_page(page.records, page.total, frame, above, page.earlier)
+def turn(interaction: Interaction) -> None:
+    """Go to the next card or the one before. An unknown direction opens the first."""
+    direction, seq = interaction.action["action_id"].partition(":")[2], int(interaction.value)
+    if direction in list(Direction):
+        seq = queues.neighbour(interaction.context, interaction.person, seq, direction == Direction.AFTER)
+    interaction.redraw(partial(_show, interaction, seq if direction in list(Direction) else 0))
 
 
-def turn(interaction: Interaction, direction: str, value: int) -> None:
-    """Go to another page of the queue. An unknown direction opens the first page."""
-    if direction == Direction.BEFORE:
-        value = _ahead_of_page_before(interaction, value)
-    _turn_to(interaction, value if direction in list(Direction) else 0)
+def lift_pause(interaction: Interaction) -> None:
+    context, person = interaction.context, interaction.person
+    routes = tuple(queues.reviewed_by(context, person).routes)
+    said = (
+        "The pause is lifted." if pausing.lift(context, interaction.value, person.id, routes) else _NOT_YOURS
+    )
+    interaction.redraw(partial(_show, interaction, 0, replies.say(said).blocks))
 
 
-def redraw(interaction: Interaction, *results: Result[View]) -> None:
-    """Bring the view that the person started from up to date."""
-    place, result = interaction.place, results[0]
-    if place.surface == Surface.REVIEW:
+_NOT_YOURS = (
+    "That pause also holds what you don't review, so it stays. Its maker or the operator can lift it."
+)
+
+
+def redraw(interaction: Interaction, *results: Result[View], above: Sequence[Json] = ()) -> None:
+    """Bring the view that the person started from up to date. It stays on their card, now as a receipt."""
+    surface, record = interaction.place.surface, results[0].record
+    if surface == Surface.REVIEW:
         review_all.after(interaction, results)
-    if (record := result.record) is None:
-        return
-    if place.surface == Surface.ONE:
+    elif record and surface == Surface.ONE:
         interaction.redraw(
             lambda: interaction.reply(replies.one_packet(record, interaction.frame()), replace=True)
         )
-    elif place.surface == Surface.QUEUE:
-        # A decided card leaves the queue, so its line stays on top as a receipt. A held one keeps its place.
-        receipt = [] if record.pending else decided_line(record, interaction.frame())
-        interaction.redraw(lambda: interaction.reply(queue(interaction, place.after, receipt), replace=True))
-    elif place.surface == Surface.HOME and (result.took_effect or interaction.modal):
-        interaction.redraw(lambda: interaction.show_home(place.after))
+    elif record and surface in (Surface.QUEUE, Surface.HOME):
+        interaction.redraw(partial(_show, interaction, record.seq, above))
 
 
-def _turn_to(interaction: Interaction, after: int) -> None:
+def queue(interaction: Interaction, at: int = 0, above: Sequence[Json] = ()) -> Drawing:
+    return draw_queue(
+        interaction.context, interaction.person, at, interaction.frame(Origin(Surface.QUEUE)), above
+    )
+
+
+def _show(interaction: Interaction, at: int, above: Sequence[Json] = ()) -> None:
     if interaction.place.surface == Surface.HOME:
-        interaction.show_home(after)
+        publish_home(interaction.bot, interaction.person, at, above)
     else:
-        interaction.reply(queue(interaction, after), replace=True)
-
-
-def _ahead_of_page_before(interaction: Interaction, seq: int) -> int:
-    """Return the number of the packet ahead of the previous page, or 0. Long cards make short pages."""
-    earlier = queues.waiting_before(interaction.context, interaction.person, seq, replies.CARDS_A_PAGE + 1)
-    size = len(replies.fitting(earlier[: replies.CARDS_A_PAGE], interaction.frame()).shown)
-    return earlier[size].seq if earlier[size:] else 0
+        interaction.reply(queue(interaction, at, above), replace=True)

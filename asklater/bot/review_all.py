@@ -1,7 +1,8 @@
 """`Review all`: going through a reviewer's queue in one modal, in the order that it had on opening."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from asklater.blocks import replies, review_all
@@ -13,13 +14,15 @@ from asklater.bot.interaction import Interaction, with_memory
 from asklater.bot.private_replies import Draft, Place, update_modal
 from asklater.bot.slack import FAULTS
 from asklater.domain.answers import Person, Result, Verdict
-from asklater.domain.groups import gathered
+from asklater.domain.groups import LARGEST_GROUP, gathered
 from asklater.domain.view import View
 from asklater.service.review import queues, sittings
 
 # Their numbers travel in the view's 3,000 characters of memory.
 _A_ROUND, _MOST_JOINING = 100, 50
-_MOVES_ON = (Verdict.DECIDED, Verdict.COUNTED, Verdict.HANDED_OVER, Verdict.ALREADY_COUNTED)
+_MOVES_ON = (Verdict.DECIDED, Verdict.RECORDED, Verdict.COUNTED, Verdict.HANDED_OVER, Verdict.ALREADY_COUNTED)
+
+_NOT_A_REVIEWER = modal("Nothing to review", replies.say(replies.NOT_A_REVIEWER).blocks)
 
 Steps = list[list[int]]
 
@@ -31,18 +34,33 @@ def step(interaction: Interaction) -> None:
     elif how == Move.SKIP:
         _show(interaction, steps, int(interaction.value) + 1, onwards=True)
     elif how == Move.EACH:
-        at = _position(steps, interaction.ref.seq)
-        members = steps[at] if steps[at:] else [ref.seq for ref in interaction.refs]
-        steps = [*steps[:at], *([seq] for seq in members), *steps[at + 1 :]]
-        _show(interaction, steps, _position(steps, interaction.ref.seq))
+        _open_each(interaction, steps)
     else:
         _start(interaction, **{"after" if how == Move.ALL else "at": int(interaction.value)})
+
+
+def _open_each(interaction: Interaction, steps: Steps) -> None:
+    """Give a group's waiting members a step each. Its decided ones share one, which lists their answers."""
+    at = _position(steps, interaction.ref.seq)
+    members = steps[at] if steps[at:] else [ref.seq for ref in interaction.refs]
+    found = queues.visible_to(interaction.context, interaction.person, members)
+    if not found:
+        interaction.show_modal(_NOT_A_REVIEWER)
+        return
+    done = [seq for seq in members if seq in found and not found[seq].waiting]
+    steps = [
+        *steps[:at],
+        *filter(None, [done]),
+        *([seq] for seq in members if seq not in done),
+        *steps[at + 1 :],
+    ]
+    _show(interaction, steps, _position(steps, interaction.ref.seq))
 
 
 def after(interaction: Interaction, results: Sequence[Result[View]]) -> None:
     """Move on from a card that needs no more from this person, and go back to one that does."""
     steps, first = interaction.place.steps, next((each for each in results if each.took_effect), results[0])
-    at = _position(steps, interaction.ref.seq)
+    at = _position(steps, first.record.seq if first.record else interaction.ref.seq)
     moves_on = first.verdict in _MOVES_ON or (
         first.record is not None and not first.record.waiting and first.verdict is not Verdict.FLAGGED
     )
@@ -80,13 +98,12 @@ def follow_sittings(bot: Bot) -> None:
 
 
 def _start(interaction: Interaction, after: int = 0, at: int = 0) -> None:
-    page = queues.queue_of(interaction.context, interaction.person, after, _A_ROUND)
-    if page is None:
-        interaction.show_modal(modal("Nothing to review", replies.say(replies.NOT_A_REVIEWER).blocks))
+    waiting = _open_after(interaction.bot, interaction.person, after)
+    if not queues.reviewed_by(interaction.context, interaction.person):
+        interaction.show_modal(_NOT_A_REVIEWER)
         return
-    theirs = [each for each in page.records if _is_open(each, interaction.person)]
-    theirs.sort(key=lambda each: bool(each.review.referral and each.review.referral.by == interaction.user))
-    groups = gathered(theirs, interaction.context.config)
+    interaction.place = replace(interaction.place, after=after)
+    groups = gathered(islice(waiting, _A_ROUND), interaction.context.config)
     steps = [[each.seq for each in group] for group in groups]
     if at and _position(steps, at) == len(steps):
         steps.insert(0, [at])
@@ -98,7 +115,9 @@ def _position(steps: Steps, seq: int) -> int:
 
 
 def _is_open(record: View, person: Person) -> bool:
-    return record.waiting and person.id not in record.choosers
+    """Whether a packet still needs this person: they have neither chosen nor handed it over."""
+    referral = record.review.referral
+    return record.waiting and person.id not in record.choosers and not (referral and referral.by == person.id)
 
 
 class _Page(NamedTuple):
@@ -138,13 +157,30 @@ def _page(
         found = queues.visible_to(context, person, steps[position])
         members = [found[seq] for seq in steps[position] if seq in found]
         if any(_is_open(each, person) or not onwards for each in members):
-            view = review_all.one_card(members, position, len(steps), above, frame)
+            alike = _alike_from(bot, person, members, steps[position + 1 :])
+            view = review_all.one_card(members, position, len(steps), above, frame, alike)
             return _Page(with_memory(view, place), members, place)
     seqs = [seq for each in steps for seq in each]
     found = queues.visible_to(context, person, seqs)
     passed = [found[seq] for seq in seqs if seq in found]
-    view = review_all.the_end(passed, person.id, len(steps), _rest(bot, person, found), above, frame)
+    view = review_all.the_end(
+        passed, person.id, len(steps), _rest(bot, person, place.after, found), above, frame
+    )
     return _Page(with_memory(view, place), [], place)
+
+
+def _alike_from(bot: Bot, person: Person, members: list[View], following: Steps) -> list[View]:
+    """Return a card with the rest of the group that it was opened from, if any."""
+    if members[1:] or not _is_open(members[0], person):
+        return []
+    seqs = [each[0] for each in takewhile(lambda each: not each[1:], following[: LARGEST_GROUP - 1])]
+    alike = members
+    for some in (seqs[:1], seqs):  # most cards have no such neighbour, which one look shows
+        found = queues.visible_to(bot.context, person, some)
+        others = [found[seq] for seq in some if seq in found and _is_open(found[seq], person)]
+        if others and not (alike := gathered([*members, *others], bot.context.config, in_runs=True)[0])[1:]:
+            break
+    return alike if alike[1:] else []
 
 
 def _joining(bot: Bot, person: Person, steps: Steps) -> list[int]:
@@ -159,18 +195,24 @@ def _record(bot: Bot, person: Person, page: _Page, sent: Draft | None) -> None:
     elif sent:
         view = {"id": sent.view["id"], "hash": sent.view["hash"], "outsider": person.outsider}
         sittings.note_open_review(
-            bot.context, person.id, view | {"place": {"surface": Surface.REVIEW, "steps": page.place.steps}}
+            bot.context,
+            person.id,
+            view
+            | {"place": {"surface": Surface.REVIEW, "after": page.place.after, "steps": page.place.steps}},
         )
 
 
-def _rest(bot: Bot, person: Person, passed: Collection[int]) -> int | None:
-    """Where a next round would start, if questions wait that this one didn't hold."""
-    before = 0
-    while (page := queues.queue_of(bot.context, person, before, 2 * _A_ROUND)) and page.after == before:
-        for record in page.records:
-            if record.seq not in passed and _is_open(record, person):
+def _rest(bot: Bot, person: Person, start: int, passed: Collection[int]) -> int | None:
+    """Where a next round would start, if questions wait that this one didn't hold. Later ones come first."""
+    for before in dict.fromkeys([start, 0]):
+        for record in _open_after(bot, person, before):
+            if record.seq not in passed:
                 return before
             before = record.seq
-        if page.earlier + len(page.records) >= page.total:
-            break
     return None
+
+
+def _open_after(bot: Bot, person: Person, after: int) -> Iterator[View]:
+    while page := queues.queue_of(bot.context, person, after, _A_ROUND):
+        yield from (each for each in page if _is_open(each, person))
+        after = page[-1].seq

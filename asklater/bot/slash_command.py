@@ -6,7 +6,8 @@ from datetime import datetime, time
 from zoneinfo import ZoneInfo
 
 from asklater.blocks import replies
-from asklater.blocks.notices import leaving, paused
+from asklater.blocks.frame import Origin, Surface
+from asklater.blocks.notices import holding, leaving
 from asklater.blocks.posts import Drawing
 from asklater.blocks.replies import NOT_A_REVIEWER, say
 from asklater.bot import insights, private_views
@@ -94,7 +95,7 @@ def unpause(interaction: Interaction, rest: str) -> Drawing:
         )
     maker = named and (OPERATOR if named[1] else named[2].upper())
     lifted, _, woken = pausing.unpause(interaction.context, target, interaction.user, maker)
-    left = queues.pauses_for(interaction.context, interaction.person)
+    left = [each.pause for each in queues.pauses_for(interaction.context, interaction.person)]
     if not (lifted or left):
         return say("Nothing is paused.")
     said = f"Unpaused. {count(woken, 'branch', 'branches')} woken." if lifted else "Nothing changed."
@@ -120,7 +121,9 @@ def _read(interaction: Interaction, typed: str) -> tuple[Target, str, bool]:
 
 def _with_pauses(interaction: Interaction, own_words: str) -> Drawing:
     in_force = queues.pauses_for(interaction.context, interaction.person)
-    return Drawing(own_words, [*say(own_words).blocks, *paused(in_force, interaction.frame())])
+    return Drawing(
+        own_words, [*say(own_words).blocks, *holding(in_force, interaction.frame(Origin(Surface.QUEUE)))]
+    )
 
 
 Subcommand = Callable[[Interaction, str], Drawing]
@@ -132,15 +135,19 @@ def escalations(interaction: Interaction) -> None:
 
 
 def _queue(interaction: Interaction, rest: str) -> Drawing:
-    return private_views.queue(interaction, 0)
+    return private_views.queue(interaction)
 
 
 def _show(interaction: Interaction, rest: str) -> Drawing:
     if not rest:
-        return replies.say("Which one? Type `/escalations show ID`. A card has its id under the question.")
+        return replies.say("Which one? Type `/escalations show ID`. A task's id is above its question.")
     for packet_id in spellings(rest):
         if record := interaction.look(packet_id).record:
             return replies.one_packet(record, interaction.frame())
+    for task_id in spellings(rest):
+        if seqs := queues.of_task(interaction.context, interaction.person, task_id):
+            found = queues.visible_to(interaction.context, interaction.person, seqs)
+            return replies.one_packet(found[seqs[0]], interaction.frame(), [found[seq] for seq in seqs[1:]])
     # The same answer whether or not another route has it.
     return replies.say("None of the questions that you review has this id. `/escalations` lists them.")
 

@@ -6,7 +6,9 @@ from enum import Enum, auto
 from typing import Generic
 
 from asklater.domain.limits import Conflict
+from asklater.domain.packet import option_number
 from asklater.domain.record import Edit, R, Record
+from asklater.domain.status import Outcome, Source
 
 NEEDS_INFORMATION = "needs_information"
 # After these the agent may propose the same action again.
@@ -114,12 +116,28 @@ def takes_more_time(record: Record) -> bool:
     )
 
 
+def repeats(record: Record, person: Person, answer: Answer) -> bool:
+    """Whether a person has already given this answer, so that it is only their second tap."""
+    decision, packet = record.as_chosen.decision, record.packet
+    if not (decision and decision.source == Source.HUMAN and person.id in decision.by):
+        return False
+    match answer:
+        case Choose(index):
+            return option_number(packet, decision.option_key) == index + 1
+        case Reject(reason_class, note):
+            return (decision.reason_class, decision.note or "") == (reason_class, note)
+        case WriteIn(text):
+            return decision.outcome == Outcome.WRITE_IN and decision.note == text
+    return packet.action is not None and decision.option_key == packet.action.option_key
+
+
 def is_routine(record: Record) -> bool:
     needs_attention = (
         record.risk.irreversible
         or record.risk.must_escalate
         or record.review.assignee
         or record.review.undone
+        or record.question.urgent
     )
     return record.waiting and record.question.confidence == "high" and not needs_attention
 
@@ -129,6 +147,7 @@ class Verdict(Enum):
     DECIDED = auto()
     COUNTED = auto()  # one of several approvals
     ALREADY_COUNTED = auto()
+    RECORDED = auto()  # this person has given this very answer before
     ALREADY_DECIDED = auto()
     ALREADY_CHOSEN = auto()  # someone's choice is held, and may yet be taken back
     TOO_LATE = auto()
@@ -154,11 +173,18 @@ class Result(Generic[R]):
     record: R | None = None
     conflicts: tuple[Conflict, ...] = ()
     words: str = ""  # for the reviewer, in place of the verdict's usual sentence; never an agent's text
+    was_so: bool = False  # things were as asked already
+
+    @property
+    def is_a_repeat(self) -> bool:
+        return self.was_so or self.verdict in (Verdict.RECORDED, Verdict.ALREADY_COUNTED)
 
     @property
     def took_effect(self) -> bool:
+        """Whether things are as the person asked, by this request or by the same one before it."""
         return self.verdict in (
             Verdict.DECIDED,
+            Verdict.RECORDED,
             Verdict.COUNTED,
             Verdict.HANDED_OVER,
             Verdict.UNDONE,

@@ -7,7 +7,7 @@ from datetime import datetime
 from asklater.domain.config import Config
 from asklater.domain.keys import agent_of
 from asklater.domain.record import Record
-from asklater.domain.text import matches
+from asklater.domain.text import content_key, matches
 
 OPERATOR = "operator"
 MOST_PAUSES, LONGEST_REASON, LONGEST_GLOB = 20, 300, 200
@@ -64,6 +64,10 @@ class Pause:
     reason: str
     by: str  # a member id, or "operator"
     at: datetime
+
+    @property
+    def key(self) -> str:
+        return content_key([self.by, self.target.agent, self.target.tool, int(self.at.timestamp())])
 
     @property
     def is_by_a_member(self) -> bool:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Generic
+from typing import Any, Generic, NamedTuple
 
 from asklater.domain.pauses import Pause
 from asklater.domain.record import R
+from asklater.domain.view import View
 
 
 class Kind(StrEnum):
@@ -18,6 +19,7 @@ class Kind(StrEnum):
     HANDOVER = "handover"
     FOLLOW_UP = "follow_up"  # an agent's answer, for the reviewer who asked
     NEXT = "next"  # a task's next question, for the reviewer who has just answered one
+    RETURN = "return"  # what came for a reviewer alone while they were away
     BACKUP = "backup"
     SPRINT = "sprint"
     UNPAUSED = "unpaused"  # for whoever made a pause that someone else has lifted
@@ -93,3 +95,20 @@ class Post(Generic[R]):
     moved: int = 0  # cards that are left out, as its readers no longer review them
     pauses: list[Pause] = field(default_factory=list)  # these two are as they were when the digest opened
     unfinished: list[R] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class QueuePage(Generic[R]):
+    """Part of a reviewer's queue. Its first packet may have been decided since it was turned to."""
+
+    records: list[R]
+    earlier: int  # how many wait before it
+    total: int
+
+
+class Holding(NamedTuple):
+    """A pause, with the approved actions that wait for its end."""
+
+    pause: Pause
+    first: list[View]
+    total: int

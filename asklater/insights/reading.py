@@ -1,7 +1,7 @@
 """What a sprint's figures mean, and what to do about them. The texts hold no markup and no agent's words."""
 
 from dataclasses import dataclass
-from math import sqrt
+from math import floor, sqrt
 
 from asklater.domain.config import Sprints
 from asklater.domain.status import Source
@@ -100,7 +100,7 @@ def percent(rate: float | None) -> str:
     """Format a rate as a percentage, in which 0% and 100% mean exactly none and all."""
     if rate is None:
         return "–"
-    rounded = f"{rate:.0%}"
+    rounded = f"{floor(round(rate * 100, 6) + 0.5)}%"  # a half goes up, as people round
     return {"0%": "under 1%", "100%": "over 99%"}.get(rounded, rounded) if 0 < rate < 1 else rounded
 
 

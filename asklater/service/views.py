@@ -28,7 +28,9 @@ def views(tx: Transaction, records: Iterable[Record], *, are_being_shown: bool =
 def viewed(context: Context, results: Sequence[Result]) -> list[Result[View]]:
     with context.reading() as tx:
         shown = iter(views(tx, (each.record for each in results if each.record)))
-    return [Result(e.verdict, next(shown) if e.record else None, e.conflicts, e.words) for e in results]
+    return [
+        Result(e.verdict, next(shown) if e.record else None, e.conflicts, e.words, e.was_so) for e in results
+    ]
 
 
 def view_of_post(tx: Transaction, message: Message) -> Post[View]:

@@ -60,6 +60,13 @@ def history(db: sa.Connection, packet_seq: int) -> list[Event]:
     return _events(db, audit.c.packet_seq == packet_seq)
 
 
+def last_by(db: sa.Connection, packet_seq: int, person: str) -> str | None:
+    """Return the kind of a person's latest event on a packet."""
+    return next(
+        (each.event for each in history(db, packet_seq)[::-1] if person in each.actor.split(",")), None
+    )
+
+
 def between(db: sa.Connection, after: int, last: int) -> list[Event]:
     return _events(db, audit.c.seq.between(after + 1, last))
 

@@ -105,6 +105,12 @@ def refresh_digests_of(db: sa.Connection, changed: Sequence[Any], now: datetime)
     refresh(db, {m.parent_seq for m in changed if m.kind == Kind.PAGE and m.parent_seq}, now + _TALLY_DELAY)
 
 
+def refresh_digests_now(db: sa.Connection, packet_seqs: Sequence[int], now: datetime) -> None:
+    """Redraw these packets' digests without the usual lag, since the button that was tapped is there."""
+    holding = db.execute(_HOLDING, {"seqs": list(packet_seqs)}).all()
+    refresh_digests_of(db, holding, now + STILLNESS - _TALLY_DELAY)
+
+
 def thread_root(db: sa.Connection, kind: Kind, digest_seq: int, channel: str) -> int | None:
     alike = (
         (messages.c.digest_seq == digest_seq) & (messages.c.kind == kind) & (messages.c.channel == channel)

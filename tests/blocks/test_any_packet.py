@@ -14,13 +14,13 @@ from asklater.blocks.frame import LEAST_ROOM, ROOM, Frame, Origin, Surface
 from asklater.blocks.group import confirmation
 from asklater.blocks.modals import whole_packet
 from asklater.blocks.posts import draw_post
-from asklater.blocks.replies import home
+from asklater.blocks.queue import home, queue_page
 from asklater.bot.controls import MENU, draw_edit, draw_hand_over, draw_reject, draw_write_in
 from asklater.domain.answers import Result, Verdict
 from asklater.domain.config import Reviewing
 from asklater.domain.decision import Decision
 from asklater.domain.groups import gathered
-from asklater.domain.posts import Kind, Post, ReportLine, Topic, Waiting
+from asklater.domain.posts import Kind, Post, QueuePage, ReportLine, Topic, Waiting
 from asklater.domain.reasons import Reason
 from asklater.domain.record import Edit, Held, Referral
 from asklater.domain.status import Outcome, Source
@@ -118,8 +118,8 @@ def check_text_stays_text(blocks):
             assert not re.search("[<>&@]", OWN_MARKUP.sub("", node["text"]))
 
 
-def check_buttons(record, blocks):
-    """Returns whether the view can approve the action."""
+def check_buttons(record, blocks, passed=()):
+    """Returns whether the view can approve the action. `passed` is the page that leads to it."""
     options, action = record.packet.options, record.packet.action
     buttons = [each for each in controls(blocks) if each.get("value", "").startswith(f"{record.seq}.")]
     buttons = [each for each in buttons if not each["action_id"].startswith(("bulk:", "review:"))]
@@ -132,7 +132,7 @@ def check_buttons(record, blocks):
     ]
     approves = any(each["action_id"] == "choose:0" for each in buttons)
     if action and approves:
-        shown = "".join(node["text"] for node in nodes(blocks) if node.get("type") == "text")
+        shown = "".join(node["text"] for node in nodes([*passed, *blocks]) if node.get("type") == "text")
         for value in leaves(action.params):
             values = [value, without_colours(value)] if isinstance(value, str) else [value]
             forms = [json.dumps(each, ensure_ascii=False) for each in values] + list(map(str, values))
@@ -214,15 +214,15 @@ def test_a_settled_packet_fits_its_line_and_the_report(data, typed):
 def test_a_packet_fits_the_private_replies_and_every_page_of_its_modal(data, typed):
     record = record_of(data)
     chosen, _ = settled(record)
-    frame = replace(FRAME, origin=Origin(Surface.QUEUE, 5))
-    waiting = [replace(record, seq=seq) for seq in range(1, replies.CARDS_A_PAGE + 1)]
-    check_message(record, replies.queue_page(waiting, 10_000, frame, decided_line(chosen, frame)))
+    frame = replace(FRAME, origin=Origin(Surface.QUEUE))
+    waiting = [replace(record, seq=seq) for seq in range(1, 7)]
+    check_message(record, queue_page(QueuePage(waiting, 5, 10_000), frame, decided_line(chosen, frame)))
     for each in (record, chosen):
         check_message(each, replies.one_packet(each, frame))
         views = list(modal_pages(each))
         for view in views:
             check_view(view)
-        approves = [check_buttons(each, view["blocks"]) for view in views]
+        approves = [check_buttons(each, view["blocks"], views[0]["blocks"]) for view in views]
         # No dead end: some page can approve, or the modal says what can.
         assert any(approves) or not each.pending or "asklater decide" in text_of(views[0])
 
@@ -249,9 +249,9 @@ def test_a_packet_fits_its_forms_and_home(data, typed):
         assert kept == prose(typed) * inputs or kept.endswith("no room here for the rest.)")
         assert not controls(late["blocks"])
 
-    frame = replace(FRAME, origin=Origin(Surface.HOME, 5))
+    frame = replace(FRAME, origin=Origin(Surface.HOME))
     waiting = [record, edited, *(replace(record, seq=seq) for seq in (3, 4, 5))]
-    check_view(view := home(replies.queue_page(waiting, 10_000, frame).blocks, recent, frame))
+    check_view(view := home(queue_page(QueuePage(waiting, 5, 10_000), frame).blocks, recent, frame))
     check_buttons(record, view["blocks"])
 
 
@@ -302,13 +302,13 @@ def test_the_bulk_dialog_names_its_choices_and_covers_just_the_cards_marked_rout
     assert dialog.endswith("and 10 more. Each can be undone, and its agent is confident.")
 
 
-def test_only_the_view_with_all_the_parameters_approves():
+def test_a_view_approves_only_with_all_the_parameters_on_it_or_on_its_first_page():
     def approving(data):
         record = record_of(data)
         views = [card(record, FRAME), *(view["blocks"] for view in modal_pages(record))]
-        return [check_buttons(record, blocks) for blocks in views]
+        return [check_buttons(record, blocks, views[1] if n else ()) for n, blocks in enumerate(views)]
 
     assert approving(calling({"path": "a.py"})) == [True, True]
     assert approving(calling({"body": f"{TAINT} word" * 2000})) == [False, True]
-    assert approving(LONG_GROUNDS) == [True, True, False, False, False]
+    assert approving(LONG_GROUNDS) == [True] * 5
     assert approving(LONG_PARAMS) == [False] * 4

@@ -43,6 +43,16 @@ def test_markup_is_drawn_and_text_stays_text(page, post):
     expect(message.get_by_role("link")).to_have_text(["#reviews"])
 
 
+def test_right_to_left_text_starts_at_the_right(page, post):
+    post(rich({"type": "text", "text": "להחזיר את הכסף?"}), rich({"type": "text", "text": "Refund it?"}))
+    starts = """node => {
+        const text = document.createRange();
+        text.selectNodeContents(node);
+        return text.getBoundingClientRect().left - node.closest(".block").getBoundingClientRect().left;
+    }"""
+    assert page.get_by_text("להחזיר").evaluate(starts) > 100 > page.get_by_text("Refund it?").evaluate(starts)
+
+
 def test_clicks_come_from_the_chosen_person_and_only_once_confirmed(page, post, app, slack):
     clicks = []
 

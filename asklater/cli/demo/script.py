@@ -35,7 +35,7 @@ class Click:
 class ClickInHome(Click):
     def play(self, stage: Stage) -> None:
         stage.slack.open_home(self.by)
-        _press(stage, self.by, lambda: [stage.slack.home(self.by)], self.label, [self.packet_id])
+        _turn_to(stage, self, lambda: stage.slack.home(self.by))
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,11 @@ class ClickInDirectMessage(Click):
 
 @dataclass(frozen=True)
 class ClickInQueue(Click):
-    """Type /escalations, and press a button on its first page."""
+    """Type /escalations, and press a button there."""
 
     def play(self, stage: Stage) -> None:
         stage.slack.command(self.by)
-        _press(stage, self.by, lambda: stage.slack.ephemerals(self.by)[-1:], self.label, [self.packet_id])
+        _turn_to(stage, self, lambda: next(reversed(stage.slack.ephemerals(self.by)), None))
 
 
 @dataclass(frozen=True)
@@ -127,6 +127,14 @@ class Say:
 
     def play(self, stage: Stage) -> None:
         print_aside(self.text)
+
+
+def _turn_to(stage: Stage, click: Click, queue: Callable[[], Message | View | None]) -> None:
+    """Page through a queue to a card, and press its button."""
+    while not _labelled(page := stage.slack.wait_for(queue, PATIENCE), click.label):
+        stage.slack.click(click.by, *_labelled(page, "Next")[0])
+        stage.slack.wait_for(lambda: queue() != page, PATIENCE)
+    _press(stage, click.by, lambda: [queue()], click.label, [click.packet_id])
 
 
 def _press(

@@ -78,17 +78,34 @@ def unpause(
     with context.transaction() as tx:
         if not (lifted := to_lift(tx.pauses, named, by, maker, tx.config.all_routes)):
             return [], tx.pauses, 0
-        # A deadline that fell in the pause may not have been acted on yet.
-        overdue = records.load(tx.db, packets.select().where(records.PENDING, packets.c.expires_at <= tx.now))
-        lost_answers.add(
-            tx.db, [each.id for each in overdue if pause_on(each, lifted, tx.config)], Reason.PAUSED
-        )
-        _put_in_force(tx, [each for each in tx.pauses if each not in lifted])
-        for each in lifted:
-            tx.log("unpaused", by, detail=dict(vars(each.target)))
-            if each.by != by:
-                _tell_its_maker(tx, each, by)
-        return lifted, tx.pauses, _wake(tx)
+        woken = _lift(tx, lifted, by)
+        return lifted, tx.pauses, woken
+
+
+def lift(context: Context, key: str, by: str, routes: tuple[str, ...]) -> bool:
+    """Lift one pause for a reviewer of these routes, and say whether it is over, as it may be already."""
+    with context.transaction() as tx:
+        named = [each for each in tx.pauses if each.key == key]
+        own = Target(routes=None if len(routes) == len(tx.config.all_routes) else routes)
+        if lifted := [
+            each
+            for each in named
+            if each.by == by or (routes and own.has_within(each.target, tx.config.all_routes))
+        ]:
+            _lift(tx, lifted, by)
+        return lifted == named
+
+
+def _lift(tx: Transaction, lifted: list[Pause], by: str) -> int:
+    # A deadline that fell in the pause may not have been acted on yet.
+    overdue = records.load(tx.db, packets.select().where(records.PENDING, packets.c.expires_at <= tx.now))
+    lost_answers.add(tx.db, [each.id for each in overdue if pause_on(each, lifted, tx.config)], Reason.PAUSED)
+    _put_in_force(tx, [each for each in tx.pauses if each not in lifted])
+    for each in lifted:
+        tx.log("unpaused", by, detail=dict(vars(each.target)))
+        if each.by != by:
+            _tell_its_maker(tx, each, by)
+    return _wake(tx)
 
 
 def _tell_its_maker(tx: Transaction, pause: Pause, by: str) -> None:

@@ -209,6 +209,8 @@ def drop_if_outdated(tx: Transaction, message: Message) -> bool:
         readers = people_in(db, addressees(route, message.kind))
         is_replaced = channel != DIRECT or message.channel not in readers
     if is_outdated := is_replaced or is_away(db, message.channel, tx.now):
-        messages.take_back_pages(db, message)
+        seqs = messages.take_back_pages(db, message)
         messages.give_up(db, message.seq)
+        if message.kind == Kind.FOLLOW_UP and not (original or all_away_until(db, route.reviewers, tx.now)):
+            messages.create(db, Kind.FOLLOW_UP, route, tx.now, seqs)  # for whoever covers
     return is_outdated

@@ -52,8 +52,8 @@ def grade(context: Context, ref: Ref, person: Person, verdict: str) -> Result:
             return result
         if record.decision is None or not can_be_graded(record):
             return Result(Verdict.CONFLICT, record, (_NOTHING_TO_GRADE,))
-        record.grade = verdict
-        tx.save(record, "graded", person.id, detail={"grade": verdict})
+        is_news, record.grade = record.grade != verdict, verdict
+        tx.save(record, "graded" if is_news else None, person.id, detail={"grade": verdict})
         messages.refresh(tx.db, history.spot_checking(tx.db, record.seq, record.decision.at), tx.now)
         for each in all_standing_answers(tx.db) if verdict == WRONG else []:
             if each.state == ACTIVE and _answers_like(tx.db, each, record):
@@ -140,7 +140,8 @@ def _rule_findings(db: sa.Connection, answers: list[Evidence], config: Config) -
 def dismiss(context: Context, key: str, person: Person) -> bool:
     """Dismiss a suggestion for everyone, until all of today's evidence is too old to count."""
     if not (offer := next((each for each in suggestions(context, person) if each.finding.key == key), None)):
-        return False
+        with context.database.read() as db:
+            return key in _dismissed(db, context.clock())
     with context.transaction() as tx:
         facts.put(tx.db, _DISMISSED, _dismissed(tx.db, tx.now) | {key: (tx.now + WINDOW).timestamp()})
         [example] = tx.load(offer.example.seq)
@@ -176,6 +177,8 @@ def accept_standing_answer(context: Context, example: Ref, person: Person) -> bo
         rule = (record.risk.route, record.question.question_key, record.option_key)
         supported = [each.example for each in offered if each.advice == Advice.STANDING_ANSWER]
         active = [each for each in all_standing_answers(db) if each.state_at(now) == ACTIVE]
+        if rule in [(each.route, each.question_key, each.option_key) for each in active]:
+            return True
         if rule not in [(each.route, each.question_key, each.option_key) for each in supported]:
             return False
         if rule[:2] in [(each.route, each.question_key) for each in active]:
@@ -207,6 +210,8 @@ def revoke(context: Context, number: int, person: Person | None) -> bool:
             if (answer.seq, answer.state) == (number, ACTIVE):
                 _end(tx, answer, REVOKED, person.id if person else _OPERATOR)
                 return True
+            if person and (answer.seq, answer.state) == (number, REVOKED):
+                return True  # a second tap
     return False
 
 
@@ -214,7 +219,7 @@ def restore(context: Context, number: int, person: Person | None) -> bool:
     """Let a suspended standing answer apply again, for the rest of its lifetime."""
     rule = next((each for each in standing_answers(context, person) if each.answer.seq == number), None)
     if rule is None or not rule.restorable:
-        return False
+        return bool(person and rule and rule.answer.state_at(context.clock()) == ACTIVE)  # a second tap
     with context.transaction() as tx:
         if [each for each in all_standing_answers(tx.db) if each.subject == rule.answer.subject][
             -1

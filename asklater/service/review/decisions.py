@@ -19,7 +19,7 @@ from asklater.service.review.histories import judge_choice
 from asklater.service.review.resolution import choose, mark_shown, take_back
 from asklater.service.reviewers import may_decide
 from asklater.service.transaction import Context, Transaction
-from asklater.storage import lost_answers
+from asklater.storage import audit, lost_answers, messages
 
 SLACK = "slack"
 NO_COMMAND_LINE = "The config has `review: {command_line: false}`, so this can be answered only in Slack."
@@ -117,7 +117,8 @@ def decide_all(
         if result.verdict is Verdict.ALREADY_CHOSEN and via != SLACK and person.id in record.choosers:
             return answering.replace_held_choice(answer)
         expire_overdue(tx, [record] if record.pending else [])
-        return result
+        is_a_second_tap = via == SLACK and answers.repeats(record, person, answer)
+        return Result(Verdict.RECORDED, record) if is_a_second_tap else result
 
     first = targets[0].seq if isinstance(targets[0], Ref) else 0
     return context.together(lambda tx: [take(tx, target) for target in targets], first)
@@ -137,7 +138,15 @@ def accept_routine(context: Context, shown: Sequence[Ref], person: Person) -> li
                 else:
                     choose(tx, record, decision, tx.config.review.undo_window)
                     result = Result(Verdict.DECIDED, record)
+            elif (
+                (record := result.record)
+                and (chosen := record.as_chosen.decision)
+                and chosen.bulk
+                and person.id in chosen.by
+            ):
+                result = Result(Verdict.RECORDED, record)
             results.append(result)
+        messages.refresh_digests_now(tx.db, [ref.seq for ref in shown], tx.now)
     return results
 
 
@@ -150,6 +159,12 @@ def undo(context: Context, refs: Sequence[Ref], person: Person, made_at: datetim
             return result
         if record.pending and made_at >= record.next_deadline:
             expire_overdue(tx, [record])
+        if (
+            record.review.undone
+            and person.id not in record.choosers
+            and audit.last_by(tx.db, record.seq, person.id) == "undone"
+        ):
+            return Result(Verdict.UNDONE, record, was_so=True)
         if not record.pending:
             return Result(Verdict.TOO_LATE_TO_UNDO, record)
         if person.id not in record.choosers:
@@ -159,7 +174,9 @@ def undo(context: Context, refs: Sequence[Ref], person: Person, made_at: datetim
         return Result(Verdict.UNDONE, record)
 
     with context.transaction(context.clock()) as tx:
-        return [undo_one(tx, ref) for ref in refs]
+        results = [undo_one(tx, ref) for ref in refs]
+        messages.refresh_digests_now(tx.db, [ref.seq for ref in refs], tx.now)
+        return results
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from asklater.domain.absence import spelled
 from asklater.domain.answers import MOST_EXTENSIONS, Person, Ref, Result, Verdict, takes_more_time
+from asklater.domain.judge import barred_owner
 from asklater.domain.limits import Conflict
 from asklater.domain.posts import Kind
 from asklater.domain.record import Referral
@@ -25,6 +26,15 @@ def hand_over(context: Context, ref: Ref, person: Person, to: Person, note: str,
         if to.id == person.id or not may_decide(tx, record, to):
             why = "Choose someone else who reviews this question's route."
             return Result(Verdict.CONFLICT, record, (Conflict(None, why),))
+        if to.id in record.choosers or to.id == barred_owner(record, tx.config, record.risk.route):
+            why = (
+                "They have already chosen"
+                if to.id in record.choosers
+                else "They own this agent, and can't approve"
+            )
+            return Result(Verdict.CONFLICT, record, (Conflict(None, f"{why}. Choose someone else."),))
+        if (record.review.assignee, record.review.referral) == (to.id, Referral(person.id, note)):
+            return Result(Verdict.HANDED_OVER, record)
         if until := absent_at(tx.db, tx.now).get(to.id):
             why = f"They are away until {spelled(until)}, and wouldn't be told. Choose someone else."
             return Result(Verdict.CONFLICT, record, (Conflict(None, why),))
@@ -36,15 +46,21 @@ def hand_over(context: Context, ref: Ref, person: Person, to: Person, note: str,
         return Result(Verdict.HANDED_OVER, record)
 
 
+_MOVED = "The deadline has moved."
 _AFTER_THE_DIGEST = timedelta(hours=1)
 _FIXED = Conflict(None, f"A deadline moves {MOST_EXTENSIONS} times at most, and only if its agent allows it.")
 
 
-def extend(context: Context, ref: Ref, person: Person, made_at: datetime | None = None) -> Result:
+def extend(
+    context: Context, ref: Ref, person: Person, made_at: datetime | None = None, seen: int | None = None
+) -> Result:
+    """Move a packet's deadline. `seen` is how often it had moved when the button was drawn."""
     with context.transaction(context.clock()) as tx:
         result = check_click(tx, ref, person, made_at)
         if result.verdict is not Verdict.ALLOWED or not (record := result.record):
             return result
+        if seen is not None and seen < record.review.extensions:
+            return Result(Verdict.CHANGED, record, words=_MOVED)
         if not takes_more_time(record):
             return Result(Verdict.CONFLICT, record, (_FIXED,))
         mark_shown(tx, [record])
@@ -55,4 +71,4 @@ def extend(context: Context, ref: Ref, person: Person, made_at: datetime | None 
         # The deadline is now a date, which no later showing may move.
         review.starts_when_shown, record.revision = False, record.revision + 1
         tx.save(record, "extended", person.id, detail={"expires_at": iso(review.expires_at)})
-        return Result(Verdict.CHANGED, record, words="The deadline has moved.")
+        return Result(Verdict.CHANGED, record, words=_MOVED)

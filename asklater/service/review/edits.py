@@ -12,7 +12,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
 from typing import IO, Any, cast
 
-from asklater.domain.answers import Person, Ref, Result, Verdict, takes_edit
+from asklater.domain.answers import Person, Ref, Result, Verdict, repeats, takes_edit
 from asklater.domain.config import Config
 from asklater.domain.editing import Field, fields_of, new_secrets, read_typed
 from asklater.domain.limits import BrokenRule, Conflict, beyond_limits, in_plain_words
@@ -41,6 +41,13 @@ def approve_edited(
     result = decisions.look(context, ref, person)
     if result.verdict is Verdict.TOO_LATE:  # it may have been sent in time, and its default must know
         return decisions.decide(context, ref, person, Edit(), via, made_at)
+    if (
+        (record := result.record)
+        and record.review.edit.number == ref.edits + 1
+        and record.review.edit.by == person.id
+        and repeats(record, person, Edit())
+    ):
+        return Result(Verdict.RECORDED, record)  # the same form, sent twice
     if result.verdict is not Verdict.ALLOWED or not (record := result.record):
         return result
     if not (takes_edit(record) and (action := record.packet.action)):

@@ -17,8 +17,11 @@ _KEPT_FRESH_FOR = timedelta(hours=24)
 _USED_SINCE = homes.select().where(homes.c.used_at > sa.bindparam("since")).order_by(homes.c.used_at.desc())
 
 
-def remember(context: Context, reviewer: str, start: int, drawn: Sequence[Record], *, in_use: bool) -> None:
-    shows = {"start": start, "cards": {str(record.seq): _standing(record) for record in drawn}}
+def remember(context: Context, reviewer: str, drawn: Sequence[Record], *, in_use: bool) -> None:
+    shows = {
+        "start": drawn[0].seq if drawn else 0,
+        "cards": {str(record.seq): _standing(record) for record in drawn},
+    }
     with context.database.write() as db:
         if in_use:
             upsert(db, homes, [{"reviewer": reviewer, "used_at": context.clock()} | shows])
@@ -27,7 +30,7 @@ def remember(context: Context, reviewer: str, start: int, drawn: Sequence[Record
 
 
 def outdated(context: Context, *, still: bool = False) -> dict[str, int]:
-    """Map each reviewer with an outdated Home to the packet before their page, the latest user first.
+    """Map each reviewer with an outdated Home to their page's packet, the latest user first.
 
     A new packet outdates no Home, since it would move the buttons under someone's finger.
     For the same reason, `still` leaves out the Homes on which a card has only just been decided.
@@ -53,8 +56,8 @@ def _standing(record: Record) -> str:
 
 
 def outdate(db: sa.Connection, reviewer: str) -> None:
-    """Mark a reviewer's Home as outdated, for a packet that has just become theirs and leads their queue."""
-    db.execute(homes.update().where(homes.c.reviewer == reviewer), {"start": 0, "cards": {"0": "outdated"}})
+    """Mark a reviewer's Home as outdated, for a packet that has just become theirs. Its card stays."""
+    db.execute(homes.update().where(homes.c.reviewer == reviewer), {"cards": {"0": "outdated"}})
 
 
 def outdate_all(db: sa.Connection) -> None:

@@ -1,7 +1,7 @@
 """A reviewer's own queue, read in pages from a card onwards."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -9,7 +9,8 @@ import sqlalchemy as sa
 
 from asklater.domain.answers import Person
 from asklater.domain.masking import hidden
-from asklater.domain.pauses import Pause
+from asklater.domain.phases import Phase
+from asklater.domain.posts import Holding, QueuePage
 from asklater.domain.record import Record
 from asklater.domain.view import View
 from asklater.service.review.resolution import mark_shown
@@ -17,18 +18,10 @@ from asklater.service.reviewers import scope_of
 from asklater.service.transaction import Context
 from asklater.service.views import views
 from asklater.storage import records
-from asklater.storage.records import DIGEST_ORDER, PENDING, Scope
+from asklater.storage.records import DIGEST_ORDER, PENDING, WAITING, Scope
 from asklater.storage.tables import packets
 
-_RECENT = 5
-
-
-@dataclass(frozen=True)
-class QueuePage:
-    records: list[View]
-    after: int  # the number of the packet before the page, or 0
-    earlier: int
-    total: int
+_RECENT, _UPCOMING, _MOST_HELD = 5, 8, 500
 
 
 def reviewed_by(context: Context, person: Person) -> Scope:
@@ -36,27 +29,46 @@ def reviewed_by(context: Context, person: Person) -> Scope:
         return scope_of(db, context.config, person)
 
 
-def queue_of(context: Context, person: Person, after: int, limit: int) -> QueuePage | None:
-    """Return a page of a person's queue, or None if they review nothing. Past the end it is the last."""
+def queue_of(context: Context, person: Person, after: int, limit: int) -> list[View] | None:
+    """Return what waits for a person after a packet, or None if they review nothing."""
+    if not (scope := reviewed_by(context, person)):
+        return None
+    with context.reading() as tx:
+        return views(tx, _page_after(tx.db, scope, key_of(tx.db, scope, after), limit))
+
+
+def page_at(context: Context, person: Person, seq: int) -> QueuePage[View] | None:
+    """Return the page of a packet or else the first, or None if the person reviews nothing."""
     if not (scope := reviewed_by(context, person)):
         return None
     with context.reading() as tx:
         db = tx.db
-        key = key_of(db, scope, after)
-        if not (found := _page_after(db, scope, key, limit)) and key:
-            last = _page_before(db, scope, None, limit + 1)
-            key = key_of(db, scope, last[limit].seq) if last[limit:] else None
-            found = last[:limit][::-1]
-        earlier = count_up_to(db, scope, key) if key else 0
-        return QueuePage(views(tx, found), key.seq if key else 0, earlier, records.count_pending(db, scope))
+        first = [each for each in tx.load(seq) if scope.holds(each)] or _page_after(db, scope, None, 1)
+        if not (first and (key := key_of(db, scope, first[0].seq))):
+            return QueuePage([], 0, 0)
+        shown = views(tx, [*first, *_page_after(db, scope, key, _UPCOMING)])
+        return QueuePage(
+            shown, _count_up_to(db, scope, key) - first[0].waiting, _count_up_to(db, scope, None)
+        )
 
 
-def waiting_before(context: Context, person: Person, seq: int, limit: int) -> list[View]:
-    """Return the packets ahead of this one in a person's queue, the nearest first."""
-    with context.reading() as tx:
-        db = tx.db
+def neighbour(context: Context, person: Person, seq: int, is_next: bool) -> int:
+    """Return the number of the waiting packet after this one or before it, or 0 if there is none."""
+    with context.database.read() as db:
         scope = scope_of(db, context.config, person)
-        return views(tx, _page_before(db, scope, key_of(db, scope, seq), limit))
+        found = (_page_after if is_next else _page_before)(db, scope, key_of(db, scope, seq), 1)
+        return found[0].seq if found else 0
+
+
+def of_task(context: Context, person: Person, task_id: str) -> list[int]:
+    """Return the numbers of a task's latest questions that the person reviews, the waiting ones first."""
+    if not (scope := reviewed_by(context, person)):
+        return []
+    own = sa.select(packets.c.seq).where(
+        packets.c.task_id == task_id, packets.c.escalated, sa.or_(*scope.parts)
+    )
+    with context.database.read() as db:
+        return list(db.scalars(own.order_by(PENDING.desc(), packets.c.seq.desc()).limit(_UPCOMING)))
 
 
 def recent_decisions(context: Context, person: Person) -> list[View]:
@@ -85,11 +97,20 @@ def count_waiting(context: Context, routes: Collection[str]) -> int:
         return records.count_pending(db, Scope(routes))
 
 
-def pauses_for(context: Context, person: Person) -> list[Pause]:
+def pauses_for(context: Context, person: Person) -> list[Holding]:
     with context.reading() as tx:
-        routes = scope_of(tx.db, tx.config, person).routes
-        theirs = (each for each in tx.pauses if any(map(each.target.reaches, routes)))
-        return [replace(each, reason=hidden(each.reason)) for each in theirs]
+        scope, row = scope_of(tx.db, tx.config, person), packets.c
+        if not (theirs := [each for each in tx.pauses if any(map(each.target.reaches, scope.routes))]):
+            return []
+        # An earlier approval counts only if its agent is known to run it through `perform`.
+        owed = (row.decided_at >= min(each.at for each in theirs)) | row.unfinished.is_not(None)
+        unrun = packets.select().where(owed, row.phase == Phase.APPROVED, row.approved, sa.or_(*scope.parts))
+        found, holdings = records.load(tx.db, unrun.order_by(row.decided_at).limit(_MOST_HELD)), []
+        for pause in theirs:
+            held = [each for each in found if pause.target.covers(each, tx.config)]
+            shown = replace(pause, reason=hidden(pause.reason))
+            holdings.append(Holding(shown, views(tx, held[:_RECENT]), len(held)))
+        return holdings
 
 
 _ORDER = sa.tuple_(*DIGEST_ORDER)
@@ -127,17 +148,18 @@ def _page_before(db: sa.Connection, scope: Scope, key: Key | None, limit: int) -
     return _load(db, sorted(keys, reverse=True)[:limit])
 
 
-def count_up_to(db: sa.Connection, scope: Scope, key: Key) -> int:
-    number = sum(each <= key for each in _handed(db, scope))
-    if key.is_shared:
-        counting = sa.select(sa.func.count()).where(key[1:] >= _ORDER, *_is_shared(scope))
+def _count_up_to(db: sa.Connection, scope: Scope, key: Key | None) -> int:
+    """Count the waiting packets up to a place in the queue, or all of them."""
+    number = sum(key is None or each <= key for each in _handed(db, scope))
+    if key is None or key.is_shared:
+        counting = sa.select(sa.func.count()).where(*([key[1:] >= _ORDER] if key else []), *_is_shared(scope))
         number += sum(db.scalar(counting.where(part)) or 0 for part in scope.parts)
     return number
 
 
 def _handed(db: sa.Connection, scope: Scope) -> list[Key]:
     # Filtered here, so that the database reads the short index of assignees.
-    theirs = records.load(db, packets.select().where(PENDING, packets.c.assignee == scope.first_for))
+    theirs = records.load(db, packets.select().where(WAITING, packets.c.assignee == scope.first_for))
     return [Key(False, each.rank, each.review.expires_at, each.seq) for each in theirs if scope.holds(each)]
 
 
@@ -148,7 +170,7 @@ def _shared(db: sa.Connection, scope: Scope, query: sa.Select[int, datetime, int
 
 
 def _is_shared(scope: Scope) -> list[sa.ColumnElement[bool]]:
-    return [PENDING, packets.c.assignee.is_distinct_from(scope.first_for)]
+    return [WAITING, packets.c.assignee.is_distinct_from(scope.first_for)]
 
 
 def _load(db: sa.Connection, keys: list[Key]) -> list[Record]:

@@ -52,4 +52,4 @@ def test_a_limited_refresh_of_home_is_made_later(office, monkeypatch):
     office.settle()
     office.slack.fail("views.publish", "429")
     office.click("Use the replica")
-    assert "Recently decided" in text_of(office.slack.home(REVIEWER))
+    assert "✅ Use the replica" in text_of(office.slack.home(REVIEWER))

@@ -22,10 +22,10 @@ def numbered(count, **changes):
     return [packet(f"p-{n}", task_id=f"T-{n}", question=f"Question {n}", **changes) for n in range(count)]
 
 
-def test_a_page_too_large_for_an_acknowledgement_arrives(office):
-    office.push(*numbered(5, context="長い説明。" * 180))
-    assert text_of(office.command()).count("Question ") == 5
-    assert shown(office, "p-0", "p-4") == [True, True]
+def test_only_the_card_on_a_page_counts_as_shown_and_not_those_that_it_lists(office):
+    office.push(*numbered(2))
+    assert "▫️ Question 1" in text_of(office.command())
+    assert shown(office, "p-0", "p-1") == [True, False]
 
 
 def test_a_late_form_keeps_more_typing_than_an_acknowledgement_holds(office):
@@ -172,8 +172,11 @@ def test_a_refused_block_costs_one_card_its_formatting_wherever_it_is_drawn(offi
     )
     [digest] = office.digest()
     office.slack.open_home(REVIEWER)
-    for surface in (digest, office.command(), office.slack.home(REVIEWER)):
-        assert formatted(surface) == ["Question 0", "Question 2"]
+    office.press("Next", office.command())
+    office.press("Next", office.slack.home(REVIEWER))
+    assert formatted(digest) == ["Question 0", "Question 2"]
+    for surface in (digest, office.slack.ephemerals(REVIEWER)[-1], office.slack.home(REVIEWER)):
+        assert "Question 1" in text_of(surface) and "Question 1" not in formatted(surface)
         assert "│ Odd one\n│ 1 · A line that poses as an option\n" in text_of(surface)
     assert "failed to match all allowed schemas" in caplog.text
 

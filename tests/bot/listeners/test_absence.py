@@ -121,7 +121,7 @@ def test_the_backup_hears_once_and_gets_only_what_a_backup_may_decide(alone):
     assert "An ordinary one?" not in sent_to(alone, THIRD) + text_of(alone.command(user=THIRD))
 
     alone.click("2 ·", "risky", THIRD)
-    alone.click("2 ·", "plain", surface=alone.command())
+    alone.click("2 ·", "plain", surface=alone.command("show plain"))
     assert [alone.status(each)["decided_by"] for each in ("risky", "plain")] == [[THIRD], [REVIEWER]]
 
 
@@ -183,13 +183,11 @@ def test_where_anyone_reviews_nobodys_absence_stops_a_route(closed_office):
     assert office.record().review.shown_at
 
 
-@pytest.mark.parametrize(
-    ("changes", "at_once"), [({}, set()), ({"urgent": True, "urgent_reason": "Now"}, {SECOND})]
-)
-def test_the_answer_to_an_absent_reviewers_question_goes_to_the_others(office, changes, at_once):
+@pytest.mark.parametrize("changes", [{}, {"urgent": True, "urgent_reason": "Now"}])
+def test_the_answer_to_an_absent_reviewers_question_goes_to_the_others(office, changes):
     office.push(packet())
     decisions.decide(office.context, "p-1", Person(REVIEWER), Reject("needs_information", "How stale?"))
     office.command("away friday")
     office.push(packet("p-2", follows="p-1", **changes))
-    assert notified(office) == at_once
+    assert notified(office) == {SECOND}
     assert notified(office, office.digest()) == {SECOND} and office.card("p-2")[1]

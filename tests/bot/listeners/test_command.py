@@ -14,20 +14,21 @@ def questions(surface):
 def test_the_queue_pages_and_its_buttons_decide(closed_office):
     office = closed_office.open(escalation_policy={"budget": "unlimited"})
     office.push(*(packet(f"p-{n}", question=f"Question {n}") for n in range(7)))
-    assert questions(office.command()) == [f"Question {n}" for n in range(5)]
+    assert questions(office.command()) == ["Question 0"]
 
     def reply():
         [only] = office.slack.ephemerals(REVIEWER)
         return only
 
     office.press("Next", reply())
-    assert questions(reply()) == ["Question 5", "Question 6"]
-    office.click("2 ·", "p-5", surface=reply())
-    assert office.status("p-5")["option_key"] == "b"
-    assert questions(reply()) == ["Question 6"]
-    assert "✅ Stay on the primary — Question 5" in text_of(reply())
+    assert questions(reply()) == ["Question 1"] and "*2 of 7*\nPrevious\nNext" in text_of(reply())
+    office.click("2 ·", "p-1", surface=reply())
+    assert office.status("p-1")["option_key"] == "b"
+    assert questions(reply()) == [] and "✅ Stay on the primary — Question 1" in text_of(reply())
+    office.press("Next", reply())
+    assert questions(reply()) == ["Question 2"]
     office.press("Previous", reply())
-    assert questions(reply())[0] == "Question 0"
+    assert questions(reply()) == ["Question 0"]
 
 
 def test_a_packet_seen_in_the_queue_counts_as_shown(office):
@@ -83,3 +84,18 @@ def test_going_back_skips_no_card_when_pages_are_short(closed_office):
         pages.append(questions(office.slack.ephemerals(REVIEWER)[0]))
     assert len(pages[1]) < 5
     assert pages[3] == pages[1]
+
+
+def test_show_takes_a_tasks_id(closed_office):
+    office = closed_office.open(escalation_policy={"budget": "unlimited"})
+    office.push(*(packet(f"p-{n}", task_id="TICKET-7", question=f"Question {n}") for n in range(2)))
+    shown = text_of(office.command("show TICKET-7"))
+    assert "Question 0" in shown and "Question 1" in shown and "Also in this task" in shown
+
+
+def test_an_urgent_card_is_never_routine_and_stats_count_the_agents_that_they_leave_out(closed_office):
+    office = closed_office.open(escalation_policy={"budget": "unlimited"})
+    office.push(packet(urgent=True, urgent_reason="Now"))
+    assert "Urgent" in office.posted() and "Routine" not in office.posted()
+    office.push(*(packet(f"q-{n}", raised_by=f"agent-{n}") for n in range(7)))
+    assert "and 3 more" in text_of(office.command("stats"))

@@ -162,7 +162,11 @@ def test_a_late_form_changes_nothing_and_keeps_what_was_typed(office, meanwhile)
     else:
         office.open(slack={"channel": "C0REVIEW01", "reviewers": SECOND})
     fill_in(office, {"body": "My *careful* <@U1> draft"})
-    said = {"decided": "already settled", "expired": "deadline had passed", "removed": "aren't a reviewer"}
+    said = {
+        "decided": f"by <@{SECOND}>, so",
+        "expired": "deadline had passed",
+        "removed": "aren't a reviewer",
+    }
     assert said[meanwhile] in modal_text(office) and "My *careful* <@U1> draft" in modal_text(office)
     assert not office.status().get("edited") and not office.status()["approved"]
 

@@ -85,7 +85,10 @@ def test_irreversible_calls_are_confirmed_with_every_ones_parameters_in_view(off
     assert "order: A-0" in shown and all(f"T-{n} · p-{n}" in shown for n in range(20))
     assert (shown.count("END"), shown.count("currency: EUR")) == (1, 1)
     office.send({"id": "p-3"}, "withdraw")
-    assert "1 stayed as they were" in office.tap("Choose 1 for all 20")
+    said = office.tap("Choose 1 for all 20")
+    assert (
+        "Your answer is recorded" in said and "19 × " in said and "so nothing changed.\n↩️ Withdrawn" in said
+    )
     assert statuses(office, 20, "approved") == [n != 3 for n in range(20)]
 
 
@@ -206,8 +209,8 @@ def test_open_each_keeps_every_member_of_a_partly_decided_group(closed_office):
     for n in (0, 1):
         office.send({"id": f"p-{n}"}, "withdraw")
     office.tap("Back")
-    office.tap("Open each")
-    assert text_of(office.modal()).startswith("1 of 4")
+    assert office.tap("Open each").startswith("1 of 3\ncoder · T-1 · p-0 x: 0\n↩️ Withdrawn")
+    assert "p-1 x: 1" in text_of(office.modal()) and "x: 2" in office.tap("Next")
 
 
 def test_a_group_names_each_of_its_choosers(closed_office):

@@ -9,7 +9,7 @@ from asklater.bot import bot as background_calls
 from asklater.bot.private_replies import refresh_homes
 from asklater.sandbox import controls, text_of
 from tests.support.forms import fill_in
-from tests.support.office import REVIEWER, SECOND
+from tests.support.office import REVIEWER, SECOND, option_buttons
 from tests.support.packets import packet
 
 CARDS = 12
@@ -58,10 +58,9 @@ def questions(surface):
     return [int(line[9:]) for line in text_of(surface).splitlines() if line.startswith("Question ")]
 
 
-@pytest.mark.parametrize("name", ["thread", "queue", "home"])
-def test_a_double_tap_decides_one_card_and_a_quick_run_decides_each(office, monkeypatch, name):
+def test_a_double_tap_decides_one_card_and_a_quick_run_decides_each(office, monkeypatch):
     monkeypatch.setattr(background_calls, "STILLNESS", timedelta(hours=1))  # its timers take real time
-    view = open_view(office, name)
+    view = open_view(office, "thread")
     before = questions(view())
     tap(office, view, 0)
     tap(office, view, 0)
@@ -77,10 +76,12 @@ def test_a_double_tap_decides_one_card_and_a_quick_run_decides_each(office, monk
     assert set(before[:4]).isdisjoint(questions(view()))
 
 
-def test_a_view_is_redrawn_by_itself_once_the_clicks_stop(office):
-    view = open_view(office, "queue")
+@pytest.mark.parametrize("name", ["queue", "home"])
+def test_a_receipt_takes_its_cards_place_once_the_clicks_stop(office, name):
+    view = open_view(office, name)
     tap(office, view, 0)
-    office.slack.wait_for(lambda: questions(view()) == [1, 2, 3, 4, 5])
+    office.slack.wait_for(lambda: "✅ Use the replica — Question 0" in text_of(view()))
+    assert not option_buttons(view()) and decided(office) == 1
 
 
 @pytest.mark.parametrize(
@@ -94,13 +95,14 @@ def test_paging_skips_no_card_whatever_colleagues_do_meanwhile(office, name):
     office.click("Hand over…", "p-11", SECOND)
     fill_in(office, {"Who should decide?": REVIEWER}, SECOND)
 
-    pages = [questions(view())]
-    for label in ("Next", "Previous", "Previous"):
-        if label in text_of(view()):
-            office.press(label, view())
-            pages.append(questions(view()))
-    assert pages[1][0] == pages[0][-1] + 1
-    assert pages[-1][0] == 11
+    seen = []
+    while "Next\nNext:" in text_of(view()):
+        office.press("Next", view())
+        seen += questions(view())
+    assert seen == [1, 2, 3, 5, 6, 7, 8, 9, 10] or seen == [11, 1, 2, 3, 5, 6, 7, 8, 9, 10]
+    while "Previous" in text_of(view()):
+        office.press("Previous", view())
+    assert questions(view()) == [11]
 
 
 def test_a_page_button_of_an_earlier_form_opens_the_first_page(office):
@@ -109,4 +111,4 @@ def test_a_page_button_of_an_earlier_form_opens_the_first_page(office):
         button = controls(page)[-1] | {"action_id": action_id, "value": "7"}
         old = replace(page, blocks=[{"type": "actions", "block_id": "queue.5.pages", "elements": [button]}])
         office.press("Next", old)
-        assert questions(office.slack.ephemerals(REVIEWER)[0]) == [0, 1, 2, 3, 4]
+        assert questions(office.slack.ephemerals(REVIEWER)[0]) == [0]

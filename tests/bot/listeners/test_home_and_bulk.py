@@ -4,6 +4,7 @@ import pytest
 
 from asklater.sandbox import controls, text_of
 from asklater.service.notify.digests import open_due_digests, request_digest
+from asklater.service.review import homes
 from asklater.storage import audit
 from tests.support.forms import calling, fill_in
 from tests.support.office import REVIEWER, SECOND, STRANGER
@@ -38,27 +39,28 @@ def test_home_is_paged_decidable_in_place_and_fresh_for_everyone(office):
     before = office.slack.home(SECOND)
 
     office.click("2 ·", "p-0", surface=office.slack.home(REVIEWER))
-    assert waiting(office) == waiting(office, SECOND) == [f"Question {n}" for n in range(1, 6)]
-    assert "Recently decided\n✅ Stay on the primary — Question 0" in text_of(office.slack.home(REVIEWER))
+    for user in (REVIEWER, SECOND):
+        assert "✅ Stay on the primary — Question 0" in text_of(office.slack.home(user))
     office.click("1 ·", "p-0", SECOND, before)
-    assert "already settled" in text_of(office.modal(SECOND))
+    assert f"already answered by <@{REVIEWER}>" in text_of(office.modal(SECOND))
 
     office.press("Next", office.slack.home(REVIEWER))
-    assert waiting(office) == ["Question 6"]
-    office.click("Reject…", "p-6", surface=office.slack.home(REVIEWER))
+    assert waiting(office) == ["Question 1"]
+    assert "Recently decided\n✅ Stay on the primary — Question 0" in text_of(office.slack.home(REVIEWER))
+    office.click("Reject…", "p-1", surface=office.slack.home(REVIEWER))
     fill_in(office, {"Why?": "Not now"})
-    assert office.status("p-6")["outcome"] == "rejected"
-    assert waiting(office) == [f"Question {n}" for n in range(1, 6)]
+    assert office.status("p-1")["outcome"] == "rejected" and waiting(office) == []
 
 
 def test_a_home_that_nobody_is_looking_at_starts_no_timeout(office):
-    office.push(*numbered(6, timeout="PT1H", timeout_starts="shown"))
     open_home(office)
-    unshown = office.status("p-5")["expires_at"]
-    office.send({"id": "p-0"}, "withdraw")
+    office.push(*numbered(1, timeout="PT1H", timeout_starts="shown"))
+    unshown = office.status("p-0")["expires_at"]
+    with office.context.database.write() as db:
+        homes.outdate_all(db)
     office.settle()
-    assert "Question 5" in waiting(office)
-    assert office.status("p-5")["expires_at"] == unshown
+    assert waiting(office) == ["Question 0"]
+    assert office.status("p-0")["expires_at"] == unshown
 
 
 def test_bulk_covers_only_routine_cards_that_the_digest_showed_whole(office):
@@ -117,15 +119,16 @@ def test_a_card_that_was_handed_over_is_left_for_that_person_and_counted_once(of
     assert office.slack.messages()[0].text.startswith("1 decision is waiting")
 
 
-def test_a_hand_over_is_on_home_at_once_with_its_sender_and_has_one_holder_when_handed_back(office):
+def test_a_hand_over_leads_the_queue_with_its_notes_author_and_has_one_holder_when_handed_back(office):
     office.push(*numbered(7))
     office.digest()
     open_home(office, SECOND)
     office.click("Hand over…", "p-6")
     fill_in(office, {"Who should decide?": SECOND, "Anything they should know?": "You wrote it"})
-    home = text_of(office.slack.home(SECOND))
-    assert waiting(office, SECOND)[0] == "Question 6"
-    assert f"Handed to <@{SECOND}> by <@{REVIEWER}>" in home and "Note: You wrote it" in home
+    assert waiting(office, SECOND) == ["Question 0"] and "*2 of 7*" in text_of(office.slack.home(SECOND))
+    open_home(office, SECOND)
+    assert waiting(office, SECOND) == ["Question 6"]
+    assert f"by <@{REVIEWER}>, who wrote:\n“You wrote it”" in text_of(office.slack.home(SECOND))
 
     office.click("Hand over…", "p-6", SECOND)
     fill_in(office, {"Who should decide?": REVIEWER}, SECOND)

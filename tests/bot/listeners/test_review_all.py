@@ -1,13 +1,14 @@
 """Review all: one modal, one whole card at a time."""
 
 import json
+import re
 
 import pytest
 
 from asklater.domain.answers import Choose, Person
 from asklater.sandbox import controls, text_of
 from asklater.service.review import decisions
-from tests.support.configs import NO_BUDGET, TWO_APPROVALS
+from tests.support.configs import NO_BUDGET, REVERSIBLE_TAG, TWO_APPROVALS
 from tests.support.forms import calling, fill_in
 from tests.support.office import REVIEWER, SECOND, STRANGER
 from tests.support.packets import packet
@@ -71,7 +72,7 @@ def test_it_keeps_its_place_when_a_colleague_decides_and_new_packets_come(office
     for packet_id in ("p-1", "p-2", "p-3"):
         office.click("2 ·", packet_id, SECOND)
     office.push(packet("late", question="Question 0", reversible=False))
-    assert "just been chosen" in office.tap("1 ·")
+    assert f"already answered by <@{SECOND}>" in office.tap("1 ·")
     assert place(office) == ("4 of 5", "Question 4")
     office.tap("1 ·")
     end = office.tap("1 ·")
@@ -94,6 +95,7 @@ def test_a_form_opens_on_top_and_leads_to_the_next_card(office, control, values)
     office.tap(control)
     office.slack.close_modal(REVIEWER)
     assert place(office) == ("1 of 2", "Question 1")
+    office.pass_time(seconds=1)
     office.tap(control)
     assert fill_in(office, values) == {}
     assert (place(office), len(office.slack.stacks[REVIEWER])) == (("2 of 2", "Question 2"), 1)
@@ -194,13 +196,13 @@ def test_one_of_two_approvals_is_named_and_can_be_undone_from_the_next_card(clos
     assert (place(office), office.record().review.votes) == (("1 of 2", "Question 1"), None)
 
 
-def test_what_one_has_handed_over_comes_last(office):
+def test_what_one_has_handed_over_stays_handed_over(office):
     start(office, *numbered(2))
     office.tap("Hand over…")
     fill_in(office, {"Who should decide?": SECOND})
     assert f"Handed to <@{SECOND}>" in text_of(office.modal())
     office.press("Review all", office.command())
-    assert place(office) == ("1 of 2", "Question 2")
+    assert place(office) == ("1 of 1", "Question 2")
 
 
 def test_a_slow_answer_to_an_earlier_click_does_not_replace_a_newer_view(office):
@@ -211,3 +213,61 @@ def test_a_slow_answer_to_an_earlier_click_does_not_replace_a_newer_view(office)
     assert [call.params["hash"] for call in office.slack.calls if call.method == "views.update"] == [
         first.hash
     ]
+
+
+@pytest.fixture
+def six_alike(closed_office):
+    office = closed_office.open(**NO_BUDGET, **REVERSIBLE_TAG, review={"group_alike": True})
+    office.push(*(calling({"order": f"A-{n}"}, f"p-{n}", "tag", task_id=f"T-{n}") for n in range(6)))
+    office.digest()
+    return office
+
+
+def test_the_rest_of_an_opened_group_can_be_answered_together(six_alike):
+    office = six_alike
+    office.press("Open each", office.slack.messages()[0])
+    office.tap("2 ·")
+    confirmation = office.tap("All 5: 1")
+    assert [f"A-{n}" in confirmation for n in range(6)] == [False] + [True] * 5
+    office.tap("Choose 1 for all 5")
+    assert [office.status(f"p-{n}")["option_key"] for n in range(6)] == list("baaaaa")
+
+
+def test_a_decided_group_says_which_member_got_which_answer(six_alike):
+    office = six_alike
+    for n in range(6):
+        decisions.decide(office.context, f"p-{n}", Person(SECOND), Choose(n % 2))
+    office.settle()
+    office.press("Open each", office.slack.messages()[0])
+    for n in range(6):
+        assert f"order: A-{n}\n✅ {'Stay on' if n % 2 else 'Use the'}" in text_of(office.modal())
+
+
+def test_a_visitor_who_opens_a_group_is_refused(six_alike):
+    six_alike.press("Open each", six_alike.slack.messages()[0], STRANGER)
+    assert text_of(six_alike.modal(STRANGER)).startswith("Nothing to review\nOnly reviewers")
+
+
+def test_the_rest_starts_where_the_last_round_ended(office, monkeypatch):
+    monkeypatch.setattr("asklater.bot.review_all._A_ROUND", 4)
+    start(office, *numbered(10))
+    seen = []
+    for _ in range(3):
+        while "Skip" in text_of(office.modal()):
+            seen.append(place(office)[1])
+            office.tap("Skip")
+        office.tap("Review the rest")
+    assert seen == [f"Question {n}" for n in range(1, 11)]
+
+
+def test_undoing_two_names_the_one_that_was_too_late_and_opens_the_other(office):
+    start(office, *numbered(2))
+    office.tap("1 ·")
+    office.pass_time(minutes=4)
+    office.tap("1 ·")
+    end = office.modal()
+    office.pass_time(minutes=2)
+    office.press("Undo the last 2", end)
+    said = text_of(office.modal())
+    assert re.search("Taken back.*\n▫️ Question 2.*\nIt is too late.*\n✅ Use the replica — Question 1", said)
+    assert place(office) == ("2 of 2", "Question 2")

@@ -58,7 +58,7 @@ def test_only_its_maker_takes_it_back_and_nobody_chooses_over_it(office):
         office.click("Undo", user=user)
         assert words in office.told(user)
     office.click("2 ·", user=SECOND, surface=digest)
-    assert "just been chosen" in office.told(SECOND)
+    assert f"already answered by <@{REVIEWER}>" in office.told(SECOND)
 
     office.click("Undo")
     office.click("2 ·", user=SECOND)
@@ -127,8 +127,9 @@ def test_a_rejection_settles_its_twins_and_an_edit_arrives_when_the_window_close
 def test_a_bulk_acceptance_is_undone_together(office):
     digest = shown(office, *(packet(f"p-{n}") for n in range(3)))
     office.press("Accept 3 routine", digest)
-    office.press("Undo all 3", office.slack.ephemerals(REVIEWER)[-1])
-    assert "Taken back" in office.told()
+    assert "Accepted 3 routine ones" in office.posted() and "Accept 3 routine" not in office.posted()
+    office.press("Undo all 3", office.slack.messages()[0])
+    assert "Accepted" not in office.posted() and not office.slack.ephemerals(REVIEWER)
     office.pass_time(minutes=2)
     assert announced(office) == 0
     assert office.slack.messages()[0].text.startswith("3 decisions are waiting")

@@ -42,6 +42,7 @@ def test_nine_in_ten_answers_did_come_within_the_time_that_is_said(seconds, said
 
 def test_no_share_is_rounded_to_none_or_to_all():
     assert [percent(rate) for rate in (0, 0.004, 0.996, 1)] == ["0%", "under 1%", "over 99%", "100%"]
+    assert [percent(rate) for rate in (5 / 8, 1 / 8, 0.145)] == ["63%", "13%", "15%"]
 
 
 def test_a_share_names_what_it_is_a_share_of(rig):

@@ -76,7 +76,7 @@ def test_waiting_clicks_share_one_commit_and_none_returns_before_it(each_databas
 
     turnstile.let_through(1)
     first, b, c, second = (click.result(15) for click in clicks)
-    assert ({first, second}, {b, c}) == ({Verdict.DECIDED, Verdict.ALREADY_DECIDED}, {Verdict.DECIDED})
+    assert ({first, second}, {b, c}) == ({Verdict.DECIDED, Verdict.RECORDED}, {Verdict.DECIDED})
     assert turnstile.arrivals == 2
     assert sorted(decision["id"] for decision in rig.decisions()) == ids
 
