@@ -10,7 +10,6 @@ import re
 from functools import reduce
 from importlib import import_module
 from pathlib import Path
-from urllib.parse import quote
 
 import typer.main
 from pydantic_core import to_jsonable_python
@@ -111,15 +110,9 @@ def transitions(*_):
     return "\n".join(["```mermaid", "stateDiagram-v2", "    [*] --> waiting", *moves, "```", ""])
 
 
-def app_link():
-    manifest = re.sub(r"(?m)^# .*\n| +# .*", "", (ROOT / "manifest.yml").read_text(encoding="utf-8"))
-    return f"https://api.slack.com/apps?new_app=1&manifest_yaml={quote(manifest, safe='')}"
-
-
 def regenerated(page):
     kinds = {"fields": fields, "command": command, "names": names, "diagram": transitions}
-    page = PART.sub(lambda part: part[1] + kinds[part[2]](part[3], part[4], page), page)
-    return re.sub(r"(?m)^(\[create-app\]: ).*", lambda line: line[1] + app_link(), page)
+    return PART.sub(lambda part: part[1] + kinds[part[2]](part[3], part[4], page), page)
 
 
 if __name__ == "__main__":

@@ -13,8 +13,19 @@ def prose(name):
     return FENCE.sub("", TEXTS[name])
 
 
+def anchor_of(heading):
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+
+
+def sections(name):
+    """A page's sections, by names of the form PAGE#ANCHOR."""
+    parts = re.split(r"(?m)^## (.+)\n", TEXTS[name])[1:]
+    return {f"{name}#{anchor_of(title)}": text for title, text in zip(parts[::2], parts[1::2], strict=True)}
+
+
 def blocks(name, language):
-    return [dedent(code) for _, each, code in FENCE.findall(TEXTS[name]) if each == language]
+    text = sections(name.partition("#")[0])[name] if "#" in name else TEXTS[name]
+    return [dedent(code) for _, each, code in FENCE.findall(text) if each == language]
 
 
 def having(language):

@@ -1,7 +1,8 @@
 """The manual's examples work.
 
 A page's Python blocks run as one module, against a real service whose reviewer takes each recommendation.
-Its output must be the comments of its `print(...)  # text` lines, in order.
+Its output must be the comments of its `print(...)  # text` lines, in order. On the page of frameworks,
+each section is a module of its own. The only file at hand is the manual's own packet.json.
 """
 
 import asyncio
@@ -9,8 +10,8 @@ import json
 import os
 import re
 import shlex
-import shutil
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing, contextmanager, nullcontext
 from importlib.util import module_from_spec, spec_from_file_location
@@ -23,21 +24,24 @@ from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from ruamel.yaml import YAML
 
-from asklater import Client, Evidence, Packet, Status, Worker, testing
+from asklater import Client, Evidence, Packet, Parked, Status, Worker, testing
 from asklater.cli.agent_side import AGENT_SIDE
 from asklater.domain.validation import parse
 from asklater.runtime.config_file import parse_config
 from docs.generate import CLI, own_parser
 from tests.adapters import claude_model
 from tests.adapters.contract.drivers import openai_agents, pydantic_ai
-from tests.docs.pages import ROOT, TEXTS, blocks, having, prose
+from tests.docs.pages import ROOT, TEXTS, blocks, having, prose, sections
 from tests.support.temporal import dev_server
 from tests.support.waiting import eventually
 
 asklater_reviewer, asklater_config = testing.asklater_reviewer, testing.asklater_config
 _asklater_queue = testing._asklater_queue
 
-TEMPORAL, LANGGRAPH = "docs/how-to/temporal.md", "docs/how-to/langgraph.md"
+FRAMEWORKS, GUARD, RULES = (f"docs/how-to/{name}.md" for name in ("frameworks", "guard-a-tool", "rules"))
+SLACK = "slack: {channel: C0123456789, reviewers: anyone}\n"
+TEMPORAL = f"{FRAMEWORKS}#temporal"
+PROGRAMS = [name for name in (*having("python"), *sections(FRAMEWORKS)) if name not in (FRAMEWORKS, TEMPORAL)]
 
 
 class PayingModel(GenericFakeChatModel):
@@ -68,16 +72,17 @@ def claude_writing_a_receipt():
 
 # By page: a context manager that gives the names which the page leaves to its reader.
 SETTINGS = {
-    LANGGRAPH: lambda: nullcontext({"model": paying_model()}),
-    "docs/how-to/openai-agents.md": lambda: nullcontext({"model": openai_agents.scripted(pay_acme)}),
-    "docs/how-to/pydantic-ai.md": lambda: nullcontext({"model": pydantic_ai.scripted(pay_acme)}),
-    "docs/how-to/claude-agent-sdk.md": claude_writing_a_receipt,
+    f"{FRAMEWORKS}#langgraph": lambda: nullcontext({"model": paying_model()}),
+    f"{FRAMEWORKS}#openai-agents-sdk": lambda: nullcontext({"model": openai_agents.scripted(pay_acme)}),
+    f"{FRAMEWORKS}#pydantic-ai": lambda: nullcontext({"model": pydantic_ai.scripted(pay_acme)}),
+    f"{FRAMEWORKS}#claude-agent-sdk": claude_writing_a_receipt,
 }
 
 
 @pytest.fixture(autouse=True)
-def in_a_clone(tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+def in_the_readers_folder(tmp_path, monkeypatch):
+    [packet] = blocks("docs/how-to/ask-from-code.md#from-python", "json")
+    (tmp_path / "packet.json").write_text(packet, encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LANGSMITH_TRACING_V2", "false")
 
@@ -111,8 +116,9 @@ def promised(name):
     return re.findall(r"print\(.*\)  # (.+)", "".join(blocks(name, "python")))
 
 
-@pytest.mark.parametrize("name", [name for name in having("python") if name != TEMPORAL])
-def test_python_prints_what_its_comments_say(name, load, asklater_reviewer, monkeypatch, capsys):
+@pytest.fixture
+def agreeing(asklater_reviewer, monkeypatch):
+    """The reviewer answers whenever an example waits."""
     real_wait = Client.wait
 
     def wait(client, packet_id, timeout=None):
@@ -126,6 +132,10 @@ def test_python_prints_what_its_comments_say(name, load, asklater_reviewer, monk
 
     monkeypatch.setattr(Client, "wait", wait)
     monkeypatch.setattr(Worker, "run", run_until_idle)
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_python_prints_what_its_comments_say(name, load, asklater_reviewer, agreeing, capsys):
     capsys.readouterr()
 
     with SETTINGS.get(name, lambda: nullcontext({}))() as given:
@@ -136,9 +146,55 @@ def test_python_prints_what_its_comments_say(name, load, asklater_reviewer, monk
     assert capsys.readouterr().out.splitlines() == promised(name)
 
 
+def test_the_guard_answers_a_reviewer(load, asklater_reviewer, agreeing):
+    tidy = load(GUARD).tidy
+    with pytest.raises(Parked) as first:
+        tidy()
+    asklater_reviewer.ask(first.value.id, "Does anything still read it?")
+    with pytest.raises(Parked) as follower:
+        tidy()
+    asklater_reviewer.answer(follower.value.id, "run")
+    assert tidy() == "Ran DROP TABLE carts"
+
+
+def in_a_shell(script):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "XDG_STATE_HOME": str(Path("state").absolute())}
+    return subprocess.run(
+        ["sh", "-ec", script], env=environment, capture_output=True, text=True, check=True
+    ).stdout
+
+
+def replay_console(block, before=""):
+    """Run a block's commands, and expect its output, in which … stands for anything."""
+    shown = re.sub(r"(?m)^\$ .*\n", "", block)
+    printed = in_a_shell("\n".join([before, *typed(block)]))
+    assert re.match(".*".join(map(re.escape, shown.split("…"))), printed), printed
+
+
+def typed(block):
+    return re.findall(r"(?m)^\$ (.*)", block)
+
+
+@pytest.mark.parametrize("asklater_config", [{"rules": [{"use": "coding"}]}])
+def test_the_first_call_parks_and_then_runs(asklater_reviewer, tmp_path):
+    name = "docs/start.md#gate-a-call"
+    [setup], [parks, _, runs] = blocks(name, "sh"), blocks(name, "console")
+    setup = setup.replace("/tmp/shop", str(tmp_path / "shop"))
+    replay_console(parks, setup)
+    assert len(take_recommendations(asklater_reviewer)) == 1
+    replay_console(runs, setup)
+
+
+def test_the_rules_settle_what_the_page_says():
+    Path("asklater.yml").write_text(SLACK + blocks(RULES, "yaml")[0])
+    Path("calls.jsonl").write_text(*blocks(RULES, "jsonl"))
+    replay_console(*blocks(RULES, "console"))
+
+
 def test_the_temporal_workflow_refunds(load, asklater_reviewer, tmp_path, capsys):
     page = load(TEMPORAL)
-    packet = json.loads(Path("examples/packet.json").read_text())
+    packet = json.loads(Path("packet.json").read_text())
     packet["action"] = {"tool": "refund", "params": {"cents": 500}, "option_key": "a"}
 
     async def refund(address):
@@ -156,8 +212,8 @@ def test_the_temporal_workflow_refunds(load, asklater_reviewer, tmp_path, capsys
 
 def test_the_query_counts_overrides(asklater_reviewer):
     with Client() as client:
-        asklater_reviewer.answer(client.ask(json.loads(Path("examples/packet.json").read_text())).id, "b")
-    [query] = blocks("docs/how-to/export.md", "sql")
+        asklater_reviewer.answer(client.ask(json.loads(Path("packet.json").read_text())).id, "b")
+    [query] = blocks("docs/reference/data.md", "sql")
     with closing(sqlite3.connect(os.environ["ASKLATER_DATABASE_URL"].removeprefix("sqlite:///"))) as db:
         assert db.execute(query).fetchall() == [("coder", 1)]
 
@@ -165,12 +221,11 @@ def test_the_query_counts_overrides(asklater_reviewer):
 @pytest.mark.parametrize("name", having("yaml"))
 def test_yaml_loads(name):
     for block in blocks(name, "yaml"):
-        sections = YAML(typ="safe").load(block)
-        if "settings" in sections:  # changes to the Slack app
-            assert sections["settings"].keys() <= YAML().load(ROOT / "manifest.yml")["settings"].keys()
+        keys = YAML(typ="safe").load(block)
+        if "settings" in keys:  # changes to the Slack app
+            assert keys["settings"].keys() <= YAML().load(ROOT / "manifest.yml")["settings"].keys()
         else:
-            slack = "" if "slack" in sections else "slack: {channel: C0123456789, reviewers: anyone}\n"
-            parse_config(slack + block, name)
+            parse_config(block if "slack" in keys else SLACK + block, name)
 
 
 @pytest.mark.parametrize("name", having("json"))
@@ -192,7 +247,7 @@ def commands(lines):
     for line in lines:
         if found := re.match(r"(?:asklater|\./run) ([^|>&]+)", line):
             words = shlex.split(found[1], comments=True)
-            if words[0] not in ("install", "test", "lint", "lock", "COMMAND"):
+            if words[0] not in ("install", "test", "lint", "lock", "COMMAND", "--version"):
                 yield words
 
 
@@ -210,9 +265,10 @@ def check_options(words):
     assert {word for word in own if word.startswith("-")} <= {*known, "--help"}
 
 
-@pytest.mark.parametrize("name", having("sh"))
+@pytest.mark.parametrize("name", sorted({*having("sh"), *having("console")}))
 def test_command_lines_parse(name):
-    for command, *words in commands("".join(blocks(name, "sh")).splitlines()):
+    lines = "".join(blocks(name, "sh")).splitlines() + typed("".join(blocks(name, "console")))
+    for command, *words in commands(lines):
         if command in AGENT_SIDE:
             own_parser(command).parse_args(words)
         else:

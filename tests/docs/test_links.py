@@ -2,17 +2,15 @@
 
 import posixpath
 import re
-from urllib.parse import parse_qs
 
 import pytest
-from ruamel.yaml import YAML
 
-from tests.docs.pages import ROOT, TEXTS, prose
+from tests.docs.pages import ROOT, TEXTS, anchor_of, prose
 
 
 def anchors(name):
     headings = re.findall(r"^#+ (.+)", prose(name), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+    return set(map(anchor_of, headings))
 
 
 def links(name):
@@ -33,10 +31,3 @@ def test_relative_links_resolve(name):
 def test_the_index_lists_every_page():
     listed = {"docs/README.md", *(target for target, _ in links("docs/README.md"))}
     assert [name for name in TEXTS if name.startswith("docs/") and name not in listed] == []
-
-
-@pytest.mark.parametrize("name", ["README.md", "docs/start/operator.md"])
-def test_the_link_that_creates_the_app_carries_the_manifest(name):
-    [query] = re.findall(r"^\[create-app\]: https://api\.slack\.com/apps\?(\S+)$", TEXTS[name], re.MULTILINE)
-    [carried] = parse_qs(query)["manifest_yaml"]
-    assert YAML(typ="safe").load(carried) == YAML(typ="safe").load(ROOT / "manifest.yml")

@@ -26,7 +26,9 @@ def test_every_config_key_is_there():
 
 
 def test_every_command_is_there():
-    assert re.findall(r"<!-- command: (\w+)", TEXTS["docs/reference/commands.md"]) == list(CLI.commands)
+    listed = re.findall(r"<!-- command: (\w+)", TEXTS["docs/reference/commands.md"])
+    assert listed == CLI.list_commands(CLI.context_class(CLI))  # in the order of --help
+    assert set(listed) == set(CLI.commands)
 
 
 def test_every_message_is_there():
@@ -36,7 +38,8 @@ def test_every_message_is_there():
 
 
 def test_every_value_of_a_status_is_there():
-    pages = TEXTS["docs/reference/protocol.md"] + TEXTS["docs/life-of-a-packet.md"]
+    names = ("reference/protocol.md", "reference/policy.md", "how-to/ask-from-code.md")
+    pages = "".join(TEXTS[f"docs/{name}"] for name in names)
     assert [value for value in (*Outcome, *Source, *ErrorCode) if f"`{value}`" not in pages] == []
 
 
