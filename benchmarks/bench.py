@@ -60,9 +60,17 @@ def installations():
         yield fresh
 
 
+def megabytes_of(pid, kind="VmRSS"):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition(f"{kind}:")[2].split()[0]) * 1024 / 1e6
+
+
 class Bench:
     def __init__(self, program, folder, redis_url, database_url, cards, words=(), **sections):
-        self.redis, self.urls = redis.Redis.from_url(redis_url, protocol=2), (redis_url, database_url)
+        self.redis, self.urls = (
+            redis.Redis.from_url(redis_url, protocol=2, socket_timeout=120),
+            (redis_url, database_url),
+        )
         self.deployment, self._wanted = Deployment(folder, redis_url, database_url), cards
         self.deployment.program = program
         no_slot_soon = f"{datetime.now(UTC) + timedelta(hours=12):%H:%M}"
@@ -70,7 +78,7 @@ class Bench:
         # With the group in place, the service doesn't take this for a Redis that lost its data.
         self.redis.flushall()
         self.redis.xgroup_create(KEYS.inbox, "asklater", id="0", mkstream=True)
-        self._process = self.deployment.run("serve", *words).says("Serving", timeout=600).popen
+        self.pid = self.deployment.run("serve", *words).says("Serving", timeout=600).popen.pid
         self.slack = self.deployment.slack
         self.slack.wait_for(lambda: self.slack.connections)
 
@@ -118,8 +126,9 @@ class Bench:
             (message, button, shown[Ref.read(button["value"]).seq].id) for message, button in buttons
         ]
 
-    def take_card(self):
-        """The digest's last that is left."""
+    def take_card(self, again=False):
+        """The digest's last that is left. With `again`, it comes round once the others have."""
+        self._cards[:0] = self._cards[-1:] if again else []
         return self._cards.pop()
 
     def click_to_agent(self):
@@ -166,15 +175,14 @@ class Bench:
     def _is_decided(self, packet_id):
         return b'"human"' in (self.redis.get(KEYS.status(packet_id)) or b"")
 
-    def megabytes(self):
-        status = Path(f"/proc/{self._process.pid}/status").read_text()
-        return int(status.partition("VmRSS:")[2].split()[0]) * 1024 / 1e6
+    def megabytes(self, kind="VmRSS"):
+        return megabytes_of(self.pid, kind)
 
     def idle_share(self, seconds):
         """Of one core."""
 
         def used():
-            fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
+            fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
             return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
         before = used()

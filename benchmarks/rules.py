@@ -2,7 +2,7 @@
 
     python -m benchmarks.rules CALLS.jsonl.gz [RUNS.jsonl.gz]
 
-docs/internals/other-benchmarks.md has the files' forms and sources.
+docs/internals/performance.md has the files' forms and sources.
 """
 
 import gzip

@@ -19,13 +19,13 @@ from starlette.routing import Route
 
 from asklater.api import openapi
 from asklater.api.callers import Caller, Callers, still_valid
-from asklater.api.inputs import Refused, body_of, checked, no_key, parameters_of, try_later
+from asklater.api.inputs import Refused, announced_size, body_of, checked, no_key, parameters_of, try_later
 from asklater.api.operations import LONGEST_WAIT, OPERATIONS, DecisionsQuery, Operation, PacketQuery
 from asklater.api.waits import Topic, Waits
 from asklater.domain.status import Problem, State
 from asklater.service.batching import Batches
 from asklater.service.effects.http_workers import end_turn, take_turns
-from asklater.service.intake.batches import Incoming, take_in
+from asklater.service.intake.batches import Incoming, size_of, take_in
 from asklater.service.intake.receipts import decisions_after, statuses_of, unknown_id
 from asklater.service.transaction import Context, Transaction
 from asklater.storage.database import cause_of
@@ -53,8 +53,14 @@ register_url_convertor("any", _AnyId())
 class _ForKeys(Generic[In, Out]):
     """Does requests' work in batches, and only for callers whose key holds at that moment."""
 
-    def __init__(self, context: Context, work: Callable[[Sequence[In]], Sequence[Out]]) -> None:
-        self._context, self._work, self._batches = context, work, Batches(self._do, _GATHER_SECONDS)
+    def __init__(
+        self,
+        context: Context,
+        work: Callable[[Sequence[In]], Sequence[Out]],
+        size: Callable[[In], int] = lambda _: 0,
+    ) -> None:
+        self._context, self._work = context, work
+        self._batches = Batches(self._do, _GATHER_SECONDS, lambda each: size(each[1]))
 
     async def __call__(self, caller: Caller, item: In) -> Out:
         if (result := await asyncio.wrap_future(self._batches.submit((caller, item), caller))) is None:
@@ -73,7 +79,7 @@ class Api:
 
     def __init__(self, context: Context) -> None:
         self._context, self._callers, self.waits = context, Callers(context), Waits(context)
-        self._take_in = _ForKeys(context, partial(take_in, context))
+        self._take_in = _ForKeys(context, partial(take_in, context), size_of)
         self._look = _ForKeys(context, self._look_at_all)
         self._threads = anyio.CapacityLimiter(_WORKERS_THREADS)
         by_path: dict[str, dict[str, Operation]] = {}
@@ -101,7 +107,10 @@ class Api:
         async def answer(request: Request) -> Response:
             try:
                 caller = await self._callers.admit(request.headers.get("authorization", ""))
-                return await self._answer(by_method[request.method.replace("HEAD", "GET")], caller, request)
+                with self._callers.uploading(caller, announced_size(request)):
+                    return await self._answer(
+                        by_method[request.method.replace("HEAD", "GET")], caller, request
+                    )
             except Refused as refused:
                 return refused.response()
             except ClientDisconnect:

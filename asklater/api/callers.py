@@ -15,6 +15,7 @@ from asklater.service.transaction import Context
 from asklater.storage import keys
 
 _BURST_SECONDS, _STRANGERS_A_SECOND = 5, 20
+_UNANSWERED_MB = 16
 
 
 @dataclass(eq=False)
@@ -24,6 +25,7 @@ class Caller:
     allowance: float = 0
     counted_at: float = 0
     waits: int = 0
+    unanswered_bytes: int = 0
     is_known_revoked: bool = False
 
 
@@ -93,6 +95,18 @@ class Callers:
             yield
         finally:
             caller.waits -= 1
+
+    @contextmanager
+    def uploading(self, caller: Caller, size: int) -> Iterator[None]:
+        if caller.unanswered_bytes + size > _UNANSWERED_MB * 2**20:
+            raise try_later(
+                429, f"This key may have {_UNANSWERED_MB} MB of requests that aren't answered yet."
+            )
+        caller.unanswered_bytes += size
+        try:
+            yield
+        finally:
+            caller.unanswered_bytes -= size
 
     def _active(self, name: str | None) -> list[Caller]:
         with self._context.database.read() as db:

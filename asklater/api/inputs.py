@@ -56,19 +56,27 @@ def try_later(status: int, detail: str) -> Refused:
 M = TypeVar("M", bound=BaseModel)
 
 
+def announced_size(request: Request) -> int:
+    """Return how long a request's body can be, or refuse it."""
+    if "transfer-encoding" in request.headers:
+        return MAX_READ_BYTES
+    return _within_the_limit(int(request.headers.get("content-length", 0)))
+
+
 async def body_of(request: Request) -> bytes:
-    """Read a request's body, and refuse it as soon as it is known to be too long."""
-    size, chunks = int(request.headers.get("content-length", 0)), []
-    if size <= MAX_READ_BYTES:
-        size = 0
-        async for chunk in request.stream():
-            if (size := size + len(chunk)) > MAX_READ_BYTES:
-                break
-            chunks.append(chunk)
+    """Read a request's body, and refuse it as soon as it is too long."""
+    size, chunks = 0, []
+    async for chunk in request.stream():
+        size = _within_the_limit(size + len(chunk))
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def _within_the_limit(size: int) -> int:
     if size > MAX_READ_BYTES:
         message = f"is over {MAX_READ_BYTES:,} bytes; keep only what is needed to decide"
         raise Refused.because_of([Problem(field="body", message=message, code=ErrorCode.TOO_LARGE)])
-    return b"".join(chunks)
+    return size
 
 
 def parameters_of(request: Request, model: type[M]) -> M:

@@ -172,8 +172,9 @@ _visible, _prose = lru_cache(maxsize=32)(visible), lru_cache(maxsize=32)(prose)
 class Body:
     """A packet's fields, drawn within a cap. `was_cut` and `hides_params` say what the card itself lost."""
 
-    def __init__(self, record: View, cap: int | None = None) -> None:
+    def __init__(self, record: View, cap: int | None = None, longer: "Body | None" = None) -> None:
         self._record, self._packet, self._cap = record, record.packet, cap
+        self._params: str | None = longer._params if longer else None  # costly, and the same at any cap
         self.was_cut = False
         # A follow-up's context is the agent's answer, so its card shows that.
         self._is_answer = record.review.referral is not None and record.review.referral.by is None
@@ -269,11 +270,11 @@ class Body:
             drawn.append(code_box(self._cut(as_a_change(before, after)), "diff"))
         # In a box of its own, a draft is easier to read, and its lines can't pose as parameters.
         texts = [name for name, value in params.items() if is_code(name, value)][:_OWN_BLOCKS_FOR_TEXTS]
-        earlier = values_before(record)
-        params |= {name: whole[name] for name in earlier}
-        drawn.append(
-            code_box(self._cut(param_lines({n: v for n, v in params.items() if n not in texts}, earlier)))
-        )
+        if self._params is None:
+            earlier = values_before(record)
+            params |= {name: whole[name] for name in earlier}
+            self._params = param_lines({n: v for n, v in params.items() if n not in texts}, earlier)
+        drawn.append(code_box(self._cut(self._params)))
         for name in texts:
             drawn.append(paragraph(span(self._line(spelled_name(name), exact=True) + ":", "code")))
             drawn.append(code_box(self._cut(legible(name, whole[name])), language_of(name, whole)))

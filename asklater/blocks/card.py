@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
 from os.path import commonprefix
 from typing import Any
 
@@ -31,13 +30,14 @@ from asklater.blocks.outcomes import option_label
 from asklater.blocks.values import as_json
 from asklater.domain.answers import Ref, needs_confirming
 from asklater.domain.config import IRREVERSIBLE
+from asklater.domain.diffs import Differences
 from asklater.domain.packet import Packet, option_number
 from asklater.domain.text import count, cut, legible, one_line, width
 from asklater.domain.titles import is_opaque, root_of, title_of
 from asklater.domain.view import View
 
 # A card is cut only when it is too long, and then its longest fields give way first.
-_CAPS = (None, 1200, 800, 500, 300, 150, 60)
+_CAPS = (1200, 800, 500, 300, 150, 60)
 _DIFF_ROOM = 300
 _AROUND_THE_WORDS, _FOR_A_BACKGROUND = 500, 1000  # the first for tags, deadline and buttons
 _A_SCREEN = 510  # pixels: 700, less those three
@@ -54,10 +54,11 @@ def fitted(record: View, frame: Frame) -> Body:
     """Return the packet's body, with its longest fields cut until the card fits."""
     around = _AROUND_THE_WORDS + size(background.notes(record))
     around += _FOR_A_BACKGROUND if record.packet.background else 0
+    body = Body(record)
     for cap in _CAPS:
-        body = Body(record, cap)
         if size(_words(record, frame, body)) + around <= frame.room // 2:
             break
+        body = Body(record, cap, body)
     return body
 
 
@@ -283,7 +284,7 @@ def _in_line(before: str, after: str) -> list[Json]:
     """Draw a change word by word, or return nothing where old and new words would be interleaved."""
     old, new = (re.findall(r"\S+|\s+", text) for text in (before, after))
     spans, changes = [], 0
-    for kind, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+    for kind, start, end, new_start, new_end in Differences(old, new).get_opcodes():
         taken, put = "".join(old[start:end]), "".join(new[new_start:new_end])
         if kind == "equal":
             if changes and len(taken) < _AROUND and (end, new_end) != (len(old), len(new)):

@@ -16,6 +16,7 @@ from asklater.bot.slack import FAULTS
 from asklater.domain.answers import Person, Result, Verdict
 from asklater.domain.groups import LARGEST_GROUP, gathered
 from asklater.domain.view import View
+from asklater.service.batching import by_bytes
 from asklater.service.review import queues, sittings
 
 # Their numbers travel in the view's 3,000 characters of memory.
@@ -36,7 +37,8 @@ def step(interaction: Interaction) -> None:
     elif how == Move.EACH:
         _open_each(interaction, steps)
     else:
-        _start(interaction, **{"after" if how == Move.ALL else "at": int(interaction.value)})
+        where = {"after" if how == Move.ALL else "at": int(interaction.value)}
+        interaction.bot.background.run(lambda: _start(interaction, **where))
 
 
 def _open_each(interaction: Interaction, steps: Steps) -> None:
@@ -103,7 +105,9 @@ def _start(interaction: Interaction, after: int = 0, at: int = 0) -> None:
         interaction.show_modal(_NOT_A_REVIEWER)
         return
     interaction.place = replace(interaction.place, after=after)
-    groups = gathered(islice(waiting, _A_ROUND), interaction.context.config)
+    # Large packets make a short round, since Slack waits only three seconds for it.
+    a_round = next(by_bytes(islice(waiting, _A_ROUND), lambda each: each.size), [])
+    groups = gathered(a_round, interaction.context.config)
     steps = [[each.seq for each in group] for group in groups]
     if at and _position(steps, at) == len(steps):
         steps.insert(0, [at])

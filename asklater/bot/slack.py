@@ -11,12 +11,13 @@ from http.client import HTTPException
 from time import monotonic
 from typing import Any
 from urllib.parse import urlsplit
-from urllib.request import proxy_bypass
+from urllib.request import install_opener, proxy_bypass
 
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web import SlackResponse
 
+from asklater.service import outside
 from asklater.service.transaction import Context
 from asklater.storage import rate_limits
 
@@ -95,6 +96,7 @@ def _header(reply: SlackResponse, name: str) -> str:
 
 def web_client(token: str, api_url: str) -> SlackClient:
     client = SlackClient(token, api_url)
+    install_opener(outside.opener())  # the SDK calls `urlopen`, unless it has a proxy
     # The SDK takes HTTPS_PROXY and ignores NO_PROXY.
     host = urlsplit(api_url).hostname or ""
     if proxy_bypass(host) or _is_loopback(host):

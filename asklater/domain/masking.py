@@ -4,6 +4,7 @@ import json
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
 from os.path import commonprefix
 from typing import Any, TypeVar, cast
 from urllib.parse import quote
@@ -26,7 +27,7 @@ _MASKED_LINES = re.compile(rf"{MASK}(?:(?:\r?\n|\\n){MASK}){{2,}}")
 # A shorter value would be found in every other sentence. In a command, it could be an argument.
 _SHORTEST_IN_PROSE, _SHORTEST_IN_A_CALL = 4, 8
 _COMPARED = 256
-
+_SCALARS = frozenset([int, float, bool, type(None)])
 _SECRETS_FILE = re.compile(
     r"(?i)(?:^|[/\\])(?:[\w.-]*\.env|\.env[._-](?!example|sample|template|dist)[\w.-]+|\.dev\.vars"
     r"|\.?(?:git-)?credentials|[._]netrc|\.(?:npmrc|pypirc|pgpass))$"
@@ -51,8 +52,11 @@ class Mask:
         self._is_about_secrets = any(is_secrets_file(call.get(name)) for call in calls for name in _PATHS)
         found: set[str] = set()
         self._in_calls = self._in_prose = _Known(())
-        for call in calls:
-            self._walk(call, self._command_spans, found)
+        # A view masks the same long text several times over.
+        self._own_spans = lru_cache(maxsize=32)(partial(_own_spans, globs))
+        walked = [self._walk(call, self._command_spans, found) for call in calls]
+        # Most calls hold no secret, and then need no second look.
+        self._clean = () if found or walked != list(calls) else calls
         self._in_calls = _Known(
             each for each in found if len(each) >= _SHORTEST_IN_A_CALL and is_unlike_a_word(each)
         )
@@ -71,7 +75,8 @@ class Mask:
 
     def call(self, params: T) -> T:
         """Mask the secrets in what will run, where no command may be hidden."""
-        return cast(T, self._walk(params, self._command_spans, set()))
+        is_clean = any(params is each for each in self._clean)
+        return params if is_clean else cast(T, self._walk(params, self._command_spans, set()))
 
     def prose(self, value: T) -> T:
         """Mask any JSON value that is only read: a question, a note, an error or a result."""
@@ -80,6 +85,11 @@ class Mask:
     def change(self, text: str) -> str:
         """Mask a diff or a piece of code that says what the call does."""
         return self.call(without_values(text, is_diff=True) if self._is_about_secrets else text)
+
+    def let_go(self) -> None:
+        """Drop what was kept for speed, since a mask may outlive its call's values."""
+        self._clean = ()
+        self._own_spans.cache_clear()
 
     def hides(self, name: str) -> bool:
         return names_a_secret(name) or is_listed(name, self._globs)
@@ -90,10 +100,10 @@ class Mask:
             for start, end in self._in_calls.spans(text)
             if not (text.startswith((" ", "\t"), end) and may_be_a_command(text, start))
         )
-        return [*secrets_in(text, self._globs), *_patched_values(text), *repeats]
+        return [*self._own_spans(text), *repeats]
 
     def _prose_spans(self, text: str) -> list[Span]:
-        return [*secrets_in(text, self._globs), *_patched_values(text), *self._in_prose.spans(text)]
+        return [*self._own_spans(text), *self._in_prose.spans(text)]
 
     def _walk(self, whole: Any, spans_in: Callable[[str], list[Span]], found: set[str]) -> Any:
         def text(value: str, before: str = "") -> str:
@@ -121,14 +131,20 @@ class Mask:
                 return text(
                     value, f"{before} " if isinstance(before, str) and _OPTION.fullmatch(before) else ""
                 )
-            if isinstance(value, dict):
+            if isinstance(value, dict) and value:
                 names = told_apart({name: hidden(name) for name in value})
                 return {names[name]: member(name, item, value) for name, item in value.items()}
             if isinstance(value, list | tuple):
+                if _SCALARS.issuperset(map(type, value)):
+                    return list(value)
                 return list(map(walk, value, [None, *value]))
             return value
 
         return walk(whole)
+
+
+def _own_spans(globs: Sequence[str], text: str) -> list[Span]:
+    return [*secrets_in(text, globs), *_patched_values(text)]
 
 
 def hidden(text: str) -> str:

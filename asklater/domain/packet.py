@@ -210,8 +210,10 @@ class Action(InboxMessage):
     folder: Annotated[Any, WithJsonSchema({"type": "string"})] = Field(
         None, description="Where the call runs. Calls in different folders are never answered together"
     )
-    project: Annotated[Any, WithJsonSchema({"type": "string"})] = Field(
-        None, description="The repository around that folder, if there is one. Rules' paths start there"
+    project: Annotated[Any, WithJsonSchema({"anyOf": [{"type": "string"}, {"const": False}]})] = Field(
+        None,
+        description="The repository around that folder, if there is one. Rules' paths start there. "
+        "False if the call's paths may lead anywhere, as an MCP server's do",
     )
     links: Annotated[Any, WithJsonSchema({"type": "object", "additionalProperties": {"type": "string"}})] = (
         Field(None, description="For each absolute path in the call that leads through a link, the real one")

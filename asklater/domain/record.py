@@ -21,7 +21,7 @@ from asklater.domain.risk import Risk, assess
 from asklater.domain.status import Outcome, Source, State
 from asklater.domain.text import canonical, cut, slug
 from asklater.domain.times import iso, parse_duration
-from asklater.domain.validation import StandIn, stand_in
+from asklater.domain.validation import StandIn, is_crowded, read_lately, read_packet, stand_in
 
 _HELD_BACK = {Reason.OVER_QUOTA: "quota", Reason.PAUSED: "pause"}
 _NO_WORKERS_PIPELINE = "asklater/keys"
@@ -176,11 +176,17 @@ class Record:
         return record
 
     @property
+    def size(self) -> int:
+        return len(self.question.body)
+
+    @property
     def packet(self) -> Packet:
         if self._packet is None:
             asked = self.question
             try:
-                self._packet = Packet.model_validate(json.loads(asked.body))
+                if is_crowded(asked.body):
+                    return read_lately(asked.body)
+                self._packet = read_packet(asked.body)
             except (ValueError, RecursionError):
                 keys = [key for key in (asked.recommended_key, self.option_key) if key is not None]
                 known = {"id": self.id, "task_id": asked.task_id, "raised_by": asked.raised_by}

@@ -105,9 +105,13 @@ _QUOTED = re.compile(r"""\\.|\$'|`|'[^'\n]*+'|"(?:[^"\\\n`$]|\\.|\$(?![({]))*+"|
 _REACH = 120  # how far back a command's start is looked for
 
 
-@lru_cache(maxsize=4096)
 def names_a_secret(name: str) -> bool:
-    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\s.-]", "_", name[-60:]).lower()
+    return _ends_like_a_secret(name[-60:])  # cut first, so that the cache stays small
+
+
+@lru_cache(maxsize=4096)
+def _ends_like_a_secret(name: str) -> bool:
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\s.-]", "_", name).lower()
     return bool(_SECRET_NAME.search(words)) and not _HARMLESS_NAME.search(words)
 
 

@@ -5,7 +5,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Iterable, Sequence
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from functools import lru_cache
 from os.path import commonprefix
 from typing import Any
@@ -148,4 +148,9 @@ def content_key(value: object) -> str:
 
 
 def matches(name: str, globs: Iterable[str]) -> bool:
-    return any(fnmatchcase(name.casefold(), glob.casefold()) for glob in globs)
+    return bool(_any_of(tuple(globs)).match(name.casefold()))
+
+
+@lru_cache(maxsize=1024)
+def _any_of(globs: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(translate(glob.casefold()) for glob in globs) or "(?!)")

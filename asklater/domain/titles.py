@@ -74,7 +74,8 @@ def _with_arguments(tool: str, params: Mapping[str, Any]) -> Title:
 
 def root_of(action: Action) -> str | None:
     """Return the folder from which a card gives the call's paths."""
-    return action.folder if isinstance(action.folder, str) and action.folder.startswith("/") else None
+    is_known = isinstance(action.folder, str) and action.project is not False
+    return action.folder if is_known and action.folder.startswith("/") else None
 
 
 def is_opaque(name: str) -> bool:

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 from typing import Any, Generic, TypeVar
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError, create_model
 from pydantic_core import ErrorDetails
 
 from asklater.domain.packet import (
@@ -48,6 +49,11 @@ Path = tuple[str | int, ...]
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _SUSPECT_ESCAPE = re.compile(rb"\\u(0000|[dD][89a-fA-F])")
 _ADVISORY = {name for name, field in Packet.model_fields.items() if is_advisory(field)}
+_NEEDED_TO_REFUSE = ("id", "task_id", "run_id", "raised_by", "labels", *RETURNED_FIELDS)
+# It reads those alone from a packet that is too large, and makes no objects of the rest.
+_Refused = create_model(
+    "_Refused", __config__={"defer_build": True}, **dict.fromkeys(_NEEDED_TO_REFUSE, (Any, None))
+)  # type: ignore[call-overload]
 _PARTS: dict[str, type[BaseModel]] = {"options": Option, "recommendation": Recommendation, "action": Action}
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep; flatten it"
 _EXPECTED = {
@@ -94,10 +100,9 @@ def _field_type(name: str) -> TypeAdapter[Any]:
 
 def parse(model: type[M], raw: bytes, name: str = "packet") -> Parsed[M]:
     parsed: Parsed[M] = Parsed(fingerprint=fingerprint(raw))
-    found = list(_check(parsed, model, raw))
-    if found:
+    if found := list(islice(_check(parsed, model, raw), MAX_PROBLEMS)):
         parsed.message = None
-        parsed.errors = [problem_at(path, text, name) for path, text in found[:MAX_PROBLEMS]]
+        parsed.errors = [problem_at(path, text, name) for path, text in found]
     return parsed
 
 
@@ -109,10 +114,15 @@ def problem_at(path: Path, text: str, name: str) -> Problem:
 
 def _check(parsed: Parsed[M], model: type[M], raw: bytes) -> Iterator[tuple[Path, str]]:
     if len(raw) > MAX_READ_BYTES:
-        yield (), _too_large(len(raw))
+        yield (), too_large(len(raw))
         return
     try:
         parsed.text = raw.decode("utf-8-sig")
+        if len(raw) > MAX_BYTES and not any(f'"{each}"' in parsed.text for each in WITH_OWN_LIMITS):
+            with suppress(ValidationError):
+                parsed.data = _Refused.model_validate_json(parsed.text).model_dump(exclude_unset=True)
+            yield (), too_large(len(raw))
+            return
         data, infinite = _decode(parsed.text)
     except RecursionError:
         yield (), _TOO_DEEP
@@ -131,11 +141,12 @@ def _check(parsed: Parsed[M], model: type[M], raw: bytes) -> Iterator[tuple[Path
             rest = {name: data[name] for name in data.keys() - WITH_OWN_LIMITS}
             size = min(size, len(_as_json(rest).encode()))
     if size > MAX_BYTES:
-        yield (), _too_large(size)
+        yield (), too_large(size)
         return
 
     # Walking every value would double the cost of a plain packet.
-    suspect = infinite or _SUSPECT_ESCAPE.search(raw) or raw.count(b"{") + raw.count(b"[") > MAX_DEPTH
+    may_be_deep = raw.count(b"{") + raw.count(b"[") > MAX_DEPTH
+    suspect = infinite or _SUSPECT_ESCAPE.search(raw) or (may_be_deep and _is_too_deep(data))
     unstorable = dict(_unstorable(data, ())) if suspect else {}
     yield from unstorable.items()
     if _TOO_DEEP in unstorable.values():
@@ -157,7 +168,7 @@ class _TooLarge(str):
     """The text of a fault of size, which is the one fault here that has a code."""
 
 
-def _too_large(size: int) -> str:
+def too_large(size: int) -> str:
     return _TooLarge(f"is {size:,} bytes; the limit is {MAX_BYTES:,}, so keep only what is needed to decide")
 
 
@@ -242,14 +253,24 @@ def _decode(text: str) -> tuple[Any, bool]:
         return _DECODER.decode(text), True
 
 
+def _is_too_deep(data: dict[str, Any]) -> bool:
+    level: list[Any] = [data]
+    for _ in range(MAX_DEPTH):
+        inside = (item for each in level for item in (each.values() if type(each) is dict else each))
+        if not (level := [item for item in inside if type(item) in (dict, list)]):
+            return False
+    return True
+
+
 def _unstorable(value: Any, path: Path) -> Iterator[tuple[Path, str]]:
     if isinstance(value, dict | list):
         if len(path) >= MAX_DEPTH:
             yield path[:2], _TOO_DEEP
             return
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _unstorable(key, (*path, key))
-            yield from _unstorable(item, (*path, key))
+            for each in (key, item):
+                if type(each) is not int:
+                    yield from _unstorable(each, (*path, key))
     elif isinstance(value, str) and _UNSTORABLE.search(value):
         yield path, "contains a NUL character or half of a surrogate pair; remove it"
     elif isinstance(value, float) and not math.isfinite(value):
@@ -378,6 +399,18 @@ def spell_path(path: Path) -> str:
 
 def _printable(text: str, limit: int) -> str:
     return one_line(text[: 2 * limit].encode(errors="replace").decode(), limit, exact=True)
+
+
+def read_packet(body: str) -> Packet:
+    return Packet.model_validate(json.loads(body))
+
+
+def is_crowded(body: str) -> bool:
+    """Whether JSON has so many values that, once read, it takes twenty times its size. Few such are kept."""
+    return len(body) > 4000 and body.count(",") + body.count("[") > 2000
+
+
+read_lately = lru_cache(maxsize=8)(read_packet)
 
 
 class StandIn(Packet):

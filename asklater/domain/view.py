@@ -1,10 +1,14 @@
 """A record as people may see it. Whatever is posted, paged, printed or exported is made from a `View`."""
 
 import json
+import pickle
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
 
+from cachetools import TTLCache
 from pydantic import BaseModel
 
 from asklater.domain.config import Config
@@ -12,12 +16,13 @@ from asklater.domain.decision import Decision
 from asklater.domain.judge import barred_owner, offers_on, why_it_asks
 from asklater.domain.masking import Mask, hidden, told_apart
 from asklater.domain.mentions import parsed
-from asklater.domain.packet import TOOL, parts_in, pieces_in
+from asklater.domain.packet import TOOL, Packet, parts_in, pieces_in
 from asklater.domain.record import Record, RecordedDecision
 from asklater.domain.risk import masked_names, tool_configs
 from asklater.domain.rules.weighing import Offer
-from asklater.domain.text import canonical, content_key
+from asklater.domain.text import content_key, fingerprint
 from asklater.domain.titles import title_of, usual_question
+from asklater.domain.validation import is_crowded
 
 T = TypeVar("T")
 D = TypeVar("D", bound=Decision)
@@ -57,6 +62,11 @@ class View(Record):
     in_title: frozenset[str] | None = None  # where the title is the call: the parameters that it shows
     notes: Sequence[str] = ()  # the operator's, on its tool
     mask: Mask = _OF_NO_CALL  # for further text about this packet, such as its audit events
+    shown_packet: Packet | bytes = b""  # a crowded one is packed, and unpacked when it is needed
+
+    @property
+    def packet(self) -> Packet:
+        return _unpacked(self.shown_packet) if isinstance(self.shown_packet, bytes) else self.shown_packet
 
     @property
     def changes(self) -> dict[str, tuple[Any, Any]]:
@@ -66,24 +76,54 @@ class View(Record):
         return {name: (action.params.get(name), edited.get(name)) for name in self.edited_params}
 
 
-def view_of(record: Record, config: Config, on_silence: Decision | None = None) -> View:
-    if isinstance(record, View):
-        return record
-    packet, asked, review, edit = record.packet, record.question, record.review, record.review.edit
-    proposed, params = packet.action.params if packet.action else {}, record.params
-    mask = Mask(masked_names(config, asked.tool), proposed, edit.params or {})
-    keys = told_apart({option.key: hidden(option.key) for option in packet.options})
+@lru_cache(maxsize=8)
+def _unpacked(packed: bytes) -> Packet:
+    packet: Packet = pickle.loads(packed)
+    return packet
 
-    def key(given: Any) -> Any:
-        return keys.get(given, given)
 
-    def decided(decision: D) -> D:
-        said = {"note": mask.prose(decision.note), "detail": hidden(decision.detail)}
-        said |= {"rule": hidden(decision.rule)} if isinstance(decision, RecordedDecision) else {}
-        return replace(decision, option_key=key(decision.option_key), **said)  # type: ignore[arg-type]
+class _Masked(NamedTuple):
+    """The costly part of a view, which depends only on the packet's text, its edit and the config."""
 
+    config: Config
+    mask: Mask
+    keys: dict[str, str]
+    body: str
+    packet: Packet | bytes
+    edited: dict[str, Any] | None
+    names: dict[str, str]
+    fingerprints: dict[str, str]
+    secret_params: frozenset[str]
+    in_title: frozenset[str] | None
+
+
+# A message is redrawn whenever one of its cards changes. This holds 20 MB of packets, for ten minutes.
+_LATELY: TTLCache[str, _Masked] = TTLCache(20 * 2**20, 600, getsizeof=lambda each: len(each.body))
+_LOCK, _WORTH_KEEPING = threading.Lock(), 4000
+
+
+def _masked_lately(record: Record, config: Config) -> _Masked:
+    if record.size < _WORTH_KEEPING:
+        return _masked(record, config)
+    key = fingerprint(record.question.body.encode(errors="replace")) + content_key(record.review.edit.params)
+    with _LOCK:
+        found = _LATELY.get(key)
+    if not (found and found.config is config):
+        found = _masked(record, config)
+        with _LOCK:
+            _LATELY[key] = found
+    return found
+
+
+def _masked(record: Record, config: Config) -> _Masked:
+    packet, edited = record.packet, record.review.edit.params
     sent = {name: value for name, value in record.document.items() if name not in ("resume", "background")}
-    document, shown_params = _fields(sent, mask, key), mask.call(params)
+    proposed = sent["action"]["params"] if packet.action else {}
+    params = proposed if edited is None else edited
+    mask = Mask(masked_names(config, record.question.tool), proposed, edited or {})
+    keys = told_apart({option.key: hidden(option.key) for option in packet.options})
+    document = _fields(sent, mask, lambda given: keys.get(given, given))
+    shown_params = document["action"]["params"] if packet.action and edited is None else mask.call(params)
     names = dict(zip(params, shown_params, strict=True))
     if background := _background(record, config):
         document["background"] = background
@@ -91,13 +131,45 @@ def view_of(record: Record, config: Config, on_silence: Decision | None = None) 
     if packet.action and packet.question.endswith(usual := usual_question(packet.action.tool)):
         title = title_of(_with_changes(packet.action, sent["action"], document["action"]), shown_params)
         document["question"] = mask.prose(packet.question.removesuffix(usual)) + title.text
-    view = View(
+    shown = _with_changes(packet, sent, document).model_copy(
+        update={"resume": None, "background": background or None}
+    )
+    mask.let_go()
+    return _Masked(
+        config,
+        mask,
+        keys,
+        body := json.dumps(document),
+        pickle.dumps(shown) if is_crowded(body) else shown,
+        None if edited is None else shown_params,
+        names,
+        {names[name]: content_key(value) for name, value in params.items()},
+        frozenset(new for old, new in names.items() if (old, params[old]) != (new, shown_params[new])),
+        title.shows if title else None,
+    )
+
+
+def view_of(record: Record, config: Config, on_silence: Decision | None = None) -> View:
+    if isinstance(record, View):
+        return record
+    asked, review, edit = record.question, record.review, record.review.edit
+    mask = (masked := _masked_lately(record, config)).mask
+
+    def key(given: Any) -> Any:
+        return masked.keys.get(given, given)
+
+    def decided(decision: D) -> D:
+        said = {"note": mask.prose(decision.note), "detail": hidden(decision.detail)}
+        said |= {"rule": hidden(decision.rule)} if isinstance(decision, RecordedDecision) else {}
+        return replace(decision, option_key=key(decision.option_key), **said)  # type: ignore[arg-type]
+
+    return View(
         record.seq,
         hidden(record.id),
         record.revision,
         replace(
             asked,
-            body=json.dumps(document),
+            body=masked.body,
             recommended_key=key(asked.recommended_key),
             **{name: _OF_NO_CALL.prose(getattr(asked, name)) for name in _NAMES if hasattr(asked, name)},
         ),
@@ -107,7 +179,7 @@ def view_of(record: Record, config: Config, on_silence: Decision | None = None) 
             votes=review.votes and {voter: key(chosen) for voter, chosen in review.votes.items()},
             edit=replace(
                 edit,
-                params=None if edit.params is None else shown_params,
+                params=masked.edited,
                 invalidated_steps=tuple(mask.prose(edit.invalidated_steps)),
             ),
             held=review.held and replace(review.held, decision=decided(review.held.decision)),
@@ -123,24 +195,17 @@ def view_of(record: Record, config: Config, on_silence: Decision | None = None) 
         record.resumed_revision,
         record.grade,
         on_silence=on_silence and decided(on_silence),
-        fingerprints={names[name]: content_key(value) for name, value in params.items()},
-        secret_params=frozenset(
-            shown
-            for name, shown in names.items()
-            if canonical([name, params[name]]) != canonical([shown, shown_params[shown]])
-        ),
-        edited_params=tuple(names.get(name) or hidden(name) for name in record.changes),
+        fingerprints=masked.fingerprints,
+        secret_params=masked.secret_params,
+        edited_params=tuple(masked.names.get(name) or hidden(name) for name in record.changes),
         offers=offers_on(record, config) if record.waiting else (),
         why_it_asks=mask.prose(why_it_asks(record, config)) if record.waiting else "",
         barred_owner=barred_owner(record, config, record.risk.route),
-        in_title=title.shows if title else None,
+        in_title=masked.in_title,
         notes=[each.note for each in tool_configs(config, asked.tool) if each.note] if asked.tool else (),
         mask=mask,
+        shown_packet=masked.packet,
     )
-    view._packet = _with_changes(packet, sent, document).model_copy(
-        update={"resume": None, "background": background or None}
-    )
-    return view
 
 
 def _background(record: Record, config: Config) -> list[dict[str, Any]]:

@@ -21,8 +21,8 @@ from asklater.domain.validation import explain, spell_path
 
 MAX_BYTES = 262_144
 # Counted with every alias written out, since a few lines of them can stand for billions of values.
-MAX_VALUES = 50_000
-
+MAX_VALUES, MAX_DEPTH = 50_000, 32
+_MOST_FAULTS = 20
 _Fault = tuple[int, KeyPath, str]  # line, key, what to do
 
 # Text copied from a web page can hold these. YAML takes one for a letter, and then fails somewhere else.
@@ -50,12 +50,14 @@ def parse_config(text: str, name: str, *, needs_slack: bool = True) -> Config:
     root, data = _parse_yaml(text, name)
     if not needs_slack and isinstance(data, dict) and "slack" not in map(slug, map(str, data)):
         data["slack"] = {"channel": "#nowhere", "reviewers": "anyone"}
-    faults = list(_channels_lost_to_comments(root, lines))
+    faults, more = list(_channels_lost_to_comments(root, lines)), ""
     try:
         config = Config.model_validate(data)
     except ValidationError as failure:
+        if (unlisted := failure.error_count() - _MOST_FAULTS) > 0:
+            more = f"\n…and {unlisted:,} more."
         explained = {line for line, _, _ in faults}
-        for detail in failure.errors(include_url=False):
+        for detail in failure.errors(include_url=False)[:_MOST_FAULTS]:
             line = _line_of(root, detail["loc"])
             if not (line in explained and detail["loc"][-1:] == ("channel",)):
                 faults.append((line, detail["loc"], _advice(detail)))
@@ -66,6 +68,7 @@ def parse_config(text: str, name: str, *, needs_slack: bool = True) -> Config:
                 f"{one_line(advice, 500)}"
                 for line, key, advice in sorted(faults, key=lambda fault: fault[0])
             )
+            + more
         )
     return config
 
@@ -93,7 +96,12 @@ def _parse_yaml(text: str, name: str) -> tuple[Node | None, Any]:
         root = yaml.compose(text)
         if root is None:
             return None, None
-        for seen, _ in enumerate(_walk(root)):
+        for seen, (path, start, _) in enumerate(_walk(root)):
+            if len(path) > MAX_DEPTH:
+                raise SetupError(
+                    f"{name}, line {start.start_mark.line + 1}: this is nested too deeply (over {MAX_DEPTH} "
+                    "levels), or has an alias inside its own anchor."
+                )
             if seen > MAX_VALUES:
                 raise SetupError(
                     f"{name} holds more than {MAX_VALUES:,} values with its aliases written out; use fewer."

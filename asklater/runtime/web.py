@@ -20,38 +20,78 @@ MAX_BODY_BYTES = 4 * 2**20
 _MAX_HEADER_BYTES = 2**15
 # Longer than the minute for which load balancers usually keep a connection.
 _IDLE_SECONDS = 120
+_REQUEST_SECONDS, _MOST_UNFINISHED_BYTES = 30, 48 * 2**20
 _MOST_FILES = 2**16
 
 
-class _Bounded(HttpToolsProtocol):
-    """uvicorn's HTTP protocol, with limits on idle time and on headers, which it would take without end."""
+class _Uploads:
+    """The bytes of one server's unfinished requests. Past a limit, the oldest request is cut off."""
 
-    _silence: asyncio.TimerHandle
+    def __init__(self) -> None:
+        self._sizes: dict[asyncio.Transport, int] = {}
+        self._total = 0
+
+    def add(self, transport: asyncio.Transport, size: int) -> None:
+        self._sizes[transport] = self._sizes.get(transport, 0) + size
+        self._total += size
+        while self._total > _MOST_UNFINISHED_BYTES:
+            self.end(oldest := next(iter(self._sizes)))
+            oldest.abort()
+
+    def end(self, transport: asyncio.Transport) -> None:
+        self._total -= self._sizes.pop(transport, 0)
+
+
+class _Bounded(HttpToolsProtocol):
+    """uvicorn's HTTP protocol, with limits on time, headers and uploads, which it would take without end."""
+
+    uploads: _Uploads
+    _deadline: asyncio.TimerHandle
     _head_bytes: int | None = 0  # None inside a body
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._silence = self.loop.call_later(_IDLE_SECONDS, transport.abort)
+        self._deadline = self.loop.call_later(_IDLE_SECONDS, transport.abort)
+
+    def _allow(self, seconds: float) -> None:
+        self._deadline.cancel()
+        self._deadline = self.loop.call_later(seconds, self.transport.abort)
 
     def data_received(self, data: bytes) -> None:
-        self._silence.cancel()
-        self._silence = self.loop.call_later(_IDLE_SECONDS, self.transport.abort)
         if self._head_bytes is not None:
             self._head_bytes += len(data)
         super().data_received(data)
         if (self._head_bytes or 0) > _MAX_HEADER_BYTES and not self.transport.is_closing():
             self.send_400_response("The request's headers are too long.")
 
+    def on_message_begin(self) -> None:
+        self._allow(_REQUEST_SECONDS)
+        super().on_message_begin()
+
     def on_headers_complete(self) -> None:
         self._head_bytes = None
         super().on_headers_complete()
 
+    def on_body(self, body: bytes) -> None:
+        if not self.cycle.response_complete:  # what follows a refusal isn't kept
+            self.uploads.add(self.transport, len(body))
+        super().on_body(body)
+
     def on_message_complete(self) -> None:
         self._head_bytes = 0
+        self._allow(_IDLE_SECONDS)
+        self.uploads.end(self.transport)
         super().on_message_complete()
 
+    def on_response_complete(self) -> None:
+        if self.cycle.response_complete:
+            self.cycle.body = type(self.cycle.body)()
+            self.uploads.end(self.transport)
+        super().on_response_complete()
+
     def connection_lost(self, exc: Exception | None) -> None:
-        self._silence.cancel()
+        self._deadline.cancel()
+        self.uploads.end(self.transport)
         super().connection_lost(exc)
 
     def shutdown(self) -> None:
@@ -81,7 +121,7 @@ class WebServer:
         config = uvicorn.Config(
             by_path,
             loop="asyncio",
-            http=_Bounded,
+            http=type("Bounded", (_Bounded,), {"uploads": _Uploads()}),
             ws="none",
             lifespan="off",
             log_config=None,

@@ -1,17 +1,32 @@
-"""Batching: callers that wait at the same time share one trip to the database."""
+"""Batches, bounded in bytes. Callers that wait at the same time share one trip to the database."""
 
 import threading
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Generic, TypeVar
 
 import sqlalchemy as sa
 
+from asklater.wire.queue import BATCH_BYTES
+
 In = TypeVar("In")
 Out = TypeVar("Out")
 
 _MOST, _MOST_FROM_ONE_SENDER = 256, 128
+
+
+def by_bytes(items: Iterable[In], size: Callable[[In], int], most: int = BATCH_BYTES) -> Iterator[list[In]]:
+    """Cut items into runs of at most so many bytes. A larger item has a run to itself."""
+    run: list[In] = []
+    used = 0
+    for item in items:
+        if (used := used + size(item)) > most and run:
+            yield run
+            run, used = [], size(item)
+        run.append(item)
+    if run:
+        yield run
 
 
 class Batches(Generic[In, Out]):
@@ -20,8 +35,13 @@ class Batches(Generic[In, Out]):
     In a crowd, `gather` seconds give those just answered time to come back.
     """
 
-    def __init__(self, work: Callable[[Sequence[In]], Sequence[Out]], gather: float = 0) -> None:
-        self._work, self._gather = work, gather
+    def __init__(
+        self,
+        work: Callable[[Sequence[In]], Sequence[Out]],
+        gather: float = 0,
+        size: Callable[[In], int] = lambda _: 0,
+    ) -> None:
+        self._work, self._gather, self._size = work, gather, size
         self._waiting: dict[Hashable, list[tuple[In, Future[Out]]]] = {}
         self._thread, self._lock, self._is_running = ThreadPoolExecutor(1, "batches"), threading.Lock(), False
 
@@ -49,8 +69,9 @@ class Batches(Generic[In, Out]):
                 if len(batch) >= _MOST:
                     break
                 queue = self._waiting.pop(sender)
-                batch += queue[:_MOST_FROM_ONE_SENDER]
-                if rest := queue[_MOST_FROM_ONE_SENDER:]:
+                shares = by_bytes(queue[:_MOST_FROM_ONE_SENDER], lambda each: self._size(each[0]))
+                batch += (share := next(shares))
+                if rest := queue[len(share) :]:
                     self._waiting[sender] = rest
             self._is_running = bool(batch)
         return batch

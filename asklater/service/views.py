@@ -10,19 +10,26 @@ from asklater.domain.masking import Mask, hidden
 from asklater.domain.posts import Post, ReportLine, is_direct
 from asklater.domain.record import Record
 from asklater.domain.view import View, view_of
+from asklater.service.batching import by_bytes
 from asklater.service.review import histories
 from asklater.service.reviewers import may_decide, scope_of, shows_its_cards
 from asklater.service.transaction import Context, Transaction
 from asklater.storage.messages import Message
 from asklater.storage.posts import post_of
 
+_AT_A_TIME = 2**17  # bytes, between which a click goes first
+
 
 def views(tx: Transaction, records: Iterable[Record], *, are_being_shown: bool = True) -> list[View]:
-    records = list(records)
-    waiting = [each for each in records if each.waiting and not isinstance(each, View)]
-    pasts = histories.of_waiting(tx, waiting, are_being_shown=are_being_shown)
-    fates = {each.seq: on_silence(each, tx.config, past) for each, past in zip(waiting, pasts, strict=True)}
-    return [view_of(each, tx.config, fates.get(each.seq)) for each in records]
+    shown: list[View] = []
+    for some in by_bytes(records, lambda each: each.size, _AT_A_TIME):
+        if shown:
+            tx.context.database.give_way()
+        waiting = [each for each in some if each.waiting and not isinstance(each, View)]
+        pasts = histories.of_waiting(tx, waiting, are_being_shown=are_being_shown)
+        fates = {r.seq: on_silence(r, tx.config, past) for r, past in zip(waiting, pasts, strict=True)}
+        shown += [view_of(each, tx.config, fates.get(each.seq)) for each in some]
+    return shown
 
 
 def viewed(context: Context, results: Sequence[Result]) -> list[Result[View]]:

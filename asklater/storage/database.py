@@ -46,7 +46,7 @@ class Database:
         self.after_commit: dict[str, Callable[[], None]] = {}  # by what a transaction announces
         # Threads queue here, since SQLite's own wait is a poll that a busy writer always wins.
         self._write_lock = threading.Lock()
-        self._people, self._nobody_waits = 0, threading.Condition()
+        self._people, self._nobody_waits = list[int](), threading.Condition()
 
     @property
     def location(self) -> str:
@@ -75,12 +75,12 @@ class Database:
     @contextmanager
     def person_waiting(self) -> Iterator[None]:
         with self._nobody_waits:
-            self._people += 1
+            self._people.append(threading.get_ident())
         try:
             yield
         finally:
             with self._nobody_waits:
-                self._people -= 1
+                self._people.remove(threading.get_ident())
                 if not self._people:
                     self._nobody_waits.notify_all()
 
@@ -90,7 +90,8 @@ class Database:
         Batch work calls this, since it would hold both the write lock and Python's one core.
         """
         with self._nobody_waits:
-            self._nobody_waits.wait_for(lambda: not self._people, _LONGEST_WAY_GIVEN)
+            if threading.get_ident() not in self._people:
+                self._nobody_waits.wait_for(lambda: not self._people, _LONGEST_WAY_GIVEN)
 
     def let_others_write(self) -> None:
         """Sleep between a command's batches, so that others get SQLite's write lock. PostgreSQL's is fair."""

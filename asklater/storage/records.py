@@ -68,6 +68,11 @@ def by_seq(db: sa.Connection, seqs: Iterable[int]) -> dict[int, Record]:
     return {record.seq: record for record in load(db, _BY_SEQ, {"seqs": list(seqs)})}
 
 
+def sizes(db: sa.Connection, seqs: Collection[int]) -> dict[int, int]:
+    query = sa.select(packets.c.seq, sa.func.length(packets.c.body)).where(packets.c.seq.in_(seqs))
+    return dict(db.execute(query).tuples().all())
+
+
 def by_id(db: sa.Connection, ids: Iterable[str]) -> dict[str, Record]:
     return {each.id: each for each in _records(db, rows_with(db, packets.c.id, list(ids)))}
 

@@ -11,10 +11,11 @@ from redis import ReadOnlyError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from asklater.domain.validation import MAX_READ_BYTES
 from asklater.wire.keys import EVEN_WHEN_FULL, Keys
 
 GROUP = "asklater"
-BATCH = 256
+BATCH, BATCH_BYTES = 256, 2**19
 RECEIPT_LIFETIME = timedelta(hours=1)
 # How long a final status is kept, and how far back Redis is rebuilt after losing its data.
 RETENTION = timedelta(days=7)
@@ -40,6 +41,36 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 _CREATE_GROUP = f"""{EVEN_WHEN_FULL}
 redis.call('XGROUP', 'CREATE', KEYS[1], ARGV[1], 0, 'MKSTREAM')
 """
+
+# Redis bounds a read only by its count, so this reads a few entries at a time until it has enough bytes.
+# An entry that is too large to be a message stays in Redis, and only its size is returned.
+_READ = (
+    EVEN_WHEN_FULL
+    + f"""
+local how, from, most, room = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
+local group, name, found, cursor, step = '{GROUP}', '{_CONSUMER}', {{}}, '0-0', 8
+repeat
+  local some
+  if how == 'new' then
+    local reply = redis.call('XREADGROUP', 'GROUP', group, name, 'COUNT', step, 'STREAMS', KEYS[1], '>')
+    some = reply and reply[1][2] or {{}}
+  elseif how == 'idle' then
+    local reply = redis.call('XAUTOCLAIM', KEYS[1], group, name, from, cursor, 'COUNT', step)
+    cursor, some = reply[1], reply[2]
+  else
+    some = redis.call('XREVRANGE', KEYS[1], '(' .. from, '-', 'COUNT', step)
+    from = some[1] and some[#some][1]
+  end
+  for _, entry in ipairs(some) do
+    local size = 0
+    for _, text in ipairs(entry[2] or {{}}) do size = size + #text end
+    room = room - size
+    found[#found + 1] = {{entry[1], size <= {MAX_READ_BYTES} + 100 and entry[2] or {{}}, size}}
+  end
+until #found >= most or room <= 0 or (how == 'idle' and cursor == '0-0') or (how ~= 'idle' and #some < step)
+return found
+"""
+)
 
 # One call a batch. A status never replaces a later one, whichever process is slower, and a key
 # of the wrong type under an agent's id fails nobody else.
@@ -79,7 +110,8 @@ end
 @dataclass(frozen=True, slots=True)
 class Entry:
     id: str
-    fields: dict[bytes, bytes]
+    fields: dict[bytes, bytes]  # none, if it is too large to read
+    size: int = 0
 
     @property
     def unix_time(self) -> float:
@@ -108,7 +140,7 @@ class Queue:
     def __init__(self, url: str, keys: Keys) -> None:
         self.keys = keys
         self.redis = redis.Redis.from_url(url, **CONNECTION_OPTIONS)
-        self._write = self.redis.register_script(_WRITE)
+        self._write, self._read = self.redis.register_script(_WRITE), self.redis.register_script(_READ)
 
     def has_group(self) -> bool:
         if not self.redis.exists(self.keys.inbox):
@@ -124,20 +156,26 @@ class Queue:
                 raise
 
     def read(self, wait_ms: int | None) -> list[Entry]:
-        reply: Any = self.redis.xreadgroup(
-            GROUP, _CONSUMER, {self.keys.inbox: ">"}, count=BATCH, block=wait_ms
-        )
+        if (entries := self._bounded("new")) or wait_ms is None:
+            return entries
+        # A script can't wait.
+        reply: Any = self.redis.xreadgroup(GROUP, _CONSUMER, {self.keys.inbox: ">"}, count=1, block=wait_ms)
         return _entries(reply[0][1]) if reply else []
 
     def reclaim(self, idle_ms: int) -> list[Entry]:
         """Entries that were read and never answered, because their process died."""
-        reply: Any = self.redis.xautoclaim(self.keys.inbox, GROUP, _CONSUMER, idle_ms, count=BATCH)
-        return _entries(reply[1])
+        return self._bounded("idle", idle_ms)
 
     def before(self, entry_id: str) -> list[Entry]:
         """The entries just ahead of this one that nobody has answered yet."""
-        raw: Any = self.redis.xrevrange(self.keys.inbox, f"({entry_id}", count=8 * BATCH)
-        return _entries(raw[::-1])
+        return self._bounded("before", entry_id, batches=8)[::-1]
+
+    def _bounded(self, how: str, start: str | int = "", batches: int = 1) -> list[Entry]:
+        found: Any = self._read([self.keys.inbox], [how, start, batches * BATCH, batches * BATCH_BYTES])
+        return [
+            Entry(entry_id.decode(), dict(zip(flat[::2], flat[1::2], strict=True)), size)
+            for entry_id, flat, size in found
+        ]
 
     def trim_decisions(self, older_than: datetime) -> None:
         """Delete old decisions from the stream, except any that a group hasn't read or acknowledged."""
@@ -183,7 +221,14 @@ class Queue:
 
 
 def _entries(raw: list[tuple[bytes, dict[bytes, bytes] | None]]) -> list[Entry]:
-    return [Entry(entry_id.decode(), fields or {}) for entry_id, fields in raw]
+    return [
+        Entry(entry_id.decode(), fields or {}, sum(map(len, (fields or {}).values())))
+        for entry_id, fields in raw
+    ]
+
+
+def fill_a_batch(entries: Sequence[Entry]) -> bool:
+    return len(entries) >= BATCH or sum(each.size for each in entries) >= BATCH_BYTES
 
 
 def _id_parts(entry_id: bytes) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """The gate for callers with no call ids, whose model just makes the same call again."""
 
+import json
 from datetime import timedelta
 
 import pytest
@@ -82,3 +83,16 @@ def test_a_repeat_costs_the_same_however_often_it_ran_and_wakes_no_old_decision(
     )
     assert model.parks().id == f"{last.question.identity}-7" and len(model.runs) == 6
     assert {id.rpartition("-")[2] for id in looked_up} == {"6", "7"}
+
+
+def test_a_call_that_ran_often_delivers_nothing_old_once_redis_has_forgotten_it(model, live_rig):
+    for _ in range(5):
+        model.hears(live_rig.choose, record := model.parks(), "run")
+        model.call()
+    delivered = live_rig.redis.xlen(live_rig.keys.decisions)
+    live_rig.redis.delete(*live_rig.redis.keys(live_rig.keys.status("*")))
+    assert model.parks().id != record.id and len(model.runs) == 5
+    again = [
+        json.loads(f[b"decision"]) for _, f in live_rig.redis.xrange(live_rig.keys.decisions)[delivered:]
+    ]
+    assert {each["id"] for each in again} <= {record.id}

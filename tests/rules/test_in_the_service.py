@@ -186,3 +186,10 @@ def test_replay_and_reload_know_rules(operated, tmp_path, monkeypatch):
     monkeypatch.setenv("ASKLATER_CONFIG", str(file))
     assert run("reload").exit_code == 0
     assert operated.send(refund("p-4", 5))["source"] == "rule"
+
+
+def test_the_preset_frees_no_file_tool_of_a_server_whose_paths_may_lead_anywhere(rig):
+    rig.restart(rules=[CODING])
+    local, remote = (gated(id, {"path": "a.py", "content": ""}, "write_file") for id in ("local", "remote"))
+    remote["action"]["project"] = False
+    assert [each["status"] for each in rig.send_all([local, remote])] == ["resolved", "pending"]

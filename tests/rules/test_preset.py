@@ -169,4 +169,4 @@ def test_each_hosts_shell_and_patches_are_read():
 
 def test_a_line_that_is_too_long_or_deep_asks_and_says_why():
     assert "20,000" in tried("ls " + "a " * 11_000).why
-    assert "deeply" in tried("echo " + "$(echo " * 500 + ")" * 500, CODING).why
+    assert "deeply" in tried("echo " + "$(echo " * 130 + ")" * 130, CODING).why

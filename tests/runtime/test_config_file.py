@@ -147,3 +147,10 @@ def test_another_encoding_is_named_by_line(refusal):
 def test_aliases_that_multiply_are_refused_before_they_expand(refusal, shape):
     levels = [f"a{n}: &a{n} " + shape.format(", ".join([f"*a{n - 1}"] * 9)) for n in range(1, 30)]
     assert "aliases" in refusal("\n".join(["a0: &a0 {x: 1}", *levels]))
+
+
+def test_thousands_of_faults_are_counted_and_deep_nesting_is_refused(refusal):
+    said = refusal(SLACK + "".join(f"k{n}: 1\n" for n in range(2000)))
+    assert said.count("is not a known key") == 20 and said.endswith("…and 1,980 more.")
+    schema = "{items: " * 200 + "{}" + "}" * 200
+    assert "nested too deeply" in refusal(SLACK + f"tools: {{pay: {{limits: {{euros: {schema}}}}}}}\n")

@@ -118,7 +118,7 @@ class GatedCall:
             "background": background_for(self._arguments, said),
             "plan_version": folder and content_key(folder),
         }
-        call = replace(call, fields=fields, place={"folder": folder})
+        call = replace(call, fields=fields, place={"folder": folder, "project": False})
         ran = self._run(Gate(self._rules.client, call, lease=self._rules.lease))
         if ran.is_replay and isinstance(kept := ran.effect.result, dict) and "content" in kept:
             self._reply = {"jsonrpc": "2.0", "id": self._request["id"], "result": kept}

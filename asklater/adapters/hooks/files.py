@@ -1,6 +1,5 @@
 """What a card says of the files that a call changes: warnings, and a diff."""
 
-import difflib
 import json
 import os
 import re
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from asklater.adapters.hooks.hosts import Event, Json
 from asklater.adapters.hooks.places import WRITES, Target, targets
+from asklater.domain.diffs import unified
 from asklater.domain.masking import is_secrets_file, without_values
 from asklater.domain.packet import LONGEST_TEXT
 from asklater.domain.text import count, one_line
@@ -92,8 +92,7 @@ def _text_of(file: Path) -> str | None:
 
 
 def _between(old: str, new: str) -> str:
-    """Return a unified diff, without the two lines that name the file, as the arguments do that."""
-    lines = list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm=""))[2:]
+    lines = list(unified(old.splitlines(), new.splitlines()))
     if old and ("\r\n" in old) != ("\r\n" in new):
         lines.append("\\ The line ends change too")
     return "".join(f"{line}\n" for line in lines)

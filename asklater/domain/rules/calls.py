@@ -47,6 +47,7 @@ class Subject:
         folder, project = (
             each if isinstance(each, str) else None for each in (action.folder, action.project)
         )
+        folder = None if action.project is False else folder
         links = {a: str(b) for a, b in action.links.items()} if isinstance(action.links, dict) else {}
         return cls(
             action.tool, action.params if params is None else params, packet.raised_by, folder, project, links

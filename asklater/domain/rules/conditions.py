@@ -7,6 +7,9 @@ from typing import Any
 
 from asklater.domain.text import one_line
 
+MOST_VALUES, MOST_STEPS = 10_000, 250_000
+_LOOP = r"\.(?:map|filter|all|exists|exists_one)\("
+_STRUCTURE = re.compile(rf"""{_LOOP}|[()]|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
 _DECIMAL = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d{1,15})?")
 
 
@@ -18,7 +21,7 @@ def checked(expression: str) -> str:
         place = re.search(r"<input>:\d+:(\d+)", str(error))
         near = f" near character {place[1]}" if place else ""
         raise ValueError(f"isn't CEL{near}; write it like params.euros <= 100 && params.to == 'a'") from None
-    bound = re.findall(r"\.(?:map|filter|all|exists|exists_one)\(\s*(\w+)", expression)
+    bound = re.findall(rf"{_LOOP}\s*(\w+)", expression)
     known = {"params", "int", "double", "string", "bool", "list", "map", *bound}
     if unknown := sorted(each for each in set(program.variables()) - known if each[0] != "@"):
         raise ValueError(
@@ -31,6 +34,8 @@ def holds(expression: str | None, params: Mapping[str, Any]) -> bool:
     """Evaluate a condition. Raises ValueError if it gives neither true nor false, without quoting a value."""
     if expression is None:
         return True
+    if is_too_costly(expression, params):
+        raise ValueError("the call has too many values")
     fault = "it gives neither true nor false"
     # A decimal in a string is a number, unless the expression uses it as text.
     for each in (_with_numbers(params, expression), params):
@@ -42,6 +47,30 @@ def holds(expression: str | None, params: Mapping[str, Any]) -> bool:
         except Exception:
             fault = "a value is of another type than it expects"
     raise ValueError(fault)
+
+
+def is_too_costly(expression: str, params: Mapping[str, Any]) -> bool:
+    """Whether a condition could take long. It can't be interrupted, so that is worked out beforehand."""
+    sizes, unopened, values = [1], list[Any]([params]), 0
+    while unopened and values <= MOST_VALUES:
+        if isinstance(each := unopened.pop(), Mapping | list):
+            sizes.append(len(each))
+            values += len(each)
+            unopened += each.values() if isinstance(each, Mapping) else each
+    # CEL copies the parameters each time that a loop's body names them.
+    return values > MOST_VALUES or values * max(sizes) ** _loops_within_loops(expression) > MOST_STEPS
+
+
+@lru_cache(maxsize=4096)
+def _loops_within_loops(expression: str) -> int:
+    deepest, are_loops = 0, list[bool]()
+    for token in _STRUCTURE.findall(expression):
+        if token == ")":
+            del are_loops[-1:]
+        elif token[0] in ".(":
+            are_loops.append(token != "(")
+        deepest = max(deepest, sum(are_loops))
+    return deepest
 
 
 @lru_cache(maxsize=4096)

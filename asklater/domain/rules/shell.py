@@ -14,7 +14,8 @@ from asklater.domain.rules.arguments import ANYWHERE
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
-LONGEST_LINE, _DEEPEST, _MOST_FOLDERS = 20_000, 120, 8
+LONGEST_LINE, MOST_TOKENS = 20_000, 1000
+_DEEPEST, _MOST_FOLDERS = 120, 8
 
 _SEQUENCES = {"program", "list", "pipeline", "subshell", "compound_statement"}
 _SEPARATORS = {";", "&", "&&", "||", "|", "|&", "(", ")", "{", "}"}
@@ -67,6 +68,8 @@ def read_line(text: str, folder: str) -> Line:
     from tree_sitter import Parser  # here, because agents import this package without it
 
     root = Parser(_bash()).parse(source := text.encode(errors="replace")).root_node
+    if root.descendant_count > MOST_TOKENS:
+        return Line(unclear="it has too many commands and words")
     reader = _Reader(source)
     if root.has_error or re.search(r"[^\S \t\n]|[\0-\x08\x0e-\x1f]", text):
         reader.line.unclear = "it isn't valid shell, or has a control character"

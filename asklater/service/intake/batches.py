@@ -15,6 +15,7 @@ from asklater.domain.packet import BudgetQuery, CallCheck, Note, Packet, StatusQ
 from asklater.domain.precedents import PrecedentQuery
 from asklater.domain.status import ErrorCode
 from asklater.domain.validation import Parsed, parse
+from asklater.service.batching import by_bytes
 from asklater.service.effects import steps
 from asklater.service.intake.admission import Admission
 from asklater.service.intake.other_messages import (
@@ -61,6 +62,14 @@ def take_in(context: Context, messages: Sequence[Incoming]) -> list[Receipt]:
 
     Raises only when the database fails, and then the same messages must be offered again.
     """
+    return [each for batch in by_bytes(messages, size_of) for each in _take_in(context, batch)]
+
+
+def size_of(message: Incoming) -> int:
+    return len(message.body)
+
+
+def _take_in(context: Context, messages: Sequence[Incoming]) -> list[Receipt]:
     try:
         context.database.give_way()
         parsed = [(each, parse(KINDS[each.kind], each.body, each.kind)) for each in messages]
@@ -75,7 +84,7 @@ def take_in(context: Context, messages: Sequence[Incoming]) -> list[Receipt]:
             raise
         # Something that validation didn't foresee. Halving finds the message and spares its neighbours.
         if middle := len(messages) // 2:
-            return take_in(context, messages[:middle]) + take_in(context, messages[middle:])
+            return _take_in(context, messages[:middle]) + _take_in(context, messages[middle:])
         log.error("A %s message could not be processed: %s", messages[0].kind, type(error).__name__)
         return [Receipt(refusal("entry", f"could not be processed ({cause_of(error)!a}); simplify it"))]
 

@@ -6,12 +6,13 @@ from datetime import UTC, datetime, timedelta
 
 import redis
 
+from asklater.domain.validation import MAX_READ_BYTES, problem_at, too_large
 from asklater.service.intake.batches import KINDS, Incoming, take_in
-from asklater.service.intake.receipts import Receipt, refusal
+from asklater.service.intake.receipts import Receipt, invalid, refusal
 from asklater.service.notify.dispatcher import Dispatcher
 from asklater.service.notify.reconciler import Reconciler
 from asklater.service.transaction import Context
-from asklater.wire.queue import BATCH, Entry, Queue, Reply
+from asklater.wire.queue import Entry, Queue, Reply, fill_a_batch
 
 _RECLAIM_EVERY = timedelta(seconds=2)
 _ABANDONED_AFTER_MS = 5000
@@ -25,11 +26,20 @@ _WRONG_FIELDS = refusal(
 def replies_to(context: Context, entries: list[Entry]) -> list[Reply]:
     messages = [_message_in(entry, context.clock()) for entry in entries]
     receipts = iter(take_in(context, list(filter(None, messages))))
-    in_order = (next(receipts) if message else Receipt(_WRONG_FIELDS) for message in messages)
+    in_order = (
+        next(receipts) if message else _refusal_of(entry)
+        for entry, message in zip(entries, messages, strict=True)
+    )
     return [
         Reply(body, entry.id, is_status, is_in_stream=is_quiet)
         for entry, (body, is_status, _, is_quiet) in zip(entries, in_order, strict=True)
     ]
+
+
+def _refusal_of(entry: Entry) -> Receipt:
+    if entry.size > MAX_READ_BYTES:
+        return Receipt(invalid([problem_at((), too_large(entry.size), "packet")]))
+    return Receipt(_WRONG_FIELDS)
 
 
 def _message_in(entry: Entry, now: datetime) -> Incoming | None:
@@ -67,7 +77,7 @@ class Inbox:
                 # By the time a cancellation has its receipt, its packets read as withdrawn.
                 self._statuses.drain()
             self._unanswered = self._answer(replies)
-        except redis.RedisError as error:
+        except (redis.RedisError, MemoryError) as error:
             self._connected, self._exchange = False, None
             self.reconciler.hurry()
             if isinstance(error, redis.ResponseError) and str(error).startswith(("NOGROUP", "UNBLOCKED")):
@@ -80,7 +90,9 @@ class Inbox:
         if self._exchange:
             following, self._exchange = self._exchange.result(), None
         else:
-            following = self._queue.read(None) if len(replies) >= BATCH and self._reclaimed_at else []
+            following = (
+                self._queue.read(None) if fill_a_batch(self._unanswered) and self._reclaimed_at else []
+            )
         if following:
             self._exchange = self._helper.submit(self._send_and_read, replies)
         else:
@@ -107,7 +119,7 @@ class Inbox:
             return []
         # After a start or an outage, take them at once: answering an entry twice is harmless.
         entries = self._queue.reclaim(_ABANDONED_AFTER_MS if self._reclaimed_at else 0)
-        if len(entries) < BATCH:
+        if not fill_a_batch(entries):
             self._reclaimed_at = now
         return entries
 

@@ -17,10 +17,11 @@ from asklater.domain.ledger import Unfinished
 from asklater.domain.posts import Kind, Topic
 from asklater.domain.reasons import DISTRUSTED_SILENCE
 from asklater.domain.record import Record
-from asklater.domain.view import view_of
+from asklater.domain.view import View
 from asklater.service.reporting.learning import proposed_rules
 from asklater.service.review.deadlines import sweep
 from asklater.service.transaction import Context
+from asklater.service.views import views
 from asklater.storage import (
     agents,
     audit,
@@ -89,11 +90,12 @@ def open_due_digests(context: Context) -> bool:
 
 def _places(context: Context) -> dict[int, int]:
     places, config, now = dict[int, int](), context.config, context.clock()
-    with context.database.read() as db:
-        is_requested = facts.get(db, facts.DIGEST_REQUEST)
-        for route in config.all_routes.values() if is_requested else owed(db, config, now):
-            cards = cards_for(db, route, waiting_by_agent(db, route), now)
-            places |= places_of(cards, config)
+    with context.reading() as tx:
+        is_requested = facts.get(tx.db, facts.DIGEST_REQUEST)
+        for route in config.all_routes.values() if is_requested else owed(tx.db, config, now):
+            places |= places_of(
+                views(tx, cards_for(tx.db, route, waiting_by_agent(tx.db, route), now)), config
+            )
     return places
 
 
@@ -194,9 +196,9 @@ def cards_for(db: sa.Connection, route: Route, waiting: Counter[str], now: datet
     return cards
 
 
-def places_of(cards: list[Record], config: Config) -> dict[int, int]:
-    """Return each card's place, with alike ones together. It masks, so call it outside the write lock."""
-    groups = gathered(with_steps_together(view_of(each, config) for each in cards), config)
+def places_of(cards: list[View], config: Config) -> dict[int, int]:
+    """Return each card's place, with alike ones together."""
+    groups = gathered(with_steps_together(cards), config)
     return {view.seq: place for place, view in enumerate(each for group in groups for each in group)}
 
 

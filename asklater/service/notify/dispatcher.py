@@ -11,8 +11,9 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import sqlalchemy as sa
 
+from asklater.service.batching import by_bytes
 from asklater.service.transaction import Context, Transaction
-from asklater.storage import outbox, tables
+from asklater.storage import outbox, records, tables
 from asklater.storage.database import announce, cause_of
 from asklater.storage.outbox import Owed
 from asklater.wire.queue import Queue, Reply
@@ -180,7 +181,9 @@ class RedisSender(Sender[list[Reply]]):
         self._queue = queue
 
     def pick(self, db: sa.Connection, now: datetime) -> list[outbox.Owed]:
-        return outbox.oldest(db, self.destination)
+        owed = outbox.oldest(db, self.destination)
+        sizes = records.sizes(db, [each.subject for each in owed]) if owed[8:] else {}
+        return next(by_bytes(owed, lambda each: sizes.get(each.subject, 0)), [])
 
     def prepare(self, tx: Transaction, owed: list[outbox.Owed]) -> list[Reply]:
         changed = tx.load(*(each.subject for each in owed))

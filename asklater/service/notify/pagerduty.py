@@ -7,7 +7,7 @@ from datetime import timedelta
 from http import HTTPStatus
 from http.client import HTTPException
 from typing import Any, NamedTuple
-from urllib.request import Request, urlopen
+from urllib.request import Request
 
 import sqlalchemy as sa
 
@@ -16,6 +16,7 @@ from asklater.domain.record import Record
 from asklater.domain.text import one_line
 from asklater.domain.times import iso
 from asklater.domain.view import view_of
+from asklater.service import outside
 from asklater.service.notify.dispatcher import Claim, Retry, Sender, Sent
 from asklater.service.transaction import Transaction
 from asklater.storage import outbox
@@ -71,7 +72,7 @@ class PagerDutySender(Sender[Alert]):
             self._url, json.dumps(_event(payload)).encode(), {"Content-Type": "application/json"}
         )
         try:
-            with urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
+            with outside.opener().open(request, timeout=_TIMEOUT_SECONDS) as response:
                 # A proxy's or a redirect's 200 pages nobody.
                 if response.status != HTTPStatus.ACCEPTED:
                     raise HTTPException(f"HTTP {response.status} instead of 202")

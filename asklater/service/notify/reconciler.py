@@ -16,6 +16,7 @@ import sqlalchemy as sa
 
 from asklater.domain.reasons import Reason
 from asklater.domain.text import count
+from asklater.service.batching import by_bytes
 from asklater.service.transaction import Context
 from asklater.storage import audit, lost_answers, outbox, records
 from asklater.storage.records import PENDING
@@ -238,15 +239,15 @@ class Reconciler:
                 finished = _handled(db, seqs)
                 in_stream = {p.seq for p in batch if not (p.pending or p.id in unannounced)}
                 loaded = records.by_seq(db, finished | in_stream)
-            status = {
-                seq: record.status_in_redis(context.config, context.clock()) for seq, record in loaded.items()
-            }
-            holdings.mark_handled(self._queue, [status[seq] for seq in finished - in_stream])
+            for some in by_bytes(loaded.values(), lambda each: each.size):
+                status = {each.seq: each.status_in_redis(context.config, context.clock()) for each in some}
+                holdings.mark_handled(self._queue, [status[seq] for seq in status.keys() - in_stream])
+                known = (status[seq] for seq in status.keys() & in_stream)
+                self._queue.send([Reply(each, is_status=True, is_in_stream=True) for each in known])
             with context.database.write() as db:
                 outbox.add(
                     db, outbox.REDIS, [p.seq for p in batch if p.seq not in in_stream], context.clock()
                 )
-            self._queue.send([Reply(status[seq], is_status=True, is_in_stream=True) for seq in in_stream])
         self._queue.send([Reply(r, is_status=True, is_in_stream=r["id"] not in unannounced) for r in refused])
         if packets or refused:
             log.warning(

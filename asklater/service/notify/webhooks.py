@@ -11,10 +11,11 @@ from http import HTTPStatus
 from http.client import HTTPException
 from typing import NamedTuple
 from urllib.error import HTTPError
-from urllib.request import HTTPRedirectHandler, OpenerDirector, Request, build_opener
+from urllib.request import HTTPRedirectHandler, OpenerDirector, Request
 
 from asklater.domain.text import one_line
 from asklater.domain.times import iso
+from asklater.service import outside
 from asklater.service.notify.dispatcher import Claim, Retry, Sender, Sent
 from asklater.service.transaction import Transaction
 from asklater.storage import feed, keys, outbox, tables
@@ -38,7 +39,7 @@ class _NoRedirects(HTTPRedirectHandler):
 
 @cache
 def _opener() -> OpenerDirector:
-    return build_opener(_NoRedirects)
+    return outside.opener(_NoRedirects)
 
 
 class Delivery(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from asklater.domain.judge import on_silence
 from asklater.domain.record import Record
+from asklater.service.batching import by_bytes
 from asklater.service.review import histories
 from asklater.service.review.resolution import close_windows, resolve
 from asklater.service.transaction import Context, Transaction
@@ -31,13 +32,15 @@ def sweep(context: Context) -> None:
         with context.database.read() as db:
             if not records.overdue(db, context.clock()):
                 return
+        context.database.give_way()
         context.clicks.exchange(context.database, context.clock())
         context.heartbeat.listen(context.clock)
         with context.transaction() as tx:
             overdue = tx.load(*records.overdue(tx.db, tx.now))
             # A click that is waiting for its turn to write may have come in time.
             clicked = context.clicks.packets_in_flight()
-            if not expire_overdue(tx, [each for each in overdue if each.seq not in clicked]):
+            batches = by_bytes((each for each in overdue if each.seq not in clicked), lambda each: each.size)
+            if not any(expire_overdue(tx, each) for each in batches):
                 return
 
 

@@ -13,6 +13,7 @@ from asklater.domain.phases import Phase
 from asklater.domain.posts import Holding, QueuePage
 from asklater.domain.record import Record
 from asklater.domain.view import View
+from asklater.service.batching import by_bytes
 from asklater.service.review.resolution import mark_shown
 from asklater.service.reviewers import scope_of
 from asklater.service.transaction import Context
@@ -22,6 +23,7 @@ from asklater.storage.records import DIGEST_ORDER, PENDING, WAITING, Scope
 from asklater.storage.tables import packets
 
 _RECENT, _UPCOMING, _MOST_HELD = 5, 8, 500
+_A_PAGE = 2**17  # bytes
 
 
 def reviewed_by(context: Context, person: Person) -> Scope:
@@ -30,11 +32,12 @@ def reviewed_by(context: Context, person: Person) -> Scope:
 
 
 def queue_of(context: Context, person: Person, after: int, limit: int) -> list[View] | None:
-    """Return what waits for a person after a packet, or None if they review nothing."""
+    """Return the next of what waits for a person after a packet, or None if they review nothing."""
     if not (scope := reviewed_by(context, person)):
         return None
     with context.reading() as tx:
-        return views(tx, _page_after(tx.db, scope, key_of(tx.db, scope, after), limit))
+        found = _page_after(tx.db, scope, key_of(tx.db, scope, after), limit)
+        return views(tx, next(by_bytes(found, lambda each: each.size, _A_PAGE), []))
 
 
 def page_at(context: Context, person: Person, seq: int) -> QueuePage[View] | None:

@@ -157,5 +157,6 @@ def test_an_approval_does_not_follow_a_servers_command_to_another_folder(
         monkeypatch.chdir(tmp_path / folder)
         with relayed(StdioServer(command), name=command) as peer:
             assert peer.greet().call("pay", to="acme")["isError"]
-        assert asklater_reviewer.pending()[0].action.folder == str(tmp_path / folder)
+        action = asklater_reviewer.pending()[0].action
+        assert (action.folder, action.project) == (str(tmp_path / folder), False)
         approve(asklater_reviewer)

@@ -115,7 +115,7 @@ def test_every_control_of_a_card_and_of_its_receipt(office, name, kind):
             clear(office, id)
             if not target:
                 break
-    assert tapped >= {"Undo", "Reject…", "Hand over…", "Allow…" if kind == "command" else "Other…"}
+    assert tapped >= {"Undo", "Reject…", "Hand over…", *(["Allow…"] if kind == "command" else [])}
 
 
 def test_a_second_tap_says_that_the_answer_is_recorded(office):
@@ -131,7 +131,7 @@ def test_a_second_tap_says_that_the_answer_is_recorded(office):
 
 
 def test_a_groups_confirmation_and_the_bulk_button(office):
-    office.push(*(calling({"order": n}, f"g-{n}", "delete", task_id=f"G-{n}") for n in range(9)))
+    office.push(*(calling({"order": 7}, f"g-{n}", "delete", task_id=f"G-{n}") for n in range(9)))
     office.push(*(packet(f"r-{n}", task_id=f"R-{n}", question=f"Routine {n}") for n in range(2)))
     digest, *_ = messages = office.digest()
     office.press("All 9: 1", next(each for each in messages if "All 9" in text_of(each)))
@@ -139,7 +139,7 @@ def test_a_groups_confirmation_and_the_bulk_button(office):
         tap_twice(office, surface, next(each for each in targets(surface) if label in text_of(each[0])))
     assert text_of(office.modal()).startswith("Done\nYour answer is recorded")
     office.pass_time(minutes=5)
-    assert len(office.decisions()) == 11
+    assert office.status("r-1")["status"] == office.status("g-8")["status"] == "resolved"
 
 
 def test_lifting_a_pause(office):
