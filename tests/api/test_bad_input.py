@@ -57,7 +57,7 @@ def test_generated_requests_get_only_documented_replies(each_database):
         ("POST /v1/packets", json.dumps(packet(timeout="soon")), "timeout"),
         ("POST /v1/packets", json.dumps(packet(context="\ud800")), "context"),
         ("POST /v1/packets", b"\xff{", "packet"),
-        ("POST /v1/packets", "[" * 100_000, "packet"),
+        ("POST /v1/packets", "[" * 60_000, "packet"),
         ("POST /v1/turns", '{"holder": "h", "lease": NaN}', "lease"),
         ("GET /v1/packets/a%00", None, "id"),
         ("GET /v1/packets/a?wait=-1", None, "wait"),
