@@ -8,7 +8,7 @@ from typing import Any
 
 from asklater.cli.output import print_table, say
 from asklater.domain.errors import SetupError
-from asklater.domain.text import count
+from asklater.domain.text import canonical, count
 from asklater.runtime.tryout import Trial, Tryout
 
 _LISTED, _LONGEST_LINE = 12, 2**20
@@ -30,6 +30,7 @@ def calls_in(file: Path) -> Iterator[dict[str, Any]]:
 def _call_in(line: str, where: str) -> dict[str, Any]:
     try:
         call = {name.strip().lower(): value for name, value in json.loads(line).items()}
+        canonical(call)  # refuses NaN, infinities and half a surrogate pair, as the service would
     except (ValueError, RecursionError, AttributeError):
         raise SetupError(f"{where}: give one JSON object on each line, of at most 1 MB.") from None
     if not (isinstance(call.get("tool"), str) and 0 < len(call["tool"]) <= 200):

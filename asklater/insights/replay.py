@@ -113,6 +113,9 @@ class Replay:
             self._runs[run] += units
 
     def _fate(self, record: Record, at: datetime) -> Wait | Automatic:
+        if record.question.pruned and (was := record.decision) and was.source == Source.RULE:
+            # Rules can't be weighed again without the call's parameters.
+            return Automatic(was.source, was.rule, was.outcome, was.option_key, was.approved)
         config, new = self._config, record.as_new(self._config)
         task, run = record.question.spenders
         run_spent = None if run is None else self._runs[run]

@@ -131,3 +131,11 @@ def test_trying_rules_needs_no_service_and_counts_caps_by_task(tmp_path):
         "6 calls: 3 allowed, 1 denied, and 2 would ask."
         in run("rules", "--try", file, "--config", config).stdout
     )
+
+
+@pytest.mark.parametrize("number", ["NaN", "1e999"])
+def test_a_number_that_json_lacks_names_its_line(tmp_path, number):
+    (config := tmp_path / "rules.yml").write_text(json.dumps({"rules": [SMALL]}))
+    (file := tmp_path / "calls.jsonl").write_text(f'{{"tool": "refund", "params": {{"euros": {number}}}}}')
+    result = run("rules", "--try", file, "--config", config)
+    assert result.exit_code == 2 and "line 1" in result.output

@@ -184,8 +184,10 @@ def test_replay_and_reload_know_rules(operated, tmp_path, monkeypatch):
     found = data("replay", "--config", file)
     assert (found["saved_by"], found["overrides_lost"]) == ({"rule": 2}, 1)
     monkeypatch.setenv("ASKLATER_CONFIG", str(file))
-    assert run("reload").exit_code == 0
-    assert operated.send(refund("p-4", 5))["source"] == "rule"
+    assert "rules[0].when" in (said := run("reload").stdout) and "exact" not in said
+    assert operated.send(refund("p-4", 5, task="T-2"))["source"] == "rule"
+    assert data("prune", "--task", "T-2", "--yes", "--force")["packets"] == 1
+    assert data("replay", "--config", file)["added_by"] == {}
 
 
 def test_the_preset_frees_no_file_tool_of_a_server_whose_paths_may_lead_anywhere(rig):

@@ -161,7 +161,7 @@ class Changes:
 
 def changes_to(context: Context, config: Config) -> Changes:
     config = config.with_owners(context.config.owners)
-    before, after = (dict(_leaves(each.model_dump(mode="json"))) for each in (context.config, config))
+    before, after = (dict(_leaves(_spelled_out(each))) for each in (context.config, config))
     paths = [path for path in before | after if before.get(path) != after.get(path)]
     effects, pending, seq = Counter[str](), 0, 0
     while True:
@@ -201,6 +201,11 @@ def _effects(record: Record, old: Config, new: Config) -> Iterator[str]:
         yield "exceed a tool's limits, and need an edit to be approved"
     if (outcome := on_silence(record, new, History()).outcome) != before.outcome:
         yield f"end as {outcome} on silence"
+
+
+def _spelled_out(config: Config) -> dict[str, Any]:
+    rules = [each.model_dump(mode="json", exclude_defaults=True) for each in config.rules]
+    return config.model_dump(mode="json") | {"rules": rules}
 
 
 def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
