@@ -144,7 +144,8 @@ def standing(record: View, frame: Frame) -> list[Json]:
         if len(camps) > 1:
             state = f" *They disagree:* {votes}. A choice can be changed."
         lines.append(f"👥 Needs {record.risk.approvals} people to choose the same option.{state}")
-    why = [plain(one_line(record.why_it_asks, 300))] if record.why_it_asks else []
+    why_it_asks = record.why_it_asks.replace(f"allows {record.packet.question}.", "allows it.")
+    why = [plain(one_line(why_it_asks, 300))] if why_it_asks else []
     return [*why, *handed, *(markup(line) for line in [*lines, outcomes.on_silence(record, frame)])]
 
 

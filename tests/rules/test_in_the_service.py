@@ -79,7 +79,7 @@ def test_many_allowed_calls_are_a_line_in_the_digest_and_nothing_in_the_feed(clo
     office = closed_office.open(rules=[CODING])
     office.push(*(gated(f"p-{n}", f"cat {n}.py") for n in range(200)), gated("asks", "make"))
     posted = "\n".join(map(text_of, office.digest()))
-    assert "200 allowed by a rule" in posted and "No rule allows make." in posted and len(posted) < 6000
+    assert "200 allowed by a rule" in posted and "No rule allows it." in posted and len(posted) < 6000
     assert office.redis.xlen(office.keys.decisions) == 0
 
 
