@@ -253,13 +253,14 @@ def draw_allow(record: View) -> Json:
     agent = one_line(record.question.raised_by, 30)
     spans = [option("This task", "0")]
     spans += [option(f"Any task of {agent}, for {count(days, 'day')}", str(days)) for days in (1, 7, 30)]
-    choice = {"type": "radio_buttons", "options": spans, "initial_option": spans[0]}
-    call = [paragraph(span("This runs the call:")), *Body(record).action]
+    # A menu, since a stray second tap could move a radio button.
+    choice = {"type": "static_select", "options": spans, "initial_option": spans[0]}
+    call = [paragraph(span("This runs the call.")), *Body(record).action]
     rules = [paragraph(span("From now on, nobody is asked about:", "bold"))]
     rules += [code_box(what_it_allows(each)) for each in record.offers]
     # Slack keeps no other memory of which rules were read.
     scope = labelled(
-        f"scope.{content_key(record.offers)}", "In", choice, hint="/escalations rules revokes them."
+        f"scope.{content_key(record.offers)}", "In", choice, hint="You can revoke each in /escalations rules."
     )
     view = form("Allow its like", "Allow", record, [*rich_text([*call, *rules]), scope])
     if len(view["blocks"]) > _MOST_BLOCKS or len(json.dumps(view)) > _MOST_BYTES:

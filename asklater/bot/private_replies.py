@@ -85,7 +85,7 @@ def update_modal(client: WebClient, view: Json, view_id: str, seen: str | None) 
     try:
         draft.view = draft.send(lambda blocks: update(view=view | {"blocks": blocks}))["view"]
     except FAULTS as error:
-        if Failure.of(error).code != "hash_conflict":
+        if Failure.of(error).code not in ("hash_conflict", "not_found"):  # the second, if it was closed
             raise
         return None
     return draft

@@ -66,7 +66,7 @@ def prune(
             work = Pruning(context, older_than)
         else:
             work = Erasure(context, labels_given(label or []), task, older_than, even_unfinished=force)
-        which = f"From before {local(work.cutoff)}" if older_than else "Of those packets"
+        which = f"From before {local(work.cutoff)}" if older_than else "Of the packets that match"
         if not (dry_run or yes):
             warn(f"{which}, this removes {_in_words(work.plan())}")
             confirm("This can't be undone.", "Nothing was removed.")
@@ -102,12 +102,18 @@ def _in_words(counts: "Counts") -> str:
 
 def _beyond_reach(work: "Erasure | Pruning", dry_run: bool) -> Iterator[str]:
     from asklater.cli.database import wait_until
+    from asklater.runtime.settings import Settings
     from asklater.service.admin.erasure import Erasure
+    from asklater.storage.database import sqlite_file
 
     database = work.context.database
     if dry_run or not database.forget_free_pages():
         how = "VACUUM" if database.is_sqlite else "VACUUM FULL, and its archived logs expire"
         yield f"Old copies can stay in the database's free pages, until you run {how}."
+    file = sqlite_file(str(database.engine.url))
+    folder = file.parent if file else Settings().data_dir
+    if kept := sorted(each.name for each in folder.glob("*before-restore-*")):
+        yield f"The databases that a restore replaced, in {folder}. Delete them: {', '.join(kept)}"
     if not isinstance(work, Erasure):
         yield "The messages in Slack stay, and --label no longer finds these packets."
         return

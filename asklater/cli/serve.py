@@ -57,7 +57,8 @@ def serve(
     """Run the service, or rehearse it with --sandbox."""
     from asklater.runtime.config_file import load_config
     from asklater.runtime.logs import start_logging
-    from asklater.runtime.service import Service, tune_interpreter
+    from asklater.runtime.memory import tune_interpreter
+    from asklater.runtime.service import Service
     from asklater.runtime.settings import Address, Settings
     from asklater.service.notify.backups import routing_key_variables
 

@@ -1,6 +1,5 @@
 """The running service: where its parts are wired together, and its table of jobs and loops."""
 
-import gc
 import logging
 import threading
 import time
@@ -23,6 +22,7 @@ from asklater.domain.errors import SetupError
 from asklater.domain.times import Clock, utc_now
 from asklater.runtime.config_file import load_config
 from asklater.runtime.embedded import EmbeddedQueue
+from asklater.runtime.memory import return_free_memory, share_one_heap
 from asklater.runtime.preflight import check_redis, check_routing_keys, open_database, open_queue, required
 from asklater.runtime.settings import Address, Settings
 from asklater.scheduler import Jobs, Loop, Task, at_most, every, on_the_minute
@@ -88,6 +88,7 @@ class Service:
         self._threads: list[threading.Thread] = []
 
     def __enter__(self) -> Self:
+        share_one_heap()
         settings = self._settings
         second = "slack_signing_secret" if self._http else "slack_app_token"
         bot_token, secret = required(settings, "slack_bot_token", second)
@@ -224,6 +225,7 @@ class Service:
                 ("Erasing in Redis", lambda: erase_in_redis(context, self.queue), every(2)),
                 ("Pruning", lambda: keep_to_retention(context), every(4)),
                 ("Trimming decisions", self._trim_decisions, every(600)),
+                ("Returning free memory", return_free_memory, every(30)),
             ]
         )
 
@@ -312,9 +314,3 @@ def reload_config(context: Context, file: Path) -> None:
         replace_config(context, config)
     except Exception as error:
         log.error("Reloading the config failed, so send the signal again: %s", cause_of(error))
-
-
-def tune_interpreter() -> None:
-    # A batch makes thousands of short-lived objects, and the libraries' own never become garbage.
-    gc.freeze()
-    gc.set_threshold(20_000, 10, 10)

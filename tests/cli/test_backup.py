@@ -78,6 +78,7 @@ def test_what_was_replaced_can_be_restored_in_turn(backed_up, tmp_path):
     restore(backed_up, tmp_path / "monday.zip")
     assert backed_up.record("newer") is None
     [aside] = [each for each in tmp_path.rglob("*before-restore*") if not each.name.endswith("-wal")]
+    assert aside.name in run("prune", "--task", "T-1", "--dry-run").stdout.replace("\n", "")
     assert restore(backed_up, aside).exit_code == 0 and backed_up.record("newer")
 
 

@@ -64,6 +64,7 @@ function draw() {
 $("composer").onsubmit = (event) => {
   event.preventDefault();
   const typed = $("command").value.trim().match(/^\/escalations(?:\s+(.*))?$/);
+  if (!$("command").value.trim()) return;
   if (!typed) return warn("The sandbox takes one command: /escalations");
   $("command").value = "";
   channelList.follow = true;

@@ -25,6 +25,7 @@ from asklater.domain.view import view_of
 from asklater.insights.rule_suggestions import rule_findings
 from asklater.insights.suggestions import WINDOW, Advice, Finding, findings
 from asklater.insights.wording import LONGEST_CALL, Suggestion, call_of, rule_in_words, suggestion
+from asklater.service.batching import by_bytes
 from asklater.service.review.decisions import check
 from asklater.service.reviewers import scope_of
 from asklater.service.transaction import Context, Transaction
@@ -39,6 +40,7 @@ from asklater.storage.precedents import (
 
 _DISMISSED = "dismissed_suggestions"
 _MOST_CALLS = 1000
+_MOST_BYTES = 16 * 2**20
 _OPERATOR = "operator"
 _NOTHING_TO_GRADE = Conflict(None, "Only a decision on an agent's question can be graded.")
 _NOT_AN_AGENTS = Conflict(None, "asklater asked this itself, so it counts in no agent's figures.")
@@ -132,6 +134,8 @@ def proposed_rules(context: Context) -> dict[str, list[str]]:
 
 def _rule_findings(db: sa.Connection, answers: list[Evidence], config: Config) -> list[Finding]:
     of_calls = [each for each in answers if each.tool][-_MOST_CALLS:]
+    sizes = records.sizes(db, [each.seq for each in of_calls])
+    of_calls = next(by_bytes(reversed(of_calls), lambda each: sizes[each.seq], _MOST_BYTES), [])[::-1]
     found = records.by_seq(db, [each.seq for each in of_calls])
     proposed = rule_findings([(each, found[each.seq]) for each in of_calls], config)
     return sorted(proposed, key=lambda each: -each.support.agreeing)
