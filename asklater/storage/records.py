@@ -70,7 +70,7 @@ def by_seq(db: sa.Connection, seqs: Iterable[int]) -> dict[int, Record]:
 
 def sizes(db: sa.Connection, seqs: Collection[int]) -> dict[int, int]:
     query = sa.select(packets.c.seq, sa.func.length(packets.c.body)).where(packets.c.seq.in_(seqs))
-    return dict(db.execute(query).tuples().all())
+    return {row[0]: row[1] for row in db.execute(query)}
 
 
 def by_id(db: sa.Connection, ids: Iterable[str]) -> dict[str, Record]:

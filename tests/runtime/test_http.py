@@ -219,8 +219,8 @@ def test_idle_connections_keep_no_click_out(deployment, redis_url):
 
 
 def test_a_silent_connection_is_closed(closed_office, monkeypatch):
-    for limit in ("_IDLE_SECONDS", "_REQUEST_SECONDS"):
-        monkeypatch.setattr(f"asklater.runtime.web.{limit}", 0.1)
+    for limit in ("IDLE_SECONDS", "_REQUEST_SECONDS"):
+        monkeypatch.setattr(f"asklater.runtime.http_limits.{limit}", 0.1)
     with replica(closed_office) as port:
         for start in (b"", UNFINISHED):
             with socket.create_connection(("127.0.0.1", port), timeout=10) as connection:

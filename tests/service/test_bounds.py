@@ -93,7 +93,7 @@ def test_one_keys_unfinished_uploads_are_limited_and_another_is_served(door):
 
 
 def test_the_oldest_upload_is_cut_off_when_all_together_are_too_many(door, monkeypatch):
-    monkeypatch.setattr("asklater.runtime.web._MOST_UNFINISHED_BYTES", 250_000)
+    monkeypatch.setattr("asklater.runtime.http_limits._MOST_UNFINISHED_BYTES", 250_000)
     agent = door.agent()
     with ExitStack() as stack:
         oldest = stack.enter_context(unfinished_upload(door, agent))
