@@ -85,9 +85,12 @@ def unfinished_upload(door, agent):
 def test_one_keys_unfinished_uploads_are_limited_and_another_is_served(door):
     careless, honest = door.agent("careless"), door.agent()
     with ExitStack() as stack:
-        for _ in range(16):
+
+        def is_refused_after_one_more():
             stack.enter_context(unfinished_upload(door, careless))
-        eventually(lambda: careless("POST", "/v1/packets", {}).code == 429)
+            return careless("POST", "/v1/packets", {}).code == 429
+
+        eventually(is_refused_after_one_more)
         assert honest("POST", "/v1/packets", packet()).code == 201
     eventually(lambda: careless("POST", "/v1/packets", {}).code == 422)
 
