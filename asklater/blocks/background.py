@@ -49,7 +49,8 @@ def _unseen(record: View, parts: Sequence[Part]) -> list[str]:
     """Name the ids that no result has, since the agent may have made them up."""
     results = [[each.text, each.arguments] for each in parts if each.by == TOOL]
     ids = Subjects({name: value for name, value in record.params.items() if name not in _OFTEN_NEW})
-    unseen = [each for each in ids.values if each not in ids.among(results)] if results else []
+    seen = ids.among(results)
+    unseen = [each for each in ids.values if each not in seen] if results else []
     return [f"❔ Not seen in any result: {one_line(', '.join(unseen), 150)}"] if unseen else []
 
 
@@ -97,9 +98,9 @@ def notes(record: View) -> list[Json]:
 
 def values_before(record: View) -> dict[str, Any]:
     """Return what an update replaces, from the latest result that describes the thing that it updates."""
-    params, subjects = record.params, Subjects(record.params)
     if not (record.packet.background and _CHANGES_SOMETHING.search(record.question.tool or "")):
         return {}
+    params, subjects = record.params, Subjects(record.params)
     for part in _telling(parts_in(record.packet.background), subjects)[0][:1]:
         fields = parsed(part.text)
         own = (name for name, value in params.items() if str(value) == subjects.values[0])

@@ -27,12 +27,11 @@ from asklater.blocks.kit import (
     span,
 )
 from asklater.blocks.outcomes import option_label
-from asklater.blocks.values import as_json
 from asklater.domain.answers import Ref, needs_confirming
 from asklater.domain.config import IRREVERSIBLE
 from asklater.domain.diffs import Differences
 from asklater.domain.packet import Packet, option_number
-from asklater.domain.text import count, cut, legible, one_line, width
+from asklater.domain.text import as_json, count, cut, legible, one_line, width
 from asklater.domain.titles import is_opaque, root_of, title_of
 from asklater.domain.view import View
 

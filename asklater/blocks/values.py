@@ -1,11 +1,10 @@
 """A call's parameters as people read them: lines, small tables, and changes as before and after."""
 
-import json
 from collections.abc import Mapping, Sequence
 from os.path import commonprefix
 from typing import Any
 
-from asklater.domain.text import legible
+from asklater.domain.text import as_json, legible
 from asklater.domain.titles import spelled, spelled_name
 
 PHONE_COLUMNS = 40  # of a fixed-width font
@@ -82,7 +81,3 @@ def as_a_change(before: str, after: str) -> str:
         (" ", old[len(old) - end :]),
     )
     return "\n".join(mark + line for mark, lines in parts for line in lines)
-
-
-def as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)

@@ -126,9 +126,10 @@ def after_click(interaction: Interaction, *outcomes: Result) -> None:
             interaction.show_modal(modal(title, explanation.blocks))
         else:
             interaction.tell(explanation)
-    is_only_a_repeat = needs_words and not is_refused and not interaction.modal
-    said = replies.in_a_sentence(results[0], interaction.frame())
-    private_views.redraw(interaction, *results, above=replies.say(said).blocks if is_only_a_repeat else ())
+    above: list[Json] = []
+    if needs_words and not is_refused and not interaction.modal:
+        above = replies.say(replies.in_a_sentence(results[0], interaction.frame())).blocks
+    private_views.redraw(interaction, *results, above=above)
 
 
 def beside_first_input(interaction: Interaction, message: str) -> Json:

@@ -18,10 +18,11 @@ from asklater.service.review import queues
 
 def turn(interaction: Interaction) -> None:
     """Go to the next card or the one before. An unknown direction opens the first."""
-    direction, seq = interaction.action["action_id"].partition(":")[2], int(interaction.value)
+    direction, at = interaction.action["action_id"].partition(":")[2], 0
     if direction in list(Direction):
-        seq = queues.neighbour(interaction.context, interaction.person, seq, direction == Direction.AFTER)
-    interaction.redraw(partial(_show, interaction, seq if direction in list(Direction) else 0))
+        seq, is_next = int(interaction.value), direction == Direction.AFTER
+        at = queues.neighbour(interaction.context, interaction.person, seq, is_next)
+    interaction.redraw(partial(_show, interaction, at))
 
 
 def lift_pause(interaction: Interaction) -> None:

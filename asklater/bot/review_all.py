@@ -16,7 +16,7 @@ from asklater.bot.slack import FAULTS
 from asklater.domain.answers import Person, Result, Verdict
 from asklater.domain.groups import LARGEST_GROUP, gathered
 from asklater.domain.view import View
-from asklater.service.batching import by_bytes
+from asklater.service.batching import first_by_bytes
 from asklater.service.review import queues, sittings
 
 # Their numbers travel in the view's 3,000 characters of memory.
@@ -100,13 +100,13 @@ def follow_sittings(bot: Bot) -> None:
 
 
 def _start(interaction: Interaction, after: int = 0, at: int = 0) -> None:
-    waiting = _open_after(interaction.bot, interaction.person, after)
     if not queues.reviewed_by(interaction.context, interaction.person):
         interaction.show_modal(_NOT_A_REVIEWER)
         return
     interaction.place = replace(interaction.place, after=after)
+    waiting = _open_after(interaction.bot, interaction.person, after)
     # Large packets make a short round, since Slack waits only three seconds for it.
-    a_round = next(by_bytes(islice(waiting, _A_ROUND), lambda each: each.size), [])
+    a_round = first_by_bytes(islice(waiting, _A_ROUND), lambda each: each.size)
     groups = gathered(a_round, interaction.context.config)
     steps = [[each.seq for each in group] for group in groups]
     if at and _position(steps, at) == len(steps):

@@ -11,7 +11,7 @@ from asklater.client.operations import Operations, encode
 from asklater.client.steps import Steps
 from asklater.domain.packet import Packet
 from asklater.domain.status import ErrorCode, Outcome, Problem, Source, State, Status
-from asklater.domain.text import content_key, fingerprint
+from asklater.domain.text import as_json, content_key, fingerprint
 from asklater.domain.times import iso
 
 Json = dict[str, Any]
@@ -190,13 +190,13 @@ def in_words(status: Status) -> str:
     """A receipt or a decision, for a model that may have forgotten what it asked."""
     if status.status == State.INVALID:
         return f"Nothing was asked. Fix these, and call again: {'; '.join(map(str, status.errors))}"
-    said = [f"You asked: {_quoted(status.question)}"] if status.question else []
+    said = [f"You asked: {as_json(status.question)}"] if status.question else []
     if status.option_key is not None:
-        said.append(f"The chosen option is {_quoted(status.option_key)}: {_quoted(status.chosen or '')}.")
+        said.append(f"The chosen option is {as_json(status.option_key)}: {as_json(status.chosen or '')}.")
     if status.outcome == Outcome.REJECTED:
         said.append(f"It was rejected ({(status.reason_class or 'other').replace('_', ' ')}).")
-    said += [f"The reviewer's note: {_quoted(status.note)}"] if status.note else []
-    said += [f"The params of {status.tool}: {_quoted(status.params)}."] if status.approved else []
+    said += [f"The reviewer's note: {as_json(status.note)}"] if status.note else []
+    said += [f"The params of {status.tool}: {as_json(status.params)}."] if status.approved else []
     said.append(next_step(status, "you will be told the decision"))
     return " ".join([*said, *(f"Warning: {warning}." for warning in status.warnings)])
 
@@ -212,10 +212,6 @@ def next_step(status: Status, later: str) -> str:
             decider = "" if status.source in (Source.HUMAN, Source.AGENT) else "No person answered this one. "
             return decider + _advice(status)
     return f"Undecided. Do work that doesn't depend on it, or end your turn; {later}."
-
-
-def _quoted(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
 
 
 def _advice(status: Status) -> str:

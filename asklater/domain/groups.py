@@ -52,7 +52,7 @@ def _key(view: View) -> Hashable | None:
 
     No decision changes it, so a posted group stays one.
     """
-    if isinstance(view.shown_packet, bytes):
+    if isinstance(view.shown_packet, bytes):  # too crowded for a group, and costly to unpack
         return None
     packet, asked, risk, review = view.packet, view.question, view.risk, view.review
     is_special = asked.urgent or asked.about_seq or asked.pruned or review.assignee or review.edit.number

@@ -16,9 +16,9 @@ from asklater.domain.mentions import parsed
 from asklater.domain.packet import TOOL, Packet, parts_in, pieces_in
 from asklater.domain.record import Record
 from asklater.domain.risk import masked_names
+from asklater.domain.stored_packet import is_crowded
 from asklater.domain.text import content_key, fingerprint
 from asklater.domain.titles import title_of, usual_question
-from asklater.domain.validation import is_crowded
 
 T = TypeVar("T")
 

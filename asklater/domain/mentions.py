@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
-from asklater.domain.text import cut, slug
+from asklater.domain.text import as_json, cut, snake_case
 
 _NAMES_SOMETHING = re.compile(
     r"(?:^|_)(?:id|number|no|key|ref|code|path|file|email|url|slug)s?$|^(?:name|to)$"
@@ -35,7 +35,7 @@ class Subjects:
 
     def among(self, value: Any) -> set[str]:
         """Return those that a text or a JSON value mentions."""
-        return set(self._pattern.findall(value if isinstance(value, str) else _json(value)))
+        return set(self._pattern.findall(value if isinstance(value, str) else as_json(value)))
 
     def covering(self, results: Sequence[Result]) -> list[int]:
         """Return the places of the results that between them mention all that can be, the most telling first.
@@ -100,7 +100,7 @@ def _is_deep(text: str) -> bool:
 
 
 def _names_something(name: str) -> bool:
-    return bool(_NAMES_SOMETHING.search(slug(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name[:100]))))
+    return bool(_NAMES_SOMETHING.search(snake_case(name[:100])))
 
 
 def _identifying(name: str, value: Any) -> Iterator[str]:
@@ -115,7 +115,3 @@ def _identifying(name: str, value: Any) -> Iterator[str]:
     elif type(value) in (str, int) and len(text := str(value)) <= 200:  # noqa: SIM102
         if _names_something(name) or (_LIKE_AN_ID.fullmatch(text) and not _MOMENT.match(text)):
             yield text
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)

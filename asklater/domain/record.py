@@ -19,9 +19,9 @@ from asklater.domain.phases import Phase
 from asklater.domain.reasons import Reason
 from asklater.domain.risk import Risk, assess
 from asklater.domain.status import Outcome, Source, State
+from asklater.domain.stored_packet import StandIn, is_crowded, read_lately, read_packet, stand_in
 from asklater.domain.text import canonical, cut, slug
 from asklater.domain.times import iso, parse_duration
-from asklater.domain.validation import StandIn, is_crowded, read_lately, read_packet, stand_in
 
 _HELD_BACK = {Reason.OVER_QUOTA: "quota", Reason.PAUSED: "pause"}
 _NO_WORKERS_PIPELINE = "asklater/keys"

@@ -63,7 +63,7 @@ def without_colours(text: str) -> str:
 
 def is_exact(name: str, value: object = None) -> bool:
     """Whether a parameter is, or holds, a command, a path or an address."""
-    if _EXACT.search(slug(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))):
+    if _EXACT.search(snake_case(name)):
         return True
     if isinstance(value, dict):
         return any(is_exact(*each) for each in value.items())
@@ -123,6 +123,10 @@ def slug(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.casefold()).strip("_")
 
 
+def snake_case(name: str) -> str:
+    return slug(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))
+
+
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:
     """The known name that is most like this one, if it is at least `cutoff` alike."""
     by_letters = {_letters(candidate): candidate for candidate in known}
@@ -132,6 +136,10 @@ def nearest(name: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:
 
 def _letters(name: str) -> str:
     return re.sub(r"ies$", "y", slug(name).replace("_", ""))
+
+
+def as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 def canonical(value: object) -> bytes:

@@ -1,6 +1,5 @@
 """A call's title, which is the call itself: its command, its file, or its tool and telling arguments."""
 
-import json
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 from asklater.domain.packet import Action
 from asklater.domain.rules.arguments import PATCHED, PATHS
 from asklater.domain.rules.calls import SHELLS
-from asklater.domain.text import cut, legible, one_line, visible
+from asklater.domain.text import as_json, cut, legible, one_line, visible
 
 _LONGEST, _WITH_ARGUMENTS, _LONGEST_VALUE, _MOST_VALUES = 110, 60, 40, 3
 _OPAQUE = re.compile(r"(?:[0-9a-f]-?){24}", re.IGNORECASE)
@@ -86,8 +85,8 @@ def is_opaque(name: str) -> bool:
 def spelled(value: Any) -> str:
     """Write a value as people do. Text has quotes only where it could be misread without them."""
     is_plain = isinstance(value, str) and _READS_AS_TEXT.fullmatch(value) and " ".join(value.split()) == value
-    return value if is_plain and "\\" not in value else json.dumps(value, ensure_ascii=False)
+    return value if is_plain and "\\" not in value else as_json(value)
 
 
 def spelled_name(name: str) -> str:
-    return visible(name if re.fullmatch(r"[\w.-]+", name) else json.dumps(name, ensure_ascii=False))
+    return visible(name if re.fullmatch(r"[\w.-]+", name) else as_json(name))

@@ -29,6 +29,10 @@ def by_bytes(items: Iterable[In], size: Callable[[In], int], most: int = BATCH_B
         yield run
 
 
+def first_by_bytes(items: Iterable[In], size: Callable[[In], int], most: int = BATCH_BYTES) -> list[In]:
+    return next(by_bytes(items, size, most), [])
+
+
 class Batches(Generic[In, Out]):
     """Runs `work` on one thread, on whatever has been submitted since its last run.
 
@@ -69,8 +73,8 @@ class Batches(Generic[In, Out]):
                 if len(batch) >= _MOST:
                     break
                 queue = self._waiting.pop(sender)
-                shares = by_bytes(queue[:_MOST_FROM_ONE_SENDER], lambda each: self._size(each[0]))
-                batch += (share := next(shares))
+                share = first_by_bytes(queue[:_MOST_FROM_ONE_SENDER], lambda each: self._size(each[0]))
+                batch += share
                 if rest := queue[len(share) :]:
                     self._waiting[sender] = rest
             self._is_running = bool(batch)

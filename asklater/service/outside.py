@@ -61,5 +61,6 @@ class _Secure(_Bounding, HTTPSHandler):
     pass
 
 
+@cache
 def opener(*handlers: Any) -> OpenerDirector:
     return build_opener(_Plain, _Secure, *handlers)

@@ -18,7 +18,7 @@ from asklater.domain.reasons import Reason
 from asklater.domain.risk import risk_of, route_for
 from asklater.domain.rules.weighing import may_object
 from asklater.domain.status import ErrorCode, Outcome, Source, State
-from asklater.domain.text import content_key, one_line
+from asklater.domain.text import as_json, content_key, one_line
 from asklater.domain.times import iso
 from asklater.domain.titles import usual_question
 from asklater.domain.validation import parse
@@ -198,7 +198,7 @@ def _precedent(record: View) -> Precedent:
     assert decision
     options = {option.key: _short(option.description or option.key, 200) for option in packet.options}
     changes = islice(record.changes.items(), _MOST_EDITS)
-    proposed = packet.action and _json(packet.action.params)
+    proposed = packet.action and as_json(packet.action.params)
     return Precedent(
         id=record.id,
         task_id=record.question.task_id,
@@ -213,7 +213,7 @@ def _precedent(record: View) -> Precedent:
         note=_short(decision.note or "", 500) or None,
         tool=record.question.tool,
         params=_short(proposed, 300) if proposed else None,
-        edits={_short(name, 60): _where_they_differ(*map(_json, values)) for name, values in changes},
+        edits={_short(name, 60): _where_they_differ(*map(as_json, values)) for name, values in changes},
     )
 
 
@@ -225,7 +225,7 @@ def _where_they_differ(before: str, after: str) -> tuple[str, str]:
 
 
 def _in_words(precedent: Precedent) -> str:
-    lines = [f"- {precedent.decided_at:%Y-%m-%d}: {_json(precedent.question)}"]
+    lines = [f"- {precedent.decided_at:%Y-%m-%d}: {as_json(precedent.question)}"]
     if precedent.tool:
         lines.append(f"Proposed call: {_short(precedent.tool, 200)} {precedent.params}")
     if precedent.outcome == Outcome.REJECTED:
@@ -233,10 +233,10 @@ def _in_words(precedent: Precedent) -> str:
     elif precedent.outcome == Outcome.WRITE_IN:
         did = "wrote another answer"
     else:
-        did = f"chose {_json(precedent.chosen)}" if precedent.overridden else "agreed"
-    said = f": {_json(precedent.note)}" if precedent.note else "."
+        did = f"chose {as_json(precedent.chosen)}" if precedent.overridden else "agreed"
+    said = f": {as_json(precedent.note)}" if precedent.note else "."
     wanted = "proposed" if precedent.tool else "recommended"
-    lines.append(f"The agent {wanted} {_json(precedent.recommended)}. The reviewer {did}{said}")
+    lines.append(f"The agent {wanted} {as_json(precedent.recommended)}. The reviewer {did}{said}")
     lines += [
         f"The reviewer changed {name} from {old} to {new}" for name, (old, new) in precedent.edits.items()
     ]
@@ -245,7 +245,3 @@ def _in_words(precedent: Precedent) -> str:
 
 def _short(text: str, limit: int) -> str:
     return one_line(text[: 4 * limit], limit)
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import sqlalchemy as sa
 
-from asklater.service.batching import by_bytes
+from asklater.service.batching import first_by_bytes
 from asklater.service.transaction import Context, Transaction
 from asklater.storage import outbox, records, tables
 from asklater.storage.database import announce, cause_of
@@ -183,7 +183,7 @@ class RedisSender(Sender[list[Reply]]):
     def pick(self, db: sa.Connection, now: datetime) -> list[outbox.Owed]:
         owed = outbox.oldest(db, self.destination)
         sizes = records.sizes(db, [each.subject for each in owed]) if owed[8:] else {}
-        return next(by_bytes(owed, lambda each: sizes.get(each.subject, 0)), [])
+        return first_by_bytes(owed, lambda each: sizes.get(each.subject, 0))
 
     def prepare(self, tx: Transaction, owed: list[outbox.Owed]) -> list[Reply]:
         changed = tx.load(*(each.subject for each in owed))

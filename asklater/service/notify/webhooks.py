@@ -6,12 +6,11 @@ import json
 import logging
 from datetime import datetime, timedelta
 from email.utils import parsedate_to_datetime
-from functools import cache
 from http import HTTPStatus
 from http.client import HTTPException
 from typing import NamedTuple
 from urllib.error import HTTPError
-from urllib.request import HTTPRedirectHandler, OpenerDirector, Request
+from urllib.request import HTTPRedirectHandler, Request
 
 from asklater.domain.text import one_line
 from asklater.domain.times import iso
@@ -35,11 +34,6 @@ class _NoRedirects(HTTPRedirectHandler):
 
     def redirect_request(self, *arguments: object, **options: object) -> None:
         return None
-
-
-@cache
-def _opener() -> OpenerDirector:
-    return outside.opener(_NoRedirects)
 
 
 class Delivery(NamedTuple):
@@ -70,7 +64,7 @@ class WebhookSender(Sender[Delivery]):
     def send(self, payload: Delivery, claim: Claim) -> Sent | Retry:
         request = Request(payload.key.webhook_url, payload.body, _headers(payload, claim.at))
         try:
-            _opener().open(request, timeout=_TIMEOUT_SECONDS).close()
+            outside.opener(_NoRedirects).open(request, timeout=_TIMEOUT_SECONDS).close()
         except HTTPError as refusal:
             with refusal:
                 if refusal.code == HTTPStatus.GONE:

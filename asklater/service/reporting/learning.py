@@ -25,7 +25,7 @@ from asklater.domain.view import view_of
 from asklater.insights.rule_suggestions import rule_findings
 from asklater.insights.suggestions import WINDOW, Advice, Finding, findings
 from asklater.insights.wording import LONGEST_CALL, Suggestion, call_of, rule_in_words, suggestion
-from asklater.service.batching import by_bytes
+from asklater.service.batching import first_by_bytes
 from asklater.service.review.decisions import check
 from asklater.service.reviewers import scope_of
 from asklater.service.transaction import Context, Transaction
@@ -135,7 +135,7 @@ def proposed_rules(context: Context) -> dict[str, list[str]]:
 def _rule_findings(db: sa.Connection, answers: list[Evidence], config: Config) -> list[Finding]:
     of_calls = [each for each in answers if each.tool][-_MOST_CALLS:]
     sizes = records.sizes(db, [each.seq for each in of_calls])
-    of_calls = next(by_bytes(reversed(of_calls), lambda each: sizes[each.seq], _MOST_BYTES), [])[::-1]
+    of_calls = first_by_bytes(reversed(of_calls), lambda each: sizes[each.seq], _MOST_BYTES)[::-1]
     found = records.by_seq(db, [each.seq for each in of_calls])
     proposed = rule_findings([(each, found[each.seq]) for each in of_calls], config)
     return sorted(proposed, key=lambda each: -each.support.agreeing)

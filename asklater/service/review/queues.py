@@ -13,7 +13,7 @@ from asklater.domain.phases import Phase
 from asklater.domain.posts import Holding, QueuePage
 from asklater.domain.record import Record
 from asklater.domain.view import View
-from asklater.service.batching import by_bytes
+from asklater.service.batching import first_by_bytes
 from asklater.service.review.resolution import mark_shown
 from asklater.service.reviewers import scope_of
 from asklater.service.transaction import Context
@@ -31,13 +31,12 @@ def reviewed_by(context: Context, person: Person) -> Scope:
         return scope_of(db, context.config, person)
 
 
-def queue_of(context: Context, person: Person, after: int, limit: int) -> list[View] | None:
-    """Return the next of what waits for a person after a packet, or None if they review nothing."""
-    if not (scope := reviewed_by(context, person)):
-        return None
+def queue_of(context: Context, person: Person, after: int, limit: int) -> list[View]:
+    """Return the next of what waits for a person after a packet."""
     with context.reading() as tx:
+        scope = scope_of(tx.db, tx.config, person)
         found = _page_after(tx.db, scope, key_of(tx.db, scope, after), limit)
-        return views(tx, next(by_bytes(found, lambda each: each.size, _A_PAGE), []))
+        return views(tx, first_by_bytes(found, lambda each: each.size, _A_PAGE))
 
 
 def page_at(context: Context, person: Person, seq: int) -> QueuePage[View] | None:

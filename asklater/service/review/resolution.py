@@ -15,7 +15,7 @@ from asklater.domain.reasons import DISTRUSTED_SILENCE, Reason
 from asklater.domain.record import Edit, Held, Record
 from asklater.domain.rules.weighing import Offer
 from asklater.domain.status import Outcome, Source
-from asklater.service.batching import by_bytes
+from asklater.service.batching import first_by_bytes
 from asklater.service.effects import ledgers
 from asklater.service.review import sittings
 from asklater.service.review.histories import judge_choice, of_rules
@@ -143,7 +143,7 @@ def _add_allowances(
     being_rejected = precedents.being_rejected(tx.db)
     waiting = records.waiting_calls_of(tx.db, asked, whole_agent=bool(seconds))
     # A click is waiting for this. What it doesn't reach keeps its card.
-    for other in next(by_bytes(waiting, lambda each: each.size, 4 * 2**20), []):
+    for other in first_by_bytes(waiting, lambda each: each.size, 4 * 2**20):
         is_in_question = (
             other.review.undone or other.review.is_follow_up or other.action_key in being_rejected
         )
